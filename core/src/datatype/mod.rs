@@ -1,0 +1,1 @@
+//! Datatypes and the walker that packs them.

@@ -1,0 +1,1 @@
+//! Process grids: their shape, and which rank sits where.

@@ -1,0 +1,1 @@
+//! Performance-counter events and register plans.

@@ -1,0 +1,42 @@
+//! The probe seam: where a call's time goes.
+
+/// What the engine is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Matching, packets, schedules and bookkeeping.
+    Protocol,
+    /// Moving payload bytes.
+    Copy,
+    /// Applying a reduction operation.
+    Reduce,
+    /// Polling and finding nothing, yielding, or sleeping.
+    Wait,
+}
+
+/// Told whenever the engine changes [`Phase`]. A call begins and ends in [`Phase::Protocol`].
+pub trait Probe {
+    /// Whether this probe wants to hear anything. Asked once, when the runtime is created: the
+    /// small-message paths of a runtime with an inactive probe hold no probe code at all.
+    fn is_active(&self) -> bool;
+
+    /// The calling thread is in `phase` from now on. It may be in it already.
+    fn enter(&self, phase: Phase);
+
+    /// A message of `bytes` bytes has been started towards the world rank `peer`.
+    fn sent(&self, _peer: u32, _bytes: u64) {}
+}
+
+/// The probe that compiles to nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoProbe;
+
+impl Probe for NoProbe {
+    #[inline(always)]
+    fn is_active(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn enter(&self, _phase: Phase) {}
+}

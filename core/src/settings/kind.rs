@@ -1,0 +1,157 @@
+//! How the value of a setting is written.
+
+use core::fmt::{self, Formatter};
+
+/// A way to read and write the values of a setting.
+pub(crate) trait Kind<T> {
+    /// The unit or type, for the table of settings.
+    const UNIT: &'static str;
+
+    /// Reads a value whose surrounding white space has been removed.
+    fn parse(&self, text: &str) -> Option<T>;
+
+    /// Writes a value in a form that `parse` reads back.
+    fn show(&self, value: &T, f: &mut Formatter<'_>) -> fmt::Result;
+
+    /// Describes the valid values.
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result;
+}
+
+const UNITS: [(&str, u32); 4] = [("T", 40), ("G", 30), ("M", 20), ("K", 10)];
+
+/// Reads a size such as `32768`, `32K`, `32 KiB` or `32kb`. Every prefix is a power of 1,024.
+pub fn parse_bytes(text: &str) -> Option<u64> {
+    let text = text.trim();
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let number: u64 = digits.parse().ok()?;
+    let unit = unit.trim_start();
+    let is = |text: &str, names: &[&str]| names.iter().any(|name| text.eq_ignore_ascii_case(name));
+    if is(unit, &["", "b"]) {
+        return Some(number);
+    }
+    let (prefix, rest) = unit.split_at_checked(1)?;
+    let (_, shift) =
+        UNITS.iter().find(|(name, _)| is(prefix, &[name]) && is(rest, &["", "b", "ib"]))?;
+    number.checked_mul(1 << shift)
+}
+
+/// Shows a size with the largest prefix that divides it: `32K`, `1000`.
+#[derive(Clone, Copy, Debug)]
+pub struct ShowBytes(pub u64);
+
+impl fmt::Display for ShowBytes {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match UNITS.iter().find(|(_, shift)| self.0 != 0 && self.0.trailing_zeros() >= *shift) {
+            Some((name, shift)) => write!(f, "{}{name}", self.0 >> shift),
+            None => write!(f, "{}", self.0),
+        }
+    }
+}
+
+/// A size between two bounds, both included.
+pub(crate) struct Bytes(pub u64, pub u64);
+
+impl Kind<u64> for Bytes {
+    const UNIT: &'static str = "bytes";
+
+    fn parse(&self, text: &str) -> Option<u64> {
+        parse_bytes(text).filter(|value| (self.0..=self.1).contains(value))
+    }
+
+    fn show(&self, value: &u64, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", ShowBytes(*value))
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "a size from {} to {}", ShowBytes(self.0), ShowBytes(self.1))
+    }
+}
+
+/// A whole number between two bounds, both included.
+pub(crate) struct Count(pub u32, pub u32);
+
+impl Kind<u32> for Count {
+    const UNIT: &'static str = "count";
+
+    fn parse(&self, text: &str) -> Option<u32> {
+        u32::try_from(parse_bytes(text)?).ok().filter(|value| (self.0..=self.1).contains(value))
+    }
+
+    fn show(&self, value: &u32, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{value}")
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "a whole number from {} to {}", self.0, self.1)
+    }
+}
+
+/// On or off.
+pub(crate) struct Switch;
+
+impl Kind<bool> for Switch {
+    const UNIT: &'static str = "switch";
+
+    fn parse(&self, text: &str) -> Option<bool> {
+        let among = |names: [&str; 4]| names.iter().any(|name| text.eq_ignore_ascii_case(name));
+        let on = among(["on", "true", "yes", "1"]);
+        (on || among(["off", "false", "no", "0"])).then_some(on)
+    }
+
+    fn show(&self, value: &bool, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(if *value { "on" } else { "off" })
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("on or off")
+    }
+}
+
+/// One of a list of names.
+pub(crate) struct Choice<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T: Copy + PartialEq> Kind<T> for Choice<T> {
+    const UNIT: &'static str = "name";
+
+    fn parse(&self, text: &str) -> Option<T> {
+        self.0.iter().find(|(name, _)| super::same_name(name, text)).map(|(_, value)| *value)
+    }
+
+    fn show(&self, value: &T, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0
+            .iter()
+            .find(|(_, known)| known == value)
+            .map_or(Ok(()), |(name, _)| f.write_str(name))
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (index, (name, _)) in self.0.iter().enumerate() {
+            write!(f, "{}{name}", if index == 0 { "one of " } else { ", " })?;
+        }
+        Ok(())
+    }
+}
+
+/// A value of another kind, or a word such as `auto` or `never` that stands for `None`.
+pub(crate) struct Or<K>(pub &'static str, pub K);
+
+impl<T, K: Kind<T>> Kind<Option<T>> for Or<K> {
+    const UNIT: &'static str = K::UNIT;
+
+    fn parse(&self, text: &str) -> Option<Option<T>> {
+        if text.eq_ignore_ascii_case(self.0) { Some(None) } else { self.1.parse(text).map(Some) }
+    }
+
+    fn show(&self, value: &Option<T>, f: &mut Formatter<'_>) -> fmt::Result {
+        match value {
+            Some(value) => self.1.show(value, f),
+            None => f.write_str(self.0),
+        }
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, or ", self.0)?;
+        self.1.expected(f)
+    }
+}

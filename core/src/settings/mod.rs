@@ -1,0 +1,161 @@
+//! Every size and choice at which behaviour changes, in one table.
+//!
+//! The table has a section for each part of the runtime. A row is written once, and gives the
+//! typed field, its default, its parser and its line in `rondo info`.
+
+pub(crate) mod kind;
+
+use core::fmt::{self, Formatter};
+
+pub use kind::{ShowBytes, parse_bytes};
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct Setting {
+    pub(crate) name: &'static str,
+    pub(crate) unit: &'static str,
+    pub(crate) meaning: &'static str,
+    pub(crate) set: fn(&mut Settings, &str) -> Option<()>,
+    pub(crate) show: fn(&Settings, &mut Formatter<'_>) -> fmt::Result,
+    pub(crate) expected: fn(&mut Formatter<'_>) -> fmt::Result,
+}
+
+impl Setting {
+    /// The name, in lower case with underscores.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The unit or type of the value.
+    pub fn unit(&self) -> &'static str {
+        self.unit
+    }
+
+    /// What the setting does.
+    pub fn meaning(&self) -> &'static str {
+        self.meaning.trim_start()
+    }
+
+    /// Its value in `settings`, in a form that reads back.
+    pub fn value(&self, settings: &Settings) -> impl fmt::Display {
+        fmt::from_fn(|f| (self.show)(settings, f))
+    }
+
+    /// A description of the valid values.
+    pub fn expected(&self) -> impl fmt::Display {
+        fmt::from_fn(self.expected)
+    }
+
+    /// Stores the value that `text` spells, and says whether it is a valid one.
+    #[must_use]
+    pub fn set(&self, settings: &mut Settings, text: &str) -> bool {
+        (self.set)(settings, text.trim()).is_some()
+    }
+}
+
+/// Defines a section, which is the field `$field` of [`Settings`]. A row is
+/// `name: Type = default => kind;` under a doc comment that gives its meaning.
+macro_rules! section {
+    (
+        $(#[$about:meta])*
+        pub struct $section:ident in $field:ident {
+            $($(#[doc = $meaning:literal])+ $name:ident: $type:ty = $default:expr => $kind:expr;)*
+        }
+    ) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub struct $section {
+            $($(#[doc = $meaning])+ pub $name: $type,)*
+        }
+
+        impl Default for $section {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl $section {
+            pub(crate) const ROWS: &[$crate::settings::Setting] = &[$($crate::settings::Setting {
+                name: stringify!($name),
+                unit: $crate::settings::unit_of::<$type, _>(&$kind),
+                meaning: concat!($($meaning),+),
+                set: |settings, text| {
+                    settings.$field.$name = $crate::settings::kind::Kind::<$type>::parse(&$kind, text)?;
+                    Some(())
+                },
+                show: |settings, f| {
+                    $crate::settings::kind::Kind::<$type>::show(&$kind, &settings.$field.$name, f)
+                },
+                expected: |f| $crate::settings::kind::Kind::<$type>::expected(&$kind, f),
+            },)*];
+        }
+    };
+}
+pub(crate) use section;
+
+pub(crate) const fn unit_of<T, K: kind::Kind<T>>(_kind: &K) -> &'static str {
+    K::UNIT
+}
+
+/// Whether two names differ only in case, and in `-` for `_`.
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    let fold = |byte: u8| {
+        if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() }
+    };
+    a.bytes().map(fold).eq(b.bytes().map(fold))
+}
+
+macro_rules! table {
+    ($($(#[$about:meta])+ $field:ident: $section:ty,)*) => {
+        /// A value for every setting. All ranks of a job must have the same.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $($(#[$about])+ pub $field: $section,)*
+        }
+
+        impl Settings {
+            /// The name and rows of each section.
+            pub const TABLE: &[(&str, &[Setting])] = &[$((stringify!($field), <$section>::ROWS),)*];
+        }
+    };
+}
+
+mod collectives;
+mod grid;
+mod job;
+mod network;
+mod profile;
+mod protocol;
+
+pub use collectives::Collectives;
+pub use grid::Grid;
+pub use job::Job;
+pub use network::Network;
+pub use profile::Profile;
+pub use protocol::{Memory, Protocol};
+
+table! {
+    /// Messages between the ranks of a node.
+    protocol: Protocol,
+    /// The sizes of the pools.
+    memory: Memory,
+    /// The choice of collective algorithms.
+    collectives: Collectives,
+    /// The shape and placement of process grids.
+    grid: Grid,
+    /// Launching and watching a job.
+    job: Job,
+    /// Messages between nodes.
+    network: Network,
+    /// Profiling.
+    profile: Profile,
+}
+
+impl Settings {
+    /// The row with this name, in any case and with `-` or `_`.
+    pub fn find(name: &str) -> Option<&'static Setting> {
+        Self::TABLE.iter().flat_map(|(_, rows)| *rows).find(|row| same_name(row.name, name.trim()))
+    }
+}

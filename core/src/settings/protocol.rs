@@ -1,0 +1,48 @@
+//! The settings of the point-to-point protocols, the copy routine and the pools.
+
+use super::kind::{Bytes, Count, Or, Switch};
+use super::section;
+
+const K: u64 = 1 << 10;
+const M: u64 = 1 << 20;
+const G: u64 = 1 << 30;
+const T: u64 = 1 << 40;
+
+section! {
+    /// The settings for messages between the ranks of a node.
+    pub struct Protocol in protocol {
+        /// The largest message that is sent without waiting for its receive.
+        eager_limit: u64 = 64 * K => Bytes(0, G);
+        /// The largest message that shares one cache line with its header.
+        inline_limit: u64 = 40 => Bytes(32, 40);
+        /// The fragment: the most payload in one packet. Rounded down to a multiple of 64.
+        max_send_size: u64 = 16 * K => Bytes(64, 16 * M);
+        /// The ring between each pair of ranks, at 64 bytes a packet. Rounded up to a power of two.
+        fifo_size: u64 = 4 * K => Bytes(256, 16 * M);
+        /// Each sender's space for fragments in flight. At least four fragments are kept.
+        bulk_size: u64 = M => Bytes(256, G);
+        /// The smallest rendezvous message that the receiver copies straight from the sender.
+        single_copy_min: Option<u64> = None => Or("never", Bytes(0, T));
+        /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
+        watched_peers: u32 = 16 => Count(0, 64);
+        /// Makes every standard send wait for its receive.
+        synchronous_sends: bool = false => Switch;
+    }
+}
+
+section! {
+    /// The sizes of each rank's pools. Only what is used becomes resident.
+    pub struct Memory in memory {
+        /// The most sends, receives and collectives that may be outstanding.
+        max_requests: u32 = 4 << 20 => Count(1, 1 << 24);
+        /// The most messages that may wait for their receive.
+        max_envelopes: u32 = 8 << 20 => Count(1, 1 << 28);
+        /// The room for eager messages that arrive before their receive, shared evenly among the
+        /// senders. A sender that has used its share falls back on rendezvous.
+        eager_memory: u64 = 64 * M => Bytes(0, T);
+        /// The room for the temporary buffers of collectives.
+        scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
+        /// The room for datatypes, groups, communicators and topologies.
+        object_memory: u64 = 16 * G => Bytes(4 * K, T);
+    }
+}

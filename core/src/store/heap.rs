@@ -1,0 +1,210 @@
+//! Objects that outlive a call, in a lent region: datatypes, groups, communicators, topologies.
+//!
+//! The heap has a lock of its own, so a user's reduction can query and create objects while the
+//! engine is busy calling it.
+
+use core::fmt;
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering, fence};
+
+use spin::mutex::SpinMutex;
+
+use super::Arena;
+use super::region::{LINE, Region};
+
+/// A [`Heap`] has no room for an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OutOfMemory {
+    /// The size of the object.
+    pub bytes: usize,
+}
+
+impl fmt::Display for OutOfMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "no room for an object of {} bytes: free some, or raise object_memory",
+            self.bytes
+        )
+    }
+}
+
+impl core::error::Error for OutOfMemory {}
+
+/// A handle on an allocator that lives in a lent [`Region`].
+#[derive(Clone, Copy)]
+pub struct Heap(&'static SpinMutex<Arena>);
+
+impl Heap {
+    /// Takes about 600 bytes of `region` for itself.
+    pub fn new(mut region: Region) -> Result<Self, OutOfMemory> {
+        let bytes = size_of::<SpinMutex<Arena>>();
+        let place = region.take_array::<SpinMutex<Arena>>(1).ok_or(OutOfMemory { bytes })?;
+        // SAFETY: `place` is aligned and unused, and the region outlives all that is built on it.
+        unsafe {
+            place.write(SpinMutex::new(Arena::new(region)));
+            Ok(Self(place.as_ref()))
+        }
+    }
+
+    /// Collects `items`.
+    pub fn array<T>(
+        self,
+        items: impl ExactSizeIterator<Item = T>,
+    ) -> Result<Array<T>, OutOfMemory> {
+        let capacity = items.len();
+        let mut array = Array { start: self.allocate::<T>(capacity)?, len: 0, heap: self };
+        for item in items.take(capacity) {
+            // SAFETY: there is room for `capacity` items.
+            unsafe { array.start.add(array.len).write(item) };
+            array.len += 1;
+        }
+        Ok(array)
+    }
+
+    /// An array of `len` copies of `value`.
+    pub fn filled<T: Clone>(self, value: T, len: usize) -> Result<Array<T>, OutOfMemory> {
+        self.array(core::iter::repeat_n(value, len))
+    }
+
+    /// Moves `value` behind a counted reference.
+    pub fn share<T>(self, value: T) -> Result<Shared<T>, OutOfMemory> {
+        let place = self.allocate::<Counted<T>>(1)?;
+        // SAFETY: `place` is fresh, and fits the value.
+        unsafe { place.write(Counted { references: AtomicUsize::new(1), heap: self, value }) };
+        Ok(Shared(place))
+    }
+
+    fn allocate<T>(self, count: usize) -> Result<NonNull<T>, OutOfMemory> {
+        const { assert!(align_of::<T>() <= LINE) };
+        let bytes = count.saturating_mul(size_of::<T>());
+        self.0.lock().allocate(bytes).map(NonNull::cast).ok_or(OutOfMemory { bytes })
+    }
+}
+
+impl fmt::Debug for Heap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Heap")
+    }
+}
+
+/// An owned slice in a [`Heap`], aligned to a cache line.
+pub struct Array<T> {
+    start: NonNull<T>,
+    len: usize,
+    heap: Heap,
+}
+
+// SAFETY: an array owns its items, and the heap is locked.
+unsafe impl<T: Send> Send for Array<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Sync for Array<T> {}
+
+impl<T> Deref for Array<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: `len` items are initialized.
+        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_ref() }
+    }
+}
+
+impl<T> DerefMut for Array<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: `len` items are initialized, and the array owns them.
+        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).as_mut() }
+    }
+}
+
+impl<T> Drop for Array<T> {
+    fn drop(&mut self) {
+        // SAFETY: the items and their block are the array's own. The items go first and without
+        // the lock, because they may hold objects of the same heap.
+        unsafe {
+            core::ptr::drop_in_place::<[T]>(&mut **self);
+            self.heap.0.lock().free(self.start.cast());
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+struct Counted<T> {
+    references: AtomicUsize,
+    heap: Heap,
+    value: T,
+}
+
+/// A counted reference to a value in a [`Heap`].
+pub struct Shared<T>(NonNull<Counted<T>>);
+
+// SAFETY: the count is atomic and the heap is locked; any thread may read or drop the value.
+unsafe impl<T: Send + Sync> Send for Shared<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send + Sync> Sync for Shared<T> {}
+
+impl<T> Shared<T> {
+    /// Whether both refer to one object.
+    pub fn same(a: &Self, b: &Self) -> bool {
+        a.0 == b.0
+    }
+
+    #[inline]
+    fn counted(&self) -> &Counted<T> {
+        // SAFETY: this reference keeps the object alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[cold]
+    fn destroy(&mut self) {
+        // Pairs with the `Release` in `drop`: every other owner has finished with the value.
+        fence(Ordering::Acquire);
+        let heap = self.counted().heap;
+        // SAFETY: this was the last reference.
+        unsafe {
+            self.0.drop_in_place();
+            heap.0.lock().free(self.0.cast());
+        }
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.counted().value
+    }
+}
+
+impl<T> Clone for Shared<T> {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.counted().references.fetch_add(1, Ordering::Relaxed);
+        Self(self.0)
+    }
+}
+
+impl<T> Drop for Shared<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // Pairs with the `Acquire` in `destroy`.
+        if self.counted().references.fetch_sub(1, Ordering::Release) == 1 {
+            self.destroy();
+        }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Shared<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}

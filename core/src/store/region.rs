@@ -1,0 +1,57 @@
+//! A stretch of memory on loan.
+
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+/// The size of a cache line, and the alignment of everything that is cut from a [`Region`].
+pub(crate) const LINE: usize = 64;
+
+/// Memory lent to the core. It need not be initialized or aligned.
+#[derive(Debug)]
+pub struct Region {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: a region is the only way to its bytes, like the `&mut` that it stands for.
+unsafe impl Send for Region {}
+
+impl Region {
+    /// Lends `bytes` for good.
+    pub fn new(bytes: &'static mut [MaybeUninit<u8>]) -> Self {
+        Self { len: bytes.len(), start: NonNull::from(bytes).cast() }
+    }
+
+    /// Lends `len` bytes at `start`.
+    ///
+    /// # Safety
+    /// The bytes must stay writable, and be used by nothing else, until everything that was built
+    /// on them has been dropped.
+    pub unsafe fn from_raw(start: NonNull<u8>, len: usize) -> Self {
+        Self { start, len }
+    }
+
+    /// Cuts `len` bytes from the front, aligned to a cache line.
+    pub(crate) fn take(&mut self, len: usize) -> Option<Self> {
+        let padding = self.start.align_offset(LINE);
+        let rest = self.len.checked_sub(padding)?.checked_sub(len)?;
+        // SAFETY: `padding + len` is within the region.
+        let (start, end) = unsafe { (self.start.add(padding), self.start.add(padding + len)) };
+        *self = Self { start: end, len: rest };
+        Some(Self { start, len })
+    }
+
+    /// Cuts room for `count` values from the front.
+    pub(crate) fn take_array<T>(&mut self, count: usize) -> Option<NonNull<T>> {
+        const { assert!(align_of::<T>() <= LINE) };
+        Some(self.take(count.checked_mul(size_of::<T>())?)?.start.cast())
+    }
+
+    /// The whole cache lines that are left: their start, and their length in bytes.
+    pub(crate) fn into_lines(mut self) -> (NonNull<u8>, usize) {
+        match self.take(0) {
+            Some(front) => (front.start, self.len / LINE * LINE),
+            None => (self.start, 0),
+        }
+    }
+}

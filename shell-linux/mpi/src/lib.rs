@@ -1,0 +1,1 @@
+//! Rondo as a C library with the MPICH ABI.

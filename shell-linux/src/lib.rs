@@ -1,0 +1,1 @@
+//! MPI for Rust programs on Linux.
