@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# Installs what the CI steps need. Environments go under $TOOLS, and are made once.
+
+TOOLS=$PWD/target/tools
+mkdir -p "$TOOLS"
+
+# apt_need PACKAGE...
+apt_need() {
+  local package missing=()
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# conda_env NAME SPEC...: conda-forge packages in $TOOLS/NAME.
+conda_env() {
+  [[ -e $TOOLS/$1/.ready ]] && return
+  micromamba create -qy -p "$TOOLS/$1" -c conda-forge "${@:2}"
+  touch "$TOOLS/$1/.ready"
+}
+
+# python_env NAME REQUIREMENT...: a virtual environment in $TOOLS/NAME.
+python_env() {
+  [[ -e $TOOLS/$1/.ready ]] && return
+  python3 -m venv "$TOOLS/$1"
+  "$TOOLS/$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
+  touch "$TOOLS/$1/.ready"
+}
