@@ -1,5 +1,7 @@
 //! What a schedule is told about a collective call.
 
+use super::Nodes;
+
 /// A collective operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -87,4 +89,30 @@ pub struct Call<'a> {
     /// The transfers of a neighbourhood collective. All ranks list theirs in one global order, in
     /// which the two ends of an edge from a rank to itself are adjacent.
     pub edges: &'a [Edge],
+    /// The node of each rank of this rank's group.
+    pub nodes: Nodes<'a>,
+}
+
+impl Call<'_> {
+    /// A commutative call with no data, rooted at rank 0, on one node with a core for each rank.
+    #[inline]
+    pub const fn new(collective: Collective, rank: u32, size: u32) -> Self {
+        Self {
+            collective,
+            rank,
+            size,
+            remote_size: 0,
+            root: 0,
+            bytes: 0,
+            remote_bytes: 0,
+            element: 1,
+            commutative: true,
+            in_place: false,
+            crowded: false,
+            input_blocks: &[],
+            output_blocks: &[],
+            edges: &[],
+            nodes: Nodes::ONE,
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! The vocabulary in which every schedule is written.
 
+use super::Call;
+
 /// The most steps in one round.
 pub const MAX_STEPS: usize = 32;
 
@@ -51,6 +53,21 @@ pub enum Peers {
     Others,
     /// Every other rank on this rank's node.
     OthersOnNode,
+}
+
+impl Peers {
+    /// The ranks that these are for the rank that makes `call`, in ascending order.
+    #[inline]
+    pub fn ranks<'a>(self, call: &Call<'a>) -> impl Iterator<Item = u32> + Clone + use<'a> {
+        let own = call.rank;
+        let listed = match self {
+            Self::Others => None,
+            Self::OthersOnNode => call.nodes.ranks(call.nodes.node(own)),
+        };
+        (0..listed.map_or(call.size, |ranks| ranks.len() as u32))
+            .map(move |index| listed.map_or(index, |ranks| ranks[index as usize]))
+            .filter(move |&rank| rank != own)
+    }
 }
 
 /// One operation of a round. Ranks are those of the communicator, and on an intercommunicator

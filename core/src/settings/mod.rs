@@ -129,7 +129,7 @@ mod network;
 mod profile;
 mod protocol;
 
-pub use collectives::Collectives;
+pub use collectives::{Collectives, Placement};
 pub use grid::Grid;
 pub use job::Job;
 pub use network::Network;
