@@ -1,1 +1,4 @@
 //! MPI for Rust programs on Linux.
+
+#[doc(hidden)]
+pub mod settings;

@@ -2,6 +2,8 @@
 
 use core::fmt::{self, Formatter};
 
+use super::spelling::{distance, same_name};
+
 /// A way to read and write the values of a setting.
 pub(crate) trait Kind<T> {
     /// The unit or type, for the table of settings.
@@ -9,6 +11,11 @@ pub(crate) trait Kind<T> {
 
     /// Reads a value whose surrounding white space has been removed.
     fn parse(&self, text: &str) -> Option<T>;
+
+    /// The valid value to suggest for text that `parse` refuses.
+    fn nearest(&self, _text: &str) -> Option<T> {
+        None
+    }
 
     /// Writes a value in a form that `parse` reads back.
     fn show(&self, value: &T, f: &mut Formatter<'_>) -> fmt::Result;
@@ -59,6 +66,10 @@ impl Kind<u64> for Bytes {
         parse_bytes(text).filter(|value| (self.0..=self.1).contains(value))
     }
 
+    fn nearest(&self, text: &str) -> Option<u64> {
+        Some(parse_bytes(text)?.clamp(self.0, self.1))
+    }
+
     fn show(&self, value: &u64, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}", ShowBytes(*value))
     }
@@ -76,6 +87,10 @@ impl Kind<u32> for Count {
 
     fn parse(&self, text: &str) -> Option<u32> {
         u32::try_from(parse_bytes(text)?).ok().filter(|value| (self.0..=self.1).contains(value))
+    }
+
+    fn nearest(&self, text: &str) -> Option<u32> {
+        Some(u32::try_from(parse_bytes(text)?).unwrap_or(u32::MAX).clamp(self.0, self.1))
     }
 
     fn show(&self, value: &u32, f: &mut Formatter<'_>) -> fmt::Result {
@@ -115,7 +130,11 @@ impl<T: Copy + PartialEq> Kind<T> for Choice<T> {
     const UNIT: &'static str = "name";
 
     fn parse(&self, text: &str) -> Option<T> {
-        self.0.iter().find(|(name, _)| super::same_name(name, text)).map(|(_, value)| *value)
+        self.0.iter().find(|(name, _)| same_name(name, text)).map(|(_, value)| *value)
+    }
+
+    fn nearest(&self, text: &str) -> Option<T> {
+        self.0.iter().min_by_key(|(name, _)| distance(name, text)).map(|(_, value)| *value)
     }
 
     fn show(&self, value: &T, f: &mut Formatter<'_>) -> fmt::Result {
@@ -141,6 +160,10 @@ impl<T, K: Kind<T>> Kind<Option<T>> for Or<K> {
 
     fn parse(&self, text: &str) -> Option<Option<T>> {
         if text.eq_ignore_ascii_case(self.0) { Some(None) } else { self.1.parse(text).map(Some) }
+    }
+
+    fn nearest(&self, text: &str) -> Option<Option<T>> {
+        self.1.nearest(text).map(Some)
     }
 
     fn show(&self, value: &Option<T>, f: &mut Formatter<'_>) -> fmt::Result {

@@ -4,10 +4,12 @@
 //! typed field, its default, its parser and its line in `rondo info`.
 
 pub(crate) mod kind;
+mod spelling;
 
 use core::fmt::{self, Formatter};
 
 pub use kind::{ShowBytes, parse_bytes};
+pub(crate) use spelling::same_name;
 
 /// One row of the table.
 #[derive(Debug)]
@@ -18,6 +20,7 @@ pub struct Setting {
     pub(crate) set: fn(&mut Settings, &str) -> Option<()>,
     pub(crate) show: fn(&Settings, &mut Formatter<'_>) -> fmt::Result,
     pub(crate) expected: fn(&mut Formatter<'_>) -> fmt::Result,
+    pub(crate) set_nearest: fn(&mut Settings, &str) -> Option<()>,
 }
 
 impl Setting {
@@ -44,6 +47,13 @@ impl Setting {
     /// A description of the valid values.
     pub fn expected(&self) -> impl fmt::Display {
         fmt::from_fn(self.expected)
+    }
+
+    /// The valid value that is nearest to what `text` spells, if any is near.
+    pub fn nearest(&self, text: &str) -> Option<impl fmt::Display> {
+        let mut settings = Settings::default();
+        (self.set_nearest)(&mut settings, text.trim())?;
+        Some(fmt::from_fn(move |f| (self.show)(&settings, f)))
     }
 
     /// Stores the value that `text` spells, and says whether it is a valid one.
@@ -84,6 +94,10 @@ macro_rules! section {
                     settings.$field.$name = $crate::settings::kind::Kind::<$type>::parse(&$kind, text)?;
                     Some(())
                 },
+                set_nearest: |settings, text| {
+                    settings.$field.$name = $crate::settings::kind::Kind::<$type>::nearest(&$kind, text)?;
+                    Some(())
+                },
                 show: |settings, f| {
                     $crate::settings::kind::Kind::<$type>::show(&$kind, &settings.$field.$name, f)
                 },
@@ -96,14 +110,6 @@ pub(crate) use section;
 
 pub(crate) const fn unit_of<T, K: kind::Kind<T>>(_kind: &K) -> &'static str {
     K::UNIT
-}
-
-/// Whether two names differ only in case, and in `-` for `_`.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    let fold = |byte: u8| {
-        if byte == b'-' { b'_' } else { byte.to_ascii_lowercase() }
-    };
-    a.bytes().map(fold).eq(b.bytes().map(fold))
 }
 
 macro_rules! table {
@@ -154,8 +160,19 @@ table! {
 }
 
 impl Settings {
+    /// Every row, section by section.
+    pub fn rows() -> impl Iterator<Item = &'static Setting> {
+        Self::TABLE.iter().flat_map(|(_, rows)| *rows)
+    }
+
     /// The row with this name, in any case and with `-` or `_`.
     pub fn find(name: &str) -> Option<&'static Setting> {
-        Self::TABLE.iter().flat_map(|(_, rows)| *rows).find(|row| same_name(row.name, name.trim()))
+        Self::rows().find(|row| same_name(row.name, name.trim()))
+    }
+
+    /// The row whose name is most like this one.
+    pub fn nearest(name: &str) -> &'static Setting {
+        let nearest = Self::rows().min_by_key(|row| spelling::distance(row.name, name.trim()));
+        nearest.expect("the table has rows")
     }
 }

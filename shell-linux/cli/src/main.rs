@@ -1,3 +1,46 @@
-//! The `rondo` command.
+//! The `rondo` command. A subcommand is a module with a `clap::Args` struct called `Args`, and a
+//! function `run(Args) -> Result<ExitCode>`.
 
-fn main() {}
+mod args;
+mod info;
+mod table;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The outcome of a subcommand. `main` prints an error as one sentence after `rondo:`.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+macro_rules! subcommands {
+    ($($name:ident => $module:ident,)*) => {
+        /// Launches, measures and explains MPI programs.
+        #[derive(Parser)]
+        #[command(name = "rondo", version)]
+        enum Command {
+            $($name($module::Args),)*
+        }
+
+        impl Command {
+            fn run(self) -> Result<ExitCode> {
+                match self {
+                    $(Self::$name(args) => $module::run(args),)*
+                }
+            }
+        }
+    };
+}
+
+subcommands! {
+    Info => info,
+}
+
+fn main() -> ExitCode {
+    // A closed pipe ends the command quietly, as it does other Unix tools.
+    // SAFETY: restoring a signal's default action runs none of our code.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    Command::parse().run().unwrap_or_else(|error| {
+        eprintln!("rondo: {error}");
+        ExitCode::FAILURE
+    })
+}

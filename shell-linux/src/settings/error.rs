@@ -1,0 +1,49 @@
+//! Why a setting is refused.
+
+use std::fmt;
+
+use rondo_core::settings::{Setting, Settings};
+
+use super::Source;
+
+/// A setting or a settings file that cannot be used, and where it was found.
+#[derive(Debug)]
+pub struct SettingsError {
+    source: Source,
+    fault: Fault,
+}
+
+#[derive(Debug)]
+pub(super) enum Fault {
+    Unknown(String),
+    Invalid(&'static Setting, String),
+    NoValue(String),
+    File(String),
+}
+
+impl Fault {
+    pub fn at(self, source: Source) -> SettingsError {
+        SettingsError { source, fault: self }
+    }
+}
+
+impl fmt::Display for SettingsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.source)?;
+        match &self.fault {
+            Fault::Unknown(name) => write!(
+                f,
+                "there is no setting {name:?}; the nearest is {} (`rondo info` lists them all)",
+                Settings::nearest(name).name()
+            ),
+            Fault::Invalid(row, value) => {
+                write!(f, "{} cannot be {value:?}: it must be {}", row.name(), row.expected())?;
+                row.nearest(value).map_or(Ok(()), |valid| write!(f, "; the nearest is {valid}"))
+            }
+            Fault::NoValue(text) => write!(f, "{text:?} has no value: write NAME=VALUE"),
+            Fault::File(problem) => f.write_str(problem.trim_end()),
+        }
+    }
+}
+
+impl std::error::Error for SettingsError {}

@@ -1,0 +1,116 @@
+//! Where settings come from: a TOML file, the environment and the command line.
+
+mod error;
+mod file;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fmt};
+
+use rondo_core::settings::{Setting, Settings};
+
+use error::Fault;
+pub use error::SettingsError;
+
+/// What the environment variable of every setting begins with.
+const PREFIX: &str = "RONDO_";
+/// The environment variable that names a settings file.
+const FILE_VARIABLE: &str = "RONDO_SETTINGS";
+
+/// Where a setting got its value.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Source {
+    /// Nothing changed it.
+    Default,
+    /// A settings file.
+    File(PathBuf),
+    /// The environment variable of this name.
+    Variable(String),
+    /// An option of the command, or an argument of the test runner.
+    CommandLine,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Variable(name) => f.write_str(name),
+            Self::CommandLine => f.write_str("command line"),
+        }
+    }
+}
+
+/// A value for every setting, and the source of each.
+#[derive(Clone, Debug, Default)]
+pub struct Chosen {
+    settings: Settings,
+    sources: BTreeMap<&'static str, Source>,
+}
+
+impl Chosen {
+    /// The defaults, overridden by `file` (or else the file that `RONDO_SETTINGS` names), and then
+    /// by the variables `RONDO_<NAME>`.
+    pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
+        let mut chosen = Self::default();
+        let named = env::var_os(FILE_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+        if let Some(path) = file.or(named.as_deref()) {
+            chosen.read_file(path)?;
+        }
+        for (variable, value) in env::vars_os() {
+            let variable = variable.to_string_lossy();
+            // As elsewhere in Unix, an empty variable counts as unset.
+            if let Some(name) = variable.strip_prefix(PREFIX)
+                && variable != FILE_VARIABLE
+                && !value.is_empty()
+            {
+                chosen.set(
+                    name,
+                    &value.to_string_lossy(),
+                    Source::Variable(variable.to_string()),
+                )?;
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// Applies `name=value` from the command line.
+    pub fn assign(&mut self, assignment: &str) -> Result<(), SettingsError> {
+        match assignment.split_once('=') {
+            Some((name, value)) => self.set(name, value, Source::CommandLine),
+            None => Err(Fault::NoValue(assignment.into()).at(Source::CommandLine)),
+        }
+    }
+
+    /// Gives the setting `name` the value that `value` spells.
+    pub fn set(&mut self, name: &str, value: &str, source: Source) -> Result<(), SettingsError> {
+        let Some(row) = Settings::find(name) else {
+            return Err(Fault::Unknown(name.into()).at(source));
+        };
+        if !row.set(&mut self.settings, value) {
+            return Err(Fault::Invalid(row, value.into()).at(source));
+        }
+        self.sources.insert(row.name(), source);
+        Ok(())
+    }
+
+    /// The values.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Where `row` got its value.
+    pub fn source(&self, row: &Setting) -> &Source {
+        self.sources.get(row.name()).unwrap_or(&Source::Default)
+    }
+}
+
+/// The rows whose value in `settings` is not the default, each with that value.
+pub fn changes(settings: &Settings) -> impl Iterator<Item = (&'static Setting, String)> {
+    let defaults = Settings::default();
+    let values = Settings::rows().map(|row| (row, row.value(settings).to_string()));
+    values.filter(move |(row, value)| *value != row.value(&defaults).to_string())
+}
+
+pub use file::to_toml;
