@@ -2,3 +2,5 @@
 
 #[doc(hidden)]
 pub mod settings;
+
+pub mod profile;

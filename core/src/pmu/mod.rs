@@ -1,1 +1,5 @@
-//! Performance-counter events and register plans.
+//! x86 performance counters.
+
+mod source;
+
+pub use source::Source;

@@ -25,6 +25,17 @@ pub trait Probe {
 
     /// A message of `bytes` bytes has been started towards the world rank `peer`.
     fn sent(&self, _peer: u32, _bytes: u64) {}
+
+    /// The calling thread starts the API call named `call`. Calls may nest, and only the outermost
+    /// counts.
+    fn begin(&self, _call: &'static str) {}
+
+    /// The payload of the current call is `bytes` bytes. The last word counts, so a receive may
+    /// give the size of what arrived once it is known.
+    fn sized(&self, _bytes: u64) {}
+
+    /// The call of the matching [`begin`](Self::begin) returns.
+    fn end(&self) {}
 }
 
 /// The probe that compiles to nothing.

@@ -139,7 +139,7 @@ pub use collectives::{Collectives, Placement};
 pub use grid::Grid;
 pub use job::Job;
 pub use network::Network;
-pub use profile::Profile;
+pub use profile::{Profile, Text};
 pub use protocol::{Memory, Protocol};
 
 table! {

@@ -1,8 +1,65 @@
 //! The settings for profiling.
 
-use super::section;
+use core::fmt::{self, Formatter};
+
+use super::kind::{Choice, Count, Kind};
+use crate::pmu::Source;
+
+/// The most bytes in a setting that holds text.
+const TEXT_BYTES: usize = 512;
+
+/// The value of a setting that holds text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Text(heapless::String<TEXT_BYTES>);
+
+impl core::ops::Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Any text that fits, where the given word stands for the empty text.
+struct Line(&'static str);
+
+impl Kind<Text> for Line {
+    const UNIT: &'static str = "text";
+
+    fn parse(&self, text: &str) -> Option<Text> {
+        let text = if text.eq_ignore_ascii_case(self.0) { "" } else { text };
+        text.try_into().ok().map(Text)
+    }
+
+    fn show(&self, value: &Text, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(if value.is_empty() { self.0 } else { value })
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, or up to {TEXT_BYTES} bytes of text", self.0)
+    }
+}
+
+const SOURCES: Choice<Option<Source>> = Choice(&[
+    ("auto", None),
+    (Source::Perf.name(), Some(Source::Perf)),
+    (Source::Msr.name(), Some(Source::Msr)),
+    (Source::Step.name(), Some(Source::Step)),
+    (Source::Time.name(), Some(Source::Time)),
+]);
 
 section! {
     /// The settings for profiling.
-    pub struct Profile in profile {}
+    pub struct Profile in profile {
+        /// The directory in which each rank stores its profile. Naming one turns profiling on.
+        profile_dir: Text = Text::default() => Line("none");
+        /// Where counts come from. Left to itself it is perf, or time if there is no PMU.
+        profile_source: Option<Source> = None => SOURCES;
+        /// The groups and events to count, between commas. The default is the group BRANCH.
+        profile_events: Text = Text::default() => Line("default");
+        /// The most instructions stepped in one call's protocol work, or in one stretch of a region.
+        step_limit: u32 = 4 << 20 => Count(1, u32::MAX);
+        /// The most instructions stepped in one call's copies, in its reductions, and in its waits.
+        step_loop_limit: u32 = 4 << 10 => Count(0, u32::MAX);
+    }
 }
