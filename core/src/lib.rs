@@ -2,6 +2,7 @@
 #![cfg_attr(not(test), no_std)]
 
 pub mod copy;
+pub mod cpu;
 pub mod datatype;
 pub mod grid;
 pub mod op;

@@ -1,1 +1,154 @@
-//! Datatypes and the walker that packs them.
+//! Datatypes: where the bytes of a message lie in memory (MPI 4.1, chapter 5).
+//!
+//! A type is an immutable tree of repetitions and lists of blocks, with [`Primitive`]s as leaves.
+//! The data of a buffer, in type-map order and without gaps, is its *packed stream*. Everything
+//! else in the core speaks of offsets in that stream, and [`Datatype::pack`] and
+//! [`Datatype::unpack`] turn any range of it into addresses.
+//!
+//! ```
+//! use rondo_core::copy::Copier;
+//! use rondo_core::datatype::{Datatype, Primitive};
+//! use rondo_core::store::{Heap, Region};
+//!
+//! let heap = Heap::new(Region::new(Box::leak(Box::new_uninit_slice(4096))))?;
+//! let column = Datatype::of(Primitive::U8).vector(heap, 3, 1, 4)?;
+//! let (matrix, mut packed) = (*b"abcdefghijkl", [0; 3]);
+//! // SAFETY: the column lies within the matrix, and has three bytes.
+//! unsafe { column.pack(matrix.as_ptr(), 0, packed.as_mut_ptr(), 3, &Copier::default()) };
+//! assert_eq!(&packed, b"aei");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod array;
+mod bounds;
+mod construct;
+mod error;
+mod external;
+mod node;
+mod primitive;
+mod signature;
+mod walk;
+
+use core::fmt;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+
+pub use array::{ArrayOrder, Distribution, Share, Window};
+pub use construct::Field;
+pub use error::TypeError;
+pub use primitive::Primitive;
+
+use crate::store::{Heap, OutOfMemory, Shared};
+use node::Node;
+
+/// The deepest that repetitions and lists of blocks may nest. The walker recurses, and takes up to
+/// about 300 bytes of stack for each level that a type really has.
+pub const MAX_DEPTH: u16 = 1024;
+
+/// A predefined type, or a counted reference to a derived one.
+pub struct Datatype(NonNull<Node>);
+
+// SAFETY: a node is immutable, and is either static or behind a `Shared`.
+unsafe impl Send for Datatype {}
+// SAFETY: as above.
+unsafe impl Sync for Datatype {}
+
+impl Datatype {
+    /// A predefined type.
+    #[inline]
+    pub const fn of(primitive: Primitive) -> Self {
+        Self(NonNull::from_ref(Node::of(primitive)))
+    }
+
+    fn derived(heap: Heap, node: Node) -> Result<Self, OutOfMemory> {
+        let shared = ManuallyDrop::new(heap.share(node)?);
+        // SAFETY: the copy stands for whichever reference is being cloned or dropped.
+        shared.owner.call_once(|| unsafe { core::ptr::read(&shared) });
+        Ok(Self(NonNull::from_ref(&**shared)))
+    }
+
+    #[inline(always)]
+    fn node(&self) -> &Node {
+        // SAFETY: the node is static, or this reference keeps it alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    /// The packed bytes of one element.
+    #[inline]
+    pub fn size(&self) -> u64 {
+        self.node().size
+    }
+
+    /// The distance from one element to the next.
+    #[inline]
+    pub fn extent(&self) -> i64 {
+        self.node().extent
+    }
+
+    /// The lower bound.
+    #[inline]
+    pub fn lb(&self) -> i64 {
+        self.node().bounds.lower.at()
+    }
+
+    /// The offset of the lowest byte of data.
+    #[inline]
+    pub fn true_lb(&self) -> i64 {
+        self.node().bounds.data_start
+    }
+
+    /// The distance from the lowest byte of data to just past the highest.
+    #[inline]
+    pub fn true_extent(&self) -> i64 {
+        self.node().bounds.data_end - self.true_lb()
+    }
+
+    /// The strictest alignment among the type's primitives.
+    #[inline]
+    pub fn alignment(&self) -> usize {
+        self.node().alignment.into()
+    }
+
+    /// The offset at which `count` elements lie exactly as they would be packed, if they do.
+    #[inline(always)]
+    pub fn dense(&self, count: u64) -> Option<i64> {
+        (count <= self.node().dense_count).then_some(self.true_lb())
+    }
+
+    /// The primitive that all of the type's data consists of, if there is just one.
+    #[inline]
+    pub fn primitive(&self) -> Option<Primitive> {
+        self.node().primitive
+    }
+}
+
+impl Clone for Datatype {
+    #[inline]
+    fn clone(&self) -> Self {
+        if let Some(owner) = self.node().owner.get() {
+            core::mem::forget(Shared::clone(owner));
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Datatype {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(owner) = self.node().owner.get() {
+            // SAFETY: this gives up the reference that `derived` or `clone` took.
+            drop(unsafe { core::ptr::read::<Shared<Node>>(&**owner) });
+        }
+    }
+}
+
+impl fmt::Debug for Datatype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Datatype")
+            .field("primitive", &self.primitive())
+            .field("size", &self.size())
+            .field("lb", &self.lb())
+            .field("extent", &self.extent())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! The tree behind a datatype.
+
+use core::mem::{ManuallyDrop, MaybeUninit};
+
+use super::Datatype;
+use super::bounds::{Bound, Bounds};
+use super::primitive::{Form, Primitive};
+use crate::store::{Array, Shared};
+
+/// One type. What a transfer of dense data reads comes first, to share a cache line.
+#[repr(C)]
+pub(super) struct Node {
+    pub size: u64,
+    pub extent: i64,
+    /// The most elements that lie as one run of bytes: 0, 1 or `u64::MAX`.
+    pub dense_count: u64,
+    pub primitive: Option<Primitive>,
+    pub alignment: u8,
+    pub depth: u16,
+    /// The reference that a derived type's node is counted through.
+    pub owner: spin::Once<ManuallyDrop<Shared<Node>>>,
+    pub bounds: Bounds,
+    /// The number of basic elements.
+    pub elements: u64,
+    pub shape: Shape,
+}
+
+/// Where the data lies. Parts without data are left out: they only affect the bounds.
+pub(super) enum Shape {
+    Empty,
+    Primitive(Primitive),
+    Repeat(Repeat),
+    Blocks {
+        blocks: Array<Block>,
+        /// When every block is dense: the same data, with neighbours joined across types.
+        runs: Option<Array<Run>>,
+    },
+}
+
+/// `count` copies of `child`, `stride` bytes apart from `offset` on.
+#[derive(Clone)]
+pub(super) struct Repeat {
+    pub offset: i64,
+    pub count: u64,
+    pub stride: i64,
+    pub child: Datatype,
+}
+
+/// Consecutive elements of `child`, from `offset` on.
+pub(super) struct Block {
+    pub offset: i64,
+    /// The packed bytes of this block and all before it.
+    pub end: u64,
+    pub child: Datatype,
+}
+
+/// Consecutive bytes, from `offset` on.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub offset: i64,
+    /// The packed bytes of this run and all before it.
+    pub end: u64,
+}
+
+/// A child of a node in any shape: `count` copies, `stride` bytes apart from `offset` on.
+pub(super) struct Part<'a> {
+    pub offset: i64,
+    pub count: u64,
+    pub stride: i64,
+    pub node: &'a Node,
+}
+
+static PREDEFINED: [MaybeUninit<Node>; Primitive::ALL.len()] = {
+    let mut nodes = [const { MaybeUninit::uninit() }; _];
+    let mut i = 0;
+    while i < nodes.len() {
+        nodes[i].write(Node::predefined(Primitive::ALL[i]));
+        i += 1;
+    }
+    nodes
+};
+
+impl Node {
+    #[inline]
+    pub(super) const fn of(primitive: Primitive) -> &'static Self {
+        // SAFETY: the table's initializer wrote every entry.
+        unsafe { PREDEFINED[primitive as usize].assume_init_ref() }
+    }
+
+    const fn predefined(primitive: Primitive) -> Self {
+        let (size, end, alignment) = (primitive.size(), primitive.end(), primitive.alignment());
+        let extent = end.next_multiple_of(alignment as u64) as i64;
+        let (lower, upper) = match primitive {
+            Primitive::LowerMarker => (Bound::Marked(0), Bound::Natural(0)),
+            Primitive::UpperMarker => (Bound::Natural(0), Bound::Marked(0)),
+            _ => (Bound::Natural(0), Bound::Natural(extent)),
+        };
+        Self {
+            size,
+            extent,
+            dense_count: dense_count(size == end, size, extent),
+            primitive: Some(primitive),
+            alignment,
+            depth: 0,
+            owner: spin::Once::new(),
+            bounds: Bounds { lower, upper, data_start: 0, data_end: end as i64 },
+            elements: match primitive.form() {
+                Form::Marker => 0,
+                Form::Scalar(_) | Form::Complex(_) => 1,
+                Form::Pair(..) => 2,
+            },
+            shape: if size == 0 { Shape::Empty } else { Shape::Primitive(primitive) },
+        }
+    }
+
+    /// Whether one element is one run of bytes, which then starts at the true lower bound.
+    #[inline(always)]
+    pub(super) fn is_run(&self) -> bool {
+        self.dense_count != 0
+    }
+}
+
+pub(super) const fn dense_count(is_run: bool, size: u64, extent: i64) -> u64 {
+    if size == 0 || is_run && size as i64 == extent { u64::MAX } else { is_run as u64 }
+}
+
+impl Shape {
+    /// The children in type-map order. A basic element has none.
+    pub(super) fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        (0..).map_while(|i| self.part(i))
+    }
+
+    fn part(&self, i: usize) -> Option<Part<'_>> {
+        match self {
+            Self::Empty => None,
+            Self::Primitive(pair) => {
+                let Form::Pair(value, index) = pair.form() else { return None };
+                let (offset, member) = *[(0, value), (pair.end() - index.size(), index)].get(i)?;
+                Some(Part { offset: offset as i64, count: 1, stride: 0, node: Node::of(member) })
+            }
+            &Self::Repeat(Repeat { offset, count, stride, ref child }) => {
+                (i == 0).then(|| Part { offset, count, stride, node: child.node() })
+            }
+            Self::Blocks { blocks, .. } => {
+                let Block { offset, end, child } = blocks.get(i)?;
+                let node = child.node();
+                let count = (end - blocks[..i].last().map_or(0, |before| before.end)) / node.size;
+                Some(Part { offset: *offset, count, stride: node.extent, node })
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The predefined types, by representation rather than by their many names.
+
+/// How a primitive is made up.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    /// One value of this many bytes, aligned to its size.
+    Scalar(u8),
+    /// A real and an imaginary part, which count as one basic element.
+    Complex(Primitive),
+    /// A value and an index, laid out as a C struct, which count as two.
+    Pair(Primitive, Primitive),
+    /// No data: only a bound.
+    Marker,
+}
+
+macro_rules! primitives {
+    ($($(#[$doc:meta])+ $name:ident = $form:expr,)+) => {
+        /// A predefined type.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Primitive {
+            $($(#[$doc])+ $name,)+
+        }
+
+        impl Primitive {
+            /// Every primitive.
+            pub const ALL: &[Self] = &[$(Self::$name),+];
+
+            pub(super) const fn form(self) -> Form {
+                use {Form::*, Primitive::*};
+                match self {
+                    $($name => $form,)+
+                }
+            }
+        }
+    };
+}
+
+primitives! {
+    /// An uninterpreted byte.
+    Byte = Scalar(1),
+    /// C's `char`, or a Fortran `CHARACTER`.
+    Char = Scalar(1),
+    /// C's `wchar_t`.
+    WideChar = Scalar(4),
+    /// `i8`
+    I8 = Scalar(1),
+    /// `i16`
+    I16 = Scalar(2),
+    /// `i32`
+    I32 = Scalar(4),
+    /// `i64`
+    I64 = Scalar(8),
+    /// `i128`
+    I128 = Scalar(16),
+    /// `u8`
+    U8 = Scalar(1),
+    /// `u16`
+    U16 = Scalar(2),
+    /// `u32`
+    U32 = Scalar(4),
+    /// `u64`
+    U64 = Scalar(8),
+    /// `u128`
+    U128 = Scalar(16),
+    /// C's `long`: an `i64` that external32 stores in four bytes.
+    Long = Scalar(8),
+    /// C's `unsigned long`: a `u64` that external32 stores in four bytes.
+    UnsignedLong = Scalar(8),
+    /// IEEE binary16.
+    F16 = Scalar(2),
+    /// bfloat16: the upper half of an `f32`.
+    Bf16 = Scalar(2),
+    /// `f32`
+    F32 = Scalar(4),
+    /// `f64`
+    F64 = Scalar(8),
+    /// C's `long double` on x86-64: 80 bits, padded to 16 bytes.
+    F80 = Scalar(16),
+    /// IEEE binary128.
+    F128 = Scalar(16),
+    /// A complex [`Self::F16`].
+    ComplexF16 = Complex(F16),
+    /// A complex [`Self::F32`].
+    ComplexF32 = Complex(F32),
+    /// A complex [`Self::F64`].
+    ComplexF64 = Complex(F64),
+    /// A complex [`Self::F80`].
+    ComplexF80 = Complex(F80),
+    /// A complex [`Self::F128`].
+    ComplexF128 = Complex(F128),
+    /// A truth value in one byte, such as C's `bool`. All but 0 is true.
+    Bool8 = Scalar(1),
+    /// A truth value in two bytes.
+    Bool16 = Scalar(2),
+    /// A truth value in four bytes, such as Fortran's `LOGICAL`.
+    Bool32 = Scalar(4),
+    /// A truth value in eight bytes.
+    Bool64 = Scalar(8),
+    /// A truth value in sixteen bytes.
+    Bool128 = Scalar(16),
+    /// `MPI_SHORT_INT`
+    ShortInt = Pair(I16, I32),
+    /// `MPI_2INT`
+    IntInt = Pair(I32, I32),
+    /// `MPI_LONG_INT`
+    LongInt = Pair(Long, I32),
+    /// `MPI_FLOAT_INT`
+    FloatInt = Pair(F32, I32),
+    /// `MPI_DOUBLE_INT`
+    DoubleInt = Pair(F64, I32),
+    /// `MPI_LONG_DOUBLE_INT`
+    LongDoubleInt = Pair(F80, I32),
+    /// `MPI_2REAL`
+    FloatFloat = Pair(F32, F32),
+    /// `MPI_2DOUBLE_PRECISION`
+    DoubleDouble = Pair(F64, F64),
+    /// `MPI_LB`: sets the lower bound of a structure that has it as a field.
+    LowerMarker = Marker,
+    /// `MPI_UB`: sets the upper bound of a structure that has it as a field.
+    UpperMarker = Marker,
+}
+
+impl Primitive {
+    /// The packed size in bytes.
+    pub const fn size(self) -> u64 {
+        match self.form() {
+            Form::Scalar(size) => size as u64,
+            Form::Complex(part) => 2 * part.size(),
+            Form::Pair(value, index) => value.size() + index.size(),
+            Form::Marker => 0,
+        }
+    }
+
+    pub(super) const fn alignment(self) -> u8 {
+        match self.form() {
+            Form::Scalar(size) => size,
+            Form::Complex(part) => part.alignment(),
+            Form::Pair(value, index) if value.size() > index.size() => value.alignment(),
+            Form::Pair(_, index) => index.alignment(),
+            Form::Marker => 1,
+        }
+    }
+
+    /// The offset just past the last byte of data.
+    pub(super) const fn end(self) -> u64 {
+        match self.form() {
+            Form::Pair(_, index) => self.size().next_multiple_of(index.size()),
+            _ => self.size(),
+        }
+    }
+}

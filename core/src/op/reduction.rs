@@ -1,0 +1,195 @@
+//! An operation bound to a type.
+
+use core::mem::MaybeUninit;
+
+use bytemuck::Pod;
+
+use super::kernel::{Kernel, combine_all};
+use super::user::Stage;
+use super::{Op, OpError, UserOp, table};
+use crate::copy::Copier;
+use crate::cpu::Simd;
+use crate::datatype::{Datatype, Primitive};
+
+/// An operation on one type. It keeps the type alive.
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    method: Method,
+    datatype: Datatype,
+    element: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    Kernel(Kernel),
+    Closure { kernel: ClosureKernel, closure: *const (), commutative: bool },
+    User(UserOp, Stage),
+}
+
+/// A [`Kernel`] that takes a closure first.
+type ClosureKernel = unsafe fn(*const (), *const u8, *const u8, *mut u8, usize);
+
+// SAFETY: `from_closure` and `UserOp::new` have their callers vouch for the threads that call.
+unsafe impl Send for Reduction {}
+// SAFETY: as above.
+unsafe impl Sync for Reduction {}
+
+impl Reduction {
+    /// A predefined operation also takes a derived type that consists of one primitive.
+    #[inline(always)]
+    pub fn new(op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
+        Self::limited_to(Simd::Avx512, op, datatype)
+    }
+
+    /// As [`Reduction::new`], using no wider instructions than `simd`.
+    #[inline(always)]
+    pub fn limited_to(simd: Simd, op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
+        let simd = simd.min(Simd::best());
+        let method = match datatype.primitive().and_then(|p| table::look_up(op, p, simd)) {
+            Some(kernel) => Method::Kernel(kernel),
+            None => Method::without_kernel(op, datatype)?,
+        };
+        Ok(Self { method, datatype: datatype.clone(), element: datatype.size() })
+    }
+
+    /// Applies `closure(left, right)` to each pair of elements. The datatype is that of bytes.
+    ///
+    /// # Safety
+    /// The reduction and its clones must not be applied after the closure's borrow has ended, nor
+    /// from another thread unless the closure is `Sync`.
+    pub unsafe fn from_closure<T: Pod, F: Fn(T, T) -> T>(closure: &F, commutative: bool) -> Self {
+        let kernel: ClosureKernel = |closure, left, right, out, len| {
+            if size_of::<T>() != 0 {
+                // SAFETY: the closure is alive, any bytes are a `T`, and `apply` has the rest.
+                unsafe { combine_all(&*closure.cast::<F>(), true, left, right, out, len) }
+            }
+        };
+        Self {
+            method: Method::Closure {
+                kernel,
+                closure: core::ptr::from_ref(closure).cast(),
+                commutative,
+            },
+            datatype: Datatype::of(Primitive::Byte),
+            element: size_of::<T>() as u64,
+        }
+    }
+
+    /// The packed size of an element, which is 0 for a type without data.
+    #[inline]
+    pub fn element(&self) -> u64 {
+        self.element
+    }
+
+    /// Whether operands may be combined out of rank order.
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        match self.method {
+            Method::Kernel(_) => true,
+            Method::Closure { commutative, .. } | Method::User(UserOp { commutative, .. }, _) => {
+                commutative
+            }
+        }
+    }
+
+    /// The type that describes the operands in the user's memory.
+    #[inline]
+    pub fn datatype(&self) -> &Datatype {
+        &self.datatype
+    }
+
+    /// The scratch that [`Reduction::apply`] needs. Only a [`UserOp`] needs any: about 16 KiB, or
+    /// two elements if that is more.
+    #[inline]
+    pub fn scratch(&self) -> usize {
+        match self.method {
+            Method::User(_, stage) => 2 * stage.len,
+            _ => 0,
+        }
+    }
+
+    /// Computes `out = left op right` on `len` packed bytes at any alignment.
+    ///
+    /// # Safety
+    /// `len` is a whole number of elements. The operands must be readable and `out` writable for
+    /// that long, and any two of them the same or apart. `scratch` must be aligned to 64 bytes,
+    /// and writable for [`Reduction::scratch`] bytes.
+    #[inline(always)]
+    pub unsafe fn apply(
+        &self,
+        left: *const u8,
+        right: *const u8,
+        out: *mut u8,
+        len: usize,
+        scratch: *mut u8,
+    ) {
+        // SAFETY: the caller's contract; a kernel was chosen for this processor.
+        unsafe {
+            match &self.method {
+                Method::Kernel(kernel) => kernel(left, right, out, len),
+                Method::Closure { kernel, closure, .. } => kernel(*closure, left, right, out, len),
+                Method::User(user, stage) => {
+                    let buffers = [left.cast_mut(), right.cast_mut(), out];
+                    user.apply(&self.datatype, *stage, buffers, len, scratch);
+                }
+            }
+        }
+    }
+
+    /// Computes `right = left op right` on `count` elements as they lie in the user's memory.
+    ///
+    /// # Safety
+    /// The elements at `left` must be readable, and those at `right` writable and apart from them.
+    #[inline]
+    pub unsafe fn apply_typed(&self, left: *const u8, right: *mut u8, count: u64) {
+        let len = (count * self.element) as usize;
+        // SAFETY: the caller's contract; only a user's function needs scratch.
+        unsafe {
+            match (&self.method, self.datatype.dense(count)) {
+                _ if count == 0 => {}
+                (Method::User(user, _), _) => user.call(left, right, count),
+                (_, Some(start)) => {
+                    let out = right.wrapping_offset(start as isize);
+                    self.apply(
+                        left.wrapping_offset(start as isize),
+                        out,
+                        out,
+                        len,
+                        core::ptr::null_mut(),
+                    );
+                }
+                (_, None) => self.apply_scattered(left, right, len),
+            }
+        }
+    }
+
+    /// Runs a kernel on packed pieces of `len` bytes of data with gaps.
+    #[inline(never)]
+    unsafe fn apply_scattered(&self, left: *const u8, right: *mut u8, len: usize) {
+        /// A multiple of every primitive's size.
+        const PIECE: usize = 3840;
+        let (datatype, copier) = (&self.datatype, &Copier::default());
+        let mut pieces = [MaybeUninit::<[u8; PIECE]>::uninit(); 2];
+        let [a, b] = pieces.each_mut().map(|piece| piece.as_mut_ptr().cast::<u8>());
+        for at in (0..len).step_by(PIECE) {
+            let (at, len) = (at as u64, PIECE.min(len - at));
+            // SAFETY: as for `apply_typed`; a kernel takes any whole number of its primitives.
+            unsafe {
+                datatype.pack(left, at, a, len, copier);
+                datatype.pack(right, at, b, len, copier);
+                self.apply(a, b, b, len, core::ptr::null_mut());
+                datatype.unpack(right, at, b, len, copier);
+            }
+        }
+    }
+}
+
+impl Method {
+    fn without_kernel(op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
+        if let Op::User(user) = op {
+            return Ok(Self::User(*user, Stage::of(datatype).ok_or(OpError::TooWide)?));
+        }
+        let (op, takes) = op.describe();
+        Err(OpError::Undefined { op, takes, primitive: datatype.primitive() })
+    }
+}
