@@ -1,6 +1,8 @@
 //! MPI for Rust programs on Linux.
 
 #[doc(hidden)]
+pub mod hardware;
+#[doc(hidden)]
 pub mod settings;
 
 pub mod profile;

@@ -1,8 +1,35 @@
 //! The settings that shape and place process grids.
 
+use core::fmt::{self, Formatter};
+
+use super::kind::{Kind, Or, Switch};
 use super::section;
+use crate::grid::Machine;
 
 section! {
     /// The settings that shape and place process grids.
-    pub struct Grid in grid {}
+    pub struct Grid in grid {
+        /// The machine that grids are shaped for and placed on, in place of the one detected.
+        machine: Option<Machine> = None => Or("auto", Description);
+        /// Makes MPI_Dims_create return the shape of the machine, which departs from the standard.
+        hardware_dims: bool = false => Switch;
+    }
+}
+
+struct Description;
+
+impl Kind<Machine> for Description {
+    const UNIT: &'static str = "machine";
+
+    fn parse(&self, text: &str) -> Option<Machine> {
+        text.parse().ok()
+    }
+
+    fn show(&self, value: &Machine, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{value}")
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(Machine::SYNTAX)
+    }
 }

@@ -2,6 +2,7 @@
 //! function `run(Args) -> Result<ExitCode>`.
 
 mod args;
+mod dims;
 mod info;
 mod table;
 
@@ -32,6 +33,7 @@ macro_rules! subcommands {
 }
 
 subcommands! {
+    Dims => dims,
     Info => info,
 }
 
