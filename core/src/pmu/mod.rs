@@ -1,5 +1,54 @@
-//! x86 performance counters.
+//! x86 performance counters: what to write where, and what the counts mean.
+//!
+//! A [`Cpu`] is a [`Model`], which has a table of [`Event`]s, and the counters that CPUID admits
+//! to. An [`EventSelect`] is the word that makes a counter count something. A [`Plan`] gives each
+//! word a counter and lists the register writes, and [`Counting`] carries it out over whatever
+//! [`Registers`] a shell has. A [`Formula`] turns counts into a portable [`Quantity`] such as
+//! FLOPs, and [`diagnose`] says why a hand-written word reads zero.
+//!
+//! ```
+//! use rondo_core::pmu::{Cpu, EventSelect, Plan};
+//!
+//! let cpu = Cpu::named("broadwell-ep")?;
+//! let word = EventSelect::parse("fp_arith_inst_retired.256b_packed_double:u", cpu.model)?;
+//! let plan = Plan::new(&cpu, &[word])?;
+//! assert!(plan.writes(0).iter().any(|write| (write.msr, write.value) == (0x186, 0x4110c7)));
+//! # Ok::<(), rondo_core::pmu::Error>(())
+//! ```
 
+mod counter;
+mod counting;
+mod cpu;
+mod diagnose;
+mod error;
+mod event;
+mod formula;
+mod model;
+mod parse;
+mod plan;
+mod quantity;
+mod select;
 mod source;
+mod tables;
 
+pub use counter::Counter;
+pub use counting::{Counting, Reading, Registers};
+pub use cpu::{Cpu, Signature};
+pub use diagnose::{Finding, diagnose};
+pub use error::Error;
+pub use event::{Allowed, Event};
+pub use formula::{Formula, Precision, Term, Weight};
+pub use model::{FlopCounting, Model, Vendor};
+pub use plan::{MAX_EVENTS, Plan, Slot, Write};
+pub use quantity::{Group, Quantity};
+pub use select::{EventSelect, Flags};
 pub use source::Source;
+
+/// Whether two names have the same letters and digits, whatever their case and punctuation.
+fn same_letters(a: &str, b: &str) -> bool {
+    letters(a).eq(letters(b))
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|byte| !b" ._-:".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+}
