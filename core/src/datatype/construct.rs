@@ -20,6 +20,12 @@ pub struct Field {
     pub datatype: Datatype,
 }
 
+impl Field {
+    fn has_data(&self) -> bool {
+        self.count != 0 && self.datatype.size() != 0
+    }
+}
+
 impl Datatype {
     /// `count` consecutive elements.
     pub fn contiguous(&self, heap: Heap, count: u64) -> Result<Self, TypeError> {
@@ -55,7 +61,7 @@ impl Datatype {
     /// Fields of any types. Unless one of them has been resized, the extent is padded to the
     /// strictest alignment among them.
     pub fn structure(heap: Heap, fields: &[Field]) -> Result<Self, TypeError> {
-        let present = fields.iter().filter(|field| field.count != 0);
+        let present = fields.iter().filter(|field| field.has_data());
         let alignment = present.map(|field| field.datatype.node().alignment).max();
         Self::list(heap, fields, alignment.unwrap_or(1))
     }
@@ -120,7 +126,7 @@ impl Datatype {
             size = fits(count.checked_mul(datatype.size()).and_then(|own| size.checked_add(own)))?;
         }
         let mut end = 0;
-        let filled = fields.iter().filter(|field| field.count != 0 && field.datatype.size() != 0);
+        let filled = fields.iter().filter(|field| field.has_data());
         let shape = if let Some((first, count, stride)) = evenly_spaced(filled.clone()) {
             first.datatype.contiguous(heap, first.count)?.repeated_shape(
                 first.offset,

@@ -206,3 +206,38 @@ impl<const B: usize, const E: u32, const P: u32> Float for Soft<B, E, P> {
         Self::from_bits(self.to_bits() ^ (1 << Self::SIGN))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    type Double = Soft<8, 11, 53>;
+
+    fn assert_same(soft: Double, hard: f64) {
+        let soft = f64::from_le_bytes(soft.0);
+        assert!(
+            soft.to_bits() == hard.to_bits() || soft.is_nan() && hard.is_nan(),
+            "{soft} {hard}"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 50_000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        /// The same code, given the parameters of a format that the processor has.
+        #[test]
+        fn agrees_with_the_processor(a in prop::num::f64::ANY, b in prop::num::f64::ANY, scale in -4.0..4.0f64) {
+            for b in [b, a * scale, -a, scale * 1e-308 / a] {
+                let (x, y): (Double, Double) = (Soft(a.to_le_bytes()), Soft(b.to_le_bytes()));
+                assert_same(x.add(y), a + b);
+                assert_same(x.mul(y), a * b);
+                assert_same(x.least(y), a.least(b));
+                assert_same(x.greatest(y), a.greatest(b));
+                assert_same(y.convert::<Soft<4, 8, 24>>().convert(), f64::from(b as f32));
+                assert_same(y.convert::<F80>().convert::<F128>().convert(), b);
+                prop_assert_eq!(x.partial_cmp(&y), a.partial_cmp(&b));
+            }
+        }
+    }
+}
