@@ -4,6 +4,7 @@
 mod args;
 mod dims;
 mod info;
+mod prefix;
 mod table;
 
 use std::process::ExitCode;
@@ -35,6 +36,7 @@ macro_rules! subcommands {
 subcommands! {
     Dims => dims,
     Info => info,
+    Prefix => prefix,
 }
 
 fn main() -> ExitCode {

@@ -1,0 +1,60 @@
+//! Why a call failed. Building an error is never on the path of a call that succeeds.
+
+use std::fmt::Display;
+
+use rondo_abi::CommHandle;
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
+
+/// A pointer, so that a `Result` fits in a register.
+pub(crate) struct Error(pub(crate) Box<Failure>);
+
+pub(crate) struct Failure {
+    /// An error class with a sentence, or a code from one of the program's callbacks with none.
+    pub(crate) code: i32,
+    /// Names the argument and its value, but not the call.
+    pub(crate) sentence: Option<String>,
+    /// Whose handler hears of it, if not that of the call's first communicator.
+    pub(crate) comm: Option<CommHandle>,
+}
+
+impl Error {
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn new<S: Display>(class: i32, sentence: impl FnOnce() -> S) -> Self {
+        Self(Box::new(Failure { code: class, sentence: Some(sentence().to_string()), comm: None }))
+    }
+
+    /// Passes on what one of the program's callbacks returned.
+    pub(crate) fn check(code: i32) -> Result {
+        match code {
+            rondo_abi::SUCCESS => Ok(()),
+            code => Err(Self(Box::new(Failure { code, sentence: None, comm: None }))),
+        }
+    }
+
+    /// Sends the error to the handler of `comm`.
+    pub(crate) fn on(mut self, comm: CommHandle) -> Self {
+        self.0.comm = Some(comm);
+        self
+    }
+}
+
+/// `error!(ERR_RANK, "dest is {dest}")`. What the sentence names is moved, not borrowed, so that it
+/// can stay in registers.
+macro_rules! error {
+    ($class:ident, $($sentence:tt)+) => {
+        $crate::frame::Error::new(rondo_abi::$class, move || format!($($sentence)+))
+    };
+}
+
+/// `ensure!(tag >= 0, ERR_TAG, "tag is {tag}")` returns that error unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::frame::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};
