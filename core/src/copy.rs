@@ -6,6 +6,18 @@
 pub struct Copier {}
 
 impl Copier {
+    /// The routine with the switch points of `settings`.
+    pub fn new(_settings: &crate::settings::Protocol) -> Self {
+        Self {}
+    }
+
+    /// As [`Copier::copy`], for part of a message of `total` bytes that has reached its buffer.
+    #[inline(always)]
+    pub(crate) unsafe fn deliver(&self, to: *mut u8, from: *const u8, len: usize, _total: u64) {
+        // SAFETY: the caller's contract.
+        unsafe { self.copy(to, from, len) }
+    }
+
     /// Copies `len` bytes. Neither pointer is used when `len` is 0.
     ///
     /// # Safety

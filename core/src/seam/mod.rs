@@ -1,5 +1,19 @@
 //! The traits through which a shell supplies what the core cannot do for itself.
 
 mod probe;
+mod transport;
+mod wait;
 
 pub use probe::{NoProbe, Phase, Probe};
+pub use transport::{Arrival, Fetch, Header, Key, Limits, MIN_FRAGMENT, Transport};
+pub use wait::{Idle, Spin, Waiter};
+
+/// Names a shell's choice for each seam.
+pub trait Shell {
+    /// How packets move.
+    type Transport: Transport;
+    /// How a rank waits.
+    type Waiter: Waiter;
+    /// Who is told where the time goes. The engine keeps a copy, so this is usually a reference.
+    type Probe: Probe + Copy;
+}

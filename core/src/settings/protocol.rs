@@ -2,6 +2,7 @@
 
 use super::kind::{Bytes, Count, Or, Switch};
 use super::section;
+use crate::store::MAX_ENTRIES;
 
 const K: u64 = 1 << 10;
 const M: u64 = 1 << 20;
@@ -25,6 +26,8 @@ section! {
         single_copy_min: Option<u64> = None => Or("never", Bytes(0, T));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
         watched_peers: u32 = 16 => Count(0, 64);
+        /// How many microseconds a waiting rank keeps polling before it sleeps.
+        spin_time: u32 = 2000 => Count(0, u32::MAX);
         /// Makes every standard send wait for its receive.
         synchronous_sends: bool = false => Switch;
     }
@@ -34,9 +37,9 @@ section! {
     /// The sizes of each rank's pools. Only what is used becomes resident.
     pub struct Memory in memory {
         /// The most sends, receives and collectives that may be outstanding.
-        max_requests: u32 = 4 << 20 => Count(1, 1 << 24);
+        max_requests: u32 = 4 << 20 => Count(1, MAX_ENTRIES);
         /// The most messages that may wait for their receive.
-        max_envelopes: u32 = 8 << 20 => Count(1, 1 << 28);
+        max_envelopes: u32 = 8 << 20 => Count(1, MAX_ENTRIES);
         /// The room for eager messages that arrive before their receive, shared evenly among the
         /// senders. A sender that has used its share falls back on rendezvous.
         eager_memory: u64 = 64 * M => Bytes(0, T);
@@ -44,5 +47,12 @@ section! {
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
         /// The room for datatypes, groups, communicators and topologies.
         object_memory: u64 = 16 * G => Bytes(4 * K, T);
+    }
+}
+
+impl Memory {
+    /// Each sender's share of `eager_memory` in a job of this many ranks.
+    pub fn eager_share(&self, ranks: u32) -> u64 {
+        self.eager_memory / u64::from(ranks.max(1))
     }
 }

@@ -5,8 +5,13 @@
 
 mod arena;
 mod heap;
+mod list;
 mod region;
+mod slab;
 
 pub(crate) use arena::Arena;
 pub use heap::{Array, Heap, OutOfMemory, Shared};
+pub(crate) use list::{Link, Linked, List};
 pub use region::Region;
+pub(crate) use region::{LINE, Lent, bytes_for};
+pub(crate) use slab::{MAX_ENTRIES, Slab, Slot};

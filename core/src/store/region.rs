@@ -1,6 +1,7 @@
 //! A stretch of memory on loan.
 
 use core::mem::MaybeUninit;
+use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
 
 /// The size of a cache line, and the alignment of everything that is cut from a [`Region`].
@@ -47,11 +48,51 @@ impl Region {
         Some(self.take(count.checked_mul(size_of::<T>())?)?.start.cast())
     }
 
+    /// Cuts a slice from the front, and fills it.
+    pub(crate) fn take_slice<T>(&mut self, len: usize, mut make: impl FnMut(usize) -> T) -> Option<Lent<T>> {
+        let start = self.take_array::<T>(len)?;
+        // SAFETY: there is room for `len` values.
+        (0..len).for_each(|index| unsafe { start.add(index).write(make(index)) });
+        Some(Lent(NonNull::slice_from_raw_parts(start, len)))
+    }
+
     /// The whole cache lines that are left: their start, and their length in bytes.
     pub(crate) fn into_lines(mut self) -> (NonNull<u8>, usize) {
         match self.take(0) {
             Some(front) => (front.start, self.len / LINE * LINE),
             None => (self.start, 0),
         }
+    }
+}
+
+/// What `count` values take from a region, padding included.
+pub(crate) fn bytes_for<T>(count: usize) -> usize {
+    count * size_of::<T>() + LINE
+}
+
+/// A slice in a region, indexed by rank. Its values are never dropped.
+pub(crate) struct Lent<T>(NonNull<[T]>);
+
+impl<T> Lent<T> {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl<T> Index<u32> for Lent<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, index: u32) -> &T {
+        // SAFETY: the slice is initialized, and this is the only way to it.
+        unsafe { &self.0.as_ref()[index as usize] }
+    }
+}
+
+impl<T> IndexMut<u32> for Lent<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, index: u32) -> &mut T {
+        // SAFETY: the slice is initialized, and this is the only way to it.
+        unsafe { &mut self.0.as_mut()[index as usize] }
     }
 }

@@ -1,0 +1,132 @@
+//! The one way for payload to move, inside the probe seam.
+//!
+//! `PROBED` is false only on the small-message paths of a runtime whose probe is inactive.
+
+use core::mem::MaybeUninit;
+
+use crate::buffer::Buffer;
+use crate::copy::Copier;
+use crate::op::Reduction;
+use crate::seam::{Phase, Probe};
+
+/// The bytes at a time that pass between two buffers of which neither is contiguous.
+const BOUNCE: usize = 2048;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Mover<P> {
+    copier: Copier,
+    probe: P,
+    active: bool,
+}
+
+impl<P: Probe> Mover<P> {
+    pub(crate) fn new(copier: Copier, probe: P) -> Self {
+        Self { copier, active: probe.is_active(), probe }
+    }
+
+    /// The probe, if it wants to hear anything.
+    #[inline(always)]
+    pub(crate) fn probe(&self) -> Option<&P> {
+        self.active.then_some(&self.probe)
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter<const PROBED: bool>(&self, phase: Phase) {
+        if PROBED && self.active {
+            core::hint::cold_path();
+            self.probe.enter(phase);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn sent<const PROBED: bool>(&self, peer: u32, bytes: u64) {
+        if PROBED && self.active {
+            core::hint::cold_path();
+            self.probe.sent(peer, bytes);
+        }
+    }
+
+    #[inline(always)]
+    fn during<const PROBED: bool>(&self, phase: Phase, work: impl FnOnce()) {
+        self.enter::<PROBED>(phase);
+        work();
+        self.enter::<PROBED>(Phase::Protocol);
+    }
+
+    /// # Safety
+    /// As for [`Copier::copy`].
+    #[inline(always)]
+    pub(super) unsafe fn copy(&self, to: *mut u8, from: *const u8, len: usize) {
+        // SAFETY: the caller's contract.
+        self.during::<true>(Phase::Copy, || unsafe { self.copier.copy(to, from, len) });
+    }
+
+    /// Packs `len` bytes of a buffer, from `offset`.
+    ///
+    /// # Safety
+    /// The range is within the buffer, which is readable, and `to` is writable for `len` bytes.
+    #[inline(always)]
+    pub(super) unsafe fn gather<const PROBED: bool>(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
+        // SAFETY: the caller's contract.
+        self.during::<PROBED>(Phase::Copy, || unsafe {
+            match &from.layout {
+                None => self.copier.copy(to, from.base.wrapping_add(offset as usize), len),
+                Some(layout) => layout.pack(from.base, from.start + offset, to, len, &self.copier),
+            }
+        });
+    }
+
+    /// Unpacks `len` bytes into a buffer, from `offset`, as part of a message of `total` bytes.
+    ///
+    /// # Safety
+    /// The range is within the buffer, which is writable, and `from` is readable for `len` bytes.
+    #[inline(always)]
+    pub(super) unsafe fn scatter<const PROBED: bool>(&self, to: &Buffer, offset: u64, from: *const u8, len: usize, total: u64) {
+        // SAFETY: the caller's contract.
+        self.during::<PROBED>(Phase::Copy, || unsafe {
+            match &to.layout {
+                None => self.copier.deliver(to.base.wrapping_add(offset as usize), from, len, total),
+                Some(layout) => layout.unpack(to.base, to.start + offset, from, len, &self.copier),
+            }
+        });
+    }
+
+    /// Copies as much of one buffer as fits in another.
+    ///
+    /// # Safety
+    /// `from` is readable and `to` writable, and they are the same bytes or apart.
+    #[inline(always)]
+    pub(crate) unsafe fn transfer(&self, to: &Buffer, from: &Buffer) {
+        let len = to.len.min(from.len);
+        // SAFETY: the caller's contract, for a length that both buffers have.
+        unsafe {
+            match (to.dense(), from.dense()) {
+                (Some(to), Some(from)) if to == from => {}
+                (_, Some(from)) => self.scatter::<true>(to, 0, from, len as usize, len),
+                (Some(to), None) => self.gather::<true>(to, from, 0, len as usize),
+                (None, None) => self.bounce(to, from, len),
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn bounce(&self, to: &Buffer, from: &Buffer, total: u64) {
+        let mut piece = MaybeUninit::<[u8; BOUNCE]>::uninit();
+        for offset in (0..total).step_by(BOUNCE) {
+            let len = (total - offset).min(BOUNCE as u64) as usize;
+            // SAFETY: both buffers have `total` bytes, and the piece is written before it is read.
+            unsafe {
+                self.gather::<true>(piece.as_mut_ptr().cast(), from, offset, len);
+                self.scatter::<true>(to, offset, piece.as_ptr().cast(), len, 0);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Reduction::apply`].
+    #[inline(always)]
+    pub(super) unsafe fn reduce(&self, reduction: &Reduction, [left, right]: [*const u8; 2], out: *mut u8, len: usize, scratch: *mut u8) {
+        // SAFETY: the caller's contract.
+        self.during::<true>(Phase::Reduce, || unsafe { reduction.apply(left, right, out, len, scratch) });
+    }
+}

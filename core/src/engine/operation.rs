@@ -1,0 +1,137 @@
+//! The arguments of a collective call.
+
+use crate::Error;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::op::Reduction;
+use crate::schedule::{Call, Collective, Edge};
+use crate::store::{Array, Heap, Shared};
+
+/// The root of a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Root {
+    /// A rank of the communicator, or of the remote group of an intercommunicator.
+    Rank(u32),
+    /// This rank, on an intercommunicator (`MPI_ROOT`).
+    Here,
+    /// Another rank of this group, on an intercommunicator (`MPI_PROC_NULL`).
+    Beside,
+}
+
+/// The blocks of one side of a v, w or neighbourhood form.
+#[derive(Debug, Default)]
+pub(super) struct Blocks {
+    buffers: Option<Array<Buffer>>,
+    sizes: Option<Array<u64>>,
+}
+
+impl Blocks {
+    fn new(heap: Heap, buffers: Option<Array<Buffer>>) -> Result<Self, Error> {
+        let sizes = buffers.as_ref().map(|buffers| heap.array(buffers.iter().map(Buffer::bytes)));
+        Ok(Self { sizes: sizes.transpose()?, buffers })
+    }
+
+    pub(super) fn get(&self, block: u32) -> Option<&Buffer> {
+        self.buffers.as_ref()?.get(block as usize)
+    }
+
+    fn sizes(&self) -> &[u64] {
+        self.sizes.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tables {
+    pub input: Blocks,
+    pub output: Blocks,
+    edges: Option<Array<Edge>>,
+}
+
+/// One rank's arguments to a collective. [`Collective`] says what each buffer holds. A buffer that
+/// has no meaning on this rank stays empty.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Operation {
+    /// Which collective.
+    pub collective: Collective,
+    /// The root, where the collective has one.
+    pub root: Root,
+    /// [`Call::bytes`].
+    pub bytes: u64,
+    /// [`Call::remote_bytes`], where it differs from `bytes`.
+    pub remote_bytes: Option<u64>,
+    /// [`Call::in_place`].
+    pub in_place: bool,
+    /// The whole send buffer.
+    pub input: Buffer,
+    /// The whole receive buffer.
+    pub output: Buffer,
+    /// The operation of a reduction.
+    pub reduction: Option<Reduction>,
+    pub(super) tables: Option<Shared<Tables>>,
+}
+
+impl Operation {
+    /// A collective of `bytes` bytes with root 0 and no buffers.
+    #[inline(always)]
+    pub fn new(collective: Collective, bytes: u64) -> Self {
+        Self {
+            collective,
+            root: Root::Rank(0),
+            bytes,
+            remote_bytes: None,
+            in_place: false,
+            input: Buffer::EMPTY,
+            output: Buffer::EMPTY,
+            reduction: None,
+            tables: None,
+        }
+    }
+
+    /// Sets the input and output blocks of a v, w or neighbourhood form, and the latter's edges.
+    pub fn set_blocks(&mut self, heap: Heap, input: Option<Array<Buffer>>, output: Option<Array<Buffer>>, edges: &[Edge]) -> Result<(), Error> {
+        let edges = (!edges.is_empty()).then(|| heap.array(edges.iter().copied())).transpose()?;
+        let tables = Tables { input: Blocks::new(heap, input)?, output: Blocks::new(heap, output)?, edges };
+        self.tables = Some(heap.share(tables)?);
+        Ok(())
+    }
+
+    /// Sets the size in bytes of each rank's share of a reduce-scatter.
+    pub fn set_shares(&mut self, heap: Heap, shares: Array<u64>) -> Result<(), Error> {
+        let output = Blocks { buffers: None, sizes: Some(shares) };
+        self.tables = Some(heap.share(Tables { output, ..Tables::default() })?);
+        Ok(())
+    }
+
+    pub(crate) fn check(&self, comm: &Communicator) -> Result<(), Error> {
+        self.call(comm, false).map(drop)
+    }
+
+    /// What the schedule is told, or `None` on a rank that takes no part.
+    #[inline(always)]
+    pub(super) fn call<'a>(&'a self, comm: &'a Communicator, crowded: bool) -> Result<Option<Call<'a>>, Error> {
+        let mut call = Call::new(self.collective, comm.rank(), comm.size());
+        let remote = comm.remote_group();
+        call.remote_size = remote.map_or(0, |group| group.size());
+        call.root = match (self.root, remote) {
+            (Root::Rank(root), _) if root >= comm.peers().size() => return Err(Error::Root { root, size: comm.peers().size() }),
+            (Root::Rank(root), None) => root,
+            (_, None) => return Err(Error::WrongCommunicator),
+            _ if matches!(self.collective, Collective::Scan | Collective::Exscan) => return Err(Error::WrongCommunicator),
+            (Root::Rank(root), _) => call.size + root,
+            (Root::Here, _) => call.rank,
+            (Root::Beside, _) => return Ok(None),
+        };
+        (call.bytes, call.remote_bytes) = (self.bytes, self.remote_bytes.unwrap_or(self.bytes));
+        (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.nodes());
+        if let Some(reduction) = &self.reduction {
+            (call.element, call.commutative) = (reduction.element().max(1), reduction.is_commutative());
+        }
+        if let Some(tables) = &self.tables {
+            (call.input_blocks, call.output_blocks) = (tables.input.sizes(), tables.output.sizes());
+            call.edges = tables.edges.as_deref().unwrap_or_default();
+        }
+        Ok(Some(call))
+    }
+}

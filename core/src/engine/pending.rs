@@ -1,0 +1,88 @@
+//! A view of the outstanding work, for explaining a hang and for ending a job.
+
+use super::Engine;
+use super::matching::{ANY, Content, Pattern};
+use super::request::{Owner, Request, State};
+use crate::communicator::{Context, Tag};
+use crate::schedule::Collective;
+use crate::seam::Shell;
+
+/// What a [`Pending`] entry waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Awaits {
+    /// A send that waits for its receive to be posted.
+    Receive,
+    /// A receive that waits for a message.
+    Message,
+    /// A send that waits for room in the transport.
+    Room,
+    /// A receive that has matched, and waits for the bytes.
+    Bytes,
+    /// A message that has arrived, and that no receive has taken.
+    Claim,
+}
+
+/// An unfinished send or receive, or an unclaimed message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pending {
+    /// What it is, by what it waits for.
+    pub awaits: Awaits,
+    /// The context of its communicator.
+    pub context: Context,
+    /// The world rank at the other end, or `None` for any.
+    pub peer: Option<u32>,
+    /// The tag, or `None` for any. In a collective it is the serial number of the call.
+    pub tag: Option<Tag>,
+    /// The size of the message, or the room in the receive.
+    pub bytes: u64,
+    /// Whether it belongs to a collective.
+    pub in_collective: bool,
+    /// That collective, unless this is an unclaimed message.
+    pub collective: Option<Collective>,
+    /// Whether its request has been freed.
+    pub detached: bool,
+}
+
+impl Pending {
+    fn new(awaits: Awaits, pattern: &Pattern, bytes: u64) -> Self {
+        let context = pattern.context.of_communicator();
+        Self {
+            awaits,
+            context,
+            peer: Some(pattern.peer).filter(|peer| *peer != ANY),
+            tag: Some(Tag(pattern.tag)).filter(|tag| tag.0 != ANY),
+            bytes,
+            in_collective: context != pattern.context,
+            collective: None,
+            detached: false,
+        }
+    }
+
+    fn of(request: &Request) -> Option<Self> {
+        let awaits = match request.state {
+            State::Offered => Awaits::Receive,
+            State::Posted => Awaits::Message,
+            State::Queued(_) | State::Flowing | State::Retracting | State::Streaming => Awaits::Room,
+            State::Fetching | State::Accepting | State::Following | State::Filling => Awaits::Bytes,
+            State::Running(_) | State::Done | State::Cancelled => return None,
+        };
+        let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);
+        match request.owner {
+            Owner::Caller => {}
+            Owner::Nobody => pending.detached = true,
+            // SAFETY: a run outlives its steps.
+            Owner::Run(run) => pending.collective = Some(unsafe { run.as_ref() }.collective()),
+        }
+        Some(pending)
+    }
+}
+
+impl<S: Shell> Engine<S> {
+    pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
+        let messages = self.unexpected.messages.values().filter(|message| !message.reserved || matches!(message.content, Content::Offered(_)));
+        let messages = messages.map(|message| Pending::new(Awaits::Claim, &message.pattern, message.size));
+        self.requests.values().filter_map(Pending::of).chain(messages)
+    }
+}

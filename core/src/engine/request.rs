@@ -1,0 +1,271 @@
+//! An outstanding send, receive or collective: its state, its end and its status.
+
+use core::ptr::NonNull;
+
+use super::Engine;
+use super::execute::Run;
+use super::matching::Pattern;
+use super::packet::Offer;
+use crate::buffer::Buffer;
+use crate::communicator::{Context, Tag};
+use crate::schedule::Order;
+use crate::seam::Shell;
+use crate::store::{Link, Linked, Slot};
+use crate::Error;
+
+/// What a completed request or a probe reports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The sender's rank in the communicator.
+    pub source: u32,
+    /// The message's tag.
+    pub tag: Tag,
+    /// The bytes that were received.
+    pub bytes: u64,
+    /// The bytes in the message, which are more if it was truncated.
+    pub sent: u64,
+    /// The context of the communicator.
+    pub context: Context,
+    /// Whether the request was cancelled, in which case no message moved.
+    pub cancelled: bool,
+}
+
+impl Status {
+    /// The status of a send.
+    pub(crate) const EMPTY: Self = Self { source: 0, tag: Tag(0), bytes: 0, sent: 0, context: Context::WORLD, cancelled: false };
+
+    #[inline(always)]
+    pub(super) fn new(pattern: &Pattern, source: u32, sent: u64, room: u64) -> Self {
+        let context = pattern.context.of_communicator();
+        Self { source, tag: Tag(pattern.tag), bytes: sent.min(room), sent, context, cancelled: false }
+    }
+
+    /// Turns a truncated message into an error.
+    #[inline(always)]
+    pub fn check(self) -> Result<Self, Error> {
+        if self.sent > self.bytes { Err(Error::Truncated { sent: self.sent, room: self.bytes }) } else { Ok(self) }
+    }
+
+    /// The whole elements of type `T` that were received.
+    pub fn count<T>(&self) -> usize {
+        (self.bytes as usize).checked_div(size_of::<T>()).unwrap_or(0)
+    }
+}
+
+/// A handle is at most 32 bits, of which the lowest 24 are a position and the rest a generation.
+macro_rules! handle {
+    ($(#[$about:meta])* $name:ident) => {
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct $name(pub(crate) u32);
+
+        impl $name {
+            /// How many bits [`Self::to_bits`] uses.
+            pub const BITS: u32 = 26;
+
+            /// The handle as a number, for a foreign interface.
+            #[inline(always)]
+            pub fn to_bits(self) -> u32 {
+                self.0
+            }
+
+            /// The handle in the low [`Self::BITS`] bits. Any number is safe: using a wrong one
+            /// gives [`Error::Stale`], unless it happens to name something else.
+            #[inline(always)]
+            pub fn from_bits(bits: u32) -> Self {
+                Self(bits % (1 << Self::BITS))
+            }
+        }
+    };
+}
+
+handle! {
+    /// Names an outstanding send, receive or collective.
+    RequestId
+}
+
+handle! {
+    /// Names a message that a matched probe has reserved.
+    MessageId
+}
+
+impl RequestId {
+    /// Work that finished as it was started, and took no request. It may be waited for any number
+    /// of times.
+    pub const COMPLETE: Self = Self(0);
+}
+
+/// How a send chooses its protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Manner {
+    BySize,
+    Rendezvous,
+    /// Rendezvous, and single copy if the transport has it.
+    Direct,
+}
+
+/// The list that holds a request is given with its state.
+#[derive(Clone, Copy)]
+pub(super) enum State {
+    /// A send whose envelope has not left. In the peer's `sends`.
+    Queued(Manner),
+    /// An eager send in mid-flow. First in the peer's `sends`.
+    Flowing,
+    /// A send that waits for its offer to be accepted.
+    Offered,
+    /// A cancelled offer whose retraction has not left. In the peer's `replies`.
+    Retracting,
+    /// A send whose offer was accepted. In the peer's `streams`.
+    Streaming,
+    /// A receive that waits for a message. In `Posted`.
+    Posted,
+    /// A receive that waits for a direct transfer.
+    Fetching,
+    /// A receive whose acceptance has not left. In the peer's `replies`.
+    Accepting,
+    /// A receive that waits for `Body` packets, as the peer's inflow.
+    Following,
+    /// A receive that waits for `Data` packets.
+    Filling,
+    /// A collective. In the engine's `ready` when it has nothing to wait for.
+    Running(NonNull<Run>),
+    Done,
+    Cancelled,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Owner {
+    Caller,
+    /// Freed by the caller: it vanishes when it completes.
+    Nobody,
+    /// A step of a collective.
+    Run(NonNull<Run>),
+}
+
+/// Makes a receive of a collective reduce what arrives.
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub with: *const u8,
+    pub order: Order,
+    /// Where the message is gathered first, if fragments could cut its elements.
+    pub stage: Option<NonNull<u8>>,
+}
+
+pub(super) struct Request {
+    pub state: State,
+    pub owner: Owner,
+    /// Once a receive has matched, this is the message's.
+    pub pattern: Pattern,
+    pub source: u32,
+    pub buffer: Buffer,
+    pub operand: Option<Operand>,
+    /// The size of the message that was received.
+    pub size: u64,
+    /// How many bytes travel in packets, and how many of them have so far.
+    pub wanted: u64,
+    pub moved: u64,
+    /// A receive's offer. In a send: the exposed buffer, and then the receiver's handle.
+    pub offer: Offer,
+    /// When a receive was posted, to rank it against wildcards.
+    pub posting: u64,
+    link: Link<Self>,
+}
+
+impl Linked for Request {
+    #[inline(always)]
+    fn link(&self) -> &Link<Self> {
+        &self.link
+    }
+
+    #[inline(always)]
+    fn link_mut(&mut self) -> &mut Link<Self> {
+        &mut self.link
+    }
+}
+
+impl<S: Shell> Engine<S> {
+    #[inline(always)]
+    pub(super) fn new_request(&mut self, state: State, owner: Owner, pattern: Pattern, buffer: Buffer) -> Result<Slot<Request>, Error> {
+        let slot = self.requests.insert(|| Request {
+            state,
+            owner,
+            pattern,
+            source: 0,
+            buffer,
+            operand: None,
+            size: 0,
+            wanted: 0,
+            moved: 0,
+            offer: Offer { sender: 0, key: None },
+            posting: 0,
+            link: Link::NONE,
+        });
+        slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))
+    }
+
+    #[inline(always)]
+    pub(super) fn id(&self, slot: Slot<Request>) -> RequestId {
+        RequestId(self.requests.handle(slot))
+    }
+
+    /// The request is in no list. `end` is `Done` or `Cancelled`.
+    #[inline(always)]
+    pub(super) fn complete(&mut self, slot: Slot<Request>, end: State) {
+        match self.requests[slot].owner {
+            Owner::Caller => self.requests[slot].state = end,
+            Owner::Nobody => self.requests.remove(slot),
+            Owner::Run(run) => self.finish_step(run, slot),
+        }
+    }
+
+    /// The caller's request, or `None` for [`RequestId::COMPLETE`].
+    #[inline(always)]
+    fn owned(&self, id: RequestId) -> Result<Option<Slot<Request>>, Error> {
+        match self.requests.find(id.0) {
+            Some(slot) if matches!(self.requests[slot].owner, Owner::Caller) => Ok(Some(slot)),
+            _ if id == RequestId::COMPLETE => Ok(None),
+            _ => Err(Error::Stale),
+        }
+    }
+
+    /// The status of a request that has completed, which is freed if `take` is set.
+    #[inline(always)]
+    pub(crate) fn outcome(&mut self, id: RequestId, take: bool) -> Result<Option<Status>, Error> {
+        let Some(slot) = self.owned(id)? else { return Ok(Some(Status::EMPTY)) };
+        let request = &self.requests[slot];
+        let cancelled = match request.state {
+            State::Done => false,
+            State::Cancelled => true,
+            _ => return Ok(None),
+        };
+        let status = Status::new(&request.pattern, request.source, request.size, request.buffer.len);
+        if take {
+            self.requests.remove(slot);
+        }
+        Ok(Some(Status { cancelled, ..status }))
+    }
+
+    pub(crate) fn detach(&mut self, id: RequestId) -> Result<(), Error> {
+        if self.outcome(id, true)?.is_none()
+            && let Some(slot) = self.owned(id)?
+        {
+            self.requests[slot].owner = Owner::Nobody;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn cancel(&mut self, id: RequestId) -> Result<(), Error> {
+        let Some(slot) = self.owned(id)? else { return Ok(()) };
+        match self.requests[slot].state {
+            State::Posted => {
+                self.posted.remove(&mut self.requests, slot);
+                self.complete(slot, State::Cancelled);
+            }
+            State::Queued(_) => self.cancel_queued(slot),
+            State::Offered => self.reply(slot, State::Retracting),
+            _ => {}
+        }
+        Ok(())
+    }
+}

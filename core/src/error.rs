@@ -1,0 +1,114 @@
+//! What a call into the runtime can refuse or report.
+
+use core::fmt;
+
+use crate::op::OpError;
+use crate::store::OutOfMemory;
+
+/// Why a call failed.
+///
+/// After [`Error::NoEnvelopes`] or [`Error::BadPacket`], and after a pool runs out in the middle
+/// of a collective, messages have been lost: every later wait gives the same error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// A peer is not in the communicator.
+    Rank {
+        /// The rank that was given.
+        rank: u32,
+        /// The size of the communicator.
+        size: u32,
+    },
+    /// A root is not in the communicator.
+    Root {
+        /// The root that was given.
+        root: u32,
+        /// The size of the communicator.
+        size: u32,
+    },
+    /// A tag is above [`Tag::MAX`](crate::Tag::MAX).
+    Tag(u32),
+    /// A message was larger than its receive buffer, which has been filled.
+    Truncated {
+        /// The bytes in the message.
+        sent: u64,
+        /// The bytes in the buffer.
+        room: u64,
+    },
+    /// A slice has the wrong length for a collective.
+    Length {
+        /// Its length.
+        given: u64,
+        /// The length that the other arguments call for.
+        needed: u64,
+    },
+    /// A buffer's size does not fit in 63 bits.
+    TooLarge,
+    /// The collective is not defined on an intercommunicator, or its root only is on one.
+    WrongCommunicator,
+    /// A request or message has already been completed, or never existed.
+    Stale,
+    /// All `max_requests` requests are in use.
+    NoRequests(u32),
+    /// All `max_envelopes` envelopes hold messages that wait for their receive.
+    NoEnvelopes(u32),
+    /// There is no room for this many temporary bytes.
+    NoScratch(u64),
+    /// There is no room for an object.
+    NoMemory(OutOfMemory),
+    /// The lent storage is too small for the settings.
+    NoStorage {
+        /// The bytes that they need.
+        needed: u64,
+    },
+    /// This world rank sent a packet that the protocol does not allow.
+    BadPacket(u32),
+    /// A reduction operation tried to communicate, or panicked in an earlier call.
+    Reentered,
+    /// A reduction operation cannot be applied.
+    Op(OpError),
+}
+
+impl Error {
+    #[inline(always)]
+    pub(crate) fn check_rank(rank: u32, size: u32) -> Result<(), Self> {
+        if rank < size { Ok(()) } else { Err(Self::Rank { rank, size }) }
+    }
+}
+
+impl From<OutOfMemory> for Error {
+    fn from(error: OutOfMemory) -> Self {
+        Self::NoMemory(error)
+    }
+}
+
+impl From<OpError> for Error {
+    fn from(error: OpError) -> Self {
+        Self::Op(error)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Rank { rank, size } => write!(f, "rank {rank} is not in a communicator of {size} ranks"),
+            Self::Root { root, size } => write!(f, "root {root} is not in a communicator of {size} ranks"),
+            Self::Tag(tag) => write!(f, "tag {tag} is above the largest, {}", crate::Tag::MAX.0),
+            Self::Truncated { sent, room } => write!(f, "a message of {sent} bytes was cut to fit a buffer of {room}"),
+            Self::Length { given, needed } => write!(f, "a buffer has {given} elements where the collective needs {needed}"),
+            Self::TooLarge => f.write_str("the buffer's size does not fit in 63 bits"),
+            Self::WrongCommunicator => f.write_str("the collective or its root is not defined on this kind of communicator"),
+            Self::Stale => f.write_str("the request or message has already been completed, or never existed"),
+            Self::NoRequests(limit) => write!(f, "all {limit} requests are in use: complete some, or raise max_requests"),
+            Self::NoEnvelopes(limit) => write!(f, "{limit} messages are waiting for their receives: receive them sooner, or raise max_envelopes"),
+            Self::NoScratch(bytes) => write!(f, "no room for {bytes} temporary bytes: raise scratch_memory"),
+            Self::NoMemory(error) => error.fmt(f),
+            Self::NoStorage { needed } => write!(f, "the lent storage is too small: these settings need {needed} bytes"),
+            Self::BadPacket(peer) => write!(f, "rank {peer} sent a packet that the protocol does not allow: its memory may be corrupt"),
+            Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
+            Self::Op(error) => error.fmt(f),
+        }
+    }
+}
+
+impl core::error::Error for Error {}

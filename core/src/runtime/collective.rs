@@ -1,0 +1,56 @@
+//! Collective calls on raw buffers: blocking, non-blocking and persistent.
+
+use super::{Communicator, Operation, RequestId, Runtime};
+use crate::Error;
+use crate::seam::Shell;
+
+/// A collective that can be started many times, in any order with others.
+#[derive(Clone, Debug)]
+pub struct Persistent {
+    comm: Communicator,
+    operation: Operation,
+    tag: u32,
+}
+
+impl Persistent {
+    /// All ranks of `comm` make their persistent collectives in one order.
+    pub fn new(comm: &Communicator, operation: Operation) -> Result<Self, Error> {
+        operation.check(comm)?;
+        Ok(Self { comm: comm.clone(), operation, tag: comm.next_tag(true) })
+    }
+}
+
+impl<S: Shell> Runtime<S> {
+    /// Starts a collective. All ranks of `comm` start theirs in one order.
+    ///
+    /// # Safety
+    /// Until the request completes, the input must stay readable and unchanged, the output
+    /// writable and otherwise unused, and a user's operation callable.
+    #[inline(always)]
+    pub unsafe fn icollective(&self, comm: &Communicator, operation: Operation) -> Result<RequestId, Error> {
+        self.launch(comm, operation, None)
+    }
+
+    /// Runs a collective to its end.
+    ///
+    /// # Safety
+    /// As for [`Runtime::icollective`].
+    #[inline(always)]
+    pub unsafe fn collective(&self, comm: &Communicator, operation: Operation) -> Result<(), Error> {
+        self.wait(self.launch(comm, operation, None)?)?.check().map(drop)
+    }
+
+    /// Starts a persistent collective, whose previous request has completed.
+    ///
+    /// # Safety
+    /// As for [`Runtime::icollective`].
+    pub unsafe fn start(&self, persistent: &Persistent) -> Result<RequestId, Error> {
+        self.launch(&persistent.comm, persistent.operation.clone(), Some(persistent.tag))
+    }
+
+    #[inline(never)]
+    fn launch(&self, comm: &Communicator, operation: Operation, tag: Option<u32>) -> Result<RequestId, Error> {
+        self.sized(operation.bytes);
+        self.enter(|engine| engine.start_collective(comm, operation, tag))
+    }
+}

@@ -1,0 +1,204 @@
+//! One rank's engine behind its guard, with the calls that wait.
+//!
+//! This is the layer for language bindings: it takes raw buffers and hands out request handles.
+//! Rust programs use [`Comm`](crate::Comm).
+
+mod collective;
+mod guard;
+mod point;
+mod wait;
+
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+
+pub use self::collective::Persistent;
+use self::guard::{Guard, Mode};
+pub use self::point::SendMode;
+pub use crate::buffer::Buffer;
+pub use crate::communicator::{Communicator, Context};
+pub use crate::engine::{Awaits, MessageId, Operation, Pending, RequestId, Root, Route};
+pub use crate::group::Group;
+
+use crate::Error;
+use crate::copy::Copier;
+use crate::engine::{Engine, Mover, RANK_BITS};
+use crate::schedule::virtual_node;
+use crate::seam::Shell;
+use crate::settings::Settings;
+use crate::store::{Array, Heap, LINE, Region};
+
+/// A rank's place in its job.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Seat<'a> {
+    /// This rank.
+    pub rank: u32,
+    /// The number of ranks, at most 2²⁴.
+    pub size: u32,
+    /// The node of each rank, or nothing if they are all on one.
+    pub nodes: &'a [u32],
+    /// Whether any node has more ranks than cores. It must be the same on all ranks.
+    pub crowded: bool,
+}
+
+impl Seat<'_> {
+    /// A rank of a job on one node that has a core for each.
+    pub fn new(rank: u32, size: u32) -> Self {
+        Self { rank, size, nodes: &[], crowded: false }
+    }
+}
+
+/// Everything that one rank needs in order to communicate.
+pub struct Runtime<S: Shell> {
+    guard: Guard<S>,
+    waiter: S::Waiter,
+    mover: Mover<S::Probe>,
+    /// The call in progress, as a `&'static &'static str`.
+    call: AtomicPtr<&'static str>,
+    heap: Heap,
+    world: Communicator,
+    /// The node of each world rank, virtual ones counted. Empty if there is one node.
+    nodes: Array<u32>,
+    contexts: AtomicU64,
+    settings: Settings,
+}
+
+impl<S: Shell> Runtime<S> {
+    /// The storage that [`Runtime::new`] takes in a job of `size` ranks. Only the part that is used
+    /// is ever touched.
+    pub fn storage_bytes(settings: &Settings, size: u32) -> usize {
+        Engine::<S>::storage_bytes(&settings.memory, size) + settings.memory.object_memory as usize + LINE
+    }
+
+    /// Starts a rank. It sends nothing, so the other ranks may start later.
+    pub fn new(
+        seat: &Seat,
+        settings: &Settings,
+        mut storage: Region,
+        transport: S::Transport,
+        waiter: S::Waiter,
+        probe: S::Probe,
+    ) -> Result<Self, Error> {
+        let Seat { rank, size, crowded, .. } = *seat;
+        Error::check_rank(rank, size)?;
+        Error::check_rank(size - 1, 1 << RANK_BITS)?;
+        let short = Error::NoStorage { needed: Self::storage_bytes(settings, size) as u64 };
+        let heap = Heap::new(storage.take(settings.memory.object_memory as usize).ok_or(short)?)?;
+        let mover = Mover::new(Copier::new(&settings.protocol), probe);
+        let engine = Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;
+
+        let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
+        let node = |rank| virtual_node(&settings.collectives, rank, size).unwrap_or_else(|| real(rank));
+        let several = (1..size).any(|rank| node(rank) != node(0));
+        let nodes = heap.array((0..if several { size } else { 0 }).map(node))?;
+        let world = Communicator::new(heap, Context::WORLD, rank, (Group::first(heap, size)?, None), &nodes)?;
+
+        let mut mode = Mode::empty();
+        mode.set(Mode::PROBED, mover.probe().is_some());
+        mode.set(Mode::STRICT, settings.protocol.synchronous_sends);
+        let (call, contexts) = (AtomicPtr::default(), AtomicU64::new(1));
+        Ok(Self { guard: Guard::new(engine, mode), waiter, mover, call, heap, world, nodes, contexts, settings: settings.clone() })
+    }
+
+    /// Makes every call take a lock, so that a shell may share the runtime between threads.
+    ///
+    /// The type stays `!Sync`. Sharing it is sound after this call if the transport can move
+    /// between threads, the waiter and the probe can be shared, and [`Waiter::thread`] tells the
+    /// threads apart.
+    ///
+    /// [`Waiter::thread`]: crate::seam::Waiter::thread
+    pub fn allow_threads(&mut self) {
+        self.guard.set_mode(self.guard.mode() | Mode::THREADED);
+    }
+
+    /// The communicator of all ranks.
+    #[inline(always)]
+    pub fn world(&self) -> &Communicator {
+        &self.world
+    }
+
+    /// Where datatypes, groups and communicators are kept.
+    pub fn heap(&self) -> Heap {
+        self.heap
+    }
+
+    /// The settings that the rank was started with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The shell's waiter.
+    pub fn waiter(&self) -> &S::Waiter {
+        &self.waiter
+    }
+
+    /// The shell's probe, if it is active.
+    #[inline(always)]
+    pub fn active_probe(&self) -> Option<&S::Probe> {
+        self.mover.probe()
+    }
+
+    /// The node of a world rank, virtual nodes counted.
+    pub fn node_of(&self, world_rank: u32) -> u32 {
+        self.nodes.get(world_rank as usize).copied().unwrap_or(0)
+    }
+
+    /// Names the call that the program is in, for a report on a hang.
+    #[inline(always)]
+    pub fn name_call(&self, name: &'static &'static str) {
+        self.call.store(core::ptr::from_ref(name).cast_mut(), Ordering::Relaxed);
+    }
+
+    /// The name last given to [`Runtime::name_call`].
+    pub fn call_name(&self) -> Option<&'static str> {
+        // SAFETY: the pointer is null, or came from a `'static` reference.
+        unsafe { self.call.load(Ordering::Relaxed).as_ref().copied() }
+    }
+
+    /// A context that no rank has made before, or will again.
+    pub(crate) fn fresh_context(&self) -> Context {
+        Context::new(self.world.rank(), self.contexts.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// A communicator whose members have agreed on `context`. This rank is in `local`.
+    pub(crate) fn communicator(&self, context: Context, local: Group, remote: Option<Group>) -> Result<Communicator, Error> {
+        Communicator::new(self.heap, context, self.world.rank(), (local, remote), &self.nodes)
+    }
+
+    /// A new communicator of this rank alone.
+    pub fn alone(&self) -> Result<Communicator, Error> {
+        self.communicator(self.fresh_context(), Group::new(self.heap, core::iter::once(self.world.rank()))?, None)
+    }
+
+    /// Shows `visit` every unfinished send and receive, and every unclaimed message.
+    pub fn pending(&self, visit: impl FnMut(Pending)) -> Result<(), Error> {
+        self.inspect(|engine| {
+            engine.pending().for_each(visit);
+            Ok(())
+        })
+    }
+
+    /// Lends the transport to its shell, between calls.
+    pub fn with_transport<R>(&self, work: impl FnOnce(&mut S::Transport) -> R) -> Result<R, Error> {
+        self.enter(|engine| Ok(work(&mut engine.transport)))
+    }
+
+    /// Runs work that may end or change what other threads wait for.
+    #[inline(always)]
+    fn enter<R>(&self, work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>) -> Result<R, Error> {
+        self.guard.enter(&self.waiter, |_| true, work)
+    }
+
+    /// Runs work that gives no other thread anything to do.
+    #[inline(always)]
+    fn inspect<R>(&self, work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>) -> Result<R, Error> {
+        self.guard.enter(&self.waiter, |_| false, work)
+    }
+
+    #[inline(always)]
+    fn sized(&self, bytes: u64) {
+        if let Some(probe) = self.active_probe() {
+            core::hint::cold_path();
+            crate::seam::Probe::sized(probe, bytes);
+        }
+    }
+}

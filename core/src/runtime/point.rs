@@ -1,0 +1,182 @@
+//! Point-to-point calls on raw buffers.
+//!
+//! A source or tag of `None` stands for any.
+
+use super::guard::Mode;
+use super::{Buffer, Communicator, MessageId, RequestId, Runtime};
+use crate::engine::{ANY, Address, Engine, Envelope, Manner, Pattern};
+use crate::seam::{Idle, Shell, Waiter};
+use crate::{Error, Status, Tag};
+
+/// When a send may complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SendMode {
+    /// As soon as its buffer is free.
+    Standard,
+    /// Not before its receive has started.
+    Synchronous,
+}
+
+#[inline(always)]
+fn address(comm: &Communicator, to: u32, tag: Tag) -> Result<Address, Error> {
+    let envelope = Envelope { context: comm.context(), tag: tag.checked()?, source: comm.rank() };
+    Ok(Address { peer: comm.peer(to)?, envelope })
+}
+
+#[inline(always)]
+fn pattern(comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Pattern, Error> {
+    let peer = from.map_or(Ok(ANY), |from| comm.peer(from))?;
+    Ok(Pattern { context: comm.context(), peer, tag: tag.map_or(Ok(ANY), Tag::checked)? })
+}
+
+impl<S: Shell> Runtime<S> {
+    /// Starts a send. A small one usually completes at once, and takes no request.
+    ///
+    /// # Safety
+    /// The buffer must stay readable and unchanged until the request completes.
+    #[inline(always)]
+    pub unsafe fn isend(&self, comm: &Communicator, to: u32, tag: Tag, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
+        let to = address(comm, to, tag)?;
+        let short = |engine: &mut Engine<S>| engine.send_short::<false>(&to, buffer);
+        if mode == SendMode::Standard && self.guard.enter_if(Mode::empty(), short) == Some(true) {
+            return Ok(RequestId::COMPLETE);
+        }
+        self.start_send(to, buffer, mode)
+    }
+
+    #[inline(never)]
+    fn start_send(&self, to: Address, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
+        let eager = mode == SendMode::Standard && !self.guard.mode().contains(Mode::STRICT);
+        self.sized(buffer.len);
+        self.enter(|engine| engine.start_send(&to, buffer, if eager { Manner::BySize } else { Manner::Rendezvous }))
+    }
+
+    /// Sends, and waits until the buffer is free.
+    ///
+    /// # Safety
+    /// The buffer must be readable.
+    #[inline(always)]
+    pub unsafe fn send(&self, comm: &Communicator, to: u32, tag: Tag, buffer: &Buffer, mode: SendMode) -> Result<(), Error> {
+        // SAFETY: the request completes before this returns, or the engine has stopped for good.
+        self.wait(unsafe { self.isend(comm, to, tag, buffer, mode) }?).map(drop)
+    }
+
+    /// Starts a receive.
+    ///
+    /// # Safety
+    /// The buffer must stay writable and otherwise unused until the request completes.
+    #[inline(always)]
+    pub unsafe fn irecv(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>, buffer: &Buffer) -> Result<RequestId, Error> {
+        let pattern = pattern(comm, from, tag)?;
+        self.sized(buffer.len);
+        self.enter(|engine| engine.start_receive(&pattern, buffer))
+    }
+
+    /// Receives. See [`Status::check`] for truncation.
+    ///
+    /// # Safety
+    /// The buffer must be writable and otherwise unused.
+    #[inline(always)]
+    pub unsafe fn recv(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>, buffer: &Buffer) -> Result<Status, Error> {
+        let (pattern, mut idle) = (pattern(comm, from, tag)?, Idle::default());
+        match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
+            Some(status) => Ok(status),
+            None => self.receive_any(pattern, buffer, idle),
+        }
+    }
+
+    #[inline(always)]
+    fn receive_short<const PROBED: bool>(&self, mode: Mode, pattern: &Pattern, buffer: &Buffer, idle: &mut Idle) -> Option<Status> {
+        self.guard.enter_if(mode, |engine| engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle)))?
+    }
+
+    #[inline(never)]
+    fn receive_any(&self, pattern: Pattern, buffer: &Buffer, mut idle: Idle) -> Result<Status, Error> {
+        // A profile has to show the path that the program takes without one.
+        let status = match self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle) {
+            Some(status) => status,
+            None => {
+                let request = self.enter(|engine| {
+                    let request = engine.start_receive(&pattern, buffer);
+                    if engine.handle_early() {
+                        idle = Idle::default();
+                    }
+                    request
+                })?;
+                self.wait_from(request, idle)?
+            }
+        };
+        self.sized(status.bytes);
+        Ok(status)
+    }
+
+    /// Sends and receives at once, so that a ring of ranks cannot deadlock.
+    ///
+    /// # Safety
+    /// `outgoing` must be readable, and `incoming` writable and otherwise unused.
+    #[inline(always)]
+    pub unsafe fn sendrecv(
+        &self,
+        comm: &Communicator,
+        (to, send_tag, outgoing): (u32, Tag, &Buffer),
+        (from, receive_tag, incoming): (Option<u32>, Option<Tag>, &Buffer),
+    ) -> Result<Status, Error> {
+        pattern(comm, from, receive_tag)?;
+        // SAFETY: both complete before this returns, or the engine has stopped for good.
+        let (send, received) = unsafe {
+            (self.isend(comm, to, send_tag, outgoing, SendMode::Standard)?, self.recv(comm, from, receive_tag, incoming))
+        };
+        if received.is_err() {
+            self.cancel(send)?;
+        }
+        self.wait(send).and(received)
+    }
+
+    /// Waits for a message, and leaves it to be received.
+    pub fn probe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Status, Error> {
+        Ok(self.await_message(pattern(comm, from, tag)?, false)?.1)
+    }
+
+    /// Looks for a message without waiting, and leaves it to be received.
+    pub fn iprobe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Option<Status>, Error> {
+        Ok(self.seek_message(pattern(comm, from, tag)?, false)?.map(|(_, status)| status))
+    }
+
+    /// Waits for a message, and reserves it for [`Runtime::imrecv`].
+    pub fn mprobe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<(MessageId, Status), Error> {
+        self.await_message(pattern(comm, from, tag)?, true)
+    }
+
+    /// Looks for a message without waiting, and reserves it for [`Runtime::imrecv`].
+    pub fn improbe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Option<(MessageId, Status)>, Error> {
+        self.seek_message(pattern(comm, from, tag)?, true)
+    }
+
+    fn await_message(&self, pattern: Pattern, reserve: bool) -> Result<(MessageId, Status), Error> {
+        self.wait_for(Idle::default(), |engine| Ok(engine.probe(&pattern, reserve)))
+    }
+
+    fn seek_message(&self, pattern: Pattern, reserve: bool) -> Result<Option<(MessageId, Status)>, Error> {
+        self.test_for(|engine| engine.probe(&pattern, false).is_none())?;
+        self.inspect(|engine| Ok(engine.probe(&pattern, reserve)))
+    }
+
+    /// Starts to receive a reserved message.
+    ///
+    /// # Safety
+    /// As for [`Runtime::irecv`].
+    pub unsafe fn imrecv(&self, message: MessageId, buffer: &Buffer) -> Result<RequestId, Error> {
+        self.sized(buffer.len);
+        self.enter(|engine| engine.start_reserved(message, buffer))
+    }
+
+    /// Copies as much of one buffer as fits in another, through the copy routine and the probe.
+    ///
+    /// # Safety
+    /// `from` must be readable and `to` writable, and they must not overlap.
+    pub unsafe fn copy(&self, to: &Buffer, from: &Buffer) {
+        // SAFETY: the caller's contract.
+        unsafe { self.mover.transfer(to, from) }
+    }
+}

@@ -1,0 +1,166 @@
+//! Completing requests. All waiting goes through one loop.
+
+use super::{Awaits, Operation, Pending, RequestId, Runtime};
+use crate::engine::Engine;
+use crate::schedule::Collective;
+use crate::seam::{Idle, Phase, Shell, Waiter};
+use crate::{Error, Status};
+
+/// What one turn of the waiting loop came to.
+enum Turn<R> {
+    Ready(R),
+    Moved,
+    Nothing,
+}
+
+impl<S: Shell> Runtime<S> {
+    /// Takes turns until one is ready: spinning, then announcing a sleep, taking one more turn,
+    /// and sleeping. The guard is not held in between.
+    #[inline(always)]
+    fn wait_with<R>(&self, mut idle: Idle, mut turn: impl FnMut() -> Result<Turn<R>, Error>) -> Result<R, Error> {
+        let (mut announced, mut ticket) = (false, None);
+        let result = loop {
+            self.mover.enter::<true>(Phase::Wait);
+            match turn() {
+                Ok(Turn::Ready(value)) => break Ok(value),
+                Err(error) => break Err(error),
+                Ok(Turn::Moved) => {
+                    (idle, ticket) = (Idle::default(), None);
+                    if core::mem::take(&mut announced) {
+                        self.waiter.rouse();
+                    }
+                }
+                Ok(Turn::Nothing) => match ticket.take() {
+                    Some(ticket) => self.waiter.block(ticket),
+                    None if self.waiter.pause(&mut idle) => (announced, ticket) = (true, Some(self.announce()?)),
+                    None => {}
+                },
+            }
+        };
+        if announced {
+            self.waiter.rouse();
+        }
+        self.mover.enter::<true>(Phase::Protocol);
+        result
+    }
+
+    #[cold]
+    fn announce(&self) -> Result<u32, Error> {
+        self.inspect(|engine| {
+            engine.prepare_sleep();
+            Ok(self.waiter.announce())
+        })
+    }
+
+    /// Waits until `ready` finds something in the engine.
+    #[inline(always)]
+    pub(super) fn wait_for<R>(&self, idle: Idle, mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>) -> Result<R, Error> {
+        let stirs = |turn: &Result<_, _>| !matches!(turn, Ok(Turn::Nothing));
+        self.wait_with(idle, || {
+            self.guard.enter(&self.waiter, stirs, |engine| {
+                Ok(match ready(engine)? {
+                    Some(value) => Turn::Ready(value),
+                    None if engine.poll()? => Turn::Moved,
+                    None => Turn::Nothing,
+                })
+            })
+        })
+    }
+
+    /// Advances all work until `ready` gives something. It runs outside the guard, and may look at
+    /// requests with [`Runtime::peek`] and [`Runtime::take`]. If another thread changes anything
+    /// else that it depends on, that thread must call [`Runtime::rouse`].
+    pub fn wait_until<R>(&self, mut ready: impl FnMut() -> Option<R>) -> Result<R, Error> {
+        self.wait_with(Idle::default(), || {
+            Ok(match ready() {
+                Some(value) => Turn::Ready(value),
+                None if self.poll_with(Engine::poll)? => Turn::Moved,
+                None => Turn::Nothing,
+            })
+        })
+    }
+
+    /// Wakes the threads in [`Runtime::wait_until`], so that they look again.
+    pub fn rouse(&self) {
+        self.waiter.rouse();
+    }
+
+    /// Waits for a request, and frees it. See [`Status::check`] for truncation.
+    #[inline]
+    pub fn wait(&self, request: RequestId) -> Result<Status, Error> {
+        if request == RequestId::COMPLETE { Ok(Status::EMPTY) } else { self.wait_from(request, Idle::default()) }
+    }
+
+    #[inline(never)]
+    pub(super) fn wait_from(&self, request: RequestId, idle: Idle) -> Result<Status, Error> {
+        self.wait_for(idle, |engine| engine.outcome(request, true))
+    }
+
+    /// The status of a request that has completed. It polls nothing and frees nothing.
+    #[inline]
+    pub fn peek(&self, request: RequestId) -> Result<Option<Status>, Error> {
+        self.inspect(|engine| engine.outcome(request, false))
+    }
+
+    /// As [`Runtime::peek`], but a request that has completed is freed.
+    #[inline]
+    pub fn take(&self, request: RequestId) -> Result<Option<Status>, Error> {
+        self.inspect(|engine| engine.outcome(request, true))
+    }
+
+    /// Advances all work as far as it goes without waiting, and frees the request if it completes.
+    pub fn test(&self, request: RequestId) -> Result<Option<Status>, Error> {
+        self.test_for(|engine| engine.outcome(request, false).is_ok_and(|status| status.is_none()))?;
+        self.take(request)
+    }
+
+    /// Advances all work as far as it goes without waiting.
+    pub fn progress(&self) -> Result<(), Error> {
+        self.test_for(|_| true)
+    }
+
+    /// Polls while something is `missing`. A caller that is in a loop of fruitless tests is in
+    /// effect waiting, so the waiter gets its chance to give up the core.
+    pub(super) fn test_for(&self, mut missing: impl FnMut(&mut Engine<S>) -> bool) -> Result<(), Error> {
+        let mut found = false;
+        let enough = |engine: &mut Engine<S>| {
+            found = !missing(engine);
+            found
+        };
+        if !self.poll_with(|engine| engine.drain(enough))? && !found {
+            self.mover.enter::<true>(Phase::Wait);
+            self.waiter.pause(&mut Idle::default());
+            self.mover.enter::<true>(Phase::Protocol);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn poll_with(&self, poll: impl FnOnce(&mut Engine<S>) -> Result<bool, Error>) -> Result<bool, Error> {
+        self.guard.enter(&self.waiter, |moved| *moved != Ok(false), poll)
+    }
+
+    /// Asks for a send or receive not to happen. It must still be completed, and its status then
+    /// says whether it did. Cancelling a rendezvous needs the receiver to poll.
+    pub fn cancel(&self, request: RequestId) -> Result<(), Error> {
+        self.enter(|engine| engine.cancel(request))
+    }
+
+    /// Lets a request run to its end with nobody waiting for it. Its buffer stays in use until then.
+    pub fn detach(&self, request: RequestId) -> Result<(), Error> {
+        self.inspect(|engine| engine.detach(request))
+    }
+
+    /// Ends this rank's part in the job, together with all the others. Detached requests that can
+    /// still complete do so first.
+    pub fn finish(&self) -> Result<(), Error> {
+        let settle = |unsettled: fn(Pending) -> bool| {
+            self.wait_for(Idle::default(), |engine| Ok((!engine.pending().any(unsettled)).then_some(())))
+        };
+        settle(|pending| pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room))?;
+        // SAFETY: a barrier has no buffers.
+        unsafe { self.collective(&self.world, Operation::new(Collective::Barrier, 0))? };
+        self.enter(|engine| engine.drain(|_| false))?;
+        settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
+    }
+}

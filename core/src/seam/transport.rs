@@ -1,0 +1,118 @@
+//! The transport seam: packets, in order between each pair of ranks.
+
+/// The payload that every transport must be able to carry in one packet.
+pub const MIN_FRAGMENT: usize = 64;
+
+/// The engine's part of a packet. A transport carries it unchanged.
+pub type Header = [u64; 2];
+
+/// Names an exposed buffer. Only the transport knows what the words mean.
+pub type Key = [u64; 2];
+
+/// The sizes at which the protocol for one peer changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The largest message that is sent without waiting for its receive.
+    pub eager: u64,
+    /// The most payload in one packet: a multiple of [`MIN_FRAGMENT`].
+    pub fragment: usize,
+    /// The smallest rendezvous message that is offered for direct transfer.
+    pub direct_min: Option<u64>,
+}
+
+impl Limits {
+    /// Rounds `fragment` down to a multiple of [`MIN_FRAGMENT`], so that a fragment never cuts an
+    /// element of a predefined reduction.
+    pub fn new(eager: u64, fragment: usize, direct_min: Option<u64>) -> Self {
+        Self { eager, fragment: (fragment / MIN_FRAGMENT).max(1) * MIN_FRAGMENT, direct_min }
+    }
+}
+
+/// A packet that has arrived.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    /// The world rank that sent it.
+    pub peer: u32,
+    /// Its header.
+    pub header: Header,
+    /// Its payload, at any alignment, readable until [`Transport::release`].
+    pub payload: *const u8,
+    /// The size of the payload.
+    pub len: usize,
+}
+
+/// The answer to [`Transport::fetch`].
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Fetch {
+    /// The bytes have been copied.
+    Done,
+    /// The peer's buffer can be read at this address. The engine copies or reduces from it.
+    Mapped(*const u8),
+    /// The transfer is under way, and [`Transport::fetched`] will report its end.
+    Started,
+    /// Not possible. The engine quietly asks for fragments instead.
+    Failed,
+}
+
+/// Moves packets between the ranks of a job, a rank and itself included. No method blocks.
+///
+/// Only the first four methods are required. Without the others, the engine uses more packets.
+///
+/// # Safety
+/// Every pointer that a transport hands to the engine must be valid as its method describes, and
+/// a direct transfer must write only the bytes that it was given.
+pub unsafe trait Transport {
+    /// The limits for `peer`. Asked once.
+    fn limits(&self, peer: u32) -> Limits;
+
+    /// Lends `fill` a slot of `len` bytes, at most a fragment, and sends it to `peer`. Returns
+    /// false without calling `fill` when there is no room now. Room must come back as the peers
+    /// release packets, whatever else they do.
+    fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool;
+
+    /// The next packet from any peer, starving none. The engine releases it before it asks for
+    /// another, and may send in between.
+    fn receive(&mut self) -> Option<Arrival>;
+
+    /// The engine has finished with the packet that it last received.
+    fn release(&mut self, arrival: &Arrival);
+
+    /// Sends the payload of the last successful [`Transport::send`] to `peer` as well, without
+    /// writing it again. Returns false if that is not possible now.
+    fn repeat(&mut self, _peer: u32, _header: Header) -> bool {
+        false
+    }
+
+    /// This rank is about to sleep. If `wants_room`, the return of room to send must wake it.
+    fn prepare_sleep(&mut self, _wants_room: bool) {}
+
+    /// Whether `peer` could read this buffer where it lies, which pays at any rendezvous size.
+    fn is_mapped(&self, _peer: u32, _start: *const u8, _len: usize) -> bool {
+        false
+    }
+
+    /// Lets `peer` read a buffer until [`Transport::withdraw`].
+    fn expose(&mut self, _peer: u32, _start: *const u8, _len: usize) -> Option<Key> {
+        None
+    }
+
+    /// Ends an exposure.
+    fn withdraw(&mut self, _peer: u32, _key: Key) {}
+
+    /// Reads the first `len` bytes of the buffer that `peer` exposed. With no `into`, the engine
+    /// has no contiguous place for them, and only [`Fetch::Mapped`] is of use.
+    ///
+    /// # Safety
+    /// `key` came from `peer` and is still exposed. `into` stays writable for `len` bytes until
+    /// the transfer ends.
+    unsafe fn fetch(&mut self, _peer: u32, _key: Key, _into: Option<*mut u8>, _len: usize, _token: u32) -> Fetch {
+        Fetch::Failed
+    }
+
+    /// The token of a [`Fetch::Started`] transfer that has ended, and whether it succeeded.
+    fn fetched(&mut self) -> Option<(u32, bool)> {
+        None
+    }
+}

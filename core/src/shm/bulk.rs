@@ -1,0 +1,151 @@
+//! A sender's space for payloads that do not fit in a cell.
+//!
+//! The space is cut into chunks of one fragment. Payloads for any peer are laid one after another
+//! in the open chunk, and a chunk is free again when every peer has read its part. A peer may hold
+//! another chunk only while it holds no more than are free, so receivers that stay away from MPI
+//! leave room for the others. All of this is private to the sender.
+
+use super::{Layout, Pair};
+use crate::store::{LINE, Lent, Region, bytes_for};
+
+/// A peer's claim on a chunk, which ends when it has read the cells before position `until`.
+#[derive(Clone, Copy)]
+struct Hold {
+    chunk: u32,
+    until: u32,
+}
+
+/// A peer's holds, oldest first, in a circular row of the table.
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    oldest: u32,
+    count: u32,
+}
+
+pub(super) struct Bulk {
+    chunk_bytes: usize,
+    /// The open chunk, which counts as one of its own holders, and the bytes of it that are taken.
+    open: u32,
+    used: usize,
+    holders_of: Lent<u32>,
+    /// The free chunks, in a circular queue.
+    free: Lent<u32>,
+    first_free: u32,
+    free_count: u32,
+    holders: Lent<Holder>,
+    /// A row for each peer. Only the entries that its `Holder` counts are initialized.
+    holds: core::ptr::NonNull<Hold>,
+    /// The length of a row and of the free queue, a power of two, less one.
+    mask: u32,
+}
+
+impl Bulk {
+    pub(super) fn storage_bytes(layout: &Layout) -> usize {
+        let (ranks, row) = (layout.ranks as usize, layout.chunks.next_power_of_two() as usize);
+        2 * bytes_for::<u32>(row) + bytes_for::<Holder>(ranks) + bytes_for::<Hold>(ranks * row)
+    }
+
+    pub(super) fn new(layout: &Layout, storage: &mut Region) -> Option<Self> {
+        let (ranks, row) = (layout.ranks as usize, layout.chunks.next_power_of_two());
+        Some(Self {
+            chunk_bytes: layout.chunk_bytes,
+            open: 0,
+            used: 0,
+            holders_of: storage.take_slice(row as usize, |chunk| u32::from(chunk == 0))?,
+            free: storage.take_slice(row as usize, |chunk| chunk as u32)?,
+            first_free: 1,
+            free_count: layout.chunks - 1,
+            holders: storage.take_slice(ranks, |_| Holder::default())?,
+            holds: storage.take_array(ranks * row as usize)?,
+            mask: row - 1,
+        })
+    }
+
+    /// The offset of `len` bytes for the next cell to `peer`.
+    #[inline]
+    pub(super) fn claim(&mut self, pairs: &mut Lent<Pair>, peer: u32, len: usize) -> Option<usize> {
+        if len > self.chunk_bytes - self.used {
+            self.open_another(pairs, peer)?;
+        }
+        let offset = self.open as usize * self.chunk_bytes + self.used;
+        self.share(pairs, peer).then(|| {
+            self.used += len.next_multiple_of(LINE);
+            offset
+        })
+    }
+
+    /// Lets the next cell to `peer` point into the open chunk.
+    #[inline]
+    pub(super) fn share(&mut self, pairs: &mut Lent<Pair>, peer: u32) -> bool {
+        let hold = Hold { chunk: self.open, until: pairs[peer].to.position.wrapping_add(1) };
+        let count = self.holders[peer].count;
+        // SAFETY: the peer's newest hold is initialized.
+        if count == 0 || unsafe { (*self.hold(peer, count - 1)).chunk } != self.open {
+            if !self.make_room(pairs, peer, 0) {
+                return false;
+            }
+            self.holders_of[self.open] += 1;
+            self.holders[peer].count += 1;
+        }
+        // SAFETY: a peer holds each chunk at most once, so its row is long enough.
+        unsafe { self.hold(peer, self.holders[peer].count - 1).write(hold) };
+        true
+    }
+
+    fn open_another(&mut self, pairs: &mut Lent<Pair>, peer: u32) -> Option<()> {
+        self.make_room(pairs, peer, 1).then_some(())?;
+        let chunk = self.free[self.first_free & self.mask];
+        self.first_free = self.first_free.wrapping_add(1);
+        self.free_count -= 1;
+        self.holders_of[chunk] = 1;
+        let closed = core::mem::replace(&mut self.open, chunk);
+        self.let_go(closed);
+        self.used = 0;
+        Some(())
+    }
+
+    /// Whether `peer` may hold one more chunk once `taken` are off the free list. The peers'
+    /// positions are read only when that is in doubt, and this peer's first.
+    fn make_room(&mut self, pairs: &mut Lent<Pair>, peer: u32, taken: u32) -> bool {
+        let allowed = |bulk: &Self| bulk.holders[peer].count + taken <= bulk.free_count;
+        if !allowed(self) {
+            self.reclaim(pairs, peer);
+        }
+        if !allowed(self) {
+            (0..pairs.len() as u32).for_each(|other| self.reclaim(pairs, other));
+        }
+        allowed(self)
+    }
+
+    fn reclaim(&mut self, pairs: &mut Lent<Pair>, peer: u32) {
+        if self.holders[peer].count == 0 {
+            return;
+        }
+        let to = &mut pairs[peer].to;
+        let unread = to.unread();
+        while self.holders[peer].count != 0 {
+            // SAFETY: the peer's oldest hold is initialized.
+            let Hold { chunk, until } = unsafe { self.hold(peer, 0).read() };
+            if to.position.wrapping_sub(until) < unread {
+                break;
+            }
+            let holder = &mut self.holders[peer];
+            *holder = Holder { oldest: holder.oldest.wrapping_add(1), count: holder.count - 1 };
+            self.let_go(chunk);
+        }
+    }
+
+    fn let_go(&mut self, chunk: u32) {
+        self.holders_of[chunk] -= 1;
+        if self.holders_of[chunk] == 0 {
+            self.free[self.first_free.wrapping_add(self.free_count) & self.mask] = chunk;
+            self.free_count += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn hold(&self, peer: u32, nth: u32) -> *mut Hold {
+        let column = self.holders[peer].oldest.wrapping_add(nth) & self.mask;
+        self.holds.as_ptr().wrapping_add(peer as usize * (self.mask as usize + 1) + column as usize)
+    }
+}

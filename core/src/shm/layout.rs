@@ -1,0 +1,101 @@
+//! Where everything lies in the shared region.
+
+use core::ptr::NonNull;
+
+use super::Bell;
+use super::atomic::{AtomicBool, AtomicU64};
+use super::ring::{Cell, Cursor, Ring};
+use crate::seam::Limits;
+use crate::settings::Protocol;
+
+/// A value on a pair of cache lines of its own, because processors fetch lines in pairs.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub(super) struct Apart<T>(pub T);
+
+/// What the peers need to know about a rank. Senders read the first line for every packet, and it
+/// changes only around a sleep or when the rank turns to other peers.
+#[derive(Default)]
+#[repr(C)]
+pub(super) struct Control {
+    pub bell: Bell,
+    pub wants_room: AtomicBool,
+    pub watched: AtomicU64,
+    pub knocked: Apart<AtomicU64>,
+}
+
+const PAGE: usize = 4096;
+/// Fewer could not keep both ends of a pipeline busy.
+const MIN_CHUNKS: usize = 4;
+
+/// The geometry of a node's shared region: a control block for each rank, then a cursor and a
+/// ring for each ordered pair, grouped by receiver, then each rank's bulk space.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub(super) ranks: u32,
+    pub(super) chunk_bytes: usize,
+    pub(super) chunks: u32,
+    cells: usize,
+    cursors_at: usize,
+    rings_at: usize,
+    bulk_at: usize,
+}
+
+impl Layout {
+    /// The most ranks on one node.
+    pub const MAX_RANKS: u32 = 1 << 14;
+
+    /// The layout for a node with this many ranks, or `None` above [`Layout::MAX_RANKS`].
+    pub fn new(ranks: u32, settings: &Protocol) -> Option<Self> {
+        // With these bounds, no sum or product below comes near 64 bits.
+        let bounded = |bytes: u64| bytes.min(1 << 30) as usize;
+        let pairs = (ranks <= Self::MAX_RANKS).then(|| (ranks as usize).pow(2))?;
+        let chunk_bytes = Limits::new(0, bounded(settings.max_send_size), None).fragment;
+        let cells = (bounded(settings.fifo_size) / 64).max(2).next_power_of_two();
+        let cursors_at = ranks as usize * size_of::<Control>();
+        let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(PAGE);
+        let bulk_at = (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(PAGE);
+        let chunks = (bounded(settings.bulk_size) / chunk_bytes).max(MIN_CHUNKS) as u32;
+        Some(Self { ranks, chunk_bytes, chunks, cells, cursors_at, rings_at, bulk_at })
+    }
+
+    /// The size of the region.
+    pub fn bytes(&self) -> usize {
+        self.bulk_offset(self.ranks)
+    }
+
+    /// The bell of `rank`.
+    ///
+    /// # Safety
+    /// `shared` is a region with this layout that outlives the reference, and has that rank.
+    pub unsafe fn bell<'a>(&self, shared: NonNull<u8>, rank: u32) -> &'a Bell {
+        // SAFETY: the caller's contract.
+        unsafe { &self.control(shared, rank).as_ref().bell }
+    }
+
+    pub(super) unsafe fn control(&self, shared: NonNull<u8>, rank: u32) -> NonNull<Control> {
+        // SAFETY: the caller gives a region with this layout, and one of its ranks.
+        unsafe { shared.cast::<Control>().add(rank as usize) }
+    }
+
+    pub(super) unsafe fn ring(&self, shared: NonNull<u8>, from: u32, to: u32) -> Ring {
+        let pair = to as usize * self.ranks as usize + from as usize;
+        // SAFETY: the caller gives a region with this layout, and two of its ranks.
+        unsafe {
+            Ring {
+                cells: shared.add(self.rings_at).cast::<Cell>().add(pair * self.cells),
+                cursor: shared.add(self.cursors_at).cast::<Cursor>().add(pair),
+                mask: self.cells as u32 - 1,
+            }
+        }
+    }
+
+    pub(super) unsafe fn bulk(&self, shared: NonNull<u8>, rank: u32) -> NonNull<u8> {
+        // SAFETY: the caller gives a region with this layout, and one of its ranks.
+        unsafe { shared.add(self.bulk_offset(rank)) }
+    }
+
+    fn bulk_offset(&self, rank: u32) -> usize {
+        self.bulk_at + rank as usize * self.chunks as usize * self.chunk_bytes
+    }
+}

@@ -1,0 +1,268 @@
+//! The transport between ranks that share memory.
+//!
+//! Each ordered pair of ranks has a ring of one-line cells. A cell holds a packet's header, and
+//! either a small payload or the place of a larger one in the sender's bulk space. A receiver
+//! polls only the rings of the peers that it has lately heard from, and other senders knock.
+//!
+//! The shell supplies a zeroed region that all the ranks map, at any address, and a [`Host`].
+
+mod bell;
+mod bulk;
+mod layout;
+#[cfg(all(test, loom))]
+mod model;
+mod ring;
+mod watch;
+
+use core::ptr::NonNull;
+
+#[cfg(not(loom))]
+use core::sync::atomic;
+#[cfg(loom)]
+use loom::sync::atomic;
+
+pub use bell::Bell;
+pub use layout::Layout;
+
+use self::atomic::{Ordering, fence};
+use self::bulk::Bulk;
+use self::layout::Control;
+use self::ring::{Consumer, Place, Producer};
+use self::watch::Watch;
+use crate::Error;
+use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use crate::settings::Protocol;
+use crate::store::{Lent, Region, bytes_for};
+
+/// What the shared-memory transport asks of its shell. Ranks are numbered within the node.
+///
+/// The defaults suit ranks that never sleep and cannot read each other's buffers.
+///
+/// # Safety
+/// As for [`Transport`], whose methods of the same names these are.
+pub unsafe trait Host {
+    /// `peer` had announced a sleep on `bell`, which has just been rung: end the sleep.
+    fn wake(&self, _peer: u32, _bell: &Bell) {}
+
+    /// See [`Transport::is_mapped`].
+    fn is_mapped(&self, _peer: u32, _start: *const u8, _len: usize) -> bool {
+        false
+    }
+
+    /// See [`Transport::expose`].
+    fn expose(&mut self, _peer: u32, _start: *const u8, _len: usize) -> Option<Key> {
+        None
+    }
+
+    /// See [`Transport::fetch`]. The transfer ends before this returns.
+    ///
+    /// # Safety
+    /// As for [`Transport::fetch`].
+    unsafe fn fetch(&mut self, _peer: u32, _key: Key, _into: Option<*mut u8>, _len: usize) -> Fetch {
+        Fetch::Failed
+    }
+}
+
+/// The host for ranks that never sleep and share one address space, where the single-copy
+/// protocol is a plain copy.
+#[derive(Debug)]
+pub struct OneAddressSpace(());
+
+impl OneAddressSpace {
+    /// # Safety
+    /// An address must mean the same on every rank.
+    pub unsafe fn new() -> Self {
+        Self(())
+    }
+}
+
+// SAFETY: a key is the address of a buffer that its owner keeps exposed.
+unsafe impl Host for OneAddressSpace {
+    fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
+        Some([start.expose_provenance() as u64, 0])
+    }
+
+    unsafe fn fetch(&mut self, _peer: u32, key: Key, _into: Option<*mut u8>, _len: usize) -> Fetch {
+        Fetch::Mapped(core::ptr::with_exposed_provenance(key[0] as usize))
+    }
+}
+
+/// This rank's two rings with one peer.
+struct Pair {
+    to: Producer,
+    from: Consumer,
+    control: NonNull<Control>,
+    bulk: NonNull<u8>,
+}
+
+impl Pair {
+    #[inline(always)]
+    fn control(&self) -> &Control {
+        // SAFETY: it lies in the shared region, and holds only atomics.
+        unsafe { self.control.as_ref() }
+    }
+}
+
+/// One rank's end of the shared-memory transport.
+pub struct SharedMemory<H> {
+    rank: u32,
+    pairs: Lent<Pair>,
+    watch: Watch,
+    bulk: Bulk,
+    inline_limit: usize,
+    /// Where the last payload lies in the bulk space, and its size.
+    last: Option<(usize, usize)>,
+    limits: Limits,
+    host: H,
+}
+
+impl<H: Host> SharedMemory<H> {
+    /// The private storage that [`SharedMemory::new`] takes.
+    pub fn storage_bytes(layout: &Layout) -> usize {
+        bytes_for::<Pair>(layout.ranks as usize) + Bulk::storage_bytes(layout)
+    }
+
+    /// Attaches `rank` to the region at `shared`. No rank needs to wait for the others.
+    ///
+    /// # Safety
+    /// `shared` must be aligned to 128 bytes and hold [`Layout::bytes`] bytes, zeroed before any
+    /// rank attached. Each rank attaches once, with the same layout, and nothing else writes the
+    /// region while any is attached.
+    pub unsafe fn new(
+        shared: NonNull<u8>,
+        layout: &Layout,
+        rank: u32,
+        settings: &Protocol,
+        mut storage: Region,
+        host: H,
+    ) -> Result<Self, Error> {
+        Error::check_rank(rank, layout.ranks)?;
+        let short = Error::NoStorage { needed: Self::storage_bytes(layout) as u64 };
+        // SAFETY: the layout keeps every part within the region, and each ring gets one producer
+        // and one consumer because each rank attaches once.
+        let pairs = storage.take_slice(layout.ranks as usize, |peer| unsafe {
+            let peer = peer as u32;
+            Pair {
+                to: Producer::new(layout.ring(shared, rank, peer)),
+                from: Consumer::new(layout.ring(shared, peer, rank)),
+                control: layout.control(shared, peer),
+                bulk: layout.bulk(shared, peer),
+            }
+        });
+        let pairs = pairs.ok_or(short)?;
+        Ok(Self {
+            rank,
+            watch: Watch::new(pairs[rank].control, layout.ranks, settings.watched_peers),
+            pairs,
+            bulk: Bulk::new(layout, &mut storage).ok_or(short)?,
+            inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
+            last: None,
+            limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),
+            host,
+        })
+    }
+
+    /// Makes sure that `peer` notices the cell that was just published.
+    #[inline(always)]
+    fn notify(&self, peer: u32) {
+        // Pairs with the fences in `Bell::announce` and `Watch::set`: either the peer's last look
+        // finds the cell, or the loads below see that it has stopped looking.
+        fence(Ordering::SeqCst);
+        let control = self.pairs[peer].control();
+        watch::knock_unless_watched(control, self.rank);
+        self.wake(peer, control);
+    }
+
+    #[inline(always)]
+    fn wake(&self, peer: u32, control: &Control) {
+        if control.bell.ring() {
+            self.host.wake(peer, &control.bell);
+        }
+    }
+
+    /// Sends a cell that points into the bulk space. The ring has room.
+    #[inline]
+    fn post_bulk(&mut self, peer: u32, header: Header, offset: usize, len: usize) {
+        self.pairs[peer].to.publish(header, Place::Bulk(offset), len);
+        self.notify(peer);
+    }
+}
+
+// SAFETY: a slot is a free cell or unclaimed bulk space, and an arrival's bytes are not reused
+// until the consumer has released it.
+unsafe impl<H: Host> Transport for SharedMemory<H> {
+    fn limits(&self, _peer: u32) -> Limits {
+        self.limits
+    }
+
+    #[inline(always)]
+    fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        let to = &mut self.pairs[peer].to;
+        if !to.has_room() {
+            return false;
+        }
+        if len <= self.inline_limit {
+            fill(to.inline_slot());
+            to.publish(header, Place::Inline, len);
+            self.last = None;
+            self.notify(peer);
+            return true;
+        }
+        let Some(offset) = self.bulk.claim(&mut self.pairs, peer, len) else { return false };
+        fill(self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset));
+        self.last = Some((offset, len));
+        self.post_bulk(peer, header, offset, len);
+        true
+    }
+
+    #[inline(always)]
+    fn receive(&mut self) -> Option<Arrival> {
+        let pairs = &self.pairs;
+        let peer = self.watch.next(|peer| pairs[peer].from.is_ready())?;
+        let pair = &pairs[peer];
+        let (header, payload, len) = pair.from.read(pair.bulk);
+        Some(Arrival { peer, header, payload, len })
+    }
+
+    #[inline(always)]
+    fn release(&mut self, arrival: &Arrival) {
+        if self.pairs[arrival.peer].from.release(arrival.len > self.inline_limit) {
+            // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
+            // room, or the loads below see that it is asleep for want of it.
+            fence(Ordering::SeqCst);
+            let control = self.pairs[arrival.peer].control();
+            if control.wants_room.load(Ordering::Relaxed) {
+                self.wake(arrival.peer, control);
+            }
+        }
+    }
+
+    fn repeat(&mut self, peer: u32, header: Header) -> bool {
+        let Some((offset, len)) = self.last else { return false };
+        let shared = self.pairs[peer].to.has_room() && self.bulk.share(&mut self.pairs, peer);
+        if shared {
+            self.post_bulk(peer, header, offset, len);
+        }
+        shared
+    }
+
+    fn prepare_sleep(&mut self, wants_room: bool) {
+        self.pairs[self.rank].control().wants_room.store(wants_room, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn is_mapped(&self, peer: u32, start: *const u8, len: usize) -> bool {
+        peer == self.rank || self.host.is_mapped(peer, start, len)
+    }
+
+    fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {
+        if peer == self.rank { OneAddressSpace(()).expose(peer, start, len) } else { self.host.expose(peer, start, len) }
+    }
+
+    unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize, _token: u32) -> Fetch {
+        // SAFETY: the caller's contract, and a rank shares an address space with itself.
+        unsafe {
+            if peer == self.rank { OneAddressSpace(()).fetch(peer, key, into, len) } else { self.host.fetch(peer, key, into, len) }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! A queue of one-line cells from one rank to another.
+//!
+//! A cell carries its own stamp, so a small message costs one cache line. The consumer's position
+//! is on another line, which the producer reads only when it is short of room.
+
+use core::cell::UnsafeCell;
+use core::ptr::NonNull;
+
+use super::atomic::{AtomicU32, AtomicU64, Ordering};
+use super::layout::Apart;
+use crate::seam::Header;
+
+/// The payload that fits in a cell.
+pub(super) const INLINE: usize = 40;
+const IN_BULK: u64 = 1 << 63;
+
+#[derive(Default)]
+#[repr(C, align(64))]
+pub(super) struct Cell {
+    /// The payload, or its offset in the sender's bulk space.
+    payload: UnsafeCell<[u64; INLINE / 8]>,
+    header: [AtomicU64; 2],
+    /// The cell's position plus one in the low half; the payload's size and [`IN_BULK`] above.
+    stamp: AtomicU64,
+}
+
+/// How many cells the consumer is known to have finished with.
+pub(super) type Cursor = Apart<AtomicU32>;
+
+pub(super) enum Place {
+    Inline,
+    Bulk(usize),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ring {
+    pub cells: NonNull<Cell>,
+    pub cursor: NonNull<Cursor>,
+    /// The number of cells, a power of two, less one.
+    pub mask: u32,
+}
+
+impl Ring {
+    #[inline(always)]
+    fn cell(&self, position: u32) -> &Cell {
+        // SAFETY: the mask keeps the index in the ring, and every field may change under a reference.
+        unsafe { self.cells.add((position & self.mask) as usize).as_ref() }
+    }
+
+    #[inline(always)]
+    fn cursor(&self) -> &AtomicU32 {
+        // SAFETY: the cursor lies in the shared region.
+        unsafe { &self.cursor.as_ref().0 }
+    }
+}
+
+pub(super) struct Producer {
+    ring: Ring,
+    /// The cells published so far, wrapping.
+    pub position: u32,
+    /// The cursor when it was last read.
+    consumed: u32,
+}
+
+impl Producer {
+    /// # Safety
+    /// The ring is new, and gets no other producer.
+    pub(super) unsafe fn new(ring: Ring) -> Self {
+        Self { ring, position: 0, consumed: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_room(&mut self) -> bool {
+        self.position.wrapping_sub(self.consumed) <= self.ring.mask || self.unread() <= self.ring.mask
+    }
+
+    /// How many published cells the consumer may still be using.
+    #[inline]
+    pub(super) fn unread(&mut self) -> u32 {
+        // Pairs with the `Release` in `Consumer::release`.
+        self.consumed = self.ring.cursor().load(Ordering::Acquire);
+        self.position.wrapping_sub(self.consumed)
+    }
+
+    /// The payload of the next cell, which may be written if the ring has room.
+    #[inline(always)]
+    pub(super) fn inline_slot(&self) -> *mut u8 {
+        self.ring.cell(self.position).payload.get().cast()
+    }
+
+    /// The ring must have room.
+    #[inline(always)]
+    pub(super) fn publish(&mut self, header: Header, place: Place, len: usize) {
+        let cell = self.ring.cell(self.position);
+        let next = self.position.wrapping_add(1);
+        let mut stamp = (len as u64) << 32 | u64::from(next);
+        if let Place::Bulk(offset) = place {
+            // SAFETY: the consumer has finished with this cell.
+            unsafe { cell.payload.get().cast::<usize>().write(offset) };
+            stamp |= IN_BULK;
+        }
+        cell.header[0].store(header[0], Ordering::Relaxed);
+        cell.header[1].store(header[1], Ordering::Relaxed);
+        // Pairs with the `Acquire` in `Consumer::is_ready`.
+        cell.stamp.store(stamp, Ordering::Release);
+        self.position = next;
+    }
+}
+
+pub(super) struct Consumer {
+    ring: Ring,
+    position: u32,
+}
+
+impl Consumer {
+    /// # Safety
+    /// The ring is new, and gets no other consumer.
+    pub(super) unsafe fn new(ring: Ring) -> Self {
+        Self { ring, position: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_ready(&self) -> bool {
+        // Pairs with the `Release` in `Producer::publish`.
+        self.ring.cell(self.position).stamp.load(Ordering::Acquire) as u32 == self.position.wrapping_add(1)
+    }
+
+    /// The header, payload and size of a cell that is ready, given the sender's bulk space.
+    #[inline(always)]
+    pub(super) fn read(&self, bulk: NonNull<u8>) -> (Header, *const u8, usize) {
+        let cell = self.ring.cell(self.position);
+        let stamp = cell.stamp.load(Ordering::Relaxed);
+        let mut payload = cell.payload.get().cast::<u8>();
+        if stamp & IN_BULK != 0 {
+            // SAFETY: the producer wrote an offset here, and leaves the cell alone until its release.
+            payload = bulk.as_ptr().wrapping_add(unsafe { payload.cast::<usize>().read() });
+        }
+        let header = [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
+        (header, payload, ((stamp & !IN_BULK) >> 32) as usize)
+    }
+
+    /// Moves past the cell, and says whether the producer has been told.
+    ///
+    /// It is told at once if the cell held bulk space, and otherwise every half ring: a producer
+    /// that finds the ring full has that much unread.
+    #[inline(always)]
+    pub(super) fn release(&mut self, held_bulk: bool) -> bool {
+        self.position = self.position.wrapping_add(1);
+        let tell = held_bulk || self.position & (self.ring.mask >> 1) == 0;
+        if tell {
+            // Pairs with the `Acquire` in `Producer::unread`.
+            self.ring.cursor().store(self.position, Ordering::Release);
+        }
+        tell
+    }
+}

@@ -1,0 +1,121 @@
+//! Which rings a receiver polls, so that an idle poll costs O(active peers).
+//!
+//! Senders fall in 64 classes, by rank modulo 64. The receiver publishes the classes that it
+//! watches. A sender of any other class knocks, by setting its bit in a second word.
+
+use core::ptr::NonNull;
+
+use super::atomic::{Ordering, fence};
+use super::layout::Control;
+
+const CLASSES: u32 = u64::BITS;
+/// A class that has been silent for this many busy sweeps is no longer watched.
+const FORGET_AFTER: u32 = 1024;
+
+/// The sender's side, after its fence.
+#[inline(always)]
+pub(super) fn knock_unless_watched(receiver: &Control, sender: u32) {
+    let class = 1 << (sender % CLASSES);
+    if receiver.watched.load(Ordering::Relaxed) & class == 0 {
+        core::hint::cold_path();
+        // Pairs with the `Acquire` in `Watch::answer`.
+        receiver.knocked.0.fetch_or(class, Ordering::Release);
+        // Pairs with the fence in `Bell::announce`, for the look at the bell that follows.
+        fence(Ordering::SeqCst);
+    }
+}
+
+pub(super) struct Watch {
+    control: NonNull<Control>,
+    ranks: u32,
+    most: u32,
+    watched: u64,
+    /// The classes of the sweep in progress, its row of 64 ranks, and what is left of that row.
+    sweep: u64,
+    row: u32,
+    left: u64,
+    /// Classes that had a packet in this sweep, and so may have more.
+    found: u64,
+    /// Classes that have had one in the last `busy_sweeps`.
+    heard: u64,
+    busy_sweeps: u32,
+}
+
+impl Watch {
+    pub(super) fn new(control: NonNull<Control>, ranks: u32, most: u32) -> Self {
+        Self { control, ranks, most, watched: 0, sweep: 0, row: 0, left: 0, found: 0, heard: 0, busy_sweeps: 0 }
+    }
+
+    /// The next peer that is `ready`, taking turns. `None` follows a whole fresh sweep.
+    #[inline(always)]
+    pub(super) fn next(&mut self, ready: impl Fn(u32) -> bool) -> Option<u32> {
+        let mut fresh = false;
+        loop {
+            while self.left != 0 {
+                let class = self.left.trailing_zeros();
+                self.left &= self.left - 1;
+                let peer = self.row + class;
+                if peer < self.ranks && ready(peer) {
+                    self.found |= 1 << class;
+                    return Some(peer);
+                }
+            }
+            if self.row + CLASSES < self.ranks {
+                self.row += CLASSES;
+            } else if fresh {
+                return None;
+            } else {
+                self.begin_sweep();
+                fresh = true;
+            }
+            self.left = self.sweep;
+        }
+    }
+
+    #[inline(always)]
+    fn begin_sweep(&mut self) {
+        (self.sweep, self.row) = (self.watched | self.found, 0);
+        if self.found != 0 {
+            self.heard |= core::mem::take(&mut self.found);
+            self.busy_sweeps += 1;
+            if self.busy_sweeps == FORGET_AFTER {
+                self.forget();
+            }
+        }
+        if self.control().knocked.0.load(Ordering::Relaxed) != 0 {
+            self.answer();
+        }
+    }
+
+    #[cold]
+    fn forget(&mut self) {
+        self.set(self.watched & self.heard);
+        (self.heard, self.busy_sweeps) = (0, 0);
+    }
+
+    #[cold]
+    fn answer(&mut self) {
+        // Pairs with the `Release` in `knock_unless_watched`.
+        let knocked = self.control().knocked.0.swap(0, Ordering::Acquire);
+        self.sweep |= knocked;
+        if (self.watched | knocked).count_ones() <= self.most {
+            self.set(self.watched | knocked);
+        }
+    }
+
+    /// Classes that are dropped are still in the sweep that is beginning, which is their last look.
+    fn set(&mut self, watched: u64) {
+        if watched != self.watched {
+            self.watched = watched;
+            self.control().watched.store(watched, Ordering::Relaxed);
+            // Pairs with the fence in the transport's `notify`.
+            fence(Ordering::SeqCst);
+        }
+    }
+
+    #[inline(always)]
+    fn control(&self) -> &Control {
+        // SAFETY: it lies in the shared region, and holds only atomics.
+        unsafe { self.control.as_ref() }
+    }
+}

@@ -1,0 +1,155 @@
+//! A pool of equal entries with a high-water mark, a free list and generations.
+
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ops::{Index, IndexMut};
+use core::ptr::NonNull;
+
+use super::Region;
+
+/// The position of a live entry. Only a slab makes one, and whoever removes the entry forgets
+/// every copy first. What comes from outside the engine is a handle, which is checked.
+pub(crate) struct Slot<T>(core::num::NonZeroU32, PhantomData<fn() -> T>);
+
+impl<T> Clone for Slot<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slot<T> {}
+
+impl<T> PartialEq for Slot<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// A handle is a position in the low bits, and the entry's generation above them.
+const INDEX_BITS: u32 = 24;
+/// As many as leave a handle within the 26 bits that the C interface has for one.
+const GENERATIONS: u8 = 4;
+/// Positions count from 1, so that no handle is 0.
+pub(crate) const MAX_ENTRIES: u32 = (1 << INDEX_BITS) - 1;
+
+struct Entry<T> {
+    value: MaybeUninit<T>,
+    next_free: Option<Slot<T>>,
+    generation: u8,
+    live: bool,
+}
+
+pub(crate) struct Slab<T> {
+    entries: NonNull<Entry<T>>,
+    capacity: u32,
+    /// Entries up to here have been used, and no other has been touched.
+    mark: u32,
+    free: Option<Slot<T>>,
+}
+
+impl<T> Slab<T> {
+    pub(crate) fn storage_bytes(capacity: u32) -> usize {
+        super::bytes_for::<Entry<T>>(capacity as usize)
+    }
+
+    pub(crate) fn new(region: &mut Region, capacity: u32) -> Option<Self> {
+        let capacity = capacity.min(MAX_ENTRIES);
+        Some(Self { entries: region.take_array(capacity as usize)?, capacity, mark: 0, free: None })
+    }
+
+    pub(crate) fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    #[inline(always)]
+    fn entry(&self, slot: Slot<T>) -> *mut Entry<T> {
+        self.entries.as_ptr().wrapping_add(slot.0.get() as usize).wrapping_sub(1)
+    }
+
+    /// Builds a value in place, unless the slab is full.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, make: impl FnOnce() -> T) -> Option<Slot<T>> {
+        // SAFETY: a free entry is below the mark, and the mark stays within the capacity.
+        unsafe {
+            let slot = match self.free {
+                Some(slot) => {
+                    self.free = (*self.entry(slot)).next_free;
+                    slot
+                }
+                None if self.mark == self.capacity => return None,
+                None => {
+                    self.mark += 1;
+                    let slot = Slot(self.mark.try_into().ok()?, PhantomData);
+                    let value = MaybeUninit::uninit();
+                    self.entry(slot).write(Entry { value, next_free: None, generation: 0, live: false });
+                    slot
+                }
+            };
+            let entry = &mut *self.entry(slot);
+            entry.value.write(make());
+            entry.live = true;
+            Some(slot)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, slot: Slot<T>) {
+        // SAFETY: a slot names a live entry.
+        unsafe {
+            let entry = &mut *self.entry(slot);
+            debug_assert!(entry.live);
+            entry.live = false;
+            entry.generation = (entry.generation + 1) % GENERATIONS;
+            entry.next_free = self.free.replace(slot);
+            entry.value.assume_init_drop();
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn handle(&self, slot: Slot<T>) -> u32 {
+        // SAFETY: a slot names a live entry.
+        slot.0.get() | u32::from(unsafe { (*self.entry(slot)).generation }) << INDEX_BITS
+    }
+
+    /// The live entry that `handle` names.
+    #[inline(always)]
+    pub(crate) fn find(&self, handle: u32) -> Option<Slot<T>> {
+        self.live(handle & MAX_ENTRIES).filter(|slot| self.handle(*slot) == handle)
+    }
+
+    #[inline(always)]
+    fn live(&self, position: u32) -> Option<Slot<T>> {
+        let slot = Slot(position.try_into().ok()?, PhantomData);
+        // SAFETY: entries up to the mark are initialized.
+        (position <= self.mark && unsafe { (*self.entry(slot)).live }).then_some(slot)
+    }
+
+    /// Every live value, in time proportional to the most that there have ever been.
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
+        (1..=self.mark).filter_map(|position| self.live(position)).map(|slot| &self[slot])
+    }
+}
+
+impl<T> Index<Slot<T>> for Slab<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, slot: Slot<T>) -> &T {
+        // SAFETY: a slot names a live entry.
+        unsafe {
+            debug_assert!((*self.entry(slot)).live);
+            (*self.entry(slot)).value.assume_init_ref()
+        }
+    }
+}
+
+impl<T> IndexMut<Slot<T>> for Slab<T> {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: Slot<T>) -> &mut T {
+        // SAFETY: a slot names a live entry.
+        unsafe {
+            debug_assert!((*self.entry(slot)).live);
+            (*self.entry(slot)).value.assume_init_mut()
+        }
+    }
+}
