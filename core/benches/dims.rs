@@ -34,7 +34,7 @@ fn time(ranks: u32, dims: usize, runs: usize) -> Duration {
 }
 
 fn main() -> ExitCode {
-    let least = std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(800);
+    let least = std::env::args().find_map(|arg| arg.parse().ok()).unwrap_or(200);
     let mut cores = Vec::new();
     smooth(1, 1, &PRIMES, 30, &mut cores);
     let mut candidates = vec![MAX_RANKS];
