@@ -6,6 +6,7 @@ pub mod cpu;
 pub mod datatype;
 pub mod grid;
 pub mod op;
+pub mod pmi;
 pub mod pmu;
 pub mod schedule;
 pub mod seam;

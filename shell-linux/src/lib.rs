@@ -3,6 +3,8 @@
 #[doc(hidden)]
 pub mod hardware;
 #[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
 pub mod settings;
 
 pub mod profile;

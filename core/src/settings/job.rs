@@ -1,8 +1,34 @@
 //! The settings for launching and watching a job.
 
-use super::section;
+use core::time::Duration;
+
+use super::kind::{Choice, Count, Or, Switch, Time};
+
+/// How the launcher confines ranks to CPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bind {
+    /// Each rank gets an equal share of the cores if the ranks fit, and otherwise all of them.
+    Auto,
+    /// Each rank gets one core, in turn.
+    Core,
+    /// Every rank may use all of the launcher's CPUs.
+    None,
+}
 
 section! {
     /// The settings for launching and watching a job.
-    pub struct Job in job {}
+    pub struct Job in job {
+        /// Gives each rank an equal share of the cores if the ranks fit (auto), one core each in
+        /// turn (core), or leaves them unbound (none).
+        bind: Bind = Bind::Auto => Choice(&[("auto", Bind::Auto), ("core", Bind::Core), ("none", Bind::None)]);
+        /// The most ranks that the launcher starts.
+        max_ranks: u32 = 4096 => Count(1, 1 << 20);
+        /// Puts the rank in front of each line of output.
+        label_output: bool = false => Switch;
+        /// How long a job may run before the launcher prints its state and ends it.
+        timeout: Option<Duration> = None => Or("never", Time);
+        /// How long ranks have to act on SIGTERM or SIGINT before they are killed.
+        kill_delay: Duration = Duration::from_millis(500) => Time;
+    }
 }

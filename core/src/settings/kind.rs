@@ -1,6 +1,7 @@
 //! How the value of a setting is written.
 
 use core::fmt::{self, Formatter};
+use core::time::Duration;
 
 use super::spelling::{distance, same_name};
 
@@ -99,6 +100,38 @@ impl Kind<u32> for Count {
 
     fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "a whole number from {} to {}", self.0, self.1)
+    }
+}
+
+/// A time in whole milliseconds, up to a year. A number without a unit counts seconds.
+pub(crate) struct Time;
+
+impl Time {
+    const MILLIS: [(&str, u128); 5] =
+        [("h", 3_600_000), ("m", 60_000), ("min", 60_000), ("s", 1000), ("ms", 1)];
+}
+
+impl Kind<Duration> for Time {
+    const UNIT: &'static str = "time";
+
+    fn parse(&self, text: &str) -> Option<Duration> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = if unit.is_empty() { "s" } else { unit };
+        let (_, scale) = Self::MILLIS.iter().find(|(name, _)| same_name(name, unit))?;
+        let millis = number.trim_end().parse::<f64>().ok()? * *scale as f64;
+        (1.0..=366.0 * 24.0 * 3.6e6)
+            .contains(&millis)
+            .then(|| Duration::from_millis((millis + 0.5) as u64))
+    }
+
+    fn show(&self, value: &Duration, f: &mut Formatter<'_>) -> fmt::Result {
+        let millis = value.as_millis();
+        let whole = Self::MILLIS.iter().find(|(_, scale)| millis.is_multiple_of(*scale));
+        whole.map_or(Ok(()), |(name, scale)| write!(f, "{}{name}", millis / scale))
+    }
+
+    fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str("a time from 1ms to a year, such as 90, 1.5s, 10m or 2h")
     }
 }
 

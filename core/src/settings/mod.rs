@@ -137,7 +137,7 @@ mod protocol;
 
 pub use collectives::{Collectives, Placement};
 pub use grid::Grid;
-pub use job::Job;
+pub use job::{Bind, Job};
 pub use network::Network;
 pub use profile::{Profile, Text};
 pub use protocol::{Memory, Protocol};

@@ -5,11 +5,13 @@ mod args;
 mod dims;
 mod info;
 mod prefix;
+mod run;
 mod table;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use rondo::job::JobError;
 
 /// The outcome of a subcommand. `main` prints an error as one sentence after `rondo:`.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -35,6 +37,7 @@ macro_rules! subcommands {
 
 subcommands! {
     Dims => dims,
+    Run => run,
     Info => info,
     Prefix => prefix,
 }
@@ -45,6 +48,6 @@ fn main() -> ExitCode {
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     Command::parse().run().unwrap_or_else(|error| {
         eprintln!("rondo: {error}");
-        ExitCode::FAILURE
+        error.downcast_ref().map_or(1, JobError::status).into()
     })
 }

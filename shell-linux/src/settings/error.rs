@@ -9,7 +9,7 @@ use super::Source;
 /// A setting or a settings file that cannot be used, and where it was found.
 #[derive(Debug)]
 pub struct SettingsError {
-    source: Source,
+    source: Option<Source>,
     fault: Fault,
 }
 
@@ -19,17 +19,25 @@ pub(super) enum Fault {
     Invalid(&'static Setting, String),
     NoValue(String),
     File(String),
+    /// The values on this rank and on rank 0.
+    Differs(&'static Setting, [String; 2]),
 }
 
 impl Fault {
     pub fn at(self, source: Source) -> SettingsError {
-        SettingsError { source, fault: self }
+        SettingsError { source: Some(source), fault: self }
+    }
+}
+
+impl From<Fault> for SettingsError {
+    fn from(fault: Fault) -> Self {
+        Self { source: None, fault }
     }
 }
 
 impl fmt::Display for SettingsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.source)?;
+        self.source.iter().try_for_each(|source| write!(f, "{source}: "))?;
         match &self.fault {
             Fault::Unknown(name) => write!(
                 f,
@@ -41,6 +49,11 @@ impl fmt::Display for SettingsError {
                 row.nearest(value).map_or(Ok(()), |valid| write!(f, "; the nearest is {valid}"))
             }
             Fault::NoValue(text) => write!(f, "{text:?} has no value: write NAME=VALUE"),
+            Fault::Differs(row, [own, first]) => write!(
+                f,
+                "{} is {own} on this rank and {first} on rank 0: give all ranks the same settings",
+                row.name()
+            ),
             Fault::File(problem) => f.write_str(problem.trim_end()),
         }
     }

@@ -11,11 +11,14 @@ use rondo_core::settings::{Setting, Settings};
 
 use error::Fault;
 pub use error::SettingsError;
+pub use file::to_toml;
 
 /// What the environment variable of every setting begins with.
 const PREFIX: &str = "RONDO_";
 /// The environment variable that names a settings file.
 const FILE_VARIABLE: &str = "RONDO_SETTINGS";
+/// Those that have the prefix and are no setting. The second is read when Rondo is built.
+const OTHER_VARIABLES: [&str; 2] = [FILE_VARIABLE, "RONDO_LIBMPI"];
 
 /// Where a setting got its value.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +65,7 @@ impl Chosen {
             let variable = variable.to_string_lossy();
             // As elsewhere in Unix, an empty variable counts as unset.
             if let Some(name) = variable.strip_prefix(PREFIX)
-                && variable != FILE_VARIABLE
+                && !OTHER_VARIABLES.contains(&&*variable)
                 && !value.is_empty()
             {
                 chosen.set(
@@ -113,4 +116,29 @@ pub fn changes(settings: &Settings) -> impl Iterator<Item = (&'static Setting, S
     values.filter(move |(row, value)| *value != row.value(&defaults).to_string())
 }
 
-pub use file::to_toml;
+/// The variables to set and to remove, in this order, so that a child has exactly `settings`.
+pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
+    let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let removed = inherited.filter(|name| name.starts_with(PREFIX)).map(|name| (name, None));
+    let set = changes(settings)
+        .map(|(row, value)| (format!("{PREFIX}{}", row.name().to_uppercase()), Some(value)));
+    removed.chain(set).collect()
+}
+
+/// A line `name=value` for each value that is not the default.
+pub(crate) fn assignments(settings: &Settings) -> String {
+    changes(settings).map(|(row, value)| format!("{}={value}\n", row.name())).collect()
+}
+
+/// Checks a rank's settings against the `assignments` of rank 0.
+pub(crate) fn agree(own: &Settings, assignments: &str) -> Result<(), SettingsError> {
+    let mut first = Chosen::default();
+    assignments.lines().try_for_each(|assignment| first.assign(assignment))?;
+    if *own == first.settings {
+        return Ok(());
+    }
+    Settings::rows().try_for_each(|row| {
+        let values = [own, &first.settings].map(|settings| row.value(settings).to_string());
+        if values[0] == values[1] { Ok(()) } else { Err(Fault::Differs(row, values).into()) }
+    })
+}

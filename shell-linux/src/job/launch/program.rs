@@ -1,0 +1,86 @@
+//! What some of a job's ranks run.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+
+use crate::job::error::{Context, JobError};
+
+/// A command, and the number of ranks that run it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub(super) ranks: u32,
+    pub(super) name: PathBuf,
+    args: Vec<OsString>,
+    pub(super) variables: Vec<(OsString, OsString)>,
+    directory: Option<PathBuf>,
+}
+
+impl Program {
+    /// A name without a slash is looked for in `PATH`, and then in the working directory.
+    pub fn new(ranks: u32, name: impl Into<PathBuf>) -> Self {
+        Self { ranks, name: name.into(), args: Vec::new(), variables: Vec::new(), directory: None }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds a variable to the environment, which is otherwise the launcher's.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the working directory. A relative program is looked for there first.
+    pub fn directory(self, directory: impl Into<PathBuf>) -> Self {
+        Self { directory: Some(directory.into()), ..self }
+    }
+
+    /// The value that the ranks will find in a variable.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let own = self.variables.iter().rfind(|(own, _)| own == name);
+        own.map(|(_, value)| value.clone()).or_else(|| env::var_os(name))
+    }
+
+    /// The file that will be run.
+    pub fn locate(&self) -> Result<PathBuf, JobError> {
+        if let Some(directory) = self.directory.as_ref().filter(|directory| !directory.is_dir()) {
+            return Err(JobError::new(format!("there is no directory {}", directory.display())));
+        }
+        let bare = !self.name.as_os_str().as_encoded_bytes().contains(&b'/');
+        let search = self.variable("PATH").filter(|_| bare);
+        let places = search.iter().flat_map(env::split_paths).chain(self.directory.clone());
+        let mut unfit = false;
+        for file in places.chain([PathBuf::new()]).map(|place| place.join(&self.name)) {
+            match file.metadata() {
+                Ok(found) if found.is_file() && found.permissions().mode() & 0o111 != 0 => {
+                    return path::absolute(file).cannot("find the working directory");
+                }
+                found => unfit |= found.is_ok(),
+            }
+        }
+        let (status, reason) = match (unfit, bare) {
+            (true, _) => (126, "it is not an executable file"),
+            (false, true) => (127, "it is neither in PATH nor in the working directory"),
+            (false, false) => (127, "there is no such file"),
+        };
+        Err(JobError::new(format!("cannot run {}: {reason}", self.name.display()))
+            .with_status(status))
+    }
+
+    /// Runs `file` with this program's name, arguments and directory.
+    pub(super) fn command(&self, file: &Path) -> Command {
+        let mut command = Command::new(file);
+        command.arg0(&self.name).args(&self.args);
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        command
+    }
+}

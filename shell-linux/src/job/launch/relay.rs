@@ -1,0 +1,153 @@
+//! Passes on the ranks' output with a label on each line, or captures it.
+//!
+//! It has a thread of its own, so that a slow reader never delays the end of a job.
+
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::OwnedFd;
+use std::process::Child;
+use std::sync::mpsc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::job::os::poller::Poller;
+
+/// How long the start of a line is held back for the rest. After that it may be a prompt.
+const PATIENCE: Duration = Duration::from_millis(50);
+/// What a pipe holds, so that one read empties it.
+const CHUNK: usize = 64 << 10;
+
+pub(super) struct Relay {
+    streams: mpsc::Sender<Stream>,
+    /// A byte announces a stream, and closing it announces the end of the job.
+    bell: PipeWriter,
+    thread: JoinHandle<io::Result<Vec<u8>>>,
+}
+
+impl Relay {
+    pub fn start(capture: bool) -> io::Result<Self> {
+        let ((streams, arrivals), (rung, bell)) = (mpsc::channel(), io::pipe()?);
+        let sink = Sink { captured: capture.then(Vec::new), unfinished: None };
+        let thread = thread::Builder::new().spawn(move || relay(rung, &arrivals, sink))?;
+        Ok(Self { streams, bell, thread })
+    }
+
+    /// Takes over the pipes of a child.
+    pub fn add(&mut self, child: &mut Child, label: &str) -> io::Result<()> {
+        let pipes =
+            [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+        for (pipe, is_error) in pipes.into_iter().zip([false, true]) {
+            let (pipe, label) = (pipe.map(File::from), label.into());
+            let _ = self.streams.send(Stream { pipe, is_error, label, held: Vec::new() });
+            self.bell.write_all(&[0])?;
+        }
+        Ok(())
+    }
+
+    /// Passes on what is left in the pipes, and returns what was captured.
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        drop(self.bell);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+struct Stream {
+    pipe: Option<File>,
+    is_error: bool,
+    label: String,
+    /// What has been read and not yet passed on.
+    held: Vec<u8>,
+}
+
+impl Stream {
+    /// Reads once, and returns how many of the held bytes are ready to be passed on.
+    fn read(&mut self, chunk: &mut [u8]) -> usize {
+        match self.pipe.as_mut().map(|pipe| pipe.read(chunk)) {
+            Some(Ok(count @ 1..)) => self.held.extend(&chunk[..count]),
+            _ => self.pipe = None,
+        }
+        match self.held.iter().rposition(|byte| *byte == b'\n') {
+            _ if self.pipe.is_none() => self.held.len(),
+            Some(last) => last + 1,
+            None if self.held.len() >= CHUNK => self.held.len(),
+            None => 0,
+        }
+    }
+}
+
+struct Sink {
+    captured: Option<Vec<u8>>,
+    /// The stream whose last line has no ending yet, and whether it is standard error.
+    unfinished: Option<(usize, bool)>,
+}
+
+impl Sink {
+    fn pass(&mut self, index: usize, stream: &mut Stream, bytes: usize) {
+        if bytes == 0 {
+            return;
+        }
+        if let Some((_, is_error)) = self.unfinished.take_if(|(owner, _)| *owner != index) {
+            let _ = self.write(is_error, b"\n");
+        }
+        let mut text = Vec::new();
+        for line in stream.held[..bytes].split_inclusive(|byte| *byte == b'\n') {
+            if self.unfinished.is_none() {
+                text.extend(stream.label.as_bytes());
+            }
+            text.extend(line);
+            self.unfinished = (!line.ends_with(b"\n")).then_some((index, stream.is_error));
+        }
+        stream.held.drain(..bytes);
+        if self.write(stream.is_error, &text).is_err() {
+            // The rank then meets a closed pipe, as it would without the relay.
+            stream.pipe = None;
+        }
+    }
+
+    fn write(&mut self, is_error: bool, text: &[u8]) -> io::Result<()> {
+        match &mut self.captured {
+            Some(captured) => captured.write_all(text),
+            None if is_error => io::stderr().write_all(text),
+            None => io::stdout().write_all(text).and_then(|()| io::stdout().flush()),
+        }
+    }
+}
+
+fn relay(
+    mut bell: PipeReader,
+    arrivals: &mpsc::Receiver<Stream>,
+    mut sink: Sink,
+) -> io::Result<Vec<u8>> {
+    let mut poller = Poller::new()?;
+    poller.add(&bell, None)?;
+    let (mut streams, mut chunk) = (Vec::<Stream>::new(), vec![0; CHUNK]);
+    let (mut due, mut last_turns) = (None::<Instant>, None::<usize>);
+    while last_turns != Some(0) {
+        for token in poller.wait(last_turns.map(|_| Instant::now()).or(due))? {
+            if let Some(index) = token {
+                let stream: &mut Stream = &mut streams[index];
+                let ready = stream.read(&mut chunk);
+                sink.pass(index, stream, ready);
+                due = due.or((!stream.held.is_empty()).then(|| Instant::now() + PATIENCE));
+            } else if bell.read(&mut chunk)? > 0 {
+                for stream in arrivals.try_iter() {
+                    stream
+                        .pipe
+                        .iter()
+                        .try_for_each(|pipe| poller.add(pipe, Some(streams.len())))?;
+                    streams.push(stream);
+                }
+            } else {
+                // Enough to empty every pipe, without waiting for a daemon that holds one open.
+                last_turns = last_turns.or(Some(streams.len() / 64 + 2));
+            }
+        }
+        last_turns = last_turns.map(|turns| turns - 1);
+        if due.take_if(|due| *due <= Instant::now()).is_some() || last_turns == Some(0) {
+            for (index, stream) in streams.iter_mut().enumerate() {
+                sink.pass(index, stream, stream.held.len());
+            }
+        }
+    }
+    Ok(sink.captured.unwrap_or_default())
+}

@@ -1,0 +1,291 @@
+//! The launcher's event loop: it starts the ranks, notices the first failure, and ends the job.
+
+use std::io;
+use std::os::unix::net::UnixListener;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use libc::{c_int, pid_t};
+
+use super::failure::Failure;
+use super::group::{self, Lifeline};
+use super::relay::Relay;
+use super::server::{News, Phase, Server};
+use super::signals::{self, Signals};
+use super::spawn::{Process, Spawner};
+use super::{Launch, Outcome};
+use crate::job::error::{Context, JobError};
+use crate::job::os::poller::Poller;
+use crate::job::os::socket;
+
+/// How long the other ranks run on after a failure. When all ranks meet the same error, the one
+/// that prints it is often not the first to exit.
+const LINGER: Duration = Duration::from_millis(150);
+/// How often processes are checked whose end the kernel cannot announce.
+const REAP_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy)]
+enum Event {
+    Caller,
+    Request(usize),
+    Exit(usize),
+    Signal,
+}
+
+/// Each stage but the last gives way to the next at its deadline.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Stage {
+    Running,
+    Lingering,
+    Terminating,
+    Killed,
+}
+
+struct Rank {
+    process: Process,
+    /// How the process ended.
+    exit: Option<ExitStatus>,
+    /// Whether it ended before the launcher sent it a signal to.
+    unprompted: bool,
+}
+
+pub(super) struct Supervisor<'a> {
+    launch: &'a Launch,
+    size: usize,
+    spawner: Spawner<'a>,
+    listener: UnixListener,
+    poller: Poller<Event>,
+    server: Server,
+    /// Those that have been started.
+    ranks: Vec<Rank>,
+    relay: Option<Relay>,
+    signals: Option<Signals>,
+    stage: Stage,
+    deadline: Option<Instant>,
+    failure: Option<Failure>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(launch: &'a Launch, size: u32) -> Result<Self, JobError> {
+        let (listener, port) = socket::listen().cannot("listen for the ranks")?;
+        let spawner = Spawner::new(launch, size, &port)?;
+        let set_up = || {
+            let mut poller = Poller::new()?;
+            listener.set_nonblocking(true)?;
+            poller.add(&listener, Event::Caller)?;
+            let signals = (!launch.embedded).then(Signals::take).transpose()?;
+            signals.iter().try_for_each(|signals| poller.add(signals, Event::Signal))?;
+            let relayed = launch.embedded || launch.settings.job.label_output;
+            Ok((poller, signals, relayed.then(|| Relay::start(launch.embedded)).transpose()?))
+        };
+        let (poller, signals, relay) = set_up().cannot("set up the launcher")?;
+        Ok(Self {
+            launch,
+            size: size as usize,
+            server: Server::new(spawner.programs()),
+            spawner,
+            listener,
+            poller,
+            ranks: Vec::new(),
+            relay,
+            signals,
+            stage: Stage::Running,
+            deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
+            failure: None,
+        })
+    }
+
+    pub fn run(mut self) -> Result<Outcome, JobError> {
+        while self.starting() || (0..self.ranks.len()).any(|rank| self.lives(rank)) {
+            if self.starting() {
+                self.start_next()?;
+            }
+            self.turn().cannot("watch the ranks")?;
+        }
+        let end = |rank: usize| {
+            (self.server.phase(rank), self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted))
+        };
+        let (status, failure) = self.failure.take().map(|failure| failure.explain(end)).unzip();
+        // What the ranks left behind dies here, and the launcher can be interrupted again.
+        drop((self.ranks, self.signals));
+        let output = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
+        Ok(Outcome { status: status.unwrap_or(0), failure, output: output.unwrap_or_default() })
+    }
+
+    fn starting(&self) -> bool {
+        self.stage == Stage::Running && self.ranks.len() < self.size
+    }
+
+    /// A rank may outlive its wrapper. Once killed it is not waited for, because a daemon that it
+    /// has forked may hold its connection open.
+    fn lives(&self, rank: usize) -> bool {
+        self.ranks[rank].exit.is_none()
+            || self.stage != Stage::Killed && self.server.connection(rank).is_some()
+    }
+
+    fn start_next(&mut self) -> Result<(), JobError> {
+        let rank = self.ranks.len();
+        let mut process = self.spawner.spawn(rank, self.relay.is_some())?;
+        if let Some(ended) = &process.ended {
+            self.poller.add(ended, Event::Exit(rank)).cannot("watch a rank")?;
+        }
+        if let Some(relay) = &mut self.relay {
+            let label = self.launch.settings.job.label_output.then(|| format!("[{rank}] "));
+            relay
+                .add(&mut process.child, &label.unwrap_or_default())
+                .cannot("read a rank's output")?;
+        }
+        self.ranks.push(Rank { process, exit: None, unprompted: false });
+        Ok(())
+    }
+
+    /// Waits for events or a deadline, and acts on them.
+    fn turn(&mut self) -> io::Result<()> {
+        let unannounced = |rank: &Rank| rank.exit.is_none() && rank.process.ended.is_none();
+        let must_reap = self.ranks.iter().any(unannounced);
+        let pause =
+            self.starting().then_some(Duration::ZERO).or(must_reap.then_some(REAP_INTERVAL));
+        let wake = pause.map(|pause| Instant::now() + pause).into_iter().chain(self.deadline).min();
+        for event in self.poller.wait(wake)? {
+            match event {
+                Event::Caller => self.admit()?,
+                Event::Request(connection) => self.serve(connection)?,
+                Event::Exit(rank) => self.reap(rank)?,
+                Event::Signal => self.forward_signals(),
+            }
+        }
+        if must_reap {
+            (0..self.ranks.len()).try_for_each(|rank| self.reap(rank))?;
+        }
+        if self.server.anyone_waits()
+            && let Some(rank) = (0..self.ranks.len()).find(|rank| !self.lives(*rank))
+        {
+            self.fail(Failure::Ended(rank));
+        }
+        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            self.expire();
+        }
+        Ok(())
+    }
+
+    fn admit(&mut self) -> io::Result<()> {
+        match socket::accept(&self.listener) {
+            Ok((stream, process)) => {
+                self.poller.add(&stream, Event::Request(self.server.next_connection()))?;
+                let connection = self.server.admit(stream, process);
+                self.serve(connection)
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn serve(&mut self, connection: usize) -> io::Result<()> {
+        while let Some((rank, news)) = self.server.serve(connection) {
+            match news {
+                News::Joined(process) => self.adopt(rank, process)?,
+                News::Finalized => {}
+                News::Aborted { status, panicked } => {
+                    self.fail(Failure::Aborted { rank, status, panicked });
+                }
+                News::Lost => self.fail(Failure::Ended(rank)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
+    fn adopt(&mut self, rank: usize, joined: pid_t) -> io::Result<()> {
+        if let Some(Rank { process, .. }) = self.ranks.get_mut(rank)
+            && let Some(group) =
+                group::of(joined).filter(|group| *group as u32 != process.child.id())
+        {
+            let lifeline = Lifeline::new()?;
+            // This fails only if the group has ended.
+            let _ = lifeline.tie()(group);
+            process.lifelines.push(lifeline);
+        }
+        Ok(())
+    }
+
+    fn reap(&mut self, rank: usize) -> io::Result<()> {
+        let entry = &mut self.ranks[rank];
+        let Some(exit) = entry.process.child.try_wait()?.filter(|_| entry.exit.is_none()) else {
+            return Ok(());
+        };
+        (entry.exit, entry.unprompted) = (Some(exit), self.stage < Stage::Terminating);
+        entry.process.ended = None;
+        // Its last words may be an abort.
+        self.server.connection(rank).map_or(Ok(()), |connection| self.serve(connection))?;
+        let own_process =
+            self.server.process(rank) == Some(self.ranks[rank].process.child.id() as pid_t);
+        match self.server.phase(rank) {
+            _ if exit.success() && !own_process => {}
+            // No rank depends on this one any longer, so the others may finish their work.
+            Phase::Finalized if exit.signal().is_none() => {
+                self.failure.get_or_insert(Failure::Ended(rank));
+            }
+            _ => self.fail(Failure::Ended(rank)),
+        }
+        Ok(())
+    }
+
+    fn forward_signals(&mut self) {
+        while let Some(signal) = self.signals.as_ref().and_then(Signals::next) {
+            match signal {
+                libc::SIGHUP | libc::SIGINT | libc::SIGTERM if self.stage < Stage::Terminating => {
+                    self.failure.get_or_insert(Failure::Signalled(signal));
+                    self.terminate(signal);
+                }
+                libc::SIGINT => self.kill(),
+                libc::SIGTSTP => {
+                    self.signal_ranks(libc::SIGSTOP);
+                    signals::suspend();
+                }
+                libc::SIGPIPE | libc::SIGQUIT => {}
+                _ => self.signal_ranks(signal),
+            }
+        }
+    }
+
+    fn signal_ranks(&self, signal: c_int) {
+        for (index, rank) in self.ranks.iter().enumerate() {
+            let started = rank.exit.is_none().then_some(rank.process.child.id() as pid_t);
+            let joined = self.server.process(index).and_then(group::of);
+            let groups = started.into_iter().chain(joined.filter(|group| Some(*group) != started));
+            groups.for_each(|group| group::signal(group, signal));
+        }
+    }
+
+    fn fail(&mut self, failure: Failure) {
+        self.failure.get_or_insert(failure);
+        if self.stage == Stage::Running {
+            (self.stage, self.deadline) = (Stage::Lingering, Some(Instant::now() + LINGER));
+        }
+    }
+
+    fn expire(&mut self) {
+        match self.stage {
+            Stage::Running => {
+                let limit = self.launch.settings.job.timeout.unwrap_or_default();
+                self.fail(Failure::TimedOut(limit));
+            }
+            Stage::Lingering => self.terminate(libc::SIGTERM),
+            Stage::Terminating | Stage::Killed => self.kill(),
+        }
+    }
+
+    fn terminate(&mut self, signal: c_int) {
+        self.signal_ranks(signal);
+        // A stopped rank can only act on the signal once it runs.
+        self.signal_ranks(libc::SIGCONT);
+        self.stage = Stage::Terminating;
+        self.deadline = Some(Instant::now() + self.launch.settings.job.kill_delay);
+    }
+
+    fn kill(&mut self) {
+        self.signal_ranks(libc::SIGKILL);
+        (self.stage, self.deadline) = (Stage::Killed, None);
+    }
+}

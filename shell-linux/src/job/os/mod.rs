@@ -1,0 +1,40 @@
+//! Safe forms of the system calls that `std` lacks.
+
+pub(super) mod cpus;
+pub(super) mod poller;
+pub(super) mod socket;
+
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+/// Turns the -1 of a system call into its error.
+pub(super) fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {
+    if result == T::from(-1) { Err(io::Error::last_os_error()) } else { Ok(result) }
+}
+
+/// Repeats a call for as long as signals interrupt it.
+pub(super) fn retry<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}
+
+/// Takes over the descriptor that a system call returned.
+///
+/// # Safety
+/// `result` is -1, or an open descriptor that nothing else owns.
+pub(super) unsafe fn own(result: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: the caller vouches for every value that `check` lets through.
+    check(result).map(|fd| unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+/// The soft and hard limit on a resource.
+pub(super) fn limit(resource: libc::c_int) -> io::Result<libc::rlimit> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is valid for writing.
+    check(unsafe { libc::getrlimit(resource as _, &mut limit) })?;
+    Ok(limit)
+}

@@ -1,0 +1,176 @@
+//! A rank's side of the job.
+
+mod node;
+mod pmi;
+mod stdio;
+
+use std::fs::File;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use rondo_core::settings::{Settings, ShowBytes};
+
+use super::error::{Context, JobError};
+use super::os::socket;
+use crate::settings::{self, Chosen};
+use pmi::Pmi;
+
+/// This process's place in its job.
+pub struct Job {
+    launcher: Option<Pmi>,
+    settings: Settings,
+    nodes: Vec<u32>,
+    cores: u32,
+    crowded: bool,
+    /// The node's memory, until it is mapped.
+    memory: Mutex<Option<File>>,
+    allgathers: AtomicU32,
+}
+
+impl Job {
+    /// Meets the other ranks. Without a launcher, this process is a job of one rank.
+    pub fn join() -> Result<Self, JobError> {
+        // The launcher comes first, so that it ends the job if the settings are refused.
+        let launcher = Pmi::connect()?;
+        let settings = Chosen::load(None)?.settings().clone();
+        let mut job = Self {
+            launcher: None,
+            settings,
+            nodes: vec![0],
+            cores: 1,
+            crowded: false,
+            memory: Mutex::default(),
+            allgathers: AtomicU32::new(0),
+        };
+        let memory = match &launcher {
+            Some(pmi) => {
+                stdio::buffer_by_line();
+                job.meet(pmi)?
+            }
+            None => {
+                job.cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
+                node::create_memory().cannot("create shared memory")?
+            }
+        };
+        Ok(Self { launcher, memory: Mutex::new(Some(memory)), ..job })
+    }
+
+    /// Learns the layout and the cores, and returns the node's memory.
+    fn meet(&mut self, pmi: &Pmi) -> Result<File, JobError> {
+        self.nodes = node::layout(pmi)?;
+        let own = self.nodes[pmi.rank as usize];
+        let mut ranks_on = vec![0u32; self.nodes.iter().max().map_or(0, |last| *last as usize + 1)];
+        self.nodes.iter().for_each(|node| ranks_on[*node as usize] += 1);
+
+        let mut listener = None;
+        if !self.nodes[..pmi.rank as usize].contains(&own) {
+            let (socket, name) = socket::listen().cannot("listen for the ranks of this node")?;
+            pmi.put(&format!("host-{own}"), name.as_bytes())?;
+            listener = Some(socket);
+        }
+        if pmi.rank == 0 {
+            pmi.put("settings", settings::assignments(&self.settings).as_bytes())?;
+        }
+        pmi.barrier()?;
+
+        if pmi.rank != 0 {
+            settings::agree(&self.settings, &String::from_utf8_lossy(&pmi.get("settings")?))?;
+        }
+        let memory = if let Some(listener) = listener {
+            let (memory, cores) = node::host(&listener, ranks_on[own as usize] as usize - 1)
+                .cannot("share memory with the ranks of this node")?;
+            pmi.put(&format!("cores-{own}"), &cores.to_le_bytes())?;
+            memory
+        } else {
+            node::visit(&String::from_utf8_lossy(&pmi.get(&format!("host-{own}"))?))
+                .cannot("get the shared memory from the lowest rank of this node")?
+        };
+        pmi.barrier()?;
+
+        for (node, ranks) in (0..).zip(ranks_on) {
+            let cores = pmi.get(&format!("cores-{node}"))?.try_into().map_or(1, u32::from_le_bytes);
+            self.crowded |= ranks > cores;
+            if node == own {
+                self.cores = cores;
+            }
+        }
+        Ok(memory)
+    }
+
+    /// This process's rank in the world.
+    pub fn rank(&self) -> u32 {
+        self.launcher.as_ref().map_or(0, |pmi| pmi.rank)
+    }
+
+    /// The number of ranks in the world.
+    pub fn size(&self) -> u32 {
+        self.nodes.len() as u32
+    }
+
+    /// The settings, which are the same on all ranks.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The node of each rank. Nodes are numbered from 0, in the order of their lowest ranks.
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes
+    }
+
+    /// How many of this node's ranks can run at once, given their affinity and the CPU quota.
+    pub fn cores(&self) -> u32 {
+        self.cores
+    }
+
+    /// Whether any node has more ranks than [`cores`](Self::cores). All ranks get the same answer.
+    pub fn crowded(&self) -> bool {
+        self.crowded
+    }
+
+    /// Maps zeroed memory that is common to the ranks of this node, and committed as it is
+    /// touched. Each of them calls this once, with the same size, and none waits for the others.
+    pub fn share(&self, bytes: usize) -> Result<NonNull<u8>, JobError> {
+        let memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let memory = memory.ok_or_else(|| JobError::new("the shared memory is already mapped"))?;
+        node::map(memory, bytes).cannot(format_args!(
+            "map {} bytes of shared memory, a size that the settings fifo_size and bulk_size decide",
+            ShowBytes(bytes as u64)
+        ))
+    }
+
+    /// Every rank's bytes, by way of the launcher. All ranks must call it.
+    pub fn allgather(&self, own: &[u8]) -> Result<Vec<Vec<u8>>, JobError> {
+        let round = self.allgathers.fetch_add(1, Ordering::Relaxed);
+        match &self.launcher {
+            Some(pmi) => pmi.allgather(&format!("gather{round}"), own),
+            None => Ok(vec![own.to_vec()]),
+        }
+    }
+
+    /// Ends the whole job with `code` as its exit status, after writing out what was printed.
+    pub fn abort(&self, code: i32) -> ! {
+        // Only the low byte of a status survives, and a failure must not turn into a success.
+        let status = if code != 0 && code as u8 == 0 { 1 } else { i32::from(code as u8) };
+        // Another thread may hold the lock of a stream for ever. The alarm then ends the process.
+        // SAFETY: setting a timer touches no memory.
+        unsafe { libc::alarm(5) };
+        stdio::flush();
+        if let Some(pmi) = &self.launcher {
+            let panic = if pmi.native && thread::panicking() { " cause=panic" } else { "" };
+            let _ = pmi.send(format_args!("abort exitcode={status}{panic}"));
+        }
+        // Exit handlers are skipped, because they may call MPI.
+        // SAFETY: the process ends here.
+        unsafe { libc::_exit(status) }
+    }
+
+    /// Tells the launcher that this rank may now exit without failing the job.
+    pub fn finish(&self) {
+        if let Some(pmi) = &self.launcher {
+            // A launcher that is gone needs no telling.
+            let _ = pmi.call(format_args!("finalize"), "finalize_ack");
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! A rank's connection to its launcher.
+
+use std::net::TcpStream;
+use std::os::fd::{OwnedFd, RawFd};
+use std::sync::{Mutex, PoisonError};
+use std::{env, fmt, io};
+
+use rondo_core::pmi::Message;
+
+use crate::job::error::{Context, JobError};
+use crate::job::os::socket::{self, Lines};
+use crate::job::os::{check, own};
+
+/// The variables in which launchers give a job's size, and those that only betray a launcher.
+const FOREIGN: [&str; 6] = [
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "SLURM_STEP_NUM_TASKS",
+    "PMIX_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+];
+/// The hexadecimal digits in one value. Hydra and Slurm take lines of 1,024 bytes.
+const PIECE: usize = 512;
+
+/// A PMI-1 client.
+pub(super) struct Pmi {
+    socket: OwnedFd,
+    /// Held from a request to its reply. An abort is sent without it.
+    replies: Mutex<Lines>,
+    /// The name of the job's key-value space.
+    space: String,
+    pub rank: u32,
+    pub size: u32,
+    /// Whether the launcher is Rondo's own, which understands more than PMI-1.
+    pub native: bool,
+}
+
+impl Pmi {
+    /// Connects to the launcher that the environment names, if there is one.
+    pub fn connect() -> Result<Option<Self>, JobError> {
+        let mut pmi = if env::var_os("PMI_FD").is_some() {
+            let socket = inherit(variable("PMI_FD")?)
+                .cannot("use PMI_FD, which a wrapper of the program may have closed")?;
+            Self { rank: variable("PMI_RANK")?, size: variable("PMI_SIZE")?, ..Self::new(socket) }
+        } else if let Ok(port) = env::var("PMI_PORT") {
+            Self::dial(&port)?
+        } else {
+            return refuse_foreign_launcher().map(|()| None);
+        };
+        if pmi.rank >= pmi.size {
+            let (rank, size) = (pmi.rank, pmi.size);
+            return Err(JobError::new(format!("the launcher made this rank {rank} of {size}")));
+        }
+        pmi.call(format_args!("init pmi_version=1 pmi_subversion=1"), "response_to_init")?;
+        let reply = pmi.call(format_args!("get_my_kvsname"), "my_kvsname")?;
+        pmi.space = field(&reply, "kvsname")?;
+        Ok(Some(pmi))
+    }
+
+    fn new(socket: OwnedFd) -> Self {
+        let replies = Mutex::default();
+        Self { socket, replies, space: String::new(), rank: 0, size: 0, native: false }
+    }
+
+    /// `port` is `HOST:PORT`, or `@NAME` for the abstract socket of Rondo's launcher.
+    fn dial(port: &str) -> Result<Self, JobError> {
+        let name = port.strip_prefix('@');
+        let socket = match name {
+            Some(name) => socket::connect(name).map(OwnedFd::from),
+            None => TcpStream::connect(port).map(OwnedFd::from),
+        };
+        let mut pmi = Self::new(socket.cannot(format_args!("reach the launcher at {port}"))?);
+        pmi.call(format_args!("initack pmiid={}", variable::<u32>("PMI_ID")?), "initack")?;
+        let next = || receive(&pmi.socket, &mut pmi.replies(), "set");
+        let (size, rank, _debug) = (next()?, next()?, next()?);
+        (pmi.rank, pmi.size) = (field(&rank, "rank")?, field(&size, "size")?);
+        Ok(Self { native: name.is_some(), ..pmi })
+    }
+
+    fn replies(&self) -> std::sync::MutexGuard<'_, Lines> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sends a command that has no reply.
+    pub fn send(&self, command: fmt::Arguments) -> Result<(), JobError> {
+        socket::send(&self.socket, format!("cmd={command}\n").as_bytes())
+            .cannot("write to the launcher")
+    }
+
+    /// Sends a command, and returns the line of its reply, which must be called `reply`.
+    pub fn call(&self, command: fmt::Arguments, reply: &str) -> Result<String, JobError> {
+        let mut replies = self.replies();
+        self.send(command)?;
+        receive(&self.socket, &mut replies, reply)
+    }
+
+    /// Waits for all ranks. What they have put can then be read.
+    pub fn barrier(&self) -> Result<(), JobError> {
+        self.call(format_args!("barrier_in"), "barrier_out").map(drop)
+    }
+
+    /// The text that is stored under `key`.
+    pub fn text(&self, key: &str) -> Result<String, JobError> {
+        let reply =
+            self.call(format_args!("get kvsname={} key={key}", self.space), "get_result")?;
+        field(&reply, "value")
+    }
+
+    /// Stores bytes as pieces of text, each of which ends in `+` if another follows.
+    pub fn put(&self, key: &str, bytes: &[u8]) -> Result<(), JobError> {
+        let (digits, space) = (hex::encode(bytes), &self.space);
+        let last = digits.len() / PIECE;
+        for index in 0..=last {
+            let rest = &digits[index * PIECE..];
+            let (piece, end) = if index == last { (rest, '.') } else { (&rest[..PIECE], '+') };
+            let put =
+                format_args!("put kvsname={space} key=rondo-{key}-{index} value={piece}{end}");
+            self.call(put, "put_result")?;
+        }
+        Ok(())
+    }
+
+    /// The bytes that a rank has `put` before the last barrier.
+    pub fn get(&self, key: &str) -> Result<Vec<u8>, JobError> {
+        let mut digits = String::new();
+        for index in 0.. {
+            digits += &self.text(&format!("rondo-{key}-{index}"))?;
+            if digits.pop() != Some('+') {
+                break;
+            }
+        }
+        hex::decode(digits).map_err(|_| JobError::new(format!("the launcher has garbled {key}")))
+    }
+
+    /// Every rank's bytes. A `key` serves once.
+    pub fn allgather(&self, key: &str, own: &[u8]) -> Result<Vec<Vec<u8>>, JobError> {
+        self.put(&format!("{key}-{}", self.rank), own)?;
+        self.barrier()?;
+        (0..self.size).map(|rank| self.get(&format!("{key}-{rank}"))).collect()
+    }
+}
+
+fn receive(socket: &OwnedFd, replies: &mut Lines, expected: &str) -> Result<String, JobError> {
+    loop {
+        let line = replies.next(socket, true).cannot("read from the launcher")?.unwrap_or_default();
+        match Message::parse(&line) {
+            Ok(reply) if reply.command() == expected && reply.succeeded() => return Ok(line),
+            // A rank that is not asleep has no answer to the launcher's look.
+            Ok(reply) if reply.command() == "look" => {}
+            _ => return Err(unexpected(&line)),
+        }
+    }
+}
+
+fn field<T: std::str::FromStr>(line: &str, key: &str) -> Result<T, JobError> {
+    Message::parse(line).ok().and_then(|reply| reply.number(key)).ok_or_else(|| unexpected(line))
+}
+
+fn unexpected(line: &str) -> JobError {
+    JobError::new(match Message::parse(line).ok().and_then(|reply| reply.get("msg")) {
+        Some(reason) => format!("the launcher refused: {}", reason.replace('_', " ")),
+        None => format!("the launcher's reply {:?} is not what PMI-1 calls for", line.trim_end()),
+    })
+}
+
+fn variable<T: std::str::FromStr>(name: &str) -> Result<T, JobError> {
+    let value = env::var(name).unwrap_or_default();
+    value.parse().map_err(|_| JobError::new(format!("{name} must be a number, and is {value:?}")))
+}
+
+/// A copy of the launcher's socket. The programs that this rank starts get neither.
+fn inherit(descriptor: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: any number may be passed to these calls, and the second returns a new descriptor.
+    unsafe {
+        check(libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC))?;
+        own(libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3))
+    }
+}
+
+/// Without this, such a launcher would start many jobs of one rank.
+fn refuse_foreign_launcher() -> Result<(), JobError> {
+    match FOREIGN.iter().find_map(|name| Some((name, env::var(name).ok()?))) {
+        Some((name, value)) if value != "1" || !FOREIGN[..3].contains(name) => {
+            Err(JobError::new(format!(
+                "this program was started by a launcher that does not offer PMI-1 ({name}={value}); \
+                 use `rondo run`, MPICH's `mpiexec` or `srun --mpi=pmi2`"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
