@@ -26,6 +26,10 @@ section! {
         max_ranks: u32 = 4096 => Count(1, 1 << 20);
         /// Puts the rank in front of each line of output.
         label_output: bool = false => Switch;
+        /// Ends a job whose ranks all wait for each other, with a report.
+        deadlock_detection: bool = true => Switch;
+        /// Compares the kind, root, operation and size of each collective call across the ranks.
+        check_collectives: bool = false => Switch;
         /// How long a job may run before the launcher prints its state and ends it.
         timeout: Option<Duration> = None => Or("never", Time);
         /// How long ranks have to act on SIGTERM or SIGINT before they are killed.

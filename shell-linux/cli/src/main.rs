@@ -4,10 +4,14 @@
 mod args;
 mod dims;
 mod info;
+mod mpiexec;
 mod prefix;
 mod run;
 mod table;
 
+use std::env;
+use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -46,7 +50,13 @@ fn main() -> ExitCode {
     // A closed pipe ends the command quietly, as it does other Unix tools.
     // SAFETY: restoring a signal's default action runs none of our code.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    Command::parse().run().unwrap_or_else(|error| {
+    let mut words = env::args_os();
+    let name = PathBuf::from(words.next().unwrap_or_default());
+    let outcome = match name.file_stem().and_then(OsStr::to_str) {
+        Some("mpiexec" | "mpirun") => mpiexec::run(&words.collect::<Vec<_>>()),
+        _ => Command::parse().run(),
+    };
+    outcome.unwrap_or_else(|error| {
         eprintln!("rondo: {error}");
         error.downcast_ref().map_or(1, JobError::status).into()
     })

@@ -3,21 +3,30 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use rondo::job::{Launch, Program};
-use rondo::settings::Source;
+use rondo::job::{Launch, Outcome, Program};
+use rondo::settings::{Chosen, Source};
 
-use crate::Result;
 use crate::args::SettingsArgs;
+use crate::{Result, prefix};
+
+/// What `--check` stands for.
+pub(crate) const CHECK: [(&str, &str); 2] =
+    [("synchronous_sends", "on"), ("check_collectives", "on")];
 
 /// Runs an MPI program on this machine
 #[derive(clap::Args)]
+#[group(id = "run")]
 pub(crate) struct Args {
     /// The number of ranks
-    #[arg(short = 'n', long, value_name = "N", default_value_t = 1)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", default_value_t = 1)]
+    #[arg(allow_negative_numbers = true, value_parser = ranks)]
     ranks: u32,
     /// Puts the rank in front of each line of output
     #[arg(short, long)]
     label: bool,
+    /// Makes every standard send synchronous, and compares each collective call across the ranks
+    #[arg(long)]
+    check: bool,
     /// Prints what each rank is doing and ends the job after this long: 90, 500ms, 10m, 2h
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
@@ -29,12 +38,43 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let mut chosen = args.settings.load()?;
-    let options =
-        [("label_output", args.label.then_some("on")), ("timeout", args.timeout.as_deref())];
-    for (name, value) in options {
-        value.map_or(Ok(()), |value| chosen.set(name, value, Source::CommandLine))?;
+    Ok(args.launch(&[])?.report())
+}
+
+impl Args {
+    /// Runs the job, with `extra` settings on top of those that the user gave.
+    pub fn launch(&self, extra: &[(&str, &str)]) -> Result<Outcome> {
+        let mut chosen = self.settings.load()?;
+        let options = (self.label.then_some(("label_output", "on")).into_iter())
+            .chain(self.timeout.as_deref().map(|limit| ("timeout", limit)))
+            .chain(CHECK.into_iter().filter(|_| self.check));
+        for (name, value) in options.chain(extra.iter().copied()) {
+            chosen.set(name, value, Source::CommandLine)?;
+        }
+        launch(&chosen, vec![Program::new(self.ranks, &self.command[0]).args(&self.command[1..])])
     }
-    let program = Program::new(args.ranks, &args.command[0]).args(&args.command[1..]);
-    Ok(Launch::new(chosen.settings().clone()).program(program).run()?.report())
+}
+
+/// Reads a number of ranks. The launcher checks it against its limit.
+pub(crate) fn ranks(text: &str) -> std::result::Result<u32, String> {
+    let advice = "the number of ranks is a whole number from 1 to the setting max_ranks";
+    text.parse().ok().filter(|ranks| *ranks > 0).ok_or(advice.into())
+}
+
+/// Runs programs as one job, so that each loads Rondo whichever MPICH it was built against.
+pub(crate) fn launch(chosen: &Chosen, programs: Vec<Program>) -> Result<Outcome> {
+    let mut launch = Launch::new(chosen.settings().clone());
+    for mut program in programs {
+        let file = program.locate()?;
+        prefix::refuse_open_mpi(&file)?;
+        let variables = prefix::environment(&file, |name| program.variable(name));
+        // A Rust program has Rondo built in, so the job may well work.
+        let warn =
+            |error: &_| eprintln!("rondo: warning: only Rust programs will use Rondo: {error}");
+        for (name, value) in variables.inspect_err(warn).unwrap_or_default() {
+            program = program.env(name, value);
+        }
+        launch = launch.program(program);
+    }
+    Ok(launch.run()?)
 }

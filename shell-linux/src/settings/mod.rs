@@ -4,6 +4,7 @@ mod error;
 mod file;
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
@@ -14,11 +15,11 @@ pub use error::SettingsError;
 pub use file::to_toml;
 
 /// What the environment variable of every setting begins with.
-const PREFIX: &str = "RONDO_";
+pub const PREFIX: &str = "RONDO_";
 /// The environment variable that names a settings file.
 const FILE_VARIABLE: &str = "RONDO_SETTINGS";
-/// Those that have the prefix and are no setting. The second is read when Rondo is built.
-const OTHER_VARIABLES: [&str; 2] = [FILE_VARIABLE, "RONDO_LIBMPI"];
+/// It has the prefix, but is for building Rondo.
+const BUILD_VARIABLE: &str = "RONDO_LIBMPI";
 
 /// Where a setting got its value.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,24 +57,28 @@ impl Chosen {
     /// The defaults, overridden by `file` (or else the file that `RONDO_SETTINGS` names), and then
     /// by the variables `RONDO_<NAME>`.
     pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
+        Self::load_from(file, env::vars_os())
+    }
+
+    /// As [`load`](Self::load), with these variables for the environment. The last of a name wins.
+    pub fn load_from(
+        file: Option<&Path>,
+        variables: impl Iterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, SettingsError> {
+        let ours =
+            variables.filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+        let mut variables: BTreeMap<_, _> = ours.collect();
+        // As elsewhere in Unix, an empty variable counts as unset.
+        variables.retain(|name, value| !value.is_empty() && name != BUILD_VARIABLE);
+        let named = variables.remove(OsStr::new(FILE_VARIABLE)).map(PathBuf::from);
         let mut chosen = Self::default();
-        let named = env::var_os(FILE_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
         if let Some(path) = file.or(named.as_deref()) {
             chosen.read_file(path)?;
         }
-        for (variable, value) in env::vars_os() {
+        for (variable, value) in variables {
             let variable = variable.to_string_lossy();
-            // As elsewhere in Unix, an empty variable counts as unset.
-            if let Some(name) = variable.strip_prefix(PREFIX)
-                && !OTHER_VARIABLES.contains(&&*variable)
-                && !value.is_empty()
-            {
-                chosen.set(
-                    name,
-                    &value.to_string_lossy(),
-                    Source::Variable(variable.to_string()),
-                )?;
-            }
+            let source = Source::Variable(variable.to_string());
+            chosen.set(&variable[PREFIX.len()..], &value.to_string_lossy(), source)?;
         }
         Ok(chosen)
     }
@@ -116,7 +121,7 @@ pub fn changes(settings: &Settings) -> impl Iterator<Item = (&'static Setting, S
     values.filter(move |(row, value)| *value != row.value(&defaults).to_string())
 }
 
-/// The variables to set and to remove, in this order, so that a child has exactly `settings`.
+/// The variables to remove and to set, in this order, so that a child has exactly `settings`.
 pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
     let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let removed = inherited.filter(|name| name.starts_with(PREFIX)).map(|name| (name, None));

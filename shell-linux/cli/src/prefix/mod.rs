@@ -31,7 +31,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// The variables under which `program` loads Rondo, whichever MPICH it was built against.
-pub(crate) fn environment(program: &OsStr) -> io::Result<Vec<(&'static str, OsString)>> {
+/// `inherited` gives the values that it would have otherwise.
+pub(crate) fn environment(
+    program: &Path,
+    inherited: impl Fn(&str) -> Option<OsString>,
+) -> io::Result<Vec<(&'static str, OsString)>> {
     if !tree::has_library() {
         return Ok(Vec::new());
     }
@@ -41,22 +45,22 @@ pub(crate) fn environment(program: &OsStr) -> io::Result<Vec<(&'static str, OsSt
     }
     let (directory, library) = (prefix.join("lib"), prefix.join(tree::LIBRARY));
     let mut variables =
-        vec![("LD_LIBRARY_PATH", list(Some(directory.into()), env::var_os("LD_LIBRARY_PATH")))];
-    if env::var_os("MPI4PY_LIBMPI").is_none() {
+        vec![("LD_LIBRARY_PATH", list(Some(directory.into()), inherited("LD_LIBRARY_PATH")))];
+    if inherited("MPI4PY_LIBMPI").is_none() {
         variables.push(("MPI4PY_LIBMPI", library.clone().into()));
     }
     // Preloading is the last resort: it puts Rondo ahead of a profiling library that the program
     // was linked with. A profiler that the user preloads stays in front.
     if !Program::read(program).follows_library_path() {
-        variables.push(("LD_PRELOAD", list(env::var_os("LD_PRELOAD"), Some(library.into()))));
+        variables.push(("LD_PRELOAD", list(inherited("LD_PRELOAD"), Some(library.into()))));
         let relaxed = Some("verify_asan_link_order=0".into());
-        variables.push(("ASAN_OPTIONS", list(relaxed, env::var_os("ASAN_OPTIONS"))));
+        variables.push(("ASAN_OPTIONS", list(relaxed, inherited("ASAN_OPTIONS"))));
     }
     Ok(variables)
 }
 
 /// Fails if `program` was built for another ABI, and would run as jobs of one rank each.
-pub(crate) fn refuse_open_mpi(program: &OsStr) -> io::Result<()> {
+pub(crate) fn refuse_open_mpi(program: &Path) -> io::Result<()> {
     let Some(abi) = Program::read(program).foreign_abi() else { return Ok(()) };
     Err(io::Error::other(format!(
         "{} was built against {abi}, and Rondo has MPICH's ABI: rebuild it with \

@@ -1,11 +1,7 @@
 //! What a program tells the dynamic loader.
 
-use std::env;
-use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use elf::ElfStream;
 use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH, SHT_DYNAMIC};
@@ -20,9 +16,8 @@ pub(super) struct Program {
 }
 
 impl Program {
-    /// Reads the program that `execvp` would run.
-    pub(super) fn read(name: &OsStr) -> Self {
-        find(name).and_then(|path| Self::parse(&path)).unwrap_or_default()
+    pub(super) fn read(path: &Path) -> Self {
+        Self::parse(path).unwrap_or_default()
     }
 
     fn parse(path: &Path) -> Option<Self> {
@@ -58,14 +53,4 @@ impl Program {
     fn needs(&self, names: &[&str]) -> bool {
         self.libraries.iter().any(|library| names.iter().any(|name| library.starts_with(name)))
     }
-}
-
-fn find(name: &OsStr) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0);
-    if name.as_bytes().contains(&b'/') {
-        return Some(name.into()).filter(runs);
-    }
-    let search = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&search).map(|directory| directory.join(name)).chain([name.into()]).find(runs)
 }

@@ -74,8 +74,8 @@ impl<'a> Spawner<'a> {
     pub fn spawn(&self, rank: usize, piped: bool) -> Result<Process, JobError> {
         let program = &self.launch.programs[self.programs[rank]];
         let mut command = program.command(&self.files[self.programs[rank]]);
-        self.set_environment(&mut command, rank);
         command.envs(program.variables.iter().cloned());
+        self.set_environment(&mut command, rank);
         let reads = rank == 0 && !self.launch.embedded;
         if !reads {
             command.stdin(Stdio::null());

@@ -109,6 +109,12 @@ impl Job {
         self.nodes.len() as u32
     }
 
+    /// Which of the launcher's programs this rank runs, counted from 0. It asks the launcher.
+    pub fn appnum(&self) -> Option<u32> {
+        let reply = self.launcher.as_ref()?.call(format_args!("get_appnum"), "appnum").ok()?;
+        pmi::field(&reply, "appnum").ok()
+    }
+
     /// The settings, which are the same on all ranks.
     pub fn settings(&self) -> &Settings {
         &self.settings

@@ -153,7 +153,7 @@ fn receive(socket: &OwnedFd, replies: &mut Lines, expected: &str) -> Result<Stri
     }
 }
 
-fn field<T: std::str::FromStr>(line: &str, key: &str) -> Result<T, JobError> {
+pub(super) fn field<T: std::str::FromStr>(line: &str, key: &str) -> Result<T, JobError> {
     Message::parse(line).ok().and_then(|reply| reply.number(key)).ok_or_else(|| unexpected(line))
 }
 
