@@ -28,7 +28,10 @@ impl Buffer {
     /// `count` elements of `datatype`, whose displacements are taken from `origin`.
     #[inline(always)]
     pub fn new(origin: *const u8, count: u64, datatype: &Datatype) -> Result<Self, Error> {
-        let len = count.checked_mul(datatype.size()).filter(|len| *len <= i64::MAX as u64).ok_or(Error::TooLarge)?;
+        let len = count
+            .checked_mul(datatype.size())
+            .filter(|len| *len <= i64::MAX as u64)
+            .ok_or(Error::TooLarge)?;
         Ok(match datatype.dense(count) {
             Some(offset) => Self::contiguous(origin.wrapping_offset(offset as isize), len),
             None => Self { base: origin.cast_mut(), len, layout: Some(datatype.clone()), start: 0 },
@@ -53,7 +56,9 @@ impl Buffer {
         let len = len.min(self.len.saturating_sub(offset));
         match &self.layout {
             None => Self::contiguous(self.base.wrapping_add(offset as usize), len),
-            layout => Self { base: self.base, len, layout: layout.clone(), start: self.start + offset },
+            layout => {
+                Self { base: self.base, len, layout: layout.clone(), start: self.start + offset }
+            }
         }
     }
 }

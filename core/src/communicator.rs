@@ -10,7 +10,9 @@ use crate::store::{Array, Heap, Shared};
 /// Tells the messages of one communicator from those of every other, past or present.
 ///
 /// One member makes it from its world rank and a counter, so it is unique without any agreement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, bytemuck::Pod, bytemuck::Zeroable,
+)]
 #[repr(transparent)]
 pub struct Context(pub(crate) u64);
 
@@ -79,10 +81,20 @@ impl Communicator {
         let mut nodes = None;
         if !node_of.is_empty() {
             let words = nodes.insert(heap.filled(0, Nodes::words(size))?);
-            Nodes::build(words, size, |rank| local.world_rank(rank).map_or(0, |at| node_of[at as usize]));
+            Nodes::build(words, size, |rank| {
+                local.world_rank(rank).map_or(0, |at| node_of[at as usize])
+            });
         }
         let (inter, peers) = (remote.is_some(), remote.unwrap_or_else(|| local.clone()));
-        Ok(Self(heap.share(Inner { context, rank, local, peers, inter, nodes, collectives: Default::default() })?))
+        Ok(Self(heap.share(Inner {
+            context,
+            rank,
+            local,
+            peers,
+            inter,
+            nodes,
+            collectives: Default::default(),
+        })?))
     }
 
     /// This rank, in the local group.

@@ -91,20 +91,44 @@ impl From<OpError> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Rank { rank, size } => write!(f, "rank {rank} is not in a communicator of {size} ranks"),
-            Self::Root { root, size } => write!(f, "root {root} is not in a communicator of {size} ranks"),
+            Self::Rank { rank, size } => {
+                write!(f, "rank {rank} is not in a communicator of {size} ranks")
+            }
+            Self::Root { root, size } => {
+                write!(f, "root {root} is not in a communicator of {size} ranks")
+            }
             Self::Tag(tag) => write!(f, "tag {tag} is above the largest, {}", crate::Tag::MAX.0),
-            Self::Truncated { sent, room } => write!(f, "a message of {sent} bytes was cut to fit a buffer of {room}"),
-            Self::Length { given, needed } => write!(f, "a buffer has {given} elements where the collective needs {needed}"),
+            Self::Truncated { sent, room } => {
+                write!(f, "a message of {sent} bytes was cut to fit a buffer of {room}")
+            }
+            Self::Length { given, needed } => {
+                write!(f, "a buffer has {given} elements where the collective needs {needed}")
+            }
             Self::TooLarge => f.write_str("the buffer's size does not fit in 63 bits"),
-            Self::WrongCommunicator => f.write_str("the collective or its root is not defined on this kind of communicator"),
-            Self::Stale => f.write_str("the request or message has already been completed, or never existed"),
-            Self::NoRequests(limit) => write!(f, "all {limit} requests are in use: complete some, or raise max_requests"),
-            Self::NoEnvelopes(limit) => write!(f, "{limit} messages are waiting for their receives: receive them sooner, or raise max_envelopes"),
-            Self::NoScratch(bytes) => write!(f, "no room for {bytes} temporary bytes: raise scratch_memory"),
+            Self::WrongCommunicator => f.write_str(
+                "the collective or its root is not defined on this kind of communicator",
+            ),
+            Self::Stale => {
+                f.write_str("the request or message has already been completed, or never existed")
+            }
+            Self::NoRequests(limit) => {
+                write!(f, "all {limit} requests are in use: complete some, or raise max_requests")
+            }
+            Self::NoEnvelopes(limit) => write!(
+                f,
+                "{limit} messages are waiting for their receives: receive them sooner, or raise max_envelopes"
+            ),
+            Self::NoScratch(bytes) => {
+                write!(f, "no room for {bytes} temporary bytes: raise scratch_memory")
+            }
             Self::NoMemory(error) => error.fmt(f),
-            Self::NoStorage { needed } => write!(f, "the lent storage is too small: these settings need {needed} bytes"),
-            Self::BadPacket(peer) => write!(f, "rank {peer} sent a packet that the protocol does not allow: its memory may be corrupt"),
+            Self::NoStorage { needed } => {
+                write!(f, "the lent storage is too small: these settings need {needed} bytes")
+            }
+            Self::BadPacket(peer) => write!(
+                f,
+                "rank {peer} sent a packet that the protocol does not allow: its memory may be corrupt"
+            ),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Op(error) => error.fmt(f),
         }

@@ -15,7 +15,10 @@ pub struct Group(Shared<Members>);
 
 impl Group {
     /// The group of `world_ranks`, which must be distinct ranks of the job.
-    pub(crate) fn new(heap: Heap, world_ranks: impl ExactSizeIterator<Item = u32>) -> Result<Self, OutOfMemory> {
+    pub(crate) fn new(
+        heap: Heap,
+        world_ranks: impl ExactSizeIterator<Item = u32>,
+    ) -> Result<Self, OutOfMemory> {
         let world_ranks = heap.array(world_ranks)?;
         let size = world_ranks.len() as u32;
         let identity = world_ranks.iter().copied().eq(0..size);
@@ -44,7 +47,8 @@ impl Group {
 
     /// The members' world ranks, in order.
     pub fn world_ranks(&self) -> impl ExactSizeIterator<Item = u32> + Clone {
-        (0..self.size()).map(|rank| self.0.world_ranks.as_ref().map_or(rank, |ranks| ranks[rank as usize]))
+        (0..self.size())
+            .map(|rank| self.0.world_ranks.as_ref().map_or(rank, |ranks| ranks[rank as usize]))
     }
 
     /// The rank in this group of a world rank.

@@ -8,3 +8,19 @@ pub mod job;
 pub mod settings;
 
 pub mod profile;
+
+mod memory;
+mod node;
+mod start;
+mod wait;
+
+pub use rondo_core::{Error, Status, Tag};
+pub use start::{Linux, StartError};
+
+/// What Rondo's own C library and command need. It may change in any release.
+#[doc(hidden)]
+pub mod raw {
+    pub use rondo_core::runtime::*;
+
+    pub use crate::start::{Process, Runtime};
+}

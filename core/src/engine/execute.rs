@@ -84,7 +84,12 @@ impl<S: Shell> Engine<S> {
     /// Starts a collective. A persistent one brings its tag, and any other takes the next, unless it
     /// is refused.
     #[inline(always)]
-    pub(crate) fn start_collective(&mut self, comm: &Communicator, operation: Operation, tag: Option<u32>) -> Result<RequestId, Error> {
+    pub(crate) fn start_collective(
+        &mut self,
+        comm: &Communicator,
+        operation: Operation,
+        tag: Option<u32>,
+    ) -> Result<RequestId, Error> {
         let take_tag = || tag.unwrap_or_else(|| comm.next_tag(false));
         let Some(call) = operation.call(comm, self.crowded)? else {
             take_tag();
@@ -94,8 +99,10 @@ impl<S: Shell> Engine<S> {
         let call = unsafe { core::mem::transmute::<Call<'_>, Call<'static>>(call) };
         let plan = Plan::select(&call, &self.collectives);
         let scratch = plan.scratch(&call);
-        let envelope = Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.rank() };
-        let request = self.new_request(State::Done, Owner::Caller, Pattern::of(0, &envelope), Buffer::EMPTY)?;
+        let envelope =
+            Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.rank() };
+        let request =
+            self.new_request(State::Done, Owner::Caller, Pattern::of(0, &envelope), Buffer::EMPTY)?;
         let Some(run) = self.arena.allocate(size_of::<Run>()).map(NonNull::cast::<Run>) else {
             self.requests.remove(request);
             return Err(Error::NoScratch(size_of::<Run>() as u64));
@@ -136,14 +143,21 @@ impl<S: Shell> Engine<S> {
         let mut sizes = [scratch, 0, 0, 0];
         if let Some(reduction) = &operation.reduction {
             let packed = |buffer: &Buffer| if buffer.layout.is_some() { buffer.len } else { 0 };
-            sizes = [scratch, reduction.scratch() as u64, packed(&operation.input), packed(&operation.output)];
+            sizes = [
+                scratch,
+                reduction.scratch() as u64,
+                packed(&operation.input),
+                packed(&operation.output),
+            ];
         }
         if sizes.iter().all(|size| *size == 0) {
             return Ok(());
         }
-        let padded = sizes.map(|size| size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
+        let padded =
+            sizes.map(|size| size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
         let total = padded.into_iter().fold(0, u64::saturating_add);
-        let memory = *run.memory.insert(self.arena.allocate(total as usize).ok_or(Error::NoScratch(total))?);
+        let memory =
+            *run.memory.insert(self.arena.allocate(total as usize).ok_or(Error::NoScratch(total))?);
         let part = |index: usize| {
             let offset: u64 = padded[..index].iter().sum();
             Buffer::contiguous(memory.as_ptr().wrapping_add(offset as usize), sizes[index])
@@ -220,25 +234,42 @@ impl<S: Shell> Engine<S> {
             Step::Send { to, from, direct } => {
                 let (to, from) = (run.address(*to)?, run.resolve(from));
                 if *direct || !self.send_short::<true>(&to, &from) {
-                    self.send_step(at, &to, from, if *direct { Manner::Direct } else { Manner::BySize })?;
+                    self.send_step(
+                        at,
+                        &to,
+                        from,
+                        if *direct { Manner::Direct } else { Manner::BySize },
+                    )?;
                 }
             }
             Step::SendMany { to, from } => return self.send_many(at, *to, &run.resolve(from)),
-            Step::Recv { from, into } => self.receive_step(at, run.address(*from)?, run.resolve(into), None)?,
+            Step::Recv { from, into } => {
+                self.receive_step(at, run.address(*from)?, run.resolve(into), None)?
+            }
             Step::RecvReduce { from, with, into, order } => {
                 let (with, mut into) = (run.resolve(with), run.resolve(into));
                 into.len = into.len.min(with.len);
                 let element = run.course.call.element;
                 let mut operand = Operand { with: with.base, order: *order, stage: None };
                 if !element.is_power_of_two() || element > MIN_FRAGMENT as u64 {
-                    operand.stage = Some(self.arena.allocate(into.len as usize).ok_or(Error::NoScratch(into.len))?);
+                    operand.stage = Some(
+                        self.arena.allocate(into.len as usize).ok_or(Error::NoScratch(into.len))?,
+                    );
                 }
                 self.receive_step(at, run.address(*from)?, into, Some(operand))?;
             }
             Step::Reduce { left, right, into } => {
-                let (left, right, into) = (run.resolve(left), run.resolve(right), run.resolve(into));
+                let (left, right, into) =
+                    (run.resolve(left), run.resolve(right), run.resolve(into));
                 // SAFETY: the buffers of a reduction are packed, and all three have this length.
-                unsafe { self.reduce(run, [left.base, right.base], into.base, into.len.min(left.len).min(right.len)) };
+                unsafe {
+                    self.reduce(
+                        run,
+                        [left.base, right.base],
+                        into.base,
+                        into.len.min(left.len).min(right.len),
+                    )
+                };
             }
             Step::Copy { from, into } => {
                 let (from, into) = (run.resolve(from), run.resolve(into));
@@ -250,14 +281,26 @@ impl<S: Shell> Engine<S> {
         Ok(true)
     }
 
-    fn send_step(&mut self, run: NonNull<Run>, to: &Address, from: Buffer, manner: Manner) -> Result<(), Error> {
+    fn send_step(
+        &mut self,
+        run: NonNull<Run>,
+        to: &Address,
+        from: Buffer,
+        manner: Manner,
+    ) -> Result<(), Error> {
         // SAFETY: the run is live.
         unsafe { (*run.as_ptr()).outstanding += 1 };
         self.queue_send(to, from, manner, Owner::Run(run)).map(drop)
     }
 
     #[inline(always)]
-    fn receive_step(&mut self, run: NonNull<Run>, from: Address, into: Buffer, operand: Option<Operand>) -> Result<(), Error> {
+    fn receive_step(
+        &mut self,
+        run: NonNull<Run>,
+        from: Address,
+        into: Buffer,
+        operand: Option<Operand>,
+    ) -> Result<(), Error> {
         // SAFETY: the run is live.
         unsafe { (*run.as_ptr()).outstanding += 1 };
         self.post(&Pattern::of(from.peer, &from.envelope), into, Owner::Run(run), operand).map(drop)
@@ -291,13 +334,21 @@ impl<S: Shell> Engine<S> {
     unsafe fn reduce(&self, run: &Run, operands: [*const u8; 2], out: *mut u8, len: u64) {
         if let Some(reduction) = &run.operation.reduction {
             // SAFETY: the caller gives `len` packed bytes of each, and the run has the scratch.
-            unsafe { self.mover.reduce(reduction, operands, out, len as usize, run.reduction_scratch) };
+            unsafe {
+                self.mover.reduce(reduction, operands, out, len as usize, run.reduction_scratch)
+            };
         }
     }
 
     /// Takes the next `len` bytes of a receive-and-reduce, all of which its buffer has room for.
     #[inline(always)]
-    pub(super) unsafe fn reduce_arrival(&self, request: &Request, operand: &Operand, from: *const u8, len: usize) {
+    pub(super) unsafe fn reduce_arrival(
+        &self,
+        request: &Request,
+        operand: &Operand,
+        from: *const u8,
+        len: usize,
+    ) {
         let Owner::Run(run) = request.owner else { return };
         let (mut from, mut offset, mut len) = (from, request.moved, len as u64);
         // SAFETY: a run outlives its steps. The stage and the other operand are as long as the
@@ -311,15 +362,22 @@ impl<S: Shell> Engine<S> {
                 (from, len, offset) = (stage.as_ptr(), offset + len, 0);
             }
             let with = operand.with.wrapping_add(offset as usize);
-            let operands = if operand.order == Order::ReceivedLeft { [from, with] } else { [with, from] };
-            self.reduce(run.as_ref(), operands, request.buffer.base.wrapping_add(offset as usize), len);
+            let operands =
+                if operand.order == Order::ReceivedLeft { [from, with] } else { [with, from] };
+            self.reduce(
+                run.as_ref(),
+                operands,
+                request.buffer.base.wrapping_add(offset as usize),
+                len,
+            );
         }
     }
 
     #[inline(always)]
     pub(super) fn finish_step(&mut self, run: NonNull<Run>, slot: Slot<Request>) {
         let step = &self.requests[slot];
-        let (sent, room, stage) = (step.size, step.buffer.len, step.operand.and_then(|operand| operand.stage));
+        let (sent, room, stage) =
+            (step.size, step.buffer.len, step.operand.and_then(|operand| operand.stage));
         self.requests.remove(slot);
         // SAFETY: the stage was the step's own, and a run outlives its steps.
         let (request, outstanding) = unsafe {

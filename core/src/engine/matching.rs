@@ -42,7 +42,8 @@ impl Pattern {
     #[inline(always)]
     fn hash(&self) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
-        let word = self.context.0.rotate_left(23) ^ (u64::from(self.peer) << 32 | u64::from(self.tag));
+        let word =
+            self.context.0.rotate_left(23) ^ (u64::from(self.peer) << 32 | u64::from(self.tag));
         let product = u128::from(word) * u128::from(GOLDEN);
         (product as u64 >> 32 ^ (product >> 64) as u64) as usize
     }
@@ -62,7 +63,10 @@ pub(super) struct Message {
 #[derive(Clone, Copy)]
 pub(super) enum Content {
     /// An eager message in the arena, of which `filled` bytes have arrived.
-    Stored { bytes: NonNull<u8>, filled: u64 },
+    Stored {
+        bytes: NonNull<u8>,
+        filled: u64,
+    },
     Offered(Offer),
 }
 
@@ -141,7 +145,12 @@ impl<T: Keyed> Table<T> {
     }
 
     #[inline(always)]
-    fn find(&mut self, slab: &Slab<T>, pattern: &Pattern, wanted: impl Fn(&T) -> bool) -> Option<Slot<T>> {
+    fn find(
+        &mut self,
+        slab: &Slab<T>,
+        pattern: &Pattern,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Option<Slot<T>> {
         self.chain(pattern).find(slab, |entry| entry.pattern() == pattern && wanted(entry))
     }
 
@@ -188,21 +197,35 @@ impl Posted {
     pub(super) fn insert(&mut self, requests: &mut Slab<Request>, slot: Slot<Request>) {
         self.postings += 1;
         requests[slot].posting = self.postings;
-        if requests[slot].pattern.is_wild() { self.wild.push(requests, slot) } else { self.exact.insert(requests, slot) }
+        if requests[slot].pattern.is_wild() {
+            self.wild.push(requests, slot)
+        } else {
+            self.exact.insert(requests, slot)
+        }
     }
 
     #[inline(always)]
     pub(super) fn remove(&mut self, requests: &mut Slab<Request>, slot: Slot<Request>) {
-        if requests[slot].pattern.is_wild() { self.wild.remove(requests, slot) } else { self.exact.remove(requests, slot) }
+        if requests[slot].pattern.is_wild() {
+            self.wild.remove(requests, slot)
+        } else {
+            self.exact.remove(requests, slot)
+        }
     }
 
     /// Removes the earliest receive that takes `message`.
     #[inline(always)]
-    pub(super) fn take(&mut self, requests: &mut Slab<Request>, message: &Pattern) -> Option<Slot<Request>> {
+    pub(super) fn take(
+        &mut self,
+        requests: &mut Slab<Request>,
+        message: &Pattern,
+    ) -> Option<Slot<Request>> {
         let exact = self.exact.find(requests, message, |_| true);
         if !self.wild.is_empty() {
             let before = exact.map_or(u64::MAX, |slot| requests[slot].posting);
-            let wild = self.wild.find(requests, |wild| wild.posting > before || wild.pattern.takes(message));
+            let wild = self
+                .wild
+                .find(requests, |wild| wild.posting > before || wild.pattern.takes(message));
             if let Some(wild) = wild.filter(|wild| requests[*wild].posting < before) {
                 self.wild.remove(requests, wild);
                 return Some(wild);
@@ -222,7 +245,8 @@ pub(super) struct Unexpected {
 
 impl Unexpected {
     pub(super) fn storage_bytes(envelopes: u32) -> usize {
-        Slab::<Message>::storage_bytes(envelopes) + bytes_for::<List<Message>>(Table::<Message>::room(envelopes))
+        Slab::<Message>::storage_bytes(envelopes)
+            + bytes_for::<List<Message>>(Table::<Message>::room(envelopes))
     }
 
     pub(super) fn new(region: &mut Region, envelopes: u32) -> Option<Self> {
@@ -235,9 +259,22 @@ impl Unexpected {
         self.arrivals.is_empty()
     }
 
-    pub(super) fn insert(&mut self, peer: u32, envelope: &Envelope, size: u64, content: Content) -> Option<Slot<Message>> {
+    pub(super) fn insert(
+        &mut self,
+        peer: u32,
+        envelope: &Envelope,
+        size: u64,
+        content: Content,
+    ) -> Option<Slot<Message>> {
         let (pattern, source) = (Pattern::of(peer, envelope), envelope.source);
-        let slot = self.messages.insert(|| Message { pattern, source, size, content, reserved: false, links: [Link::NONE; 2] })?;
+        let slot = self.messages.insert(|| Message {
+            pattern,
+            source,
+            size,
+            content,
+            reserved: false,
+            links: [Link::NONE; 2],
+        })?;
         self.table.insert(&mut self.messages, slot);
         self.arrivals.push(&mut self.messages, slot);
         Some(slot)

@@ -87,7 +87,9 @@ impl<S: Shell> Engine<S> {
         let credit_share = memory.eager_share(ranks);
         let requests = Slab::new(region, memory.max_requests)?;
         Some(Self {
-            peers: region.take_slice(ranks as usize, |peer| Peer::new(transport.limits(peer as u32), credit_share))?,
+            peers: region.take_slice(ranks as usize, |peer| {
+                Peer::new(transport.limits(peer as u32), credit_share)
+            })?,
             posted: Posted::new(region, &requests)?,
             unexpected: Unexpected::new(region, memory.max_envelopes)?,
             arena: Arena::new(region.take(Self::arena_bytes(memory))?),

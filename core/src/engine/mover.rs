@@ -66,7 +66,13 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// The range is within the buffer, which is readable, and `to` is writable for `len` bytes.
     #[inline(always)]
-    pub(super) unsafe fn gather<const PROBED: bool>(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
+    pub(super) unsafe fn gather<const PROBED: bool>(
+        &self,
+        to: *mut u8,
+        from: &Buffer,
+        offset: u64,
+        len: usize,
+    ) {
         // SAFETY: the caller's contract.
         self.during::<PROBED>(Phase::Copy, || unsafe {
             match &from.layout {
@@ -81,11 +87,20 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// The range is within the buffer, which is writable, and `from` is readable for `len` bytes.
     #[inline(always)]
-    pub(super) unsafe fn scatter<const PROBED: bool>(&self, to: &Buffer, offset: u64, from: *const u8, len: usize, total: u64) {
+    pub(super) unsafe fn scatter<const PROBED: bool>(
+        &self,
+        to: &Buffer,
+        offset: u64,
+        from: *const u8,
+        len: usize,
+        total: u64,
+    ) {
         // SAFETY: the caller's contract.
         self.during::<PROBED>(Phase::Copy, || unsafe {
             match &to.layout {
-                None => self.copier.deliver(to.base.wrapping_add(offset as usize), from, len, total),
+                None => {
+                    self.copier.deliver(to.base.wrapping_add(offset as usize), from, len, total)
+                }
                 Some(layout) => layout.unpack(to.base, to.start + offset, from, len, &self.copier),
             }
         });
@@ -125,8 +140,17 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// As for [`Reduction::apply`].
     #[inline(always)]
-    pub(super) unsafe fn reduce(&self, reduction: &Reduction, [left, right]: [*const u8; 2], out: *mut u8, len: usize, scratch: *mut u8) {
+    pub(super) unsafe fn reduce(
+        &self,
+        reduction: &Reduction,
+        [left, right]: [*const u8; 2],
+        out: *mut u8,
+        len: usize,
+        scratch: *mut u8,
+    ) {
         // SAFETY: the caller's contract.
-        self.during::<true>(Phase::Reduce, || unsafe { reduction.apply(left, right, out, len, scratch) });
+        self.during::<true>(Phase::Reduce, || unsafe {
+            reduction.apply(left, right, out, len, scratch)
+        });
     }
 }

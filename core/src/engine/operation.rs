@@ -90,9 +90,16 @@ impl Operation {
     }
 
     /// Sets the input and output blocks of a v, w or neighbourhood form, and the latter's edges.
-    pub fn set_blocks(&mut self, heap: Heap, input: Option<Array<Buffer>>, output: Option<Array<Buffer>>, edges: &[Edge]) -> Result<(), Error> {
+    pub fn set_blocks(
+        &mut self,
+        heap: Heap,
+        input: Option<Array<Buffer>>,
+        output: Option<Array<Buffer>>,
+        edges: &[Edge],
+    ) -> Result<(), Error> {
         let edges = (!edges.is_empty()).then(|| heap.array(edges.iter().copied())).transpose()?;
-        let tables = Tables { input: Blocks::new(heap, input)?, output: Blocks::new(heap, output)?, edges };
+        let tables =
+            Tables { input: Blocks::new(heap, input)?, output: Blocks::new(heap, output)?, edges };
         self.tables = Some(heap.share(tables)?);
         Ok(())
     }
@@ -110,15 +117,23 @@ impl Operation {
 
     /// What the schedule is told, or `None` on a rank that takes no part.
     #[inline(always)]
-    pub(super) fn call<'a>(&'a self, comm: &'a Communicator, crowded: bool) -> Result<Option<Call<'a>>, Error> {
+    pub(super) fn call<'a>(
+        &'a self,
+        comm: &'a Communicator,
+        crowded: bool,
+    ) -> Result<Option<Call<'a>>, Error> {
         let mut call = Call::new(self.collective, comm.rank(), comm.size());
         let remote = comm.remote_group();
         call.remote_size = remote.map_or(0, |group| group.size());
         call.root = match (self.root, remote) {
-            (Root::Rank(root), _) if root >= comm.peers().size() => return Err(Error::Root { root, size: comm.peers().size() }),
+            (Root::Rank(root), _) if root >= comm.peers().size() => {
+                return Err(Error::Root { root, size: comm.peers().size() });
+            }
             (Root::Rank(root), None) => root,
             (_, None) => return Err(Error::WrongCommunicator),
-            _ if matches!(self.collective, Collective::Scan | Collective::Exscan) => return Err(Error::WrongCommunicator),
+            _ if matches!(self.collective, Collective::Scan | Collective::Exscan) => {
+                return Err(Error::WrongCommunicator);
+            }
             (Root::Rank(root), _) => call.size + root,
             (Root::Here, _) => call.rank,
             (Root::Beside, _) => return Ok(None),
@@ -126,7 +141,8 @@ impl Operation {
         (call.bytes, call.remote_bytes) = (self.bytes, self.remote_bytes.unwrap_or(self.bytes));
         (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.nodes());
         if let Some(reduction) = &self.reduction {
-            (call.element, call.commutative) = (reduction.element().max(1), reduction.is_commutative());
+            (call.element, call.commutative) =
+                (reduction.element().max(1), reduction.is_commutative());
         }
         if let Some(tables) = &self.tables {
             (call.input_blocks, call.output_blocks) = (tables.input.sizes(), tables.output.sizes());

@@ -72,7 +72,8 @@ pub(crate) type Words = ([u64; 4], usize);
 impl Packet {
     #[inline(always)]
     pub(crate) fn emit(&self) -> (Header, Words) {
-        let plain = |kind: u64, wide: u64, narrow: u32| [wide, kind << KIND_SHIFT | u64::from(narrow)];
+        let plain =
+            |kind: u64, wide: u64, narrow: u32| [wide, kind << KIND_SHIFT | u64::from(narrow)];
         let addressed = |kind: u64, Envelope { context, tag, source }| {
             [context.0, kind << KIND_SHIFT | u64::from(source) << u32::BITS | u64::from(tag)]
         };
@@ -84,11 +85,17 @@ impl Packet {
             Self::Body => (plain(kind::BODY, 0, 0), none),
             Self::Offer { envelope, size, offer: Offer { sender, key } } => match key {
                 None => (addressed(kind::OFFER, envelope), ([size, sender.into(), 0, 0], 2)),
-                Some([a, b]) => (addressed(kind::OFFER_DIRECT, envelope), ([size, sender.into(), a, b], 4)),
+                Some([a, b]) => {
+                    (addressed(kind::OFFER_DIRECT, envelope), ([size, sender.into(), a, b], 4))
+                }
             },
-            Self::Accept { sender, receiver, wanted } => (plain(kind::ACCEPT, wanted, sender), one(receiver.into())),
+            Self::Accept { sender, receiver, wanted } => {
+                (plain(kind::ACCEPT, wanted, sender), one(receiver.into()))
+            }
             Self::Data { receiver } => (plain(kind::DATA, 0, receiver), none),
-            Self::Retract { envelope, sender } => (addressed(kind::RETRACT, envelope), one(sender.into())),
+            Self::Retract { envelope, sender } => {
+                (addressed(kind::RETRACT, envelope), one(sender.into()))
+            }
             Self::Retracted { sender } => (plain(kind::RETRACTED, 0, sender), none),
             Self::Credit(bytes) => (plain(kind::CREDIT, bytes, 0), none),
         }
@@ -104,17 +111,24 @@ impl Packet {
     /// The arrival has not been released.
     #[inline(always)]
     pub(crate) unsafe fn parse(arrival: &Arrival) -> Option<Self> {
-        let (envelope, wide, narrow) = (envelope(arrival.header), arrival.header[0], arrival.header[1] as u32);
+        let (envelope, wide, narrow) =
+            (envelope(arrival.header), arrival.header[0], arrival.header[1] as u32);
         // SAFETY: each arm that reads a word has matched a length that covers it.
         let word = |index| unsafe { arrival.payload.cast::<u64>().add(index).read_unaligned() };
-        let offer = |key| Self::Offer { envelope, size: word(0), offer: Offer { sender: word(1) as u32, key } };
+        let offer = |key| Self::Offer {
+            envelope,
+            size: word(0),
+            offer: Offer { sender: word(1) as u32, key },
+        };
         Some(match (arrival.header[1] >> KIND_SHIFT, arrival.len) {
             (kind::SHORT, _) => Self::Short(envelope),
             (kind::LONG, 8) => Self::Long { envelope, size: word(0) },
             (kind::BODY, _) => Self::Body,
             (kind::OFFER, 16) => offer(None),
             (kind::OFFER_DIRECT, 32) => offer(Some([word(2), word(3)])),
-            (kind::ACCEPT, 8) => Self::Accept { sender: narrow, receiver: word(0) as u32, wanted: wide },
+            (kind::ACCEPT, 8) => {
+                Self::Accept { sender: narrow, receiver: word(0) as u32, wanted: wide }
+            }
             (kind::DATA, _) => Self::Data { receiver: narrow },
             (kind::RETRACT, 8) => Self::Retract { envelope, sender: word(0) as u32 },
             (kind::RETRACTED, 0) => Self::Retracted { sender: narrow },
@@ -126,7 +140,11 @@ impl Packet {
 
 #[inline(always)]
 fn envelope([context, rest]: Header) -> Envelope {
-    Envelope { context: Context(context), tag: rest as u32, source: (rest >> u32::BITS) as u32 % (1 << RANK_BITS) }
+    Envelope {
+        context: Context(context),
+        tag: rest as u32,
+        source: (rest >> u32::BITS) as u32 % (1 << RANK_BITS),
+    }
 }
 
 #[cfg(test)]
@@ -135,7 +153,11 @@ mod tests {
 
     #[test]
     fn every_packet_reads_back_with_its_widest_fields() {
-        let envelope = Envelope { context: Context(u64::MAX), tag: u32::MAX - 1, source: (1 << RANK_BITS) - 1 };
+        let envelope = Envelope {
+            context: Context(u64::MAX),
+            tag: u32::MAX - 1,
+            source: (1 << RANK_BITS) - 1,
+        };
         let (sender, receiver, size) = (u32::MAX, u32::MAX - 2, u64::MAX - 3);
         for packet in [
             Packet::Short(envelope),
@@ -150,7 +172,8 @@ mod tests {
             Packet::Credit(size),
         ] {
             let (header, (words, count)) = packet.emit();
-            let arrival = Arrival { peer: 0, header, payload: words.as_ptr().cast(), len: count * 8 };
+            let arrival =
+                Arrival { peer: 0, header, payload: words.as_ptr().cast(), len: count * 8 };
             // SAFETY: `words` is alive.
             assert_eq!(unsafe { Packet::parse(&arrival) }, Some(packet));
         }

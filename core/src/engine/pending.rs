@@ -64,7 +64,9 @@ impl Pending {
         let awaits = match request.state {
             State::Offered => Awaits::Receive,
             State::Posted => Awaits::Message,
-            State::Queued(_) | State::Flowing | State::Retracting | State::Streaming => Awaits::Room,
+            State::Queued(_) | State::Flowing | State::Retracting | State::Streaming => {
+                Awaits::Room
+            }
             State::Fetching | State::Accepting | State::Following | State::Filling => Awaits::Bytes,
             State::Running(_) | State::Done | State::Cancelled => return None,
         };
@@ -81,8 +83,12 @@ impl Pending {
 
 impl<S: Shell> Engine<S> {
     pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
-        let messages = self.unexpected.messages.values().filter(|message| !message.reserved || matches!(message.content, Content::Offered(_)));
-        let messages = messages.map(|message| Pending::new(Awaits::Claim, &message.pattern, message.size));
+        let messages =
+            self.unexpected.messages.values().filter(|message| {
+                !message.reserved || matches!(message.content, Content::Offered(_))
+            });
+        let messages =
+            messages.map(|message| Pending::new(Awaits::Claim, &message.pattern, message.size));
         self.requests.values().filter_map(Pending::of).chain(messages)
     }
 }

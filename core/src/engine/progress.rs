@@ -29,7 +29,10 @@ impl<S: Shell> Engine<S> {
 
     /// Polls until there is nothing to do, or `enough` says so. Says whether anything happened.
     #[inline(never)]
-    pub(crate) fn drain(&mut self, mut enough: impl FnMut(&mut Self) -> bool) -> Result<bool, Error> {
+    pub(crate) fn drain(
+        &mut self,
+        mut enough: impl FnMut(&mut Self) -> bool,
+    ) -> Result<bool, Error> {
         let mut polls = 0;
         while polls < DRAIN_POLLS && !enough(self) {
             self.mover.enter::<true>(Phase::Wait);
@@ -56,7 +59,10 @@ impl<S: Shell> Engine<S> {
 
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
-        self.fault.is_some() || (self.fetching != 0 && self.poll_fetches()) | self.pump_backlog() | self.resume_ready()
+        self.fault.is_some()
+            || (self.fetching != 0 && self.poll_fetches())
+                | self.pump_backlog()
+                | self.resume_ready()
     }
 
     #[inline(never)]
@@ -80,14 +86,21 @@ impl<S: Shell> Engine<S> {
             Packet::Short(_) => return Err(Error::BadPacket(peer)),
             Packet::Long { envelope, size } => self.on_long(peer, &envelope, size)?,
             Packet::Body => self.on_body(arrival)?,
-            Packet::Offer { envelope, size, offer } => self.on_offer(peer, &envelope, size, offer)?,
-            Packet::Accept { sender, receiver, wanted } => self.on_accept(peer, sender, receiver, wanted)?,
+            Packet::Offer { envelope, size, offer } => {
+                self.on_offer(peer, &envelope, size, offer)?
+            }
+            Packet::Accept { sender, receiver, wanted } => {
+                self.on_accept(peer, sender, receiver, wanted)?
+            }
             Packet::Data { receiver } => self.on_data(arrival, receiver)?,
             Packet::Retract { envelope, sender } => self.on_retract(peer, &envelope, sender),
             Packet::Retracted { sender } => self.on_retracted(peer, sender)?,
             Packet::Credit(bytes) => {
                 let credit = &mut self.peers[peer].credit;
-                *credit = credit.checked_add(bytes).filter(|sum| *sum <= self.credit_share).ok_or(Error::BadPacket(peer))?;
+                *credit = credit
+                    .checked_add(bytes)
+                    .filter(|sum| *sum <= self.credit_share)
+                    .ok_or(Error::BadPacket(peer))?;
             }
         }
         Ok(())
@@ -96,8 +109,17 @@ impl<S: Shell> Engine<S> {
     /// Completes a blocking receive from the slot, with no request, if nothing else is going on
     /// and the next packet is its whole message. Gives up when `tired` says so.
     #[inline(always)]
-    pub(crate) fn receive_short<const PROBED: bool>(&mut self, pattern: &Pattern, buffer: &Buffer, mut tired: impl FnMut() -> bool) -> Option<Status> {
-        if self.has_chores() | !self.posted.is_empty() | !self.unexpected.is_empty() | self.fault.is_some() {
+    pub(crate) fn receive_short<const PROBED: bool>(
+        &mut self,
+        pattern: &Pattern,
+        buffer: &Buffer,
+        mut tired: impl FnMut() -> bool,
+    ) -> Option<Status> {
+        if self.has_chores()
+            | !self.posted.is_empty()
+            | !self.unexpected.is_empty()
+            | self.fault.is_some()
+        {
             return None;
         }
         self.mover.enter::<PROBED>(Phase::Wait);
@@ -111,13 +133,22 @@ impl<S: Shell> Engine<S> {
         self.mover.enter::<PROBED>(Phase::Protocol);
         let arrival = arrival?;
         let envelope = Packet::parse_short(arrival.header);
-        let Some(envelope) = envelope.filter(|envelope| pattern.takes(&Pattern::of(arrival.peer, envelope))) else {
+        let Some(envelope) =
+            envelope.filter(|envelope| pattern.takes(&Pattern::of(arrival.peer, envelope)))
+        else {
             self.early = Some(arrival);
             return None;
         };
-        let status = Status::new(&Pattern::of(arrival.peer, &envelope), envelope.source, arrival.len as u64, buffer.len);
+        let status = Status::new(
+            &Pattern::of(arrival.peer, &envelope),
+            envelope.source,
+            arrival.len as u64,
+            buffer.len,
+        );
         // SAFETY: the length is within both the buffer and the arrival, which is not yet released.
-        unsafe { self.mover.scatter::<PROBED>(buffer, 0, arrival.payload, status.bytes as usize, 0) };
+        unsafe {
+            self.mover.scatter::<PROBED>(buffer, 0, arrival.payload, status.bytes as usize, 0)
+        };
         self.transport.release(&arrival);
         self.repay(arrival.peer, status.sent);
         Some(status)

@@ -12,7 +12,13 @@ use crate::store::Slot;
 
 impl<S: Shell> Engine<S> {
     #[inline(always)]
-    pub(super) fn post(&mut self, pattern: &Pattern, buffer: Buffer, owner: Owner, operand: Option<Operand>) -> Result<RequestId, Error> {
+    pub(super) fn post(
+        &mut self,
+        pattern: &Pattern,
+        buffer: Buffer,
+        owner: Owner,
+        operand: Option<Operand>,
+    ) -> Result<RequestId, Error> {
         let slot = self.new_request(State::Posted, owner, *pattern, buffer)?;
         let id = self.id(slot);
         self.requests[slot].operand = operand;
@@ -27,12 +33,20 @@ impl<S: Shell> Engine<S> {
     }
 
     /// Starts a receive for the caller.
-    pub(crate) fn start_receive(&mut self, pattern: &Pattern, buffer: &Buffer) -> Result<RequestId, Error> {
+    pub(crate) fn start_receive(
+        &mut self,
+        pattern: &Pattern,
+        buffer: &Buffer,
+    ) -> Result<RequestId, Error> {
         self.post(pattern, buffer.clone(), Owner::Caller, None)
     }
 
     /// The earliest waiting message that `pattern` takes. With `reserve`, nothing else can match it.
-    pub(crate) fn probe(&mut self, pattern: &Pattern, reserve: bool) -> Option<(MessageId, Status)> {
+    pub(crate) fn probe(
+        &mut self,
+        pattern: &Pattern,
+        reserve: bool,
+    ) -> Option<(MessageId, Status)> {
         let slot = self.unexpected.find(pattern)?;
         if reserve {
             self.unexpected.unlink(slot);
@@ -44,10 +58,20 @@ impl<S: Shell> Engine<S> {
     }
 
     /// Starts to receive a message that a probe has reserved.
-    pub(crate) fn start_reserved(&mut self, id: MessageId, buffer: &Buffer) -> Result<RequestId, Error> {
+    pub(crate) fn start_reserved(
+        &mut self,
+        id: MessageId,
+        buffer: &Buffer,
+    ) -> Result<RequestId, Error> {
         let messages = &self.unexpected.messages;
-        let message = messages.find(id.0).filter(|slot| messages[*slot].reserved).ok_or(Error::Stale)?;
-        let slot = self.new_request(State::Posted, Owner::Caller, messages[message].pattern, buffer.clone())?;
+        let message =
+            messages.find(id.0).filter(|slot| messages[*slot].reserved).ok_or(Error::Stale)?;
+        let slot = self.new_request(
+            State::Posted,
+            Owner::Caller,
+            messages[message].pattern,
+            buffer.clone(),
+        )?;
         self.claim(slot, message);
         Ok(self.id(slot))
     }
@@ -76,7 +100,8 @@ impl<S: Shell> Engine<S> {
     #[inline(always)]
     fn bind(&mut self, slot: Slot<Request>, message: &Pattern, source: u32, size: u64) {
         let request = &mut self.requests[slot];
-        (request.pattern, request.source, request.size, request.wanted) = (*message, source, size, size);
+        (request.pattern, request.source, request.size, request.wanted) =
+            (*message, source, size, size);
     }
 
     /// The posted receive that takes a message which has just arrived.
@@ -113,7 +138,13 @@ impl<S: Shell> Engine<S> {
         // SAFETY: the range is within the buffer, which its owner keeps writable.
         unsafe {
             match request.operand {
-                None => self.mover.scatter::<true>(&request.buffer, request.moved, from, len, request.size),
+                None => self.mover.scatter::<true>(
+                    &request.buffer,
+                    request.moved,
+                    from,
+                    len,
+                    request.size,
+                ),
                 Some(operand) => self.reduce_arrival(request, &operand, from, len),
             }
         }
@@ -132,8 +163,14 @@ impl<S: Shell> Engine<S> {
         Ok(())
     }
 
-    pub(super) fn on_long(&mut self, peer: u32, envelope: &Envelope, size: u64) -> Result<(), Error> {
-        if !matches!(self.peers[peer].inflow, Inflow::None) || size == 0 || size > self.credit_share {
+    pub(super) fn on_long(
+        &mut self,
+        peer: u32,
+        envelope: &Envelope,
+        size: u64,
+    ) -> Result<(), Error> {
+        if !matches!(self.peers[peer].inflow, Inflow::None) || size == 0 || size > self.credit_share
+        {
             return Err(Error::BadPacket(peer));
         }
         match self.meet(peer, envelope, size) {
@@ -159,7 +196,9 @@ impl<S: Shell> Engine<S> {
     }
 
     pub(super) fn on_data(&mut self, arrival: &Arrival, receiver: u32) -> Result<(), Error> {
-        let expecting = |request: &Request| matches!(request.state, State::Filling) && request.pattern.peer == arrival.peer;
+        let expecting = |request: &Request| {
+            matches!(request.state, State::Filling) && request.pattern.peer == arrival.peer
+        };
         let slot = self.requests.find(receiver).filter(|slot| expecting(&self.requests[*slot]));
         self.take_fragment(slot.ok_or(Error::BadPacket(arrival.peer))?, arrival).map(drop)
     }
@@ -167,7 +206,9 @@ impl<S: Shell> Engine<S> {
     /// Says whether the fragment was the receive's last.
     fn take_fragment(&mut self, slot: Slot<Request>, arrival: &Arrival) -> Result<bool, Error> {
         let request = &self.requests[slot];
-        let left = (request.wanted - request.moved).checked_sub(arrival.len as u64).ok_or(Error::BadPacket(arrival.peer))?;
+        let left = (request.wanted - request.moved)
+            .checked_sub(arrival.len as u64)
+            .ok_or(Error::BadPacket(arrival.peer))?;
         // SAFETY: the arrival has not been released.
         unsafe { self.absorb(slot, arrival.payload, arrival.len) };
         Ok(left == 0)
@@ -179,7 +220,13 @@ impl<S: Shell> Engine<S> {
         self.keep(peer, envelope, size, Content::Stored { bytes, filled: 0 })
     }
 
-    fn keep(&mut self, peer: u32, envelope: &Envelope, size: u64, content: Content) -> Result<Slot<Message>, Error> {
+    fn keep(
+        &mut self,
+        peer: u32,
+        envelope: &Envelope,
+        size: u64,
+        content: Content,
+    ) -> Result<Slot<Message>, Error> {
         let slot = self.unexpected.insert(peer, envelope, size, content);
         slot.ok_or_else(|| Error::NoEnvelopes(self.unexpected.messages.capacity()))
     }
@@ -190,7 +237,13 @@ impl<S: Shell> Engine<S> {
         match &mut message.content {
             Content::Stored { bytes, filled } if arrival.len as u64 <= message.size - *filled => {
                 // SAFETY: the block has `size` bytes, and the arrival has not been released.
-                unsafe { self.mover.copy(bytes.as_ptr().add(*filled as usize), arrival.payload, arrival.len) };
+                unsafe {
+                    self.mover.copy(
+                        bytes.as_ptr().add(*filled as usize),
+                        arrival.payload,
+                        arrival.len,
+                    )
+                };
                 *filled += arrival.len as u64;
                 Ok(*filled == message.size)
             }
@@ -198,7 +251,13 @@ impl<S: Shell> Engine<S> {
         }
     }
 
-    pub(super) fn on_offer(&mut self, peer: u32, envelope: &Envelope, size: u64, offer: Offer) -> Result<(), Error> {
+    pub(super) fn on_offer(
+        &mut self,
+        peer: u32,
+        envelope: &Envelope,
+        size: u64,
+        offer: Offer,
+    ) -> Result<(), Error> {
         match self.meet(peer, envelope, size) {
             Some(slot) => self.take_offer(slot, offer),
             None => drop(self.keep(peer, envelope, size, Content::Offered(offer))?),
@@ -238,7 +297,11 @@ impl<S: Shell> Engine<S> {
     pub(super) fn poll_fetches(&mut self) -> bool {
         let Some((token, fetched)) = self.transport.fetched() else { return false };
         self.mover.enter::<true>(Phase::Protocol);
-        if let Some(slot) = self.requests.find(token).filter(|slot| matches!(self.requests[*slot].state, State::Fetching)) {
+        if let Some(slot) = self
+            .requests
+            .find(token)
+            .filter(|slot| matches!(self.requests[*slot].state, State::Fetching))
+        {
             self.fetching -= 1;
             if self.fault.is_none() {
                 self.accept(slot, fetched);
@@ -256,7 +319,8 @@ impl<S: Shell> Engine<S> {
 
     pub(super) fn send_acceptance(&mut self, peer: u32, slot: Slot<Request>) -> bool {
         let Request { offer: Offer { sender, .. }, wanted, .. } = self.requests[slot];
-        let sent = self.put(peer, Packet::Accept { sender, receiver: self.requests.handle(slot), wanted });
+        let sent =
+            self.put(peer, Packet::Accept { sender, receiver: self.requests.handle(slot), wanted });
         if sent {
             self.peers[peer].replies.remove(&mut self.requests, slot);
             self.requests[slot].state = State::Filling;

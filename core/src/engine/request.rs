@@ -6,12 +6,12 @@ use super::Engine;
 use super::execute::Run;
 use super::matching::Pattern;
 use super::packet::Offer;
+use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::{Context, Tag};
 use crate::schedule::Order;
 use crate::seam::Shell;
 use crate::store::{Link, Linked, Slot};
-use crate::Error;
 
 /// What a completed request or a probe reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,18 +33,36 @@ pub struct Status {
 
 impl Status {
     /// The status of a send.
-    pub(crate) const EMPTY: Self = Self { source: 0, tag: Tag(0), bytes: 0, sent: 0, context: Context::WORLD, cancelled: false };
+    pub(crate) const EMPTY: Self = Self {
+        source: 0,
+        tag: Tag(0),
+        bytes: 0,
+        sent: 0,
+        context: Context::WORLD,
+        cancelled: false,
+    };
 
     #[inline(always)]
     pub(super) fn new(pattern: &Pattern, source: u32, sent: u64, room: u64) -> Self {
         let context = pattern.context.of_communicator();
-        Self { source, tag: Tag(pattern.tag), bytes: sent.min(room), sent, context, cancelled: false }
+        Self {
+            source,
+            tag: Tag(pattern.tag),
+            bytes: sent.min(room),
+            sent,
+            context,
+            cancelled: false,
+        }
     }
 
     /// Turns a truncated message into an error.
     #[inline(always)]
     pub fn check(self) -> Result<Self, Error> {
-        if self.sent > self.bytes { Err(Error::Truncated { sent: self.sent, room: self.bytes }) } else { Ok(self) }
+        if self.sent > self.bytes {
+            Err(Error::Truncated { sent: self.sent, room: self.bytes })
+        } else {
+            Ok(self)
+        }
     }
 
     /// The whole elements of type `T` that were received.
@@ -186,7 +204,13 @@ impl Linked for Request {
 
 impl<S: Shell> Engine<S> {
     #[inline(always)]
-    pub(super) fn new_request(&mut self, state: State, owner: Owner, pattern: Pattern, buffer: Buffer) -> Result<Slot<Request>, Error> {
+    pub(super) fn new_request(
+        &mut self,
+        state: State,
+        owner: Owner,
+        pattern: Pattern,
+        buffer: Buffer,
+    ) -> Result<Slot<Request>, Error> {
         let slot = self.requests.insert(|| Request {
             state,
             owner,
@@ -239,7 +263,8 @@ impl<S: Shell> Engine<S> {
             State::Cancelled => true,
             _ => return Ok(None),
         };
-        let status = Status::new(&request.pattern, request.source, request.size, request.buffer.len);
+        let status =
+            Status::new(&request.pattern, request.source, request.size, request.buffer.len);
         if take {
             self.requests.remove(slot);
         }

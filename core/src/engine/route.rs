@@ -32,6 +32,10 @@ impl Route {
     /// The route of a send that must wait for its receive.
     #[inline]
     pub fn rendezvous(bytes: u64, limits: &Limits) -> Self {
-        if limits.direct_min.is_some_and(|min| bytes >= min) { Self::SingleCopy } else { Self::Pipelined }
+        if limits.direct_min.is_some_and(|min| bytes >= min) {
+            Self::SingleCopy
+        } else {
+            Self::Pipelined
+        }
     }
 }

@@ -38,9 +38,12 @@ impl<S: Shell> Engine<S> {
         if !self.may_send_short(to.peer, buffer.len) {
             return false;
         }
-        let (header, len, mover) = (Packet::Short(to.envelope).emit().0, buffer.len as usize, &self.mover);
+        let (header, len, mover) =
+            (Packet::Short(to.envelope).emit().0, buffer.len as usize, &self.mover);
         // SAFETY: the slot has `len` bytes, and the buffer's owner keeps it readable.
-        let sent = self.transport.send(to.peer, header, len, |slot| unsafe { mover.gather::<PROBED>(slot, buffer, 0, len) });
+        let sent = self.transport.send(to.peer, header, len, |slot| unsafe {
+            mover.gather::<PROBED>(slot, buffer, 0, len)
+        });
         if sent {
             self.charge::<PROBED>(to.peer, buffer.len);
         }
@@ -64,7 +67,12 @@ impl<S: Shell> Engine<S> {
     }
 
     /// Starts a send for the caller.
-    pub(crate) fn start_send(&mut self, to: &Address, buffer: &Buffer, manner: Manner) -> Result<RequestId, Error> {
+    pub(crate) fn start_send(
+        &mut self,
+        to: &Address,
+        buffer: &Buffer,
+        manner: Manner,
+    ) -> Result<RequestId, Error> {
         if manner == Manner::BySize {
             let peer = &self.peers[to.peer];
             if buffer.len <= peer.limits.eager && buffer.len + MESSAGE_OVERHEAD > peer.credit {
@@ -78,9 +86,20 @@ impl<S: Shell> Engine<S> {
         self.queue_send(to, buffer.clone(), manner, Owner::Caller)
     }
 
-    pub(super) fn queue_send(&mut self, to: &Address, buffer: Buffer, manner: Manner, owner: Owner) -> Result<RequestId, Error> {
+    pub(super) fn queue_send(
+        &mut self,
+        to: &Address,
+        buffer: Buffer,
+        manner: Manner,
+        owner: Owner,
+    ) -> Result<RequestId, Error> {
         let bytes = buffer.len;
-        let slot = self.new_request(State::Queued(manner), owner, Pattern::of(to.peer, &to.envelope), buffer)?;
+        let slot = self.new_request(
+            State::Queued(manner),
+            owner,
+            Pattern::of(to.peer, &to.envelope),
+            buffer,
+        )?;
         let id = self.id(slot);
         self.requests[slot].source = to.envelope.source;
         self.mover.sent::<true>(to.peer, bytes);
@@ -137,7 +156,8 @@ impl<S: Shell> Engine<S> {
     #[inline(never)]
     fn send_fragment(&mut self, peer: u32, slot: Slot<Request>, packet: Packet) -> Option<bool> {
         let (request, mover) = (&mut self.requests[slot], &self.mover);
-        let len = (request.wanted - request.moved).min(self.peers[peer].limits.fragment as u64) as usize;
+        let len =
+            (request.wanted - request.moved).min(self.peers[peer].limits.fragment as u64) as usize;
         // SAFETY: the slot has `len` bytes, and `wanted` is within the buffer.
         let fill = |to| unsafe { mover.gather::<true>(to, &request.buffer, request.moved, len) };
         self.transport.send(peer, packet.emit().0, len, fill).then(|| {
@@ -169,7 +189,11 @@ impl<S: Shell> Engine<S> {
     /// The send that `peer` has answered. Its offer is over.
     fn close_offer(&mut self, peer: u32, sender: u32) -> Result<Slot<Request>, Error> {
         let bad = Error::BadPacket(peer);
-        let slot = self.requests.find(sender).filter(|slot| self.requests[*slot].pattern.peer == peer).ok_or(bad)?;
+        let slot = self
+            .requests
+            .find(sender)
+            .filter(|slot| self.requests[*slot].pattern.peer == peer)
+            .ok_or(bad)?;
         match self.requests[slot].state {
             State::Offered => {}
             State::Retracting => self.peers[peer].replies.remove(&mut self.requests, slot),
@@ -186,7 +210,13 @@ impl<S: Shell> Engine<S> {
         }
     }
 
-    pub(super) fn on_accept(&mut self, peer: u32, sender: u32, receiver: u32, wanted: u64) -> Result<(), Error> {
+    pub(super) fn on_accept(
+        &mut self,
+        peer: u32,
+        sender: u32,
+        receiver: u32,
+        wanted: u64,
+    ) -> Result<(), Error> {
         let slot = self.close_offer(peer, sender)?;
         let request = &mut self.requests[slot];
         if wanted > request.buffer.len {
@@ -194,7 +224,8 @@ impl<S: Shell> Engine<S> {
         } else if wanted == 0 {
             self.complete(slot, State::Done);
         } else {
-            (request.state, request.wanted, request.offer.sender) = (State::Streaming, wanted, receiver);
+            (request.state, request.wanted, request.offer.sender) =
+                (State::Streaming, wanted, receiver);
             self.peers[peer].streams.push(&mut self.requests, slot);
             self.flush(peer);
         }

@@ -27,7 +27,11 @@ impl<S: Shell> Runtime<S> {
     /// Until the request completes, the input must stay readable and unchanged, the output
     /// writable and otherwise unused, and a user's operation callable.
     #[inline(always)]
-    pub unsafe fn icollective(&self, comm: &Communicator, operation: Operation) -> Result<RequestId, Error> {
+    pub unsafe fn icollective(
+        &self,
+        comm: &Communicator,
+        operation: Operation,
+    ) -> Result<RequestId, Error> {
         self.launch(comm, operation, None)
     }
 
@@ -36,7 +40,11 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// As for [`Runtime::icollective`].
     #[inline(always)]
-    pub unsafe fn collective(&self, comm: &Communicator, operation: Operation) -> Result<(), Error> {
+    pub unsafe fn collective(
+        &self,
+        comm: &Communicator,
+        operation: Operation,
+    ) -> Result<(), Error> {
         self.wait(self.launch(comm, operation, None)?)?.check().map(drop)
     }
 
@@ -49,7 +57,12 @@ impl<S: Shell> Runtime<S> {
     }
 
     #[inline(never)]
-    fn launch(&self, comm: &Communicator, operation: Operation, tag: Option<u32>) -> Result<RequestId, Error> {
+    fn launch(
+        &self,
+        comm: &Communicator,
+        operation: Operation,
+        tag: Option<u32>,
+    ) -> Result<RequestId, Error> {
         self.sized(operation.bytes);
         self.enter(|engine| engine.start_collective(comm, operation, tag))
     }

@@ -34,7 +34,11 @@ pub(super) struct Guard<S: Shell> {
 
 impl<S: Shell> Guard<S> {
     pub(super) fn new(engine: Engine<S>, mode: Mode) -> Self {
-        Self { mode: AtomicU8::new(mode.bits()), holder: AtomicUsize::new(0), engine: UnsafeCell::new(engine) }
+        Self {
+            mode: AtomicU8::new(mode.bits()),
+            holder: AtomicUsize::new(0),
+            engine: UnsafeCell::new(engine),
+        }
     }
 
     #[inline(always)]
@@ -49,7 +53,11 @@ impl<S: Shell> Guard<S> {
 
     /// Runs `work` if the mode is exactly `mode`, which has neither `BUSY` nor `THREADED`.
     #[inline(always)]
-    pub(super) fn enter_if<R>(&self, mode: Mode, work: impl FnOnce(&mut Engine<S>) -> R) -> Option<R> {
+    pub(super) fn enter_if<R>(
+        &self,
+        mode: Mode,
+        work: impl FnOnce(&mut Engine<S>) -> R,
+    ) -> Option<R> {
         if self.mode() != mode {
             return None;
         }
@@ -92,7 +100,11 @@ impl<S: Shell> Guard<S> {
             return Err(Error::Reentered);
         }
         // Pairs with the `Release` in `unlock`.
-        while self.holder.compare_exchange_weak(0, thread, Ordering::Acquire, Ordering::Relaxed).is_err() {
+        while self
+            .holder
+            .compare_exchange_weak(0, thread, Ordering::Acquire, Ordering::Relaxed)
+            .is_err()
+        {
             waiter.yield_now();
         }
         Ok(())

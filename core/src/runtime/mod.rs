@@ -23,7 +23,7 @@ use crate::copy::Copier;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::schedule::virtual_node;
 use crate::seam::Shell;
-use crate::settings::Settings;
+use crate::settings::{Memory, Settings};
 use crate::store::{Array, Heap, LINE, Region};
 
 /// A rank's place in its job.
@@ -65,8 +65,8 @@ pub struct Runtime<S: Shell> {
 impl<S: Shell> Runtime<S> {
     /// The storage that [`Runtime::new`] takes in a job of `size` ranks. Only the part that is used
     /// is ever touched.
-    pub fn storage_bytes(settings: &Settings, size: u32) -> usize {
-        Engine::<S>::storage_bytes(&settings.memory, size) + settings.memory.object_memory as usize + LINE
+    pub fn storage_bytes(memory: &Memory, size: u32) -> usize {
+        Engine::<S>::storage_bytes(memory, size) + memory.object_memory as usize + LINE
     }
 
     /// Starts a rank. It sends nothing, so the other ranks may start later.
@@ -81,22 +81,40 @@ impl<S: Shell> Runtime<S> {
         let Seat { rank, size, crowded, .. } = *seat;
         Error::check_rank(rank, size)?;
         Error::check_rank(size - 1, 1 << RANK_BITS)?;
-        let short = Error::NoStorage { needed: Self::storage_bytes(settings, size) as u64 };
+        let short = Error::NoStorage { needed: Self::storage_bytes(&settings.memory, size) as u64 };
         let heap = Heap::new(storage.take(settings.memory.object_memory as usize).ok_or(short)?)?;
         let mover = Mover::new(Copier::new(&settings.protocol), probe);
-        let engine = Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;
+        let engine =
+            Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;
 
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
-        let node = |rank| virtual_node(&settings.collectives, rank, size).unwrap_or_else(|| real(rank));
+        let node =
+            |rank| virtual_node(&settings.collectives, rank, size).unwrap_or_else(|| real(rank));
         let several = (1..size).any(|rank| node(rank) != node(0));
         let nodes = heap.array((0..if several { size } else { 0 }).map(node))?;
-        let world = Communicator::new(heap, Context::WORLD, rank, (Group::first(heap, size)?, None), &nodes)?;
+        let world = Communicator::new(
+            heap,
+            Context::WORLD,
+            rank,
+            (Group::first(heap, size)?, None),
+            &nodes,
+        )?;
 
         let mut mode = Mode::empty();
         mode.set(Mode::PROBED, mover.probe().is_some());
         mode.set(Mode::STRICT, settings.protocol.synchronous_sends);
         let (call, contexts) = (AtomicPtr::default(), AtomicU64::new(1));
-        Ok(Self { guard: Guard::new(engine, mode), waiter, mover, call, heap, world, nodes, contexts, settings: settings.clone() })
+        Ok(Self {
+            guard: Guard::new(engine, mode),
+            waiter,
+            mover,
+            call,
+            heap,
+            world,
+            nodes,
+            contexts,
+            settings: settings.clone(),
+        })
     }
 
     /// Makes every call take a lock, so that a shell may share the runtime between threads.
@@ -160,13 +178,22 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// A communicator whose members have agreed on `context`. This rank is in `local`.
-    pub(crate) fn communicator(&self, context: Context, local: Group, remote: Option<Group>) -> Result<Communicator, Error> {
+    pub(crate) fn communicator(
+        &self,
+        context: Context,
+        local: Group,
+        remote: Option<Group>,
+    ) -> Result<Communicator, Error> {
         Communicator::new(self.heap, context, self.world.rank(), (local, remote), &self.nodes)
     }
 
     /// A new communicator of this rank alone.
     pub fn alone(&self) -> Result<Communicator, Error> {
-        self.communicator(self.fresh_context(), Group::new(self.heap, core::iter::once(self.world.rank()))?, None)
+        self.communicator(
+            self.fresh_context(),
+            Group::new(self.heap, core::iter::once(self.world.rank()))?,
+            None,
+        )
     }
 
     /// Shows `visit` every unfinished send and receive, and every unclaimed message.
@@ -190,7 +217,10 @@ impl<S: Shell> Runtime<S> {
 
     /// Runs work that gives no other thread anything to do.
     #[inline(always)]
-    fn inspect<R>(&self, work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>) -> Result<R, Error> {
+    fn inspect<R>(
+        &self,
+        work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         self.guard.enter(&self.waiter, |_| false, work)
     }
 

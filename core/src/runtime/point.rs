@@ -36,7 +36,14 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// The buffer must stay readable and unchanged until the request completes.
     #[inline(always)]
-    pub unsafe fn isend(&self, comm: &Communicator, to: u32, tag: Tag, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
+    pub unsafe fn isend(
+        &self,
+        comm: &Communicator,
+        to: u32,
+        tag: Tag,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> Result<RequestId, Error> {
         let to = address(comm, to, tag)?;
         let short = |engine: &mut Engine<S>| engine.send_short::<false>(&to, buffer);
         if mode == SendMode::Standard && self.guard.enter_if(Mode::empty(), short) == Some(true) {
@@ -49,7 +56,9 @@ impl<S: Shell> Runtime<S> {
     fn start_send(&self, to: Address, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
         let eager = mode == SendMode::Standard && !self.guard.mode().contains(Mode::STRICT);
         self.sized(buffer.len);
-        self.enter(|engine| engine.start_send(&to, buffer, if eager { Manner::BySize } else { Manner::Rendezvous }))
+        self.enter(|engine| {
+            engine.start_send(&to, buffer, if eager { Manner::BySize } else { Manner::Rendezvous })
+        })
     }
 
     /// Sends, and waits until the buffer is free.
@@ -57,7 +66,14 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// The buffer must be readable.
     #[inline(always)]
-    pub unsafe fn send(&self, comm: &Communicator, to: u32, tag: Tag, buffer: &Buffer, mode: SendMode) -> Result<(), Error> {
+    pub unsafe fn send(
+        &self,
+        comm: &Communicator,
+        to: u32,
+        tag: Tag,
+        buffer: &Buffer,
+        mode: SendMode,
+    ) -> Result<(), Error> {
         // SAFETY: the request completes before this returns, or the engine has stopped for good.
         self.wait(unsafe { self.isend(comm, to, tag, buffer, mode) }?).map(drop)
     }
@@ -67,7 +83,13 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// The buffer must stay writable and otherwise unused until the request completes.
     #[inline(always)]
-    pub unsafe fn irecv(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>, buffer: &Buffer) -> Result<RequestId, Error> {
+    pub unsafe fn irecv(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+        buffer: &Buffer,
+    ) -> Result<RequestId, Error> {
         let pattern = pattern(comm, from, tag)?;
         self.sized(buffer.len);
         self.enter(|engine| engine.start_receive(&pattern, buffer))
@@ -78,7 +100,13 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// The buffer must be writable and otherwise unused.
     #[inline(always)]
-    pub unsafe fn recv(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>, buffer: &Buffer) -> Result<Status, Error> {
+    pub unsafe fn recv(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+        buffer: &Buffer,
+    ) -> Result<Status, Error> {
         let (pattern, mut idle) = (pattern(comm, from, tag)?, Idle::default());
         match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
             Some(status) => Ok(status),
@@ -87,12 +115,25 @@ impl<S: Shell> Runtime<S> {
     }
 
     #[inline(always)]
-    fn receive_short<const PROBED: bool>(&self, mode: Mode, pattern: &Pattern, buffer: &Buffer, idle: &mut Idle) -> Option<Status> {
-        self.guard.enter_if(mode, |engine| engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle)))?
+    fn receive_short<const PROBED: bool>(
+        &self,
+        mode: Mode,
+        pattern: &Pattern,
+        buffer: &Buffer,
+        idle: &mut Idle,
+    ) -> Option<Status> {
+        self.guard.enter_if(mode, |engine| {
+            engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle))
+        })?
     }
 
     #[inline(never)]
-    fn receive_any(&self, pattern: Pattern, buffer: &Buffer, mut idle: Idle) -> Result<Status, Error> {
+    fn receive_any(
+        &self,
+        pattern: Pattern,
+        buffer: &Buffer,
+        mut idle: Idle,
+    ) -> Result<Status, Error> {
         // A profile has to show the path that the program takes without one.
         let status = match self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle) {
             Some(status) => status,
@@ -125,7 +166,10 @@ impl<S: Shell> Runtime<S> {
         pattern(comm, from, receive_tag)?;
         // SAFETY: both complete before this returns, or the engine has stopped for good.
         let (send, received) = unsafe {
-            (self.isend(comm, to, send_tag, outgoing, SendMode::Standard)?, self.recv(comm, from, receive_tag, incoming))
+            (
+                self.isend(comm, to, send_tag, outgoing, SendMode::Standard)?,
+                self.recv(comm, from, receive_tag, incoming),
+            )
         };
         if received.is_err() {
             self.cancel(send)?;
@@ -134,22 +178,42 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Waits for a message, and leaves it to be received.
-    pub fn probe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Status, Error> {
+    pub fn probe(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+    ) -> Result<Status, Error> {
         Ok(self.await_message(pattern(comm, from, tag)?, false)?.1)
     }
 
     /// Looks for a message without waiting, and leaves it to be received.
-    pub fn iprobe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Option<Status>, Error> {
+    pub fn iprobe(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+    ) -> Result<Option<Status>, Error> {
         Ok(self.seek_message(pattern(comm, from, tag)?, false)?.map(|(_, status)| status))
     }
 
     /// Waits for a message, and reserves it for [`Runtime::imrecv`].
-    pub fn mprobe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<(MessageId, Status), Error> {
+    pub fn mprobe(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+    ) -> Result<(MessageId, Status), Error> {
         self.await_message(pattern(comm, from, tag)?, true)
     }
 
     /// Looks for a message without waiting, and reserves it for [`Runtime::imrecv`].
-    pub fn improbe(&self, comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Option<(MessageId, Status)>, Error> {
+    pub fn improbe(
+        &self,
+        comm: &Communicator,
+        from: Option<u32>,
+        tag: Option<Tag>,
+    ) -> Result<Option<(MessageId, Status)>, Error> {
         self.seek_message(pattern(comm, from, tag)?, true)
     }
 
@@ -157,7 +221,11 @@ impl<S: Shell> Runtime<S> {
         self.wait_for(Idle::default(), |engine| Ok(engine.probe(&pattern, reserve)))
     }
 
-    fn seek_message(&self, pattern: Pattern, reserve: bool) -> Result<Option<(MessageId, Status)>, Error> {
+    fn seek_message(
+        &self,
+        pattern: Pattern,
+        reserve: bool,
+    ) -> Result<Option<(MessageId, Status)>, Error> {
         self.test_for(|engine| engine.probe(&pattern, false).is_none())?;
         self.inspect(|engine| Ok(engine.probe(&pattern, reserve)))
     }

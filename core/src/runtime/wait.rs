@@ -17,7 +17,11 @@ impl<S: Shell> Runtime<S> {
     /// Takes turns until one is ready: spinning, then announcing a sleep, taking one more turn,
     /// and sleeping. The guard is not held in between.
     #[inline(always)]
-    fn wait_with<R>(&self, mut idle: Idle, mut turn: impl FnMut() -> Result<Turn<R>, Error>) -> Result<R, Error> {
+    fn wait_with<R>(
+        &self,
+        mut idle: Idle,
+        mut turn: impl FnMut() -> Result<Turn<R>, Error>,
+    ) -> Result<R, Error> {
         let (mut announced, mut ticket) = (false, None);
         let result = loop {
             self.mover.enter::<true>(Phase::Wait);
@@ -32,7 +36,9 @@ impl<S: Shell> Runtime<S> {
                 }
                 Ok(Turn::Nothing) => match ticket.take() {
                     Some(ticket) => self.waiter.block(ticket),
-                    None if self.waiter.pause(&mut idle) => (announced, ticket) = (true, Some(self.announce()?)),
+                    None if self.waiter.pause(&mut idle) => {
+                        (announced, ticket) = (true, Some(self.announce()?))
+                    }
                     None => {}
                 },
             }
@@ -54,7 +60,11 @@ impl<S: Shell> Runtime<S> {
 
     /// Waits until `ready` finds something in the engine.
     #[inline(always)]
-    pub(super) fn wait_for<R>(&self, idle: Idle, mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>) -> Result<R, Error> {
+    pub(super) fn wait_for<R>(
+        &self,
+        idle: Idle,
+        mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>,
+    ) -> Result<R, Error> {
         let stirs = |turn: &Result<_, _>| !matches!(turn, Ok(Turn::Nothing));
         self.wait_with(idle, || {
             self.guard.enter(&self.waiter, stirs, |engine| {
@@ -88,7 +98,11 @@ impl<S: Shell> Runtime<S> {
     /// Waits for a request, and frees it. See [`Status::check`] for truncation.
     #[inline]
     pub fn wait(&self, request: RequestId) -> Result<Status, Error> {
-        if request == RequestId::COMPLETE { Ok(Status::EMPTY) } else { self.wait_from(request, Idle::default()) }
+        if request == RequestId::COMPLETE {
+            Ok(Status::EMPTY)
+        } else {
+            self.wait_from(request, Idle::default())
+        }
     }
 
     #[inline(never)]
@@ -110,7 +124,9 @@ impl<S: Shell> Runtime<S> {
 
     /// Advances all work as far as it goes without waiting, and frees the request if it completes.
     pub fn test(&self, request: RequestId) -> Result<Option<Status>, Error> {
-        self.test_for(|engine| engine.outcome(request, false).is_ok_and(|status| status.is_none()))?;
+        self.test_for(|engine| {
+            engine.outcome(request, false).is_ok_and(|status| status.is_none())
+        })?;
         self.take(request)
     }
 
@@ -121,7 +137,10 @@ impl<S: Shell> Runtime<S> {
 
     /// Polls while something is `missing`. A caller that is in a loop of fruitless tests is in
     /// effect waiting, so the waiter gets its chance to give up the core.
-    pub(super) fn test_for(&self, mut missing: impl FnMut(&mut Engine<S>) -> bool) -> Result<(), Error> {
+    pub(super) fn test_for(
+        &self,
+        mut missing: impl FnMut(&mut Engine<S>) -> bool,
+    ) -> Result<(), Error> {
         let mut found = false;
         let enough = |engine: &mut Engine<S>| {
             found = !missing(engine);
@@ -136,7 +155,10 @@ impl<S: Shell> Runtime<S> {
     }
 
     #[inline(always)]
-    fn poll_with(&self, poll: impl FnOnce(&mut Engine<S>) -> Result<bool, Error>) -> Result<bool, Error> {
+    fn poll_with(
+        &self,
+        poll: impl FnOnce(&mut Engine<S>) -> Result<bool, Error>,
+    ) -> Result<bool, Error> {
         self.guard.enter(&self.waiter, |moved| *moved != Ok(false), poll)
     }
 
@@ -155,9 +177,13 @@ impl<S: Shell> Runtime<S> {
     /// still complete do so first.
     pub fn finish(&self) -> Result<(), Error> {
         let settle = |unsettled: fn(Pending) -> bool| {
-            self.wait_for(Idle::default(), |engine| Ok((!engine.pending().any(unsettled)).then_some(())))
+            self.wait_for(Idle::default(), |engine| {
+                Ok((!engine.pending().any(unsettled)).then_some(()))
+            })
         };
-        settle(|pending| pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room))?;
+        settle(|pending| {
+            pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
+        })?;
         // SAFETY: a barrier has no buffers.
         unsafe { self.collective(&self.world, Operation::new(Collective::Barrier, 0))? };
         self.enter(|engine| engine.drain(|_| false))?;

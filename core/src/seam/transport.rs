@@ -107,7 +107,14 @@ pub unsafe trait Transport {
     /// # Safety
     /// `key` came from `peer` and is still exposed. `into` stays writable for `len` bytes until
     /// the transfer ends.
-    unsafe fn fetch(&mut self, _peer: u32, _key: Key, _into: Option<*mut u8>, _len: usize, _token: u32) -> Fetch {
+    unsafe fn fetch(
+        &mut self,
+        _peer: u32,
+        _key: Key,
+        _into: Option<*mut u8>,
+        _len: usize,
+        _token: u32,
+    ) -> Fetch {
         Fetch::Failed
     }
 

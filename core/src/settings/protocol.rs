@@ -1,7 +1,6 @@
 //! The settings of the point-to-point protocols, the copy routine and the pools.
 
 use super::kind::{Bytes, Count, Or, Switch};
-use super::section;
 use crate::store::MAX_ENTRIES;
 
 const K: u64 = 1 << 10;
@@ -26,8 +25,11 @@ section! {
         single_copy_min: Option<u64> = None => Or("never", Bytes(0, T));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
         watched_peers: u32 = 16 => Count(0, 64);
+        /// How many microseconds a waiting rank keeps its core before it yields between polls. With
+        /// more ranks awake than cores, it yields at once.
+        spin_time: u32 = 50 => Count(0, u32::MAX);
         /// How many microseconds a waiting rank keeps polling before it sleeps.
-        spin_time: u32 = 2000 => Count(0, u32::MAX);
+        sleep_after: u32 = 2000 => Count(0, u32::MAX);
         /// Makes every standard send wait for its receive.
         synchronous_sends: bool = false => Switch;
     }

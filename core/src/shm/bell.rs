@@ -30,7 +30,9 @@ impl Bell {
     #[cold]
     fn void(&self, word: u32) -> bool {
         // A failure means that another ring came first, and any later announcement has its own poll.
-        self.0.compare_exchange(word, word.wrapping_add(1), Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        self.0
+            .compare_exchange(word, word.wrapping_add(1), Ordering::Relaxed, Ordering::Relaxed)
+            .is_ok()
     }
 
     /// The word itself, for a futex or a watchdog.

@@ -58,7 +58,13 @@ pub unsafe trait Host {
     ///
     /// # Safety
     /// As for [`Transport::fetch`].
-    unsafe fn fetch(&mut self, _peer: u32, _key: Key, _into: Option<*mut u8>, _len: usize) -> Fetch {
+    unsafe fn fetch(
+        &mut self,
+        _peer: u32,
+        _key: Key,
+        _into: Option<*mut u8>,
+        _len: usize,
+    ) -> Fetch {
         Fetch::Failed
     }
 }
@@ -256,13 +262,28 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     }
 
     fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {
-        if peer == self.rank { OneAddressSpace(()).expose(peer, start, len) } else { self.host.expose(peer, start, len) }
+        if peer == self.rank {
+            OneAddressSpace(()).expose(peer, start, len)
+        } else {
+            self.host.expose(peer, start, len)
+        }
     }
 
-    unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize, _token: u32) -> Fetch {
+    unsafe fn fetch(
+        &mut self,
+        peer: u32,
+        key: Key,
+        into: Option<*mut u8>,
+        len: usize,
+        _token: u32,
+    ) -> Fetch {
         // SAFETY: the caller's contract, and a rank shares an address space with itself.
         unsafe {
-            if peer == self.rank { OneAddressSpace(()).fetch(peer, key, into, len) } else { self.host.fetch(peer, key, into, len) }
+            if peer == self.rank {
+                OneAddressSpace(()).fetch(peer, key, into, len)
+            } else {
+                self.host.fetch(peer, key, into, len)
+            }
         }
     }
 }

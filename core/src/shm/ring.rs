@@ -71,7 +71,8 @@ impl Producer {
 
     #[inline(always)]
     pub(super) fn has_room(&mut self) -> bool {
-        self.position.wrapping_sub(self.consumed) <= self.ring.mask || self.unread() <= self.ring.mask
+        self.position.wrapping_sub(self.consumed) <= self.ring.mask
+            || self.unread() <= self.ring.mask
     }
 
     /// How many published cells the consumer may still be using.
@@ -122,7 +123,8 @@ impl Consumer {
     #[inline(always)]
     pub(super) fn is_ready(&self) -> bool {
         // Pairs with the `Release` in `Producer::publish`.
-        self.ring.cell(self.position).stamp.load(Ordering::Acquire) as u32 == self.position.wrapping_add(1)
+        self.ring.cell(self.position).stamp.load(Ordering::Acquire) as u32
+            == self.position.wrapping_add(1)
     }
 
     /// The header, payload and size of a cell that is ready, given the sender's bulk space.
@@ -135,7 +137,8 @@ impl Consumer {
             // SAFETY: the producer wrote an offset here, and leaves the cell alone until its release.
             payload = bulk.as_ptr().wrapping_add(unsafe { payload.cast::<usize>().read() });
         }
-        let header = [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
+        let header =
+            [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
         (header, payload, ((stamp & !IN_BULK) >> 32) as usize)
     }
 

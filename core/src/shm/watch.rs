@@ -43,7 +43,18 @@ pub(super) struct Watch {
 
 impl Watch {
     pub(super) fn new(control: NonNull<Control>, ranks: u32, most: u32) -> Self {
-        Self { control, ranks, most, watched: 0, sweep: 0, row: 0, left: 0, found: 0, heard: 0, busy_sweeps: 0 }
+        Self {
+            control,
+            ranks,
+            most,
+            watched: 0,
+            sweep: 0,
+            row: 0,
+            left: 0,
+            found: 0,
+            heard: 0,
+            busy_sweeps: 0,
+        }
     }
 
     /// The next peer that is `ready`, taking turns. `None` follows a whole fresh sweep.

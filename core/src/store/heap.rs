@@ -4,6 +4,7 @@
 //! engine is busy calling it.
 
 use core::fmt;
+use core::mem::offset_of;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering, fence};
@@ -155,6 +156,21 @@ impl<T> Shared<T> {
     /// Whether both refer to one object.
     pub fn same(a: &Self, b: &Self) -> bool {
         a.0 == b.0
+    }
+
+    /// The address of the value, which keeps the reference until [`Shared::from_raw`].
+    pub(crate) fn into_raw(self) -> NonNull<T> {
+        // SAFETY: the value lies within the object.
+        unsafe {
+            core::mem::ManuallyDrop::new(self).0.byte_add(offset_of!(Counted<T>, value)).cast()
+        }
+    }
+
+    /// # Safety
+    /// `value` came from [`Shared::into_raw`], and its reference has not been taken back yet.
+    pub(crate) unsafe fn from_raw(value: NonNull<T>) -> Self {
+        // SAFETY: the value lies within its object.
+        Self(unsafe { value.byte_sub(offset_of!(Counted<T>, value)) }.cast())
     }
 
     #[inline]

@@ -49,7 +49,11 @@ impl Region {
     }
 
     /// Cuts a slice from the front, and fills it.
-    pub(crate) fn take_slice<T>(&mut self, len: usize, mut make: impl FnMut(usize) -> T) -> Option<Lent<T>> {
+    pub(crate) fn take_slice<T>(
+        &mut self,
+        len: usize,
+        mut make: impl FnMut(usize) -> T,
+    ) -> Option<Lent<T>> {
         let start = self.take_array::<T>(len)?;
         // SAFETY: there is room for `len` values.
         (0..len).for_each(|index| unsafe { start.add(index).write(make(index)) });

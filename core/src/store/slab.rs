@@ -81,7 +81,12 @@ impl<T> Slab<T> {
                     self.mark += 1;
                     let slot = Slot(self.mark.try_into().ok()?, PhantomData);
                     let value = MaybeUninit::uninit();
-                    self.entry(slot).write(Entry { value, next_free: None, generation: 0, live: false });
+                    self.entry(slot).write(Entry {
+                        value,
+                        next_free: None,
+                        generation: 0,
+                        live: false,
+                    });
                     slot
                 }
             };
