@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs mpi4py's own tests, with its stock wheel: mpi4py.sh [RANKS [MODULE_PATTERN [OPTION...]]]
+set -euo pipefail
+# shellcheck source=shell-linux/mpi/tests/lib.sh
+source shell-linux/mpi/tests/lib.sh
+
+version=4.1.2
+python_env mpi4py "mpi4py==$version" numpy setuptools wheel
+cd "$TOOLS/mpi4py"
+if [[ ! -d test ]]; then
+  bin/pip download -q --no-deps --no-binary mpi4py --no-build-isolation -d . "mpi4py==$version"
+  tar -xzf "mpi4py-$version.tar.gz" --strip-components=1 "mpi4py-$version/test"
+fi
+
+modules=${2:-$(grep -v '^#' "$TESTS/mpi4py-modules.txt" | paste -sd '|')}
+on_rondo "${1:-3}" bin/python test/main.py --no-builddir -q -i "^($modules)(\.py)?$" "${@:3}"

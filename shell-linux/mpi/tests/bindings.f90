@@ -1,0 +1,96 @@
+! Uses what MPICH's Fortran library asks of the C library: its sentinels, and its kinds of callback.
+! It includes mpif.h because MPICH's module files fit only the compiler that made them.
+module callbacks
+  implicit none
+  include 'mpif.h'
+  integer :: errors = 0, deletions = 0
+contains
+  subroutine affine(in, inout, count, datatype)
+    integer :: count, datatype, in(2, count), inout(2, count)
+    inout(2, :) = in(1, :) * inout(2, :) + in(2, :)
+    inout(1, :) = in(1, :) * inout(1, :)
+  end subroutine
+
+  subroutine count_error(comm, code)
+    integer :: comm, code
+    errors = errors + 1
+  end subroutine
+
+  subroutine double_value(comm, key, extra, in, out, flag, error)
+    integer :: comm, key, error
+    integer(MPI_ADDRESS_KIND) :: extra, in, out
+    logical :: flag
+    out = 2 * in + extra
+    flag = .true.
+    error = MPI_SUCCESS
+  end subroutine
+
+  subroutine count_deletion(comm, key, value, extra, error)
+    integer :: comm, key, error
+    integer(MPI_ADDRESS_KIND) :: value, extra
+    deletions = deletions + 1
+    error = MPI_SUCCESS
+  end subroutine
+
+  subroutine query(extra, status, error)
+    integer(MPI_ADDRESS_KIND) :: extra
+    integer :: status(MPI_STATUS_SIZE), error
+    status(MPI_TAG) = int(extra)
+    error = MPI_SUCCESS
+  end subroutine
+
+  subroutine release(extra, error)
+    integer(MPI_ADDRESS_KIND) :: extra
+    integer :: error
+    deletions = deletions + int(extra)
+    error = MPI_SUCCESS
+  end subroutine
+end module
+
+program bindings
+  use callbacks
+  implicit none
+  character(MPI_MAX_LIBRARY_VERSION_STRING) :: library
+  integer :: e, length, rank, size, op, handler, key, copy, request, got, class
+  integer :: pair(2), status(MPI_STATUS_SIZE)
+  integer(MPI_ADDRESS_KIND) :: value, bound, extra = 7
+  logical :: found, all_true
+
+  call MPI_Init(e)
+  call MPI_Get_library_version(library, length, e)
+  call MPI_Comm_rank(MPI_COMM_WORLD, rank, e)
+  call MPI_Comm_size(MPI_COMM_WORLD, size, e)
+
+  call MPI_Irecv(got, 1, MPI_INTEGER, MPI_ANY_SOURCE, 5, MPI_COMM_WORLD, request, e)
+  call MPI_Send(rank + 40, 1, MPI_INTEGER, mod(rank + 1, size), 5, MPI_COMM_WORLD, e)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, e)
+
+  pair = [2, rank + 1]
+  call MPI_Op_create(affine, .false., op, e)
+  call MPI_Allreduce(MPI_IN_PLACE, pair, 1, MPI_2INTEGER, op, MPI_COMM_WORLD, e)
+  call MPI_Op_free(op, e)
+  call MPI_Allreduce(rank >= 0, all_true, 1, MPI_LOGICAL, MPI_LAND, MPI_COMM_WORLD, e)
+
+  call MPI_Comm_create_keyval(double_value, count_deletion, key, extra, e)
+  call MPI_Comm_set_attr(MPI_COMM_WORLD, key, 100_MPI_ADDRESS_KIND, e)
+  call MPI_Comm_dup(MPI_COMM_WORLD, copy, e)
+  call MPI_Comm_get_attr(copy, key, value, found, e)
+  call MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, bound, found, e)
+
+  call MPI_Comm_create_errhandler(count_error, handler, e)
+  call MPI_Comm_set_errhandler(copy, handler, e)
+  call MPI_Send(rank, 1, MPI_INTEGER, size, 0, copy, class)
+  call MPI_Error_class(class + 0, class, e)
+  call MPI_Comm_free(copy, e)
+
+  call MPI_Grequest_start(query, release, release, extra, request, e)
+  call MPI_Grequest_complete(request, e)
+  call MPI_Wait(request, status, e)
+
+  if (rank == 0) then
+    print '(a)', library(1:5)
+    print '(*(g0, 1x))', got, pair, all_true, value, found, bound >= 32767 .and. bound <= huge(1), &
+      errors, class, deletions, status(MPI_TAG)
+  end if
+  call MPI_Finalize(e)
+end program

@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# What the CI steps that run other people's programs share. Source it from the repository's root.
+# shellcheck source=.ci/lib.sh
+source .ci/lib.sh
+
+TESTS=$PWD/shell-linux/mpi/tests
+SCRATCH=$(mktemp -d)
+trap 'rm -rf "$SCRATCH"' EXIT
+
+# RONDO=path tests another build of the command.
+if [[ -z ${RONDO:-} ]]; then
+  cargo build --quiet --package rondo-cli
+  RONDO=$PWD/target/debug/rondo
+fi
+cc -shared -fPIC -Wl,-z,lazy -I"$("$RONDO" prefix)/include" "$TESTS/witness.c" -o "$SCRATCH/witness.so"
+
+# on_rondo RANKS PROGRAM...: runs a job, and fails unless Rondo was the library of every rank.
+on_rondo() {
+  : >"$SCRATCH/witnessed"
+  WITNESS=$SCRATCH/witnessed LD_PRELOAD=$SCRATCH/witness.so timeout 600 "$RONDO" run -n "$@"
+  [[ $(grep -c '^Rondo' "$SCRATCH/witnessed") == "$1" ]] || {
+    echo "Rondo was not the library of $2" >&2
+    return 1
+  }
+}
