@@ -41,11 +41,12 @@ same_as_on() {
 }
 
 for mpich in "$TOOLS/mpich" "$TOOLS/hypre"; do
-  "$mpich/bin/mpifort" -w -fallow-argument-mismatch "$TESTS/bindings.f90" -o fortran
-  "$mpich/bin/mpicxx" -w "$TESTS/bindings.cpp" -o classes
+  "$mpich/bin/mpifort" -w -fallow-argument-mismatch "$TESTS/bindings.f90" "-Wl,-rpath,$mpich/lib" -o fortran
+  "$mpich/bin/mpicxx" -w "$TESTS/bindings.cpp" "-Wl,-rpath,$mpich/lib" -o classes
   same_as_on "$mpich" 2 ./fortran
   same_as_on "$mpich" 2 ./classes
 done
 
-"$TOOLS/hypre/bin/mpicc" "$TESTS/hypre.c" -lHYPRE -lm -o poisson
+# As in conda-forge's own programs, an RPATH here beats LD_LIBRARY_PATH.
+"$TOOLS/hypre/bin/mpicc" "$TESTS/hypre.c" -lHYPRE -lm "-Wl,--disable-new-dtags,-rpath,$TOOLS/hypre/lib" -o poisson
 OPENBLAS_NUM_THREADS=1 same_as_on "$TOOLS/hypre" 4 ./poisson
