@@ -13,6 +13,7 @@ mod datatype;
 mod environment;
 mod errors;
 mod info;
+mod op;
 
 #[allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod exports {

@@ -1,0 +1,131 @@
+//! Datatypes (MPI 4.1, chapter 5). The core has the layouts; names and recipes are kept here.
+
+pub(crate) mod construct;
+pub(crate) mod contents;
+pub(crate) mod pack;
+pub(crate) mod predefined;
+pub(crate) mod query;
+
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, Mutex};
+
+use rondo_abi::*;
+use rondo_core::datatype::{Datatype, TypeError};
+use rondo_core::store::{Heap, Region};
+
+use crate::frame::*;
+use contents::Contents;
+
+pub(crate) struct Type {
+    pub(crate) layout: Datatype,
+    committed: AtomicBool,
+    /// Whether a predefined operation may be tried on it (MPI 4.1, 6.9.2).
+    pub(crate) is_operand: bool,
+    name: Mutex<Vec<u8>>,
+    contents: Contents,
+}
+
+object!(Type, DatatypeHandle, predefined::named);
+
+fn heap() -> Heap {
+    static HEAP: LazyLock<Heap> = LazyLock::new(|| {
+        Heap::new(Region::new(Box::leak(Box::new_uninit_slice(1 << 30)))).unwrap()
+    });
+    *HEAP
+}
+
+impl Type {
+    /// A type that is neither named nor committed.
+    fn new(layout: Datatype, contents: Contents) -> Self {
+        Self {
+            layout,
+            committed: false.into(),
+            is_operand: false,
+            name: Mutex::default(),
+            contents,
+        }
+    }
+
+    /// The layout, if the type may be used in communication.
+    #[inline(always)]
+    pub(crate) fn committed(&self) -> Result<&Datatype> {
+        ensure!(self.committed.load(Relaxed), ERR_TYPE, "the datatype needs MPI_Type_commit first");
+        Ok(&self.layout)
+    }
+
+    /// The packed size of `count` elements at the argument `name`, if they can be there.
+    #[inline(always)]
+    pub(crate) fn check_buffer(
+        &self,
+        base: *const c_void,
+        count: u64,
+        name: &'static str,
+    ) -> Result<u64> {
+        let layout = self.committed()?;
+        let bytes = total(count, layout.size())?;
+        if base.is_null() || base.addr() == IN_PLACE {
+            ensure!(base.is_null() || bytes == 0, ERR_BUFFER, "{name} cannot be MPI_IN_PLACE here");
+            // Null is also MPI_BOTTOM, but no data lies in the first page.
+            let absolute = bytes == 0 || layout.true_lb() >= 4096;
+            ensure!(absolute, ERR_BUFFER, "{name} is null, but its count is {count}");
+        }
+        Ok(bytes)
+    }
+}
+
+/// `count * size`, if that is a possible size.
+#[inline(always)]
+pub(crate) fn total(count: u64, size: u64) -> Result<u64> {
+    let total = count.checked_mul(size).filter(|&total| total <= i64::MAX as u64);
+    total.ok_or_else(|| error!(ERR_COUNT, "{count} times {size} is more than MPI_Count holds"))
+}
+
+impl From<TypeError> for Error {
+    fn from(error: TypeError) -> Self {
+        let class = match error {
+            TypeError::Memory(_) => ERR_NO_MEM,
+            TypeError::TooDeep => ERR_TYPE,
+            TypeError::Rank { .. } => ERR_RANK,
+            _ => ERR_ARG,
+        };
+        Self::new(class, || error)
+    }
+}
+
+pub(crate) fn type_commit(handle: Out<DatatypeHandle>) -> Result {
+    Type::get(handle.get(), handle.name())?.committed.store(true, Relaxed);
+    Ok(())
+}
+
+pub(crate) fn type_dup(old: &Named<Type>, new: Out<DatatypeHandle>) -> Result {
+    let copy = Type {
+        committed: old.committed.load(Relaxed).into(),
+        is_operand: old.is_operand,
+        ..Type::new(old.layout.clone(), Contents::new(COMBINER_DUP, false).types([old]))
+    };
+    new.set(copy.register()?);
+    Ok(())
+}
+
+pub(crate) fn type_free(handle: Out<DatatypeHandle>) -> Result {
+    let combiner = Type::get(handle.get(), handle.name())?.contents.combiner;
+    let is_kind =
+        matches!(combiner, COMBINER_F90_INTEGER | COMBINER_F90_REAL | COMBINER_F90_COMPLEX);
+    ensure!(!is_kind, ERR_TYPE, "datatype is a Fortran kind, which is predefined");
+    Type::free(handle)
+}
+
+pub(crate) fn type_set_name(datatype: &Type, name: &CStr) -> Result {
+    *lock(&datatype.name) = name.to_bytes().trim_ascii_end().to_vec();
+    Ok(())
+}
+
+pub(crate) fn type_get_name(datatype: Option<&Type>, name: OutText, length: Out<i32>) -> Result {
+    length.set(match datatype {
+        Some(datatype) => name.set(&*lock(&datatype.name), MAX_OBJECT_NAME),
+        None => name.set(DatatypeHandle::NULL_NAME, MAX_OBJECT_NAME),
+    });
+    Ok(())
+}
