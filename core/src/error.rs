@@ -42,6 +42,8 @@ pub enum Error {
         /// The length that the other arguments call for.
         needed: u64,
     },
+    /// A rank other than the root gave its input in place.
+    InPlace,
     /// A buffer's size does not fit in 63 bits.
     TooLarge,
     /// The collective is not defined on an intercommunicator, or its root only is on one.
@@ -104,6 +106,7 @@ impl fmt::Display for Error {
             Self::Length { given, needed } => {
                 write!(f, "a buffer has {given} elements where the collective needs {needed}")
             }
+            Self::InPlace => f.write_str("only the root's input can be in place"),
             Self::TooLarge => f.write_str("the buffer's size does not fit in 63 bits"),
             Self::WrongCommunicator => f.write_str(
                 "the collective or its root is not defined on this kind of communicator",

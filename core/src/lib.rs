@@ -12,6 +12,7 @@
 //! - [`settings`] names every threshold. [`grid`] and [`pmu`] are pure calculations.
 #![cfg_attr(not(test), no_std)]
 
+mod api;
 mod buffer;
 mod communicator;
 mod engine;
@@ -32,6 +33,7 @@ pub mod settings;
 pub mod shm;
 pub mod store;
 
+pub use api::*;
 pub use communicator::Tag;
 pub use engine::Status;
 pub use error::Error;

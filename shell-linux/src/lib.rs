@@ -1,4 +1,37 @@
 //! MPI for Rust programs on Linux.
+//!
+//! Start a program with `rondo run -n 4 PROGRAM`. Started on its own, it is a job of one rank.
+//!
+//! ```
+//! use rondo::{Collectives, Sum, Tag};
+//!
+//! let world = rondo::init()?;
+//! let (rank, size) = (world.rank(), world.size());
+//!
+//! // Pass a number round a ring.
+//! let mut left = [0u32];
+//! world.sendrecv(&[rank], (rank + 1) % size, &mut left, (rank + size - 1) % size, Tag(0))?;
+//!
+//! // Add the numbers up while doing something else. The scope waits at its end.
+//! let mut total = [0u32];
+//! world.scope(|scope| {
+//!     scope.allreduce(&left, &mut total, Sum)?;
+//!     println!("rank {rank} heard from rank {}", left[0]);
+//!     Ok(())
+//! })?;
+//! assert_eq!(total[0], (0..size).sum());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | For | See |
+//! |---|---|
+//! | blocking sends, receives and probes | [`rondo_core::Comm`] |
+//! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
+//! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
+//! | persistent collectives | [`rondo_core::Comm::persistent`] |
+//!
+//! Elements are [`Pod`]: numbers, arrays of them, and `#[repr(C)]` structs that derive it.
+//! A rank makes its calls from the thread that called [`init`].
 
 #[doc(hidden)]
 pub mod hardware;
@@ -11,11 +44,29 @@ pub mod profile;
 
 mod memory;
 mod node;
+mod owned;
 mod start;
 mod wait;
+mod world;
 
-pub use rondo_core::{Error, Status, Tag};
+pub use bytemuck::Pod;
+pub use owned::Transfer;
+pub use rondo_core::op::Op;
+pub use rondo_core::{
+    ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, InPlace, Input, Max, Min, Operator,
+    Prod, Status, Sum, Tag,
+};
 pub use start::{Linux, StartError};
+pub use world::{World, init};
+
+/// A communicator. Its methods are those of [`rondo_core::Comm`] and [`Collectives`].
+pub type Comm = rondo_core::Comm<'static, Linux>;
+/// Starts non-blocking calls: see [`rondo_core::Scope`].
+pub type Scope<'scope, 'env> = rondo_core::Scope<'scope, 'env, Linux>;
+/// A non-blocking call: see [`rondo_core::Request`].
+pub type Request<'scope> = rondo_core::Request<'scope, Linux>;
+/// A persistent collective: see [`rondo_core::Persistent`].
+pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Linux>;
 
 /// What Rondo's own C library and command need. It may change in any release.
 #[doc(hidden)]

@@ -22,7 +22,7 @@ use crate::Error;
 use crate::copy::Copier;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::schedule::virtual_node;
-use crate::seam::Shell;
+use crate::seam::{Probe, Shell};
 use crate::settings::{Memory, Settings};
 use crate::store::{Array, Heap, LINE, Region};
 
@@ -166,6 +166,23 @@ impl<S: Shell> Runtime<S> {
         self.call.store(core::ptr::from_ref(name).cast_mut(), Ordering::Relaxed);
     }
 
+    /// Runs `work` as the call `name`, for the profile and for reports on hangs.
+    #[inline(always)]
+    pub fn as_call<R>(&self, name: &'static &'static str, work: impl FnOnce() -> R) -> R {
+        self.name_call(name);
+        let probe = self.active_probe();
+        if let Some(probe) = probe {
+            core::hint::cold_path();
+            probe.begin(name);
+        }
+        let result = work();
+        if let Some(probe) = probe {
+            core::hint::cold_path();
+            probe.end();
+        }
+        result
+    }
+
     /// The name last given to [`Runtime::name_call`].
     pub fn call_name(&self) -> Option<&'static str> {
         // SAFETY: the pointer is null, or came from a `'static` reference.
@@ -228,7 +245,7 @@ impl<S: Shell> Runtime<S> {
     fn sized(&self, bytes: u64) {
         if let Some(probe) = self.active_probe() {
             core::hint::cold_path();
-            crate::seam::Probe::sized(probe, bytes);
+            probe.sized(bytes);
         }
     }
 }

@@ -1,0 +1,107 @@
+//! Collectives that are set up once and run many times.
+
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use bytemuck::Pod;
+
+use super::collective::sealed::Form;
+use super::{Collectives, Comm, Request, Scope};
+use crate::Error;
+use crate::runtime::{self, Communicator, Operation, Runtime};
+use crate::seam::Shell;
+use crate::store::Heap;
+
+/// Turns the one collective that is called on it into the definition of a [`Persistent`].
+pub struct Recorder<'b, 'env: 'b> {
+    comm: &'b Communicator,
+    heap: Heap,
+    lifetimes: PhantomData<(&'b mut &'b (), &'env mut &'env ())>,
+}
+
+/// What a [`Recorder`] returns.
+pub struct Recorded<'b> {
+    name: &'static &'static str,
+    operation: Operation,
+    lifetime: PhantomData<&'b mut &'b ()>,
+}
+
+impl<'b> Form<'b> for Recorder<'b, '_> {
+    type Output = Recorded<'b>;
+
+    fn place(&self) -> (&Communicator, Heap) {
+        (self.comm, self.heap)
+    }
+
+    unsafe fn submit(
+        &self,
+        name: &'static &'static str,
+        operation: Operation,
+    ) -> Result<Recorded<'b>, Error> {
+        Ok(Recorded { name, operation, lifetime: PhantomData })
+    }
+}
+
+impl<'b> Collectives<'b> for Recorder<'b, '_> {}
+
+/// A collective with its two buffers, which can be changed and read between runs.
+pub struct Persistent<'env, T, S: Shell> {
+    runtime: &'env Runtime<S>,
+    name: &'static &'static str,
+    inner: runtime::Persistent,
+    input: NonNull<[T]>,
+    output: NonNull<[T]>,
+    lifetime: PhantomData<&'env mut [T]>,
+}
+
+impl<S: Shell> Comm<'_, S> {
+    /// Sets up a collective on two buffers. `define` is given them back, and names it, as in
+    /// `|on, input, output| on.allreduce(input, output, Sum)`.
+    pub fn persistent<'env, T: Pod>(
+        &'env self,
+        input: &'env mut [T],
+        output: &'env mut [T],
+        define: impl for<'b> FnOnce(
+            Recorder<'b, 'env>,
+            &'b [T],
+            &'b mut [T],
+        ) -> Result<Recorded<'b>, Error>,
+    ) -> Result<Persistent<'env, T, S>, Error> {
+        let (input, mut output) = (NonNull::from(input), NonNull::from(output));
+        let recorder =
+            Recorder { comm: &self.inner, heap: self.runtime.heap(), lifetimes: PhantomData };
+        // SAFETY: both are borrowed for `'env`, and `define` cannot keep the references.
+        let Recorded { name, operation, .. } =
+            unsafe { define(recorder, input.as_ref(), output.as_mut()) }?;
+        let inner = runtime::Persistent::new(&self.inner, operation)?;
+        Ok(Persistent { runtime: self.runtime, name, inner, input, output, lifetime: PhantomData })
+    }
+}
+
+impl<T, S: Shell> Persistent<'_, T, S> {
+    /// The input and the output.
+    pub fn buffers(&mut self) -> (&mut [T], &mut [T]) {
+        // SAFETY: a run borrows all of `self`, so none is under way.
+        unsafe { (self.input.as_mut(), self.output.as_mut()) }
+    }
+
+    /// Runs the collective to its end.
+    pub fn run(&mut self) -> Result<(), Error> {
+        let runtime = self.runtime;
+        // SAFETY: the buffers are borrowed with `self` until the request has completed.
+        runtime
+            .as_call(self.name, || runtime.wait(unsafe { runtime.start(&self.inner) }?))?
+            .check()
+            .map(drop)
+    }
+
+    /// Starts the collective.
+    pub fn start<'scope>(
+        &'scope mut self,
+        scope: &Scope<'scope, '_, S>,
+    ) -> Result<Request<'scope, S>, Error> {
+        scope.check_runtime(self.runtime)?;
+        // SAFETY: the buffers are borrowed with `self` until the scope has completed the request.
+        scope.begin(self.name, |runtime| unsafe { runtime.start(&self.inner) })
+    }
+}

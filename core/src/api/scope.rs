@@ -1,0 +1,239 @@
+//! Non-blocking calls on borrowed buffers.
+//!
+//! A request that only borrowed its buffer could be forgotten while the engine still used it. So
+//! requests belong to a scope, which completes them all before it ends.
+
+use core::cell::{Cell, RefCell};
+use core::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::collective::sealed::Form;
+use super::{Collectives, Comm, source, target};
+use crate::runtime::{Communicator, Operation, RequestId, Runtime, SendMode};
+use crate::seam::Shell;
+use crate::store::{Array, Heap};
+use crate::{Error, Status, Tag};
+
+#[derive(Clone, Copy)]
+enum Entry {
+    Outstanding(RequestId),
+    /// Holds the next vacant entry, which is past the end if there is none.
+    Vacant(usize),
+}
+
+/// A scope's outstanding requests.
+struct Ledger<'r, S: Shell> {
+    runtime: &'r Runtime<S>,
+    entries: RefCell<Option<Array<Entry>>>,
+    vacant: Cell<usize>,
+}
+
+impl<S: Shell> Ledger<'_, S> {
+    /// Starts a request, once there is an entry to record it in.
+    fn record(
+        &self,
+        start: impl FnOnce() -> Result<RequestId, Error>,
+    ) -> Result<(usize, RequestId), Error> {
+        let mut entries = self.entries.try_borrow_mut().map_err(|_| Error::Reentered)?;
+        let index = self.vacant.get();
+        let entries = match &mut *entries {
+            Some(entries) if index < entries.len() => entries,
+            full => {
+                let old = full.as_deref().unwrap_or_default();
+                let entry = |at| old.get(at).copied().unwrap_or(Entry::Vacant(at + 1));
+                let larger = self.runtime.heap().array((0..(2 * index).max(8)).map(entry))?;
+                full.insert(larger)
+            }
+        };
+        let id = start()?;
+        if let Entry::Vacant(next) = core::mem::replace(&mut entries[index], Entry::Outstanding(id))
+        {
+            self.vacant.set(next);
+        }
+        Ok((index, id))
+    }
+
+    fn strike(&self, index: usize) {
+        if let Some(entries) = self.entries.borrow_mut().as_mut() {
+            entries[index] = Entry::Vacant(self.vacant.replace(index));
+        }
+    }
+
+    /// Completes every request, and gives the first error.
+    fn settle(&self, cancel: bool) -> Result<(), Error> {
+        let Some(entries) = self.entries.take() else { return Ok(()) };
+        let outstanding = entries.iter().filter_map(|entry| match entry {
+            Entry::Outstanding(id) => Some(*id),
+            Entry::Vacant(_) => None,
+        });
+        let mut outcome = Ok(());
+        for id in outstanding.clone().filter(|_| cancel) {
+            outcome = outcome.and(self.runtime.cancel(id));
+        }
+        for id in outstanding {
+            outcome = outcome.and(self.runtime.wait(id).and_then(Status::check).map(drop));
+        }
+        outcome
+    }
+}
+
+impl<S: Shell> Drop for Ledger<'_, S> {
+    /// Has anything to do only during a panic.
+    fn drop(&mut self) {
+        let _ = self.settle(true);
+    }
+}
+
+/// Starts calls whose buffers are borrowed until the end of [`Comm::scope`].
+///
+/// The non-blocking collectives are in [`Collectives`].
+pub struct Scope<'scope, 'env: 'scope, S: Shell> {
+    ledger: &'scope Ledger<'scope, S>,
+    comm: &'scope Communicator,
+    /// As in `std::thread::scope`, neither lifetime may shrink.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+/// A call that was started in a [`Scope`]. Dropping it leaves the waiting to the scope.
+pub struct Request<'scope, S: Shell> {
+    ledger: &'scope Ledger<'scope, S>,
+    index: usize,
+    id: RequestId,
+    ended: Option<Status>,
+}
+
+impl<S: Shell> Comm<'_, S> {
+    /// Runs `work`, which may start non-blocking calls, and then waits for them all. If it returns
+    /// an error, its sends and receives are cancelled first.
+    pub fn scope<'env, R>(
+        &'env self,
+        work: impl for<'scope> FnOnce(Scope<'scope, 'env, S>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let ledger =
+            Ledger { runtime: self.runtime, entries: RefCell::new(None), vacant: Cell::new(0) };
+        let result = work(Scope { ledger: &ledger, comm: &self.inner, lifetimes: PhantomData });
+        let settled = self.runtime.as_call(&"scope", || ledger.settle(result.is_err()));
+        result.and_then(|value| settled.map(|()| value))
+    }
+}
+
+impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
+    /// The same scope, for calls on another communicator of this rank.
+    pub fn on(&self, comm: &'scope Comm<'_, S>) -> Result<Self, Error> {
+        self.check_runtime(comm.runtime)?;
+        Ok(Self { comm: &comm.inner, ..*self })
+    }
+
+    /// Starts to send `data`.
+    pub fn send<T: Pod>(
+        &self,
+        data: &'scope [T],
+        to: u32,
+        tag: Tag,
+    ) -> Result<Request<'scope, S>, Error> {
+        // SAFETY: the slice is borrowed until the scope has completed the request.
+        self.begin(&"isend", |runtime| unsafe {
+            runtime.isend(self.comm, to, tag, &source(data), SendMode::Standard)
+        })
+    }
+
+    /// Starts a send that completes only once its receive has started.
+    pub fn ssend<T: Pod>(
+        &self,
+        data: &'scope [T],
+        to: u32,
+        tag: Tag,
+    ) -> Result<Request<'scope, S>, Error> {
+        // SAFETY: the slice is borrowed until the scope has completed the request.
+        self.begin(&"issend", |runtime| unsafe {
+            runtime.isend(self.comm, to, tag, &source(data), SendMode::Synchronous)
+        })
+    }
+
+    /// Starts to receive into `data`.
+    pub fn recv<T: Pod>(
+        &self,
+        data: &'scope mut [T],
+        from: impl Into<Option<u32>>,
+        tag: impl Into<Option<Tag>>,
+    ) -> Result<Request<'scope, S>, Error> {
+        let (from, tag) = (from.into(), tag.into());
+        // SAFETY: the slice is borrowed until the scope has completed the request.
+        self.begin(&"irecv", |runtime| unsafe {
+            runtime.irecv(self.comm, from, tag, &target(data))
+        })
+    }
+
+    pub(super) fn check_runtime(&self, runtime: &Runtime<S>) -> Result<(), Error> {
+        if core::ptr::eq(runtime, self.ledger.runtime) {
+            Ok(())
+        } else {
+            Err(Error::WrongCommunicator)
+        }
+    }
+
+    pub(super) fn begin(
+        &self,
+        name: &'static &'static str,
+        start: impl FnOnce(&Runtime<S>) -> Result<RequestId, Error>,
+    ) -> Result<Request<'scope, S>, Error> {
+        let (ledger, runtime) = (self.ledger, self.ledger.runtime);
+        let (index, id) = runtime.as_call(name, || ledger.record(|| start(runtime)))?;
+        Ok(Request { ledger, index, id, ended: None })
+    }
+}
+
+impl<'scope, S: Shell> Form<'scope> for Scope<'scope, '_, S> {
+    type Output = Request<'scope, S>;
+
+    fn place(&self) -> (&Communicator, Heap) {
+        (self.comm, self.ledger.runtime.heap())
+    }
+
+    unsafe fn submit(
+        &self,
+        name: &'static &'static str,
+        operation: Operation,
+    ) -> Result<Self::Output, Error> {
+        // SAFETY: everything is borrowed until the scope has completed the request.
+        self.begin(name, |runtime| unsafe { runtime.icollective(self.comm, operation) })
+    }
+}
+
+impl<'scope, S: Shell> Collectives<'scope> for Scope<'scope, '_, S> {}
+
+impl<S: Shell> Request<'_, S> {
+    /// Waits for the call to complete.
+    pub fn wait(mut self) -> Result<Status, Error> {
+        let runtime = self.ledger.runtime;
+        match self.ended {
+            Some(status) => status.check(),
+            None => runtime
+                .as_call(&"wait", || runtime.wait(self.id))
+                .and_then(|status| self.end(status)),
+        }
+    }
+
+    /// Advances all calls without waiting, and gives this one's status if it has completed.
+    pub fn test(&mut self) -> Result<Option<Status>, Error> {
+        let runtime = self.ledger.runtime;
+        match self.ended {
+            Some(status) => status.check().map(Some),
+            None => runtime
+                .as_call(&"test", || runtime.test(self.id))?
+                .map(|status| self.end(status))
+                .transpose(),
+        }
+    }
+
+    /// Asks for a send or receive not to happen. Its status will say whether it did.
+    pub fn cancel(&self) -> Result<(), Error> {
+        if self.ended.is_some() { Ok(()) } else { self.ledger.runtime.cancel(self.id) }
+    }
+
+    fn end(&mut self, status: Status) -> Result<Status, Error> {
+        self.ledger.strike(self.index);
+        self.ended.insert(status).check()
+    }
+}
