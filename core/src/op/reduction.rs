@@ -21,7 +21,8 @@ pub struct Reduction {
 
 #[derive(Clone, Copy, Debug)]
 enum Method {
-    Kernel(Kernel),
+    /// With the operation's place in [`Op::PREDEFINED`].
+    Kernel(Kernel, u8),
     Closure { kernel: ClosureKernel, closure: *const (), commutative: bool },
     User(UserOp, Stage),
 }
@@ -46,7 +47,7 @@ impl Reduction {
     pub fn limited_to(simd: Simd, op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
         let simd = simd.min(Simd::best());
         let method = match datatype.primitive().and_then(|p| table::look_up(op, p, simd)) {
-            Some(kernel) => Method::Kernel(kernel),
+            Some(kernel) => Method::Kernel(kernel, table::column(op) as u8),
             None => Method::without_kernel(op, datatype)?,
         };
         Ok(Self { method, datatype: datatype.clone(), element: datatype.size() })
@@ -85,11 +86,17 @@ impl Reduction {
     #[inline]
     pub fn is_commutative(&self) -> bool {
         match self.method {
-            Method::Kernel(_) => true,
+            Method::Kernel(..) => true,
             Method::Closure { commutative, .. } | Method::User(UserOp { commutative, .. }, _) => {
                 commutative
             }
         }
+    }
+
+    /// The name of a predefined operation, such as `SUM`.
+    pub fn op_name(&self) -> Option<&'static str> {
+        let Method::Kernel(_, column) = self.method else { return None };
+        Some(Op::PREDEFINED[usize::from(column)].describe().0)
     }
 
     /// The type that describes the operands in the user's memory.
@@ -126,7 +133,7 @@ impl Reduction {
         // SAFETY: the caller's contract; a kernel was chosen for this processor.
         unsafe {
             match &self.method {
-                Method::Kernel(kernel) => kernel(left, right, out, len),
+                Method::Kernel(kernel, _) => kernel(left, right, out, len),
                 Method::Closure { kernel, closure, .. } => kernel(*closure, left, right, out, len),
                 Method::User(user, stage) => {
                     let buffers = [left.cast_mut(), right.cast_mut(), out];

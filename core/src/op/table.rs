@@ -31,7 +31,7 @@ pub(super) fn look_up(op: &Op, primitive: Primitive, simd: Simd) -> Option<Kerne
 }
 
 #[inline(always)]
-const fn column(op: &Op) -> usize {
+pub(super) const fn column(op: &Op) -> usize {
     match op {
         Op::Max => 0,
         Op::Min => 1,
