@@ -35,6 +35,16 @@ impl Context {
     }
 }
 
+impl core::fmt::Display for Context {
+    /// Another than the world's is named by the rank that made it, and its serial number there.
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        match *self {
+            Self::WORLD => f.write_str("MPI_COMM_WORLD"),
+            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits % (1 << 40)) >> 1),
+        }
+    }
+}
+
 /// A number that a receive can select messages by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tag(pub u32);

@@ -2,13 +2,14 @@
 
 use core::fmt;
 
+use crate::engine::Mismatch;
 use crate::op::OpError;
 use crate::store::OutOfMemory;
 
 /// Why a call failed.
 ///
-/// After [`Error::NoEnvelopes`] or [`Error::BadPacket`], and after a pool runs out in the middle
-/// of a collective, messages have been lost: every later wait gives the same error.
+/// After [`Error::NoEnvelopes`], [`Error::BadPacket`] or [`Error::Mismatch`], and after a pool runs
+/// out in the middle of a collective, the rank cannot go on: every later wait gives the same error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
@@ -65,6 +66,8 @@ pub enum Error {
     },
     /// This world rank sent a packet that the protocol does not allow.
     BadPacket(u32),
+    /// Under `check_collectives`, two ranks have made different collective calls.
+    Mismatch(Mismatch),
     /// A reduction operation tried to communicate, or panicked in an earlier call.
     Reentered,
     /// A reduction operation cannot be applied.
@@ -132,6 +135,7 @@ impl fmt::Display for Error {
                 f,
                 "rank {peer} sent a packet that the protocol does not allow: its memory may be corrupt"
             ),
+            Self::Mismatch(mismatch) => mismatch.fmt(f),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Op(error) => error.fmt(f),
         }

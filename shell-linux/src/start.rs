@@ -7,7 +7,7 @@ use rondo_core::runtime::Seat;
 use rondo_core::seam::Shell;
 use rondo_core::shm::{Layout, SharedMemory};
 
-use crate::job::{Job, JobError};
+use crate::job::{Job, JobError, Watch};
 use crate::node::{self, Node};
 use crate::profile::Recorder;
 use crate::wait::Futex;
@@ -105,7 +105,11 @@ impl Process {
         if threads {
             runtime.allow_threads();
         }
-        Ok(Box::leak(Box::new(Self { runtime, job })))
+        let process: &'static Self = Box::leak(Box::new(Self { runtime, job }));
+        if let Some(watch) = Watch::new(process, threads) {
+            process.runtime.waiter().report_to(watch);
+        }
+        Ok(process)
     }
 
     /// The job.

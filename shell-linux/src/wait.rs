@@ -1,11 +1,15 @@
 //! Waiting: spin briefly, then yield, then sleep on a futex.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
+use std::{io, ptr};
 
 use rondo_core::seam::{Idle, Waiter};
 use rondo_core::settings::Protocol;
 use rondo_core::shm::Bell;
+
+use crate::job::Watch;
 
 /// The clock is read once in this many polls.
 const POLLS_PER_LOOK: u32 = 256;
@@ -18,21 +22,21 @@ impl Sleepers {
     /// Ends the sleep on a bell that has just been rung.
     pub(crate) fn wake(self, bell: &Bell) {
         self.0.fetch_sub(1, Ordering::Relaxed);
-        futex(bell, libc::FUTEX_WAKE, i32::MAX as u32);
+        futex(bell, libc::FUTEX_WAKE, i32::MAX as u32, None);
     }
 }
 
-fn futex(bell: &Bell, operation: i32, value: u32) {
-    // SAFETY: the word is valid, and there is no time-out. Every error means "look again".
-    unsafe {
-        libc::syscall(
-            libc::SYS_futex,
-            bell.word().as_ptr(),
-            operation,
-            value,
-            std::ptr::null::<libc::timespec>(),
-        )
-    };
+/// Returns whether the time ran out. Every other outcome means "look again".
+fn futex(bell: &Bell, operation: i32, value: u32, limit: Option<Duration>) -> bool {
+    let limit = limit.map(|limit| libc::timespec {
+        tv_sec: limit.as_secs() as _,
+        tv_nsec: limit.subsec_nanos().into(),
+    });
+    let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: the word is valid, and so is the time-out if there is one.
+    let result =
+        unsafe { libc::syscall(libc::SYS_futex, bell.word().as_ptr(), operation, value, limit) };
+    result == -1 && io::Error::last_os_error().kind() == io::ErrorKind::TimedOut
 }
 
 /// How a rank waits on Linux.
@@ -44,6 +48,7 @@ pub struct Futex {
     yield_after: Duration,
     sleep_after: Duration,
     epoch: Instant,
+    watch: OnceLock<Watch>,
 }
 
 impl Futex {
@@ -61,7 +66,13 @@ impl Futex {
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
             epoch: Instant::now(),
+            watch: OnceLock::new(),
         }
+    }
+
+    /// From now on, an idle rank answers the launcher's questions about hangs.
+    pub(crate) fn report_to(&self, watch: Watch) {
+        let _ = self.watch.set(watch);
     }
 
     #[inline(always)]
@@ -105,6 +116,14 @@ impl Waiter for Futex {
         false
     }
 
+    #[inline]
+    fn tested(&self) {
+        self.pause(&mut Idle::default());
+        if let Some(watch) = self.watch.get() {
+            watch.tested();
+        }
+    }
+
     fn announce(&self) -> u32 {
         let (ticket, was_awake) = self.bell.announce();
         self.sleepers.0.fetch_add(was_awake.into(), Ordering::Relaxed);
@@ -112,7 +131,11 @@ impl Waiter for Futex {
     }
 
     fn block(&self, ticket: u32) {
-        futex(self.bell, libc::FUTEX_WAIT, ticket);
+        let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
+        match self.watch.get() {
+            Some(watch) => watch.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),
+            None => drop(wait(None)),
+        }
     }
 
     fn rouse(&self) {

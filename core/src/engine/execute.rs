@@ -24,7 +24,7 @@ pub(super) struct Run {
     operation: Operation,
     comm: Communicator,
     envelope: Envelope,
-    request: Slot<Request>,
+    pub(super) request: Slot<Request>,
     /// Holds the schedule's scratch, the reduction's, and any packed copies.
     memory: Option<NonNull<u8>>,
     scratch: Buffer,

@@ -4,6 +4,7 @@
 //! buffer that it is given stays valid until its request completes: that is the promise which the
 //! runtime's `unsafe` calls take from their callers.
 
+mod check;
 mod execute;
 mod matching;
 mod mover;
@@ -17,6 +18,8 @@ mod request;
 mod route;
 mod send;
 
+pub(crate) use check::Form;
+pub use check::Mismatch;
 pub(crate) use matching::{ANY, Pattern};
 pub(crate) use mover::Mover;
 pub use operation::{Operation, Root};
@@ -52,6 +55,9 @@ pub(crate) struct Engine<S: Shell> {
     fetching: u32,
     /// A packet that has been received and is about to be handled, within one call.
     early: Option<Arrival>,
+    /// Counts the announcements of a sleep, and a probe that has failed since the last one.
+    sleeps: u32,
+    probing: Option<Pattern>,
     /// Set once a message has been lost.
     fault: Option<Error>,
     /// Each sender's eager credit, and how much of it a receiver keeps before returning it.
@@ -100,6 +106,8 @@ impl<S: Shell> Engine<S> {
             ready: List::EMPTY,
             fetching: 0,
             early: None,
+            sleeps: 1,
+            probing: None,
             fault: None,
             credit_share,
             repay_above: credit_share / 4,

@@ -43,6 +43,10 @@ pub struct Pending {
     pub collective: Option<Collective>,
     /// Whether its request has been freed.
     pub detached: bool,
+    /// Whether the caller has found it unfinished since it last went to sleep.
+    pub awaited: bool,
+    /// Whether it is a send that the caller asked to be synchronous.
+    pub synchronous: bool,
 }
 
 impl Pending {
@@ -57,10 +61,12 @@ impl Pending {
             in_collective: context != pattern.context,
             collective: None,
             detached: false,
+            awaited: false,
+            synchronous: false,
         }
     }
 
-    fn of(request: &Request) -> Option<Self> {
+    fn of<S: Shell>(request: &Request, engine: &Engine<S>) -> Option<Self> {
         let awaits = match request.state {
             State::Offered => Awaits::Receive,
             State::Posted => Awaits::Message,
@@ -71,12 +77,19 @@ impl Pending {
             State::Running(_) | State::Done | State::Cancelled => return None,
         };
         let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);
+        let mut asked = request.asked;
         match request.owner {
             Owner::Caller => {}
+            Owner::Check => asked = engine.sleeps,
             Owner::Nobody => pending.detached = true,
-            // SAFETY: a run outlives its steps.
-            Owner::Run(run) => pending.collective = Some(unsafe { run.as_ref() }.collective()),
+            Owner::Run(run) => {
+                // SAFETY: a run outlives its steps.
+                let run = unsafe { run.as_ref() };
+                pending.collective = Some(run.collective());
+                asked = engine.requests[run.request].asked;
+            }
         }
+        (pending.awaited, pending.synchronous) = (asked == engine.sleeps, request.synchronous);
         Some(pending)
     }
 }
@@ -89,6 +102,10 @@ impl<S: Shell> Engine<S> {
             });
         let messages =
             messages.map(|message| Pending::new(Awaits::Claim, &message.pattern, message.size));
-        self.requests.values().filter_map(Pending::of).chain(messages)
+        let probe = self
+            .probing
+            .map(|pattern| Pending { awaited: true, ..Pending::new(Awaits::Message, &pattern, 0) });
+        let requests = self.requests.values().filter_map(|request| Pending::of(request, self));
+        requests.chain(probe).chain(messages)
     }
 }

@@ -161,6 +161,7 @@ impl<S: Shell> Engine<S> {
     }
 
     pub(crate) fn prepare_sleep(&mut self) {
+        (self.sleeps, self.probing) = (self.sleeps.wrapping_add(1), None);
         self.transport.prepare_sleep(self.backlog.is_some() || !self.ready.is_empty());
     }
 }

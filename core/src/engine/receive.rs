@@ -47,7 +47,9 @@ impl<S: Shell> Engine<S> {
         pattern: &Pattern,
         reserve: bool,
     ) -> Option<(MessageId, Status)> {
-        let slot = self.unexpected.find(pattern)?;
+        let slot = self.unexpected.find(pattern);
+        self.probing = slot.is_none().then_some(*pattern);
+        let slot = slot?;
         if reserve {
             self.unexpected.unlink(slot);
             self.unexpected.messages[slot].reserved = true;

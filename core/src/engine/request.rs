@@ -119,6 +119,8 @@ impl RequestId {
 pub(crate) enum Manner {
     BySize,
     Rendezvous,
+    /// Rendezvous, for a standard send under `synchronous_sends`.
+    Unbuffered,
     /// Rendezvous, and single copy if the transport has it.
     Direct,
 }
@@ -159,6 +161,8 @@ pub(super) enum Owner {
     Nobody,
     /// A step of a collective.
     Run(NonNull<Run>),
+    /// Half of the comparison of a collective call with another rank's.
+    Check,
 }
 
 /// Makes a receive of a collective reduce what arrives.
@@ -187,6 +191,10 @@ pub(super) struct Request {
     pub offer: Offer,
     /// When a receive was posted, to rank it against wildcards.
     pub posting: u64,
+    /// For a report on a hang: the engine's `sleeps` when the caller last found it unfinished, and
+    /// whether the caller asked for a synchronous send.
+    pub asked: u32,
+    pub synchronous: bool,
     link: Link<Self>,
 }
 
@@ -223,6 +231,8 @@ impl<S: Shell> Engine<S> {
             moved: 0,
             offer: Offer { sender: 0, key: None },
             posting: 0,
+            asked: 0,
+            synchronous: matches!(state, State::Queued(Manner::Rendezvous)),
             link: Link::NONE,
         });
         slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))
@@ -240,6 +250,7 @@ impl<S: Shell> Engine<S> {
             Owner::Caller => self.requests[slot].state = end,
             Owner::Nobody => self.requests.remove(slot),
             Owner::Run(run) => self.finish_step(run, slot),
+            Owner::Check => self.finish_check(slot),
         }
     }
 
@@ -261,7 +272,10 @@ impl<S: Shell> Engine<S> {
         let cancelled = match request.state {
             State::Done => false,
             State::Cancelled => true,
-            _ => return Ok(None),
+            _ => {
+                self.requests[slot].asked = self.sleeps;
+                return Ok(None);
+            }
         };
         let status =
             Status::new(&request.pattern, request.source, request.size, request.buffer.len);

@@ -126,7 +126,7 @@ impl<S: Shell> Engine<S> {
             // An exposed buffer stays with the rendezvous that it was exposed for.
             _ if request.offer.key.is_some() => Route::SingleCopy,
             Manner::BySize => Route::choose(size, &state.limits, state.credit),
-            Manner::Rendezvous => Route::rendezvous(size, &state.limits),
+            Manner::Rendezvous | Manner::Unbuffered => Route::rendezvous(size, &state.limits),
             Manner::Direct => Route::SingleCopy,
         };
         let sent = match route {

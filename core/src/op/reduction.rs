@@ -23,7 +23,11 @@ pub struct Reduction {
 enum Method {
     /// With the operation's place in [`Op::PREDEFINED`].
     Kernel(Kernel, u8),
-    Closure { kernel: ClosureKernel, closure: *const (), commutative: bool },
+    Closure {
+        kernel: ClosureKernel,
+        closure: *const (),
+        commutative: bool,
+    },
     User(UserOp, Stage),
 }
 

@@ -1,8 +1,11 @@
 //! Collective calls on raw buffers: blocking, non-blocking and persistent.
 
+use super::guard::Mode;
 use super::{Communicator, Operation, RequestId, Runtime};
 use crate::Error;
-use crate::seam::Shell;
+use crate::engine::Form;
+use crate::schedule::Collective;
+use crate::seam::{Idle, Shell};
 
 /// A collective that can be started many times, in any order with others.
 #[derive(Clone, Debug)]
@@ -32,7 +35,7 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         operation: Operation,
     ) -> Result<RequestId, Error> {
-        self.launch(comm, operation, None)
+        self.launch(comm, operation, Form::NonBlocking)
     }
 
     /// Runs a collective to its end.
@@ -45,7 +48,7 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         operation: Operation,
     ) -> Result<(), Error> {
-        self.wait(self.launch(comm, operation, None)?)?.check().map(drop)
+        self.wait(self.launch(comm, operation, Form::Blocking)?)?.check().map(drop)
     }
 
     /// Starts a persistent collective, whose previous request has completed.
@@ -53,7 +56,11 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// As for [`Runtime::icollective`].
     pub unsafe fn start(&self, persistent: &Persistent) -> Result<RequestId, Error> {
-        self.launch(&persistent.comm, persistent.operation.clone(), Some(persistent.tag))
+        self.launch(
+            &persistent.comm,
+            persistent.operation.clone(),
+            Form::Persistent(persistent.tag),
+        )
     }
 
     #[inline(never)]
@@ -61,9 +68,26 @@ impl<S: Shell> Runtime<S> {
         &self,
         comm: &Communicator,
         operation: Operation,
-        tag: Option<u32>,
+        form: Form,
     ) -> Result<RequestId, Error> {
+        if self.guard.mode().contains(Mode::CHECKED) {
+            self.check(comm, &operation, form)?;
+        }
+        let tag = if let Form::Persistent(tag) = form { Some(tag) } else { None };
         self.sized(operation.bytes);
         self.enter(|engine| engine.start_collective(comm, operation, tag))
+    }
+
+    /// Compares a call across the ranks. No rank gets past the barrier of a blocking one unless
+    /// all agree, which also exposes a program that relies on a collective not to synchronize.
+    #[cold]
+    fn check(&self, comm: &Communicator, operation: &Operation, form: Form) -> Result<(), Error> {
+        self.enter(|engine| engine.start_check(comm, operation, form))?;
+        if let Form::Blocking = form {
+            self.wait_for(Idle::default(), |engine| Ok(engine.has_checked(comm).then_some(())))?;
+            let barrier = Operation::new(Collective::Barrier, 0);
+            self.wait(self.enter(|engine| engine.start_collective(comm, barrier, None))?)?;
+        }
+        Ok(())
     }
 }

@@ -21,6 +21,8 @@ bitflags! {
         const PROBED = 4;
         /// Standard sends are synchronous.
         const STRICT = 8;
+        /// Collective calls are compared across the ranks.
+        const CHECKED = 16;
     }
 }
 

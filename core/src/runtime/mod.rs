@@ -15,7 +15,7 @@ use self::guard::{Guard, Mode};
 pub use self::point::SendMode;
 pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
-pub use crate::engine::{Awaits, MessageId, Operation, Pending, RequestId, Root, Route};
+pub use crate::engine::{Awaits, MessageId, Mismatch, Operation, Pending, RequestId, Root, Route};
 pub use crate::group::Group;
 
 use crate::Error;
@@ -103,6 +103,7 @@ impl<S: Shell> Runtime<S> {
         let mut mode = Mode::empty();
         mode.set(Mode::PROBED, mover.probe().is_some());
         mode.set(Mode::STRICT, settings.protocol.synchronous_sends);
+        mode.set(Mode::CHECKED, settings.job.check_collectives);
         let (call, contexts) = (AtomicPtr::default(), AtomicU64::new(1));
         Ok(Self {
             guard: Guard::new(engine, mode),

@@ -54,11 +54,13 @@ impl<S: Shell> Runtime<S> {
 
     #[inline(never)]
     fn start_send(&self, to: Address, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
-        let eager = mode == SendMode::Standard && !self.guard.mode().contains(Mode::STRICT);
+        let manner = match mode {
+            SendMode::Standard if self.guard.mode().contains(Mode::STRICT) => Manner::Unbuffered,
+            SendMode::Standard => Manner::BySize,
+            SendMode::Synchronous => Manner::Rendezvous,
+        };
         self.sized(buffer.len);
-        self.enter(|engine| {
-            engine.start_send(&to, buffer, if eager { Manner::BySize } else { Manner::Rendezvous })
-        })
+        self.enter(|engine| engine.start_send(&to, buffer, manner))
     }
 
     /// Sends, and waits until the buffer is free.

@@ -148,7 +148,7 @@ impl<S: Shell> Runtime<S> {
         };
         if !self.poll_with(|engine| engine.drain(enough))? && !found {
             self.mover.enter::<true>(Phase::Wait);
-            self.waiter.pause(&mut Idle::default());
+            self.waiter.tested();
             self.mover.enter::<true>(Phase::Protocol);
         }
         Ok(())

@@ -22,6 +22,12 @@ pub trait Waiter {
         false
     }
 
+    /// A test or a non-blocking probe has found nothing, and returns to its caller after this.
+    #[inline]
+    fn tested(&self) {
+        self.pause(&mut Idle::default());
+    }
+
     /// Tells the peers that this rank needs waking, and returns a ticket for `block`.
     fn announce(&self) -> u32 {
         0

@@ -4,6 +4,7 @@
 //! launcher for one node.
 
 mod error;
+mod hang;
 mod launch;
 mod os;
 mod rank;
@@ -11,3 +12,4 @@ mod rank;
 pub use error::JobError;
 pub use launch::{Launch, Outcome, Program};
 pub use rank::Job;
+pub(crate) use rank::Watch;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use libc::c_int;
 
 use super::server::Phase;
+use crate::job::hang;
 
 /// The status of a job whose output nobody reads any longer.
 pub(super) const BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
@@ -24,6 +25,7 @@ pub(super) enum Failure {
     },
     Signalled(c_int),
     TimedOut(Duration),
+    Deadlock,
 }
 
 impl Failure {
@@ -43,6 +45,7 @@ impl Failure {
             Self::Signalled(signal) => {
                 (128 + signal as u8, format!("the job was ended by {}", describe(signal)))
             }
+            Self::Deadlock => (hang::DEADLOCKED, hang::DEADLOCK.into()),
             Self::TimedOut(limit) => {
                 (TIMED_OUT, format!("the job reached its timeout of {limit:?}"))
             }

@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use libc::pid_t;
 use rondo_core::pmi::Message;
 
+use crate::job::hang::State;
 use crate::job::os::socket::{self, Lines};
 
 /// How far a rank has come.
@@ -20,7 +21,8 @@ pub(super) enum Phase {
 pub(super) enum News {
     /// This process is the rank, whatever wrappers are around it.
     Joined(pid_t),
-    Finalized,
+    /// It has answered the look of this round.
+    Answered(u64, State),
     Aborted {
         status: u8,
         panicked: bool,
@@ -46,7 +48,6 @@ pub(super) struct Server {
     connections: Vec<Option<Connection>>,
     members: Vec<Member>,
     values: HashMap<String, String>,
-    /// The ranks in the barrier.
     waiting: Vec<usize>,
 }
 
@@ -87,8 +88,9 @@ impl Server {
         Some(self.connections[self.connection(rank)?].as_ref()?.process)
     }
 
-    pub fn anyone_waits(&self) -> bool {
-        !self.waiting.is_empty()
+    /// The ranks in the barrier of start-up.
+    pub fn waiting(&self) -> &[usize] {
+        &self.waiting
     }
 
     /// Sends a line to a rank. If the rank is gone, `serve` will find out.
@@ -167,7 +169,10 @@ impl Server {
                 self.tell(rank, "cmd=finalize_ack rc=0");
                 self.members[rank].phase = Phase::Finalized;
                 self.connections[self.members[rank].connection.take()?] = None;
-                return Some(News::Finalized);
+                return None;
+            }
+            "state" => {
+                return State::parse(request).map(|(round, state)| News::Answered(round, state));
             }
             "abort" => {
                 let status = request.number("exitcode").unwrap_or(1);

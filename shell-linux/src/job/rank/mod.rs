@@ -3,6 +3,7 @@
 mod node;
 mod pmi;
 mod stdio;
+mod watch;
 
 use std::fs::File;
 use std::ptr::NonNull;
@@ -16,6 +17,7 @@ use super::error::{Context, JobError};
 use super::os::socket;
 use crate::settings::{self, Chosen};
 use pmi::Pmi;
+pub(crate) use watch::Watch;
 
 /// This process's place in its job.
 pub struct Job {

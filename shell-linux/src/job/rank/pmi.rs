@@ -2,12 +2,13 @@
 
 use std::net::TcpStream;
 use std::os::fd::{OwnedFd, RawFd};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fmt, io};
 
 use rondo_core::pmi::Message;
 
 use crate::job::error::{Context, JobError};
+use crate::job::hang::Look;
 use crate::job::os::socket::{self, Lines};
 use crate::job::os::{check, own};
 
@@ -27,7 +28,7 @@ const PIECE: usize = 512;
 pub(super) struct Pmi {
     socket: OwnedFd,
     /// Held from a request to its reply. An abort is sent without it.
-    replies: Mutex<Lines>,
+    replies: Mutex<Inbox>,
     /// The name of the job's key-value space.
     space: String,
     pub rank: u32,
@@ -72,13 +73,13 @@ impl Pmi {
         };
         let mut pmi = Self::new(socket.cannot(format_args!("reach the launcher at {port}"))?);
         pmi.call(format_args!("initack pmiid={}", variable::<u32>("PMI_ID")?), "initack")?;
-        let next = || receive(&pmi.socket, &mut pmi.replies(), "set");
+        let next = || pmi.replies().receive(&pmi.socket, "set");
         let (size, rank, _debug) = (next()?, next()?, next()?);
         (pmi.rank, pmi.size) = (field(&rank, "rank")?, field(&size, "size")?);
         Ok(Self { native: name.is_some(), ..pmi })
     }
 
-    fn replies(&self) -> std::sync::MutexGuard<'_, Lines> {
+    fn replies(&self) -> MutexGuard<'_, Inbox> {
         self.replies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -92,7 +93,16 @@ impl Pmi {
     pub fn call(&self, command: fmt::Arguments, reply: &str) -> Result<String, JobError> {
         let mut replies = self.replies();
         self.send(command)?;
-        receive(&self.socket, &mut replies, reply)
+        replies.receive(&self.socket, reply)
+    }
+
+    /// The launcher's latest look, if one has come that is not yet answered.
+    pub fn take_look(&self) -> Result<Option<Look>, JobError> {
+        let mut inbox = self.replies();
+        match inbox.next(&self.socket, false)? {
+            Some(line) => Err(unexpected(&line)),
+            None => Ok(inbox.look.take()),
+        }
     }
 
     /// Waits for all ranks. What they have put can then be read.
@@ -141,14 +151,29 @@ impl Pmi {
     }
 }
 
-fn receive(socket: &OwnedFd, replies: &mut Lines, expected: &str) -> Result<String, JobError> {
-    loop {
-        let line = replies.next(socket, true).cannot("read from the launcher")?.unwrap_or_default();
+/// The launcher's lines. Its looks come unasked, between the replies, and are set aside.
+#[derive(Default)]
+struct Inbox {
+    lines: Lines,
+    look: Option<Look>,
+}
+
+impl Inbox {
+    fn next(&mut self, socket: &OwnedFd, wait: bool) -> Result<Option<String>, JobError> {
+        while let Some(line) = self.lines.next(socket, wait).cannot("read from the launcher")? {
+            match Message::parse(&line).ok().and_then(Look::parse) {
+                Some(look) => self.look = Some(look),
+                None => return Ok(Some(line)),
+            }
+        }
+        Ok(None)
+    }
+
+    fn receive(&mut self, socket: &OwnedFd, expected: &str) -> Result<String, JobError> {
+        let line = self.next(socket, true)?.unwrap_or_default();
         match Message::parse(&line) {
-            Ok(reply) if reply.command() == expected && reply.succeeded() => return Ok(line),
-            // A rank that is not asleep has no answer to the launcher's look.
-            Ok(reply) if reply.command() == "look" => {}
-            _ => return Err(unexpected(&line)),
+            Ok(reply) if reply.command() == expected && reply.succeeded() => Ok(line),
+            _ => Err(unexpected(&line)),
         }
     }
 }

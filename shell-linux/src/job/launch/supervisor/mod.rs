@@ -1,27 +1,28 @@
 //! The launcher's event loop: it starts the ranks, notices the first failure, and ends the job.
 
+mod ending;
+mod looks;
+
 use std::io;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use libc::{c_int, pid_t};
+use libc::pid_t;
 
 use super::failure::Failure;
 use super::group::{self, Lifeline};
 use super::relay::Relay;
 use super::server::{News, Phase, Server};
-use super::signals::{self, Signals};
+use super::signals::Signals;
 use super::spawn::{Process, Spawner};
 use super::{Launch, Outcome};
 use crate::job::error::{Context, JobError};
+use crate::job::hang::Rounds;
 use crate::job::os::poller::Poller;
 use crate::job::os::socket;
 
-/// How long the other ranks run on after a failure. When all ranks meet the same error, the one
-/// that prints it is often not the first to exit.
-const LINGER: Duration = Duration::from_millis(150);
 /// How often processes are checked whose end the kernel cannot announce.
 const REAP_INTERVAL: Duration = Duration::from_millis(10);
 
@@ -37,6 +38,8 @@ enum Event {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Stage {
     Running,
+    /// The job has hung, and the ranks are asked what they do. It lasts as long as that round.
+    Inquiring,
     Lingering,
     Terminating,
     Killed,
@@ -64,6 +67,9 @@ pub(super) struct Supervisor<'a> {
     stage: Stage,
     deadline: Option<Instant>,
     failure: Option<Failure>,
+    rounds: Rounds,
+    /// What the ranks were doing when the job hung.
+    report: String,
 }
 
 impl<'a> Supervisor<'a> {
@@ -93,6 +99,8 @@ impl<'a> Supervisor<'a> {
             stage: Stage::Running,
             deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
             failure: None,
+            rounds: Rounds::new(size as usize),
+            report: String::new(),
         })
     }
 
@@ -107,6 +115,7 @@ impl<'a> Supervisor<'a> {
             (self.server.phase(rank), self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted))
         };
         let (status, failure) = self.failure.take().map(|failure| failure.explain(end)).unzip();
+        let failure = failure.map(|failure| failure + &self.report);
         // What the ranks left behind dies here, and the launcher can be interrupted again.
         drop((self.ranks, self.signals));
         let output = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
@@ -146,7 +155,12 @@ impl<'a> Supervisor<'a> {
         let must_reap = self.ranks.iter().any(unannounced);
         let pause =
             self.starting().then_some(Duration::ZERO).or(must_reap.then_some(REAP_INTERVAL));
-        let wake = pause.map(|pause| Instant::now() + pause).into_iter().chain(self.deadline).min();
+        let wake = pause
+            .map(|pause| Instant::now() + pause)
+            .into_iter()
+            .chain(self.deadline)
+            .chain(self.rounds.deadline())
+            .min();
         for event in self.poller.wait(wake)? {
             match event {
                 Event::Caller => self.admit()?,
@@ -158,10 +172,13 @@ impl<'a> Supervisor<'a> {
         if must_reap {
             (0..self.ranks.len()).try_for_each(|rank| self.reap(rank))?;
         }
-        if self.server.anyone_waits()
+        if !self.server.waiting().is_empty()
             && let Some(rank) = (0..self.ranks.len()).find(|rank| !self.lives(*rank))
         {
             self.fail(Failure::Ended(rank));
+        }
+        if self.rounds.is_over() {
+            self.end_round();
         }
         if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             self.expire();
@@ -172,6 +189,8 @@ impl<'a> Supervisor<'a> {
     fn admit(&mut self) -> io::Result<()> {
         match socket::accept(&self.listener) {
             Ok((stream, process)) => {
+                // A rank that never reads must not hold up the launcher.
+                stream.set_nonblocking(true)?;
                 self.poller.add(&stream, Event::Request(self.server.next_connection()))?;
                 let connection = self.server.admit(stream, process);
                 self.serve(connection)
@@ -184,8 +203,12 @@ impl<'a> Supervisor<'a> {
     fn serve(&mut self, connection: usize) -> io::Result<()> {
         while let Some((rank, news)) = self.server.serve(connection) {
             match news {
-                News::Joined(process) => self.adopt(rank, process)?,
-                News::Finalized => {}
+                News::Joined(process) => {
+                    self.adopt(rank, process)?;
+                    self.rounds.forget(rank);
+                    self.look_at(rank);
+                }
+                News::Answered(round, state) => self.rounds.record(rank, round, state),
                 News::Aborted { status, panicked } => {
                     self.fail(Failure::Aborted { rank, status, panicked });
                 }
@@ -229,63 +252,5 @@ impl<'a> Supervisor<'a> {
             _ => self.fail(Failure::Ended(rank)),
         }
         Ok(())
-    }
-
-    fn forward_signals(&mut self) {
-        while let Some(signal) = self.signals.as_ref().and_then(Signals::next) {
-            match signal {
-                libc::SIGHUP | libc::SIGINT | libc::SIGTERM if self.stage < Stage::Terminating => {
-                    self.failure.get_or_insert(Failure::Signalled(signal));
-                    self.terminate(signal);
-                }
-                libc::SIGINT => self.kill(),
-                libc::SIGTSTP => {
-                    self.signal_ranks(libc::SIGSTOP);
-                    signals::suspend();
-                }
-                libc::SIGPIPE | libc::SIGQUIT => {}
-                _ => self.signal_ranks(signal),
-            }
-        }
-    }
-
-    fn signal_ranks(&self, signal: c_int) {
-        for (index, rank) in self.ranks.iter().enumerate() {
-            let started = rank.exit.is_none().then_some(rank.process.child.id() as pid_t);
-            let joined = self.server.process(index).and_then(group::of);
-            let groups = started.into_iter().chain(joined.filter(|group| Some(*group) != started));
-            groups.for_each(|group| group::signal(group, signal));
-        }
-    }
-
-    fn fail(&mut self, failure: Failure) {
-        self.failure.get_or_insert(failure);
-        if self.stage == Stage::Running {
-            (self.stage, self.deadline) = (Stage::Lingering, Some(Instant::now() + LINGER));
-        }
-    }
-
-    fn expire(&mut self) {
-        match self.stage {
-            Stage::Running => {
-                let limit = self.launch.settings.job.timeout.unwrap_or_default();
-                self.fail(Failure::TimedOut(limit));
-            }
-            Stage::Lingering => self.terminate(libc::SIGTERM),
-            Stage::Terminating | Stage::Killed => self.kill(),
-        }
-    }
-
-    fn terminate(&mut self, signal: c_int) {
-        self.signal_ranks(signal);
-        // A stopped rank can only act on the signal once it runs.
-        self.signal_ranks(libc::SIGCONT);
-        self.stage = Stage::Terminating;
-        self.deadline = Some(Instant::now() + self.launch.settings.job.kill_delay);
-    }
-
-    fn kill(&mut self) {
-        self.signal_ranks(libc::SIGKILL);
-        (self.stage, self.deadline) = (Stage::Killed, None);
     }
 }

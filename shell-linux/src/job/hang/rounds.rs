@@ -1,0 +1,109 @@
+//! The launcher's looks at the ranks, and what it concludes from them.
+
+use std::time::Instant;
+
+use super::{Look, State, TICK};
+
+/// Why the launcher looks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Occasion {
+    /// To see whether all ranks sleep.
+    Routine,
+    Deadlock,
+    Timeout,
+    /// The user has asked, and the job goes on.
+    Request,
+}
+
+/// The current round of looks.
+pub(crate) struct Rounds {
+    round: u64,
+    occasion: Occasion,
+    answers: Vec<Option<State>>,
+    missing: usize,
+    /// The words of the round before, if all ranks were asleep.
+    words: Option<Vec<u32>>,
+    /// When a report is made with the answers that there are.
+    deadline: Option<Instant>,
+}
+
+impl Rounds {
+    pub fn new(ranks: usize) -> Self {
+        let (occasion, answers) = (Occasion::Routine, vec![None; ranks]);
+        Self { round: 0, occasion, answers, missing: ranks, words: None, deadline: None }
+    }
+
+    pub fn occasion(&self) -> Occasion {
+        self.occasion
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// What every rank is to be sent in this round.
+    pub fn look(&self) -> Look {
+        Look { round: self.round, full: self.occasion != Occasion::Routine }
+    }
+
+    /// Starts another round, and returns the answers to this one.
+    pub fn begin(&mut self, occasion: Occasion) -> Vec<Option<State>> {
+        self.missing = self.answers.len();
+        (self.round, self.occasion) = (self.round + 1, occasion);
+        // The ranks of a deadlock are sure to answer, however loaded the machine is.
+        let patience = if occasion == Occasion::Deadlock { TICK * 25 } else { TICK * 2 };
+        self.deadline = (occasion != Occasion::Routine).then(|| Instant::now() + patience);
+        std::mem::replace(&mut self.answers, vec![None; self.missing])
+    }
+
+    /// A new process has become this rank, so what an earlier one said no longer holds.
+    pub fn forget(&mut self, rank: usize) {
+        self.missing += usize::from(self.answers[rank].take().is_some());
+        self.words = None;
+    }
+
+    pub fn record(&mut self, rank: usize, round: u64, state: State) {
+        if round == self.round && self.answers[rank].replace(state).is_none() {
+            self.missing -= 1;
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.missing == 0 || self.deadline.is_some_and(|deadline| deadline <= Instant::now())
+    }
+
+    /// Ends a routine round: whether all ranks sleep on the same words as in the one before.
+    pub fn finds_deadlock(&mut self) -> bool {
+        let words = self.answers.iter().map(|answer| answer.as_ref()?.asleep_on).collect();
+        let before = std::mem::replace(&mut self.words, words);
+        before.is_some() && before == self.words
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_same_words_twice_running_are_a_deadlock() {
+        let mut rounds = Rounds::new(2);
+        for (words, expected) in [
+            ([Some(1), Some(3)], false),
+            ([Some(1), Some(5)], false),
+            ([Some(1), None], false),
+            ([Some(1), None], false),
+            ([Some(1), Some(5)], false),
+            ([Some(1), Some(5)], true),
+        ] {
+            let round = rounds.look().round;
+            for (rank, asleep_on) in words.into_iter().enumerate() {
+                rounds.record(1, round.wrapping_sub(1), State::default());
+                assert!(!rounds.is_over());
+                rounds.record(rank, round, State { asleep_on, ..State::default() });
+            }
+            assert!(rounds.is_over());
+            assert_eq!(rounds.finds_deadlock(), expected, "{words:?}");
+            rounds.begin(Occasion::Routine);
+        }
+    }
+}

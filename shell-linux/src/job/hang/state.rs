@@ -1,0 +1,154 @@
+//! What a rank tells the launcher about itself, and the lines in which it does.
+
+use std::fmt::Write;
+
+use rondo_core::pmi::Message;
+use rondo_core::runtime::{Awaits, Context, Pending};
+
+/// The most items of each kind that a rank describes.
+const MAX_ITEMS: usize = 16;
+
+/// The launcher's question.
+#[derive(Clone, Copy)]
+pub(crate) struct Look {
+    pub round: u64,
+    /// Whether it asks for the rank's call and items too.
+    pub full: bool,
+}
+
+impl Look {
+    pub fn emit(self) -> String {
+        format!("cmd=look round={} full={}", self.round, self.full)
+    }
+
+    pub fn parse(message: Message) -> Option<Self> {
+        let look = Self { round: message.number("round")?, full: message.number("full")? };
+        (message.command() == "look").then_some(look)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    /// A send that the library would be free to buffer.
+    Send,
+    SynchronousSend,
+    Receive,
+    /// A send or a receive that is a step of a collective.
+    Collective,
+    /// A message that has arrived, and that no receive has taken.
+    Unreceived,
+}
+
+const KINDS: [Kind; 5] =
+    [Kind::Send, Kind::SynchronousSend, Kind::Receive, Kind::Collective, Kind::Unreceived];
+
+/// Unfinished work.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Item {
+    pub kind: Kind,
+    /// Whether the rank's call waits for it.
+    pub awaited: bool,
+    /// A world rank, or `None` for any.
+    pub peer: Option<u32>,
+    pub tag: Option<u32>,
+    pub context: Context,
+    pub bytes: u64,
+}
+
+/// A rank's answer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct State {
+    /// The word that all its threads sleep on, or `None` if one of them may yet move.
+    pub asleep_on: Option<u32>,
+    /// Whether it tests for completion, rather than waiting.
+    pub(super) polls: bool,
+    pub call: Option<String>,
+    pub(super) items: Vec<Item>,
+    /// How many more items it has.
+    pub(super) omitted: u64,
+}
+
+impl State {
+    /// A rank that is blocked. It gives a word if none of its threads can move until that changes.
+    pub fn waiting(asleep_on: Option<u32>) -> Self {
+        Self { asleep_on, ..Self::default() }
+    }
+
+    pub fn polling() -> Self {
+        Self { polls: true, ..Self::default() }
+    }
+
+    /// Adds an item, in place of a less telling one if there are many of its kind.
+    pub fn note(&mut self, pending: Pending) {
+        let kind = match pending.awaits {
+            Awaits::Claim if pending.in_collective => return,
+            Awaits::Claim => Kind::Unreceived,
+            _ if pending.in_collective => Kind::Collective,
+            _ if pending.synchronous => Kind::SynchronousSend,
+            Awaits::Receive | Awaits::Room => Kind::Send,
+            _ => Kind::Receive,
+        };
+        let Pending { awaited, peer, tag, context, bytes, .. } = pending;
+        let item = Item { kind, awaited, peer, tag: tag.map(|tag| tag.0), context, bytes };
+        if self.items.iter().filter(|other| other.kind == kind).count() < MAX_ITEMS {
+            return self.items.push(item);
+        }
+        self.omitted += u64::from(kind != Kind::Collective);
+        let less_telling = |other: &&mut Item| awaited && other.kind == kind && !other.awaited;
+        if let Some(other) = self.items.iter_mut().find(less_telling) {
+            *other = item;
+        }
+    }
+
+    /// What the rank's call waits for. Where that is not known, it may be any send or receive.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = &Item> {
+        let known = self.items.iter().any(|item| item.awaited);
+        self.items
+            .iter()
+            .filter(move |item| item.awaited || !known && item.kind != Kind::Unreceived)
+    }
+
+    /// The line that answers `look`. Each item is one value, with commas between its fields.
+    pub fn emit(&self, look: Look) -> String {
+        let or_blank = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
+        let mut line = format!(
+            "state round={} word={} polls={} call={} omitted={}",
+            look.round,
+            or_blank(self.asleep_on),
+            self.polls,
+            self.call.as_deref().unwrap_or_default().replace(' ', "_"),
+            self.omitted
+        );
+        for (index, Item { kind, awaited, peer, tag, context, bytes }) in
+            self.items.iter().enumerate()
+        {
+            let (kind, peer, tag) = (*kind as u8, or_blank(*peer), or_blank(*tag));
+            let context: u64 = bytemuck::cast(*context);
+            let _ = write!(line, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes}");
+        }
+        line
+    }
+
+    /// Reads an answer, and the round that it belongs to.
+    pub fn parse(message: Message) -> Option<(u64, Self)> {
+        let item = |text: &str| {
+            let mut fields = text.split(',');
+            Some(Item {
+                kind: *KINDS.get(fields.next()?.parse::<usize>().ok()?)?,
+                awaited: fields.next()?.parse().ok()?,
+                peer: fields.next()?.parse().ok(),
+                tag: fields.next()?.parse().ok(),
+                context: bytemuck::cast::<u64, _>(fields.next()?.parse().ok()?),
+                bytes: fields.next()?.parse().ok()?,
+            })
+        };
+        let state = Self {
+            asleep_on: message.number("word"),
+            polls: message.number("polls")?,
+            call: message.get("call").filter(|call| !call.is_empty()).map(Into::into),
+            items: (0..).map_while(|index| item(message.get(&format!("item{index}"))?)).collect(),
+            omitted: message.number("omitted")?,
+        };
+        Some((message.number("round")?, state))
+    }
+}

@@ -1,0 +1,118 @@
+//! A rank's answers to the launcher's looks.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::job::hang::{self, Standing, State, TICK};
+use crate::start::Process;
+
+/// A rank that tests in a loop reads the clock once in this many fruitless tests.
+const TESTS_PER_CLOCK: u32 = 64;
+
+/// Runs while a rank is idle inside MPI.
+pub(crate) struct Watch {
+    process: &'static Process,
+    /// The word that each sleeping thread sleeps on, if several threads may call MPI.
+    sleepers: Option<Mutex<Vec<u32>>>,
+    epoch: Instant,
+    /// The next tick, in milliseconds from the epoch.
+    due: AtomicU64,
+    tests: AtomicU32,
+}
+
+impl Watch {
+    /// `None` under another launcher, which never looks.
+    pub fn new(process: &'static Process, threads: bool) -> Option<Self> {
+        process.job().launcher.as_ref().is_none_or(|launcher| launcher.native).then(|| Self {
+            process,
+            sleepers: threads.then(Mutex::default),
+            epoch: Instant::now(),
+            due: AtomicU64::new(TICK.as_millis() as u64),
+            tests: AtomicU32::new(0),
+        })
+    }
+
+    /// Sleeps while `bell` holds `word`. `wait` does so for at most the given time, and says
+    /// whether the time ran out.
+    pub fn sleep(&self, bell: &AtomicU32, word: u32, wait: impl Fn(Duration) -> bool) {
+        self.sleepers().iter_mut().for_each(|sleepers| sleepers.push(word));
+        while wait(self.until_tick()) {
+            // The bell is read after the look has been, or the answer could be older than the question.
+            let unrung = || bell.load(Ordering::SeqCst) == word;
+            self.tick(|| State::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
+        }
+        if let Some(mut sleepers) = self.sleepers()
+            && let Some(own) = sleepers.iter().position(|other| *other == word)
+        {
+            sleepers.swap_remove(own);
+        }
+    }
+
+    /// A test has found nothing.
+    #[inline]
+    pub fn tested(&self) {
+        let tests = self.tests.load(Ordering::Relaxed).wrapping_add(1);
+        self.tests.store(tests, Ordering::Relaxed);
+        if tests.is_multiple_of(TESTS_PER_CLOCK) {
+            self.tick(State::polling);
+        }
+    }
+
+    fn sleepers(&self) -> Option<MutexGuard<'_, Vec<u32>>> {
+        self.sleepers.as_ref().map(|list| list.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Whether no other thread can make an MPI call.
+    fn all_sleep_on(&self, word: u32) -> bool {
+        self.sleepers().is_none_or(|sleepers| {
+            // The directory has two links, and one more for each thread.
+            let threads = fs::metadata("/proc/self/task").map_or(0, |tasks| tasks.nlink());
+            threads == 2 + sleepers.iter().filter(|other| **other == word).count() as u64
+        })
+    }
+
+    fn until_tick(&self) -> Duration {
+        Duration::from_millis(self.due.load(Ordering::Relaxed)).saturating_sub(self.epoch.elapsed())
+    }
+
+    #[cold]
+    fn tick(&self, state: impl FnOnce() -> State) {
+        if !self.until_tick().is_zero() {
+            return;
+        }
+        self.due.store((self.epoch.elapsed() + TICK).as_millis() as u64, Ordering::Relaxed);
+        let job = self.process.job();
+        match job.launcher.as_ref().map(|launcher| (launcher, launcher.take_look())) {
+            Some((_, Ok(None))) => {}
+            Some((launcher, Ok(Some(look)))) => {
+                let state = if look.full { self.complete(state()) } else { state() };
+                let _ = launcher.send(format_args!("{}", state.emit(look)));
+            }
+            Some((_, Err(error))) => {
+                eprintln!("rondo: rank {}: {error}", job.rank());
+                job.abort(1);
+            }
+            None => self.judge_alone(state()),
+        }
+    }
+
+    fn complete(&self, mut state: State) -> State {
+        state.call = self.process.runtime.call_name().map(Into::into);
+        // This fails only inside a reduction's callback, and the call is then all there is to say.
+        let _ = self.process.runtime.pending(|pending| state.note(pending));
+        state
+    }
+
+    /// Without a launcher there is no other rank that could wake this one.
+    fn judge_alone(&self, state: State) {
+        let settings = self.process.job().settings();
+        if state.asleep_on.is_some() && settings.job.deadlock_detection {
+            let report = hang::report(&[Standing::Answered(self.complete(state))], settings);
+            eprintln!("rondo: {}{report}", hang::DEADLOCK);
+            self.process.job().abort(hang::DEADLOCKED.into());
+        }
+    }
+}
