@@ -175,12 +175,12 @@ impl Datatype {
             primitive,
             alignment,
             depth,
-            owner: spin::Once::new(),
+            counted: true,
             bounds,
             elements,
             shape,
         };
-        Ok(Self::derived(heap, node)?)
+        Ok(Self(heap.share(node)?.into_raw()))
     }
 }
 

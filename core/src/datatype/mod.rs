@@ -38,7 +38,7 @@ pub use construct::Field;
 pub use error::TypeError;
 pub use primitive::Primitive;
 
-use crate::store::{Heap, OutOfMemory, Shared};
+use crate::store::Shared;
 use node::Node;
 
 /// The deepest that repetitions and lists of blocks may nest. The walker recurses, and takes up to
@@ -58,13 +58,6 @@ impl Datatype {
     #[inline]
     pub const fn of(primitive: Primitive) -> Self {
         Self(NonNull::from_ref(Node::of(primitive)))
-    }
-
-    fn derived(heap: Heap, node: Node) -> Result<Self, OutOfMemory> {
-        let shared = ManuallyDrop::new(heap.share(node)?);
-        // SAFETY: the copy stands for whichever reference is being cloned or dropped.
-        shared.owner.call_once(|| unsafe { core::ptr::read(&shared) });
-        Ok(Self(NonNull::from_ref(&**shared)))
     }
 
     #[inline(always)]
@@ -125,8 +118,9 @@ impl Datatype {
 impl Clone for Datatype {
     #[inline]
     fn clone(&self) -> Self {
-        if let Some(owner) = self.node().owner.get() {
-            core::mem::forget(Shared::clone(owner));
+        if self.node().counted {
+            // SAFETY: this borrows the reference that `self` stands for, and leaks a new one.
+            Shared::clone(&ManuallyDrop::new(unsafe { Shared::from_raw(self.0) })).into_raw();
         }
         Self(self.0)
     }
@@ -135,9 +129,9 @@ impl Clone for Datatype {
 impl Drop for Datatype {
     #[inline]
     fn drop(&mut self) {
-        if let Some(owner) = self.node().owner.get() {
-            // SAFETY: this gives up the reference that `derived` or `clone` took.
-            drop(unsafe { core::ptr::read::<Shared<Node>>(&**owner) });
+        if self.node().counted {
+            // SAFETY: this gives up the reference that a constructor or `clone` took.
+            drop(unsafe { Shared::from_raw(self.0) });
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The tree behind a datatype.
 
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::MaybeUninit;
 
 use super::Datatype;
 use super::bounds::{Bound, Bounds};
 use super::primitive::{Form, Primitive};
-use crate::store::{Array, Shared};
+use crate::store::Array;
 
 /// One type. What a transfer of dense data reads comes first, to share a cache line.
 #[repr(C)]
@@ -17,8 +17,8 @@ pub(super) struct Node {
     pub primitive: Option<Primitive>,
     pub alignment: u8,
     pub depth: u16,
-    /// The reference that a derived type's node is counted through.
-    pub owner: spin::Once<ManuallyDrop<Shared<Node>>>,
+    /// Whether the node lies in a heap, and not in the table of predefined ones.
+    pub counted: bool,
     pub bounds: Bounds,
     /// The number of basic elements.
     pub elements: u64,
@@ -102,7 +102,7 @@ impl Node {
             primitive: Some(primitive),
             alignment,
             depth: 0,
-            owner: spin::Once::new(),
+            counted: false,
             bounds: Bounds { lower, upper, data_start: 0, data_end: end as i64 },
             elements: match primitive.form() {
                 Form::Marker => 0,
