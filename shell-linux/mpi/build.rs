@@ -53,7 +53,7 @@ fn entry(function: &Function, module: &str) -> String {
         (None, Scope::Engine) => {
             let held = handles(function, &["MPI_Comm", "MPI_Datatype", "MPI_Op"]);
             let held = join(held.map(|handle| handle + ".0"));
-            format!("entry::engine({name:?}, {comm}, [{held}], || {call})")
+            format!("entry::engine(&{name:?}, {comm}, [{held}], || {call})")
         }
     };
     let result = result_type(function);

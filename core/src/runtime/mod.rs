@@ -3,6 +3,7 @@
 //! This is the layer for language bindings: it takes raw buffers and hands out request handles.
 //! Rust programs use [`Comm`](crate::Comm).
 
+mod buffered;
 mod collective;
 mod guard;
 mod point;
@@ -10,6 +11,7 @@ mod wait;
 
 use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
+pub use self::buffered::SendBuffer;
 pub use self::collective::Persistent;
 use self::guard::{Guard, Mode};
 pub use self::point::SendMode;

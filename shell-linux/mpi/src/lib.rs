@@ -4,6 +4,8 @@
 //! each row into exports that check the library's state, convert the arguments, call one body in a
 //! chapter's module, and hand its error to an error handler. `frame` has what those steps need, and
 //! `info` is a small chapter to read first.
+// A body has the parameters that the standard gives its function.
+#![allow(clippy::too_many_arguments)]
 
 mod frame;
 
@@ -13,9 +15,19 @@ mod datatype;
 mod environment;
 mod errors;
 mod info;
+mod memory;
 mod op;
+mod p2p;
+mod request;
+mod status;
 
-#[allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
+#[allow(
+    non_snake_case,
+    unused_braces,
+    unused_unsafe,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks
+)]
 mod exports {
     use std::ffi::c_void;
 

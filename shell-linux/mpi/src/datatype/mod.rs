@@ -7,13 +7,13 @@ pub(crate) mod predefined;
 pub(crate) mod query;
 
 use std::ffi::{CStr, c_void};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex};
 
 use rondo_abi::*;
 use rondo_core::datatype::{Datatype, TypeError};
-use rondo_core::store::{Heap, Region};
+use rondo_core::store::Heap;
 
 use crate::frame::*;
 use contents::Contents;
@@ -30,10 +30,7 @@ pub(crate) struct Type {
 object!(Type, DatatypeHandle, predefined::named);
 
 fn heap() -> Heap {
-    static HEAP: LazyLock<Heap> = LazyLock::new(|| {
-        Heap::new(Region::new(Box::leak(Box::new_uninit_slice(1 << 30)))).unwrap()
-    });
-    *HEAP
+    runtime().heap()
 }
 
 impl Type {

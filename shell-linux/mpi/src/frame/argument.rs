@@ -40,6 +40,7 @@ macro_rules! arguments {
         }
     )*};
 }
+pub(crate) use arguments;
 
 macro_rules! unchanged {
     ($($type:ty),*) => {
@@ -87,6 +88,9 @@ arguments! {
 
     @[T] *const T => List<T> = |start, name| Ok(List { start, name });
     @[T] *mut T => List<T> = |start, name| Ok(List { start, name });
+    @[T] *const T => Slots<T> = |start, name| Ok(Slots(List { start, name }));
+    @[T] *mut T => Slots<T> = |start, name| Ok(Slots(List { start, name }));
+    *mut Status => OutStatuses = |start, name| Ok(OutStatuses(List { start, name }));
     @[T] *mut T => OutList<T> = |start, name| Ok(OutList(List { start, name }));
     @[C: Into<Integers>] C => Counts = |start, name| Ok(Counts { start: start.into(), name });
 
@@ -216,29 +220,51 @@ impl OutText {
 pub(crate) struct OutStatus(*mut Status);
 
 impl OutStatus {
-    /// Leaves the error field alone, as all calls must that report one error (MPI 4.1, 3.2.5).
+    /// Leaves the error field alone, as a call must that returns its error (MPI 4.1, 3.2.5).
     #[inline(always)]
-    pub(crate) fn set(self, status: Status) {
-        if let Some(place) = self.place() {
-            *place = {
-                let mut status = status;
-                status.error = place.error;
-                status
-            };
+    pub(crate) fn set(self, mut status: Status) {
+        if self.0.addr() != STATUS_IGNORE {
+            // SAFETY: promised when the argument was accepted.
+            status.error = unsafe { (*self.0).error };
+            self.set_with_error(status);
         }
     }
 
-    /// The status, unless it is ignored.
     #[inline(always)]
-    pub(crate) fn place<'call>(self) -> Option<&'call mut Status> {
-        // SAFETY: promised when the argument was accepted.
-        (self.0.addr() != STATUS_IGNORE).then(|| unsafe { &mut *self.0 })
+    pub(crate) fn set_with_error(self, status: Status) {
+        if self.0.addr() != STATUS_IGNORE {
+            // SAFETY: promised when the argument was accepted.
+            unsafe { self.0.write(status) }
+        }
     }
 
     /// One of an array.
     #[inline(always)]
     pub(crate) fn at(self, index: usize) -> Self {
         if self.0.addr() == STATUS_IGNORE { self } else { Self(self.0.wrapping_add(index)) }
+    }
+}
+
+/// An array of statuses, which the program may ignore.
+pub(crate) struct OutStatuses(List<Status>);
+
+impl OutStatuses {
+    #[inline(always)]
+    pub(crate) fn checked(self, length: u64) -> Result<OutStatus> {
+        Ok(OutStatus(self.0.checked(length as usize)?.cast_mut()))
+    }
+}
+
+/// An array whose elements are read and written one at a time, because callbacks run in between.
+#[derive(Clone, Copy)]
+pub(crate) struct Slots<T>(List<T>);
+
+impl<T> Slots<T> {
+    #[inline(always)]
+    pub(crate) fn each(self, length: u64) -> Result<impl Iterator<Item = Out<T>> + Clone> {
+        let name = self.0.name;
+        let start = self.0.checked(length as usize)?.cast_mut();
+        Ok((0..length as usize).map(move |index| Out { place: start.wrapping_add(index), name }))
     }
 }
 

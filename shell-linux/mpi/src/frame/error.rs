@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use rondo_abi::CommHandle;
+use rondo_abi::*;
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -28,7 +28,7 @@ impl Error {
     /// Passes on what one of the program's callbacks returned.
     pub(crate) fn check(code: i32) -> Result {
         match code {
-            rondo_abi::SUCCESS => Ok(()),
+            SUCCESS => Ok(()),
             code => Err(Self(Box::new(Failure { code, sentence: None, comm: None }))),
         }
     }
@@ -37,6 +37,34 @@ impl Error {
     pub(crate) fn on(mut self, comm: CommHandle) -> Self {
         self.0.comm = Some(comm);
         self
+    }
+}
+
+impl From<rondo::Error> for Error {
+    #[cold]
+    #[inline(never)]
+    fn from(error: rondo::Error) -> Self {
+        use rondo::Error::*;
+        let class = match error {
+            Rank { .. } => ERR_RANK,
+            Root { .. } => ERR_ROOT,
+            Tag(_) => ERR_TAG,
+            Truncated { .. } => ERR_TRUNCATE,
+            Length { .. } | TooLarge => ERR_COUNT,
+            WrongCommunicator => ERR_COMM,
+            Stale => ERR_REQUEST,
+            NoRequests(_) | NoEnvelopes(_) | NoScratch(_) | NoMemory(_) => ERR_NO_MEM,
+            BadPacket(_) => ERR_INTERN,
+            Op(_) => ERR_OP,
+            _ => ERR_OTHER,
+        };
+        Self::new(class, || error)
+    }
+}
+
+impl From<rondo_core::store::OutOfMemory> for Error {
+    fn from(error: rondo_core::store::OutOfMemory) -> Self {
+        Self::new(ERR_NO_MEM, || error)
     }
 }
 

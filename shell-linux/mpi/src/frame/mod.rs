@@ -11,7 +11,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rondo_abi::{DestructorFunction, RequestHandle};
 
 pub(crate) use argument::*;
-pub(crate) use entry::is_running;
+pub(crate) use entry::{is_running, process, runtime};
 pub(crate) use error::*;
 pub(crate) use table::*;
 

@@ -44,14 +44,19 @@ pub(crate) trait Object: Sized + Send + Sync + 'static {
 
     /// Gives up the program's handle, and sets it to null.
     fn free(handle: Out<Self::Handle>) -> Result {
-        let (bits, name) = (handle.get(), handle.name());
-        let object = Self::get(bits, name)?;
+        Self::release(handle.get(), handle.name())?;
+        handle.set(Self::Handle::NULL);
+        Ok(())
+    }
+
+    /// Gives up a handle that [`Object::register`] or [`Named::reissue`] gave out.
+    fn release(handle: Self::Handle, name: &'static str) -> Result {
+        let object = Self::get(handle, name)?;
         let spare = object.handles.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         if spare.is_err() {
             let why = if object.is_predefined() { "is predefined" } else { "was freed already" };
-            return Err(Error::new(Self::Handle::ERROR, || format!("{name} {bits} {why}")));
+            return Err(Error::new(Self::Handle::ERROR, || format!("{name} {handle} {why}")));
         }
-        handle.set(Self::Handle::NULL);
         drop(Held(NonNull::from(object)));
         Ok(())
     }

@@ -1,0 +1,96 @@
+//! A send and a receive in one call (MPI 4.1, 3.10).
+
+use std::ffi::c_void;
+
+use rondo::raw::Buffer;
+use rondo_abi::RequestHandle;
+
+use super::send::{self, STANDARD};
+use super::{Destination, Origin, buffer, destination, origin, receive};
+use crate::comm::Comm;
+use crate::datatype::Type;
+use crate::frame::*;
+use crate::request;
+
+/// The last argument, which tells `MPI_Sendrecv` from `MPI_Isendrecv`.
+#[derive(Clone, Copy)]
+pub(crate) enum Finish {
+    Now(OutStatus),
+    Later(Out<RequestHandle>),
+}
+
+arguments! {
+    *mut rondo_abi::Status => Finish = |status, name| {
+        // SAFETY: the caller's contract is the same.
+        unsafe { Argument::accept(status, name) }.map(Finish::Now)
+    };
+    *mut RequestHandle => Finish = |request, name| {
+        // SAFETY: as above.
+        unsafe { Argument::accept(request, name) }.map(Finish::Later)
+    };
+}
+
+#[inline(always)]
+pub(crate) fn sendrecv(
+    sendbuf: *const c_void,
+    sendcount: u64,
+    sendtype: &Type,
+    dest: i32,
+    sendtag: i32,
+    recvbuf: *mut c_void,
+    recvcount: u64,
+    recvtype: &Type,
+    source: i32,
+    recvtag: i32,
+    comm: &Comm,
+    finish: Finish,
+) -> Result {
+    let outgoing = buffer(sendbuf, sendcount, sendtype, "sendbuf")?;
+    let incoming = buffer(recvbuf, recvcount, recvtype, "recvbuf")?;
+    let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
+    exchange(comm, (to, &outgoing), (from, &incoming), (), finish)
+}
+
+pub(crate) fn sendrecv_replace(
+    base: *mut c_void,
+    count: u64,
+    datatype: &Type,
+    dest: i32,
+    sendtag: i32,
+    source: i32,
+    recvtag: i32,
+    comm: &Comm,
+    finish: Finish,
+) -> Result {
+    let buffer = buffer(base, count, datatype, "buf")?;
+    let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
+    let mut storage = super::allocate(buffer.bytes())?;
+    let copy = Buffer::contiguous(storage.as_mut_ptr(), buffer.bytes());
+    // SAFETY: the program's promise, and the copy is fresh and as large.
+    unsafe { runtime().copy(&copy, &buffer) };
+    exchange(comm, (to, &copy), (from, &buffer), storage, finish)
+}
+
+/// `storage` is kept until the send has completed.
+#[inline(always)]
+fn exchange(
+    comm: &Comm,
+    (to, outgoing): (Destination, &Buffer),
+    (from, incoming): (Origin, &Buffer),
+    storage: impl Send + 'static,
+    finish: Finish,
+) -> Result {
+    let send = send::start(STANDARD, comm, to, outgoing)?;
+    let received = match finish {
+        Finish::Now(status) => receive::receive(comm, from, incoming, status),
+        Finish::Later(handle) => match receive::start(comm, from, incoming) {
+            Ok(receive) => {
+                handle.set(request::pair(receive, send, storage)?);
+                return Ok(());
+            }
+            Err(error) => Err(error),
+        },
+    };
+    runtime().wait(send)?;
+    received
+}
