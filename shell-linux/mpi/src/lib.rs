@@ -9,6 +9,7 @@
 
 mod frame;
 
+mod collective;
 mod comm;
 mod conversions;
 mod datatype;

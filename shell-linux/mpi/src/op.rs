@@ -71,6 +71,11 @@ impl Operation {
         Ok(Reduction::new(op, datatype.committed()?)?)
     }
 
+    #[inline(always)]
+    pub(crate) fn is_users(&self) -> bool {
+        matches!(self, Self::User { .. })
+    }
+
     #[cold]
     fn refusal(&self, datatype: DatatypeHandle) -> Error {
         match self {

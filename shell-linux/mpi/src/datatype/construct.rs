@@ -157,7 +157,6 @@ pub(crate) fn type_create_subarray(
     contents.integers(&[order]).types([old]).create(layout, new)
 }
 
-#[expect(clippy::too_many_arguments, reason = "the standard's")]
 pub(crate) fn type_create_darray(
     size: i32,
     rank: i32,
@@ -217,7 +216,8 @@ fn dimensions(ndims: i32) -> Result<usize> {
 }
 
 fn blocklength(length: i64) -> Result<u64> {
-    at_least(0, length, "a block length")
+    ensure!(length >= 0, ERR_COUNT, "a block length is {length}, and cannot be negative");
+    Ok(length as u64)
 }
 
 fn at_least(least: i64, value: i64, what: &'static str) -> Result<u64> {

@@ -110,7 +110,6 @@ pub(crate) fn type_get_contents(
     )
 }
 
-#[expect(clippy::too_many_arguments, reason = "the standard's")]
 pub(crate) fn type_get_contents_c(
     Type { contents, .. }: &Type,
     max_integers: i64,

@@ -18,6 +18,9 @@ use rondo_core::store::Heap;
 use crate::frame::*;
 use contents::Contents;
 
+/// Null is also `MPI_BOTTOM`, from which displacements are addresses. None is in the first page.
+pub(crate) const FIRST_ADDRESS: i64 = 4096;
+
 pub(crate) struct Type {
     pub(crate) layout: Datatype,
     committed: AtomicBool,
@@ -29,7 +32,7 @@ pub(crate) struct Type {
 
 object!(Type, DatatypeHandle, predefined::named);
 
-fn heap() -> Heap {
+pub(crate) fn heap() -> Heap {
     runtime().heap()
 }
 
@@ -64,8 +67,7 @@ impl Type {
         let bytes = total(count, layout.size())?;
         if base.is_null() || base.addr() == IN_PLACE {
             ensure!(base.is_null() || bytes == 0, ERR_BUFFER, "{name} cannot be MPI_IN_PLACE here");
-            // Null is also MPI_BOTTOM, but no data lies in the first page.
-            let absolute = bytes == 0 || layout.true_lb() >= 4096;
+            let absolute = bytes == 0 || layout.true_lb() >= FIRST_ADDRESS;
             ensure!(absolute, ERR_BUFFER, "{name} is null, but its count is {count}");
         }
         Ok(bytes)
