@@ -1,1 +1,3 @@
 //! The Rondo simulator.
+
+pub mod job;

@@ -1,0 +1,162 @@
+//! A rank's end of either wire, which counts what passes.
+
+use std::rc::Rc;
+
+use fastrand::Rng;
+use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use rondo_core::shm::{Host, SharedMemory};
+
+use super::network::Network;
+use super::turns::Turns;
+
+/// What the ranks of a simulation have asked of their transport.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Packets sent, repeats included.
+    pub sent: u64,
+    /// Packets released by their receiver.
+    pub released: u64,
+    /// Payload bytes written into the transport's slots.
+    pub written: u64,
+    /// Bytes for which a direct transfer was made or started.
+    pub fetched: u64,
+    /// Buffers that are exposed now. Only the network counts them.
+    pub exposed: u64,
+}
+
+pub(super) enum Medium {
+    Network(Rc<Network>),
+    Shared(Box<SharedMemory<Neighbours>>),
+}
+
+/// The transport of a simulated rank.
+pub struct Link {
+    rank: u32,
+    medium: Medium,
+    turns: Rc<Turns>,
+}
+
+/// Calls the method of the same name on either medium.
+macro_rules! forward {
+    ($link:ident, $medium:expr, $method:ident($($argument:expr),*)) => {
+        match $medium {
+            Medium::Network(network) => network.$method($link.rank, $($argument),*),
+            Medium::Shared(shared) => shared.$method($($argument),*),
+        }
+    };
+}
+
+impl Link {
+    pub(super) fn new(rank: u32, medium: Medium, turns: &Rc<Turns>) -> Self {
+        Self { rank, medium, turns: turns.clone() }
+    }
+
+    /// Says `happened` again.
+    fn count(&self, happened: bool, change: impl FnOnce(&mut Traffic)) -> bool {
+        if happened {
+            let mut traffic = self.turns.traffic.get();
+            change(&mut traffic);
+            self.turns.traffic.set(traffic);
+        }
+        happened
+    }
+
+    fn on_network(&self) -> bool {
+        matches!(self.medium, Medium::Network(_))
+    }
+}
+
+// SAFETY: both media keep the contract, and their pointers pass through unchanged.
+unsafe impl Transport for Link {
+    fn limits(&self, peer: u32) -> Limits {
+        forward!(self, &self.medium, limits(peer))
+    }
+
+    fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        self.turns.preempt();
+        let sent = forward!(self, &mut self.medium, send(peer, header, len, fill));
+        self.count(sent, |traffic| {
+            traffic.sent += 1;
+            traffic.written += len as u64;
+        })
+    }
+
+    fn receive(&mut self) -> Option<Arrival> {
+        let arrival = forward!(self, &mut self.medium, receive());
+        self.turns.preempt();
+        arrival
+    }
+
+    fn release(&mut self, arrival: &Arrival) {
+        forward!(self, &mut self.medium, release(arrival));
+        self.count(true, |traffic| traffic.released += 1);
+    }
+
+    fn repeat(&mut self, peer: u32, header: Header) -> bool {
+        self.turns.preempt();
+        let sent = forward!(self, &mut self.medium, repeat(peer, header));
+        self.count(sent, |traffic| traffic.sent += 1)
+    }
+
+    fn prepare_sleep(&mut self, wants_room: bool) {
+        forward!(self, &mut self.medium, prepare_sleep(wants_room));
+        self.turns.preempt();
+    }
+
+    fn is_mapped(&self, peer: u32, start: *const u8, len: usize) -> bool {
+        forward!(self, &self.medium, is_mapped(peer, start, len))
+    }
+
+    fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {
+        let key = forward!(self, &mut self.medium, expose(peer, start, len));
+        self.count(key.is_some() && self.on_network(), |traffic| traffic.exposed += 1);
+        key
+    }
+
+    fn withdraw(&mut self, peer: u32, key: Key) {
+        forward!(self, &mut self.medium, withdraw(peer, key));
+        self.count(self.on_network(), |traffic| traffic.exposed -= 1);
+    }
+
+    unsafe fn fetch(
+        &mut self,
+        peer: u32,
+        key: Key,
+        into: Option<*mut u8>,
+        len: usize,
+        token: u32,
+    ) -> Fetch {
+        // SAFETY: the caller's contract.
+        let fetch = unsafe { forward!(self, &mut self.medium, fetch(peer, key, into, len, token)) };
+        self.count(!matches!(fetch, Fetch::Failed), |traffic| traffic.fetched += len as u64);
+        fetch
+    }
+
+    fn fetched(&mut self) -> Option<(u32, bool)> {
+        forward!(self, &mut self.medium, fetched())
+    }
+}
+
+/// Ranks on a node that read each other's buffers in place, or by a copy that may be refused.
+pub(super) struct Neighbours(pub Rng);
+
+// SAFETY: there is one address space, and a key is the address of an exposed buffer.
+unsafe impl Host for Neighbours {
+    fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
+        Some([start.expose_provenance() as u64, 0])
+    }
+
+    unsafe fn fetch(&mut self, _peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {
+        let from = std::ptr::with_exposed_provenance(key[0] as usize);
+        match (self.0.u8(..4), into) {
+            (0, _) => Fetch::Failed,
+            (1, Some(into)) => {
+                // SAFETY: the caller gives both buffers.
+                unsafe { into.copy_from_nonoverlapping(from, len) };
+                Fetch::Done
+            }
+            _ => Fetch::Mapped(from),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! The production engine in the simulator.
+
+mod model;
+mod point;
+mod setup;
+
+use arbitrary::Unstructured;
+
+/// Runs a scenario on the input of each seed below `seeds`, or of those in `_RONDO_SEEDS`: one
+/// number, or a range such as `0..100000`.
+fn for_seeds(seeds: u64, scenario: fn(&mut Unstructured) -> arbitrary::Result<()>) {
+    let number = |text: &str| text.parse::<u64>().expect("_RONDO_SEEDS is N or N..M");
+    let seeds =
+        std::env::var("_RONDO_SEEDS").map_or(0..seeds, |text| match text.split_once("..") {
+            Some((first, end)) => number(first)..number(end),
+            None => number(&text)..number(&text) + 1,
+        });
+    for seed in seeds {
+        let bytes = setup::noise(seed, 100 << (seed % 5));
+        let outcome = std::panic::catch_unwind(|| scenario(&mut Unstructured::new(&bytes)));
+        assert!(matches!(outcome, Ok(Ok(()))), "replay this with _RONDO_SEEDS={seed}");
+    }
+}
+
+#[test]
+fn point_to_point_follows_the_model() {
+    for_seeds(3000, point::check);
+}
