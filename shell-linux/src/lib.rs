@@ -41,6 +41,7 @@ pub mod job;
 pub mod settings;
 
 pub mod profile;
+pub mod test;
 
 mod memory;
 mod node;

@@ -98,7 +98,7 @@ fn buffering(
     // A rank that is finalizing would never have received the message.
     let helps = |send: &Item| {
         let receiver = send.peer.and_then(|peer| call(peer as usize));
-        !matches!(receiver, Some("MPI_Finalize" | "finalize"))
+        !matches!(receiver, Some("MPI_Finalize" | "the drop of World"))
     };
     let (rank, send) = cycle.iter().find(|(_, item)| item.kind == Kind::Send && helps(item))?;
     let reason = match send.bytes {

@@ -116,7 +116,7 @@ impl State {
             look.round,
             or_blank(self.asleep_on),
             self.polls,
-            self.call.as_deref().unwrap_or_default().replace(' ', "_"),
+            self.call.as_deref().unwrap_or_default().replace(' ', "+"),
             self.omitted
         );
         for (index, Item { kind, awaited, peer, tag, context, bytes }) in
@@ -145,7 +145,10 @@ impl State {
         let state = Self {
             asleep_on: message.number("word"),
             polls: message.number("polls")?,
-            call: message.get("call").filter(|call| !call.is_empty()).map(Into::into),
+            call: message
+                .get("call")
+                .filter(|call| !call.is_empty())
+                .map(|call| call.replace('+', " ")),
             items: (0..).map_while(|index| item(message.get(&format!("item{index}"))?)).collect(),
             omitted: message.number("omitted")?,
         };

@@ -49,6 +49,8 @@ pub struct Outcome {
     pub status: u8,
     /// What that failure was.
     pub failure: Option<String>,
+    /// Whether any rank joined the job.
+    pub joined: bool,
     /// What the ranks of an [embedded](Launch::embedded) job printed.
     pub output: Vec<u8>,
 }

@@ -3,6 +3,8 @@
 mod node;
 mod pmi;
 mod stdio;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 use std::fs::File;

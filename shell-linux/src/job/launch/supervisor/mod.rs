@@ -116,10 +116,16 @@ impl<'a> Supervisor<'a> {
         };
         let (status, failure) = self.failure.take().map(|failure| failure.explain(end)).unzip();
         let failure = failure.map(|failure| failure + &self.report);
+        let joined = (0..self.size).any(|rank| self.server.phase(rank) != Phase::Absent);
         // What the ranks left behind dies here, and the launcher can be interrupted again.
         drop((self.ranks, self.signals));
         let output = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
-        Ok(Outcome { status: status.unwrap_or(0), failure, output: output.unwrap_or_default() })
+        Ok(Outcome {
+            status: status.unwrap_or(0),
+            failure,
+            joined,
+            output: output.unwrap_or_default(),
+        })
     }
 
     fn starting(&self) -> bool {

@@ -1,0 +1,4 @@
+//! Jobs of Rust programs, run with `rondo::test`.
+
+mod failures;
+mod soak;
