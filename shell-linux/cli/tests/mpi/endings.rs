@@ -1,0 +1,30 @@
+//! What a C program's fatal errors look like.
+
+use crate::harness::{fails, job};
+
+#[track_caller]
+fn ends(file: &str, case: &str, status: i32, words: &str) {
+    let message = fails(&mut job(file, case, 2), status);
+    assert!(message.contains(words), "{message}");
+}
+
+#[test]
+fn an_error_is_fatal_by_default() {
+    ends("errors", "sends_to_rank_9", 6, "MPI_Send: dest is 9, and the ranks are 0 to 1");
+}
+
+#[test]
+fn an_unsupported_function_gives_its_name() {
+    ends("errors", "opens_a_file", 44, "MPI_File_open: Rondo does not support");
+}
+
+#[test]
+fn abort_gives_the_exit_status() {
+    ends("environment", "aborts_with_42", 42, "rank 1");
+}
+
+#[test]
+fn calls_outside_the_running_state_are_refused() {
+    ends("environment", "calls_before_init", 15, "MPI_Comm_rank: called before MPI_Init");
+    ends("environment", "calls_after_finalize", 15, "MPI_Send: called after MPI_Finalize");
+}
