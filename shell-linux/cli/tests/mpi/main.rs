@@ -1,7 +1,50 @@
 //! The C library, tested as its users see it: C programs, built with `mpicc` and run with `mpiexec`.
 
+mod endings;
 mod harness;
+mod prefix;
 
 use harness::cases;
 
-cases!(info: pairs_keep_their_order on [1], strings_are_cut_to_fit on [1]);
+cases!(environment:
+    the_state_is_known_at_all_times on [1],
+    the_clock_runs_in_seconds on [1],
+    memory_is_aligned_as_asked on [1],
+    handles_and_statuses_survive_conversion on [1],
+    threads_communicate_at_once on [1, 2],
+);
+cases!(errors:
+    bad_arguments_have_their_classes on [1],
+    random_handles_are_refused on [1],
+    a_sentence_names_the_call_and_the_value on [1],
+    a_handler_outlives_its_handle on [1],
+    a_requests_error_goes_to_its_communicator on [1],
+    errors_with_no_communicator_reach_the_world on [1],
+    a_program_adds_its_own_codes on [1],
+);
+cases!(info:
+    pairs_keep_their_order on [1],
+    strings_are_cut_to_fit on [1],
+    bad_keys_and_values_are_refused on [1],
+    the_environment_describes_the_job on [3],
+    stale_handles_are_caught on [1],
+);
+cases!(requests:
+    null_and_inactive_ones_are_passed_over on [1],
+    the_families_take_only_what_is_complete on [1],
+    a_failure_is_in_its_status on [1],
+    persistent_ones_restart_and_cancel on [1, 3],
+    freed_ones_still_complete on [2],
+    generalized_ones_call_back_in_order on [1],
+    another_thread_ends_a_wait on [1],
+);
+cases!(sends:
+    every_mode_in_every_form on [1, 3],
+    a_synchronous_send_waits_for_its_receive on [1, 3],
+    nobody_is_a_peer_of_every_call on [1],
+    a_matched_message_is_hidden_from_others on [1, 3],
+    exchanges_shift_round_a_ring on [1, 3],
+    a_buffer_holds_what_the_standard_promises on [1, 3],
+    a_waiting_message_blocks_no_space on [1, 3],
+    a_communicators_buffer_grows_and_flushes on [1, 3],
+);

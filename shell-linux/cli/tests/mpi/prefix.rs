@@ -154,7 +154,8 @@ fn an_unfit_home_is_passed_over() {
     // Nothing can be made below a file, even by root: it stands for a read-only home.
     fs::write(&file, "").unwrap();
 
-    let unpacked = |home: &Path| PathBuf::from(succeeds(&mut prefix_with_home(home, &root)).trim_end());
+    let unpacked =
+        |home: &Path| PathBuf::from(succeeds(&mut prefix_with_home(home, &root)).trim_end());
     assert!(unpacked(&fit).starts_with(fit.join(".cache/rondo")));
     for home in [open, linked, file, root.join("with space")] {
         let prefix = unpacked(&home);
