@@ -1,9 +1,11 @@
 //! A group, and a context that keeps its messages apart from all others.
 
-use core::sync::atomic::{AtomicU32, Ordering};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::Error;
-use crate::group::Group;
+use crate::buffer::Buffer;
+use crate::grid::Topology;
+use crate::group::{Group, GroupError, Similarity};
 use crate::schedule::Nodes;
 use crate::store::{Array, Heap, Shared};
 
@@ -20,9 +22,9 @@ impl Context {
     /// The context of the world.
     pub const WORLD: Self = Self(0);
 
-    /// The lowest bit is left for collectives, and 39 for the serial number.
+    /// The lowest two bits are left for the methods below, and 38 for the serial number.
     pub(crate) fn new(world_rank: u32, serial: u64) -> Self {
-        Self(u64::from(world_rank) << 40 | serial << 1)
+        Self(u64::from(world_rank) << 40 | serial << 2)
     }
 
     #[inline(always)]
@@ -30,8 +32,13 @@ impl Context {
         Self(self.0 | 1)
     }
 
+    /// For making communicators among only some of the ranks, under a tag of the program's.
+    pub(crate) fn aside(self) -> Self {
+        Self(self.0 | 2)
+    }
+
     pub(crate) fn of_communicator(self) -> Self {
-        Self(self.0 & !1)
+        Self(self.0 & !3)
     }
 }
 
@@ -40,7 +47,7 @@ impl core::fmt::Display for Context {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         match *self {
             Self::WORLD => f.write_str("MPI_COMM_WORLD"),
-            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits % (1 << 40)) >> 1),
+            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits % (1 << 40)) >> 2),
         }
     }
 }
@@ -61,16 +68,20 @@ impl Tag {
 
 #[derive(Debug)]
 struct Inner {
-    context: Context,
+    /// Changes once in a duplicate, when the broadcast that brings it arrives.
+    context: AtomicU64,
     rank: u32,
     local: Group,
     /// Whom a rank in a send or receive means: the remote group, or else `local` again.
     peers: Group,
     inter: bool,
     /// The words of [`Nodes`] for the local group. Absent when the job has one node.
-    nodes: Option<Array<u32>>,
+    nodes: Option<Shared<Array<u32>>>,
+    topology: Option<Shared<Topology>>,
     /// How many collectives have been started, and how many persistent ones made.
     collectives: [AtomicU32; 2],
+    /// See [`Communicator::carrying`].
+    _cargo: Option<Communicator>,
 }
 
 /// An intracommunicator or intercommunicator. Cloning one copies a counted reference.
@@ -90,21 +101,64 @@ impl Communicator {
         let rank = local.rank_of(world_rank).ok_or(Error::Rank { rank: world_rank, size })?;
         let mut nodes = None;
         if !node_of.is_empty() {
-            let words = nodes.insert(heap.filled(0, Nodes::words(size))?);
-            Nodes::build(words, size, |rank| {
+            let mut words = heap.filled(0, Nodes::words(size))?;
+            Nodes::build(&mut words, size, |rank| {
                 local.world_rank(rank).map_or(0, |at| node_of[at as usize])
             });
+            nodes = Some(heap.share(words)?);
         }
         let (inter, peers) = (remote.is_some(), remote.unwrap_or_else(|| local.clone()));
         Ok(Self(heap.share(Inner {
-            context,
+            context: context.0.into(),
             rank,
             local,
             peers,
             inter,
             nodes,
+            topology: None,
             collectives: Default::default(),
+            _cargo: None,
         })?))
+    }
+
+    /// A copy on which no collective has been started.
+    fn copy(&self) -> Inner {
+        let Inner { rank, ref local, ref peers, inter, ref nodes, ref topology, .. } = *self.0;
+        Inner {
+            context: self.context().0.into(),
+            rank,
+            local: local.clone(),
+            peers: peers.clone(),
+            inter,
+            nodes: nodes.clone(),
+            topology: topology.clone(),
+            collectives: Default::default(),
+            _cargo: None,
+        }
+    }
+
+    /// The same groups and topology in another context.
+    pub(crate) fn with_context(&self, heap: Heap, context: Context) -> Result<Self, Error> {
+        Ok(Self(heap.share(Inner { context: context.0.into(), ..self.copy() })?))
+    }
+
+    /// Replaces a communicator that has just been made by one that has `topology`.
+    pub(crate) fn with_topology(&self, heap: Heap, topology: Topology) -> Result<Self, Error> {
+        Ok(Self(heap.share(Inner { topology: Some(heap.share(topology)?), ..self.copy() })?))
+    }
+
+    /// A stand-in for the next collective, which fills in the context of `cargo`, and the buffer
+    /// for that. The stand-in keeps the buffer alive.
+    pub(crate) fn carrying(&self, heap: Heap, cargo: &Self) -> Result<(Self, Buffer), Error> {
+        let carrier = Self(heap.share(Inner { _cargo: Some(cargo.clone()), ..self.copy() })?);
+        let context = Buffer::contiguous(cargo.0.context.as_ptr().cast(), size_of::<u64>() as u64);
+        Ok((carrier.starting_at(self.next_tag(false)), context))
+    }
+
+    /// Gives `tag` to the next collective.
+    pub(crate) fn starting_at(self, tag: u32) -> Self {
+        self.0.collectives[0].store(tag, Ordering::Relaxed);
+        self
     }
 
     /// This rank, in the local group.
@@ -122,7 +176,7 @@ impl Communicator {
     /// The context.
     #[inline(always)]
     pub fn context(&self) -> Context {
-        self.0.context
+        Context(self.0.context.load(Ordering::Relaxed))
     }
 
     /// The local group.
@@ -146,7 +200,28 @@ impl Communicator {
     /// Which node each rank of the local group is on.
     #[inline(always)]
     pub fn nodes(&self) -> Nodes<'_> {
-        self.0.nodes.as_deref().map_or(Nodes::ONE, Nodes::view)
+        self.0.nodes.as_deref().map_or(Nodes::ONE, |words| Nodes::view(words))
+    }
+
+    /// The grid or graph that the communicator was made with.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.0.topology.as_deref()
+    }
+
+    /// How alike the communicators are. Intercommunicators are as alike as their less alike sides.
+    pub fn compare(&self, other: &Self) -> Similarity {
+        if Shared::same(&self.0, &other.0) {
+            Similarity::Identical
+        } else {
+            let (local, peers) = (self.group(), self.peers());
+            Similarity::Congruent
+                .max(local.compare(other.group()))
+                .max(peers.compare(other.peers()))
+        }
+    }
+
+    pub(crate) fn check_intra(&self) -> Result<(), GroupError> {
+        if self.0.inter { Err(GroupError::NotIntra) } else { Ok(()) }
     }
 
     /// The world rank of the peer of a send or receive.

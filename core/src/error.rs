@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::engine::Mismatch;
+use crate::group::GroupError;
 use crate::op::OpError;
 use crate::store::OutOfMemory;
 
@@ -72,6 +73,8 @@ pub enum Error {
     Reentered,
     /// A reduction operation cannot be applied.
     Op(OpError),
+    /// A group or communicator cannot be made.
+    Group(GroupError),
 }
 
 impl Error {
@@ -138,6 +141,7 @@ impl fmt::Display for Error {
             Self::Mismatch(mismatch) => mismatch.fmt(f),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Op(error) => error.fmt(f),
+            Self::Group(error) => error.fmt(f),
         }
     }
 }

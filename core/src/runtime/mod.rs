@@ -5,6 +5,7 @@
 
 mod buffered;
 mod collective;
+mod construct;
 mod guard;
 mod point;
 mod wait;
@@ -18,7 +19,7 @@ pub use self::point::SendMode;
 pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
 pub use crate::engine::{Awaits, MessageId, Mismatch, Operation, Pending, RequestId, Root, Route};
-pub use crate::group::Group;
+pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;
 use crate::copy::Copier;

@@ -1,0 +1,84 @@
+//! Joining two communicators by an intercommunicator, and merging its sides (MPI 4.1, 7.6.2).
+
+use core::slice;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::buffer;
+use crate::runtime::{Communicator, Context, Group, Runtime};
+use crate::group::GroupError;
+use crate::seam::Shell;
+use crate::store::Array;
+use crate::{Error, Tag};
+
+/// What a leader learns about the other side. A size of 0 says that it failed to.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Side {
+    context: Context,
+    size: u64,
+}
+
+impl<S: Shell> Runtime<S> {
+    /// An intercommunicator between `local` and a disjoint group that makes the same call.
+    ///
+    /// `bridge` matters only on rank `leader`: a communicator that has both leaders, the other
+    /// one's rank in it, and a tag that has nothing to do with the tags of messages. If it is
+    /// missing or wrong, the call fails on all of `local`.
+    pub fn connect(
+        &self,
+        local: &Communicator,
+        leader: u32,
+        bridge: Option<(&Communicator, u32, Tag)>,
+    ) -> Result<Communicator, Error> {
+        local.check_intra()?;
+        Error::check_rank(leader, local.size())?;
+        let bridge = bridge.filter(|_| local.rank() == leader);
+        let met = bridge.map(|bridge| self.meet(local.group(), bridge)).transpose();
+        let mut side = if let Ok(Some((side, _))) = met { side } else { Side::zeroed() };
+        self.broadcast(local, leader, slice::from_mut(&mut side))?;
+        let mut members = match met? {
+            Some((_, members)) => members,
+            None if side.size == 0 => return Err(GroupError::NoContact(leader).into()),
+            None => self.heap.filled(0, side.size as usize)?,
+        };
+        self.broadcast(local, leader, &mut members)?;
+        check_disjoint(local.group(), &members)?;
+        let remote = Group::new(self.heap, members.iter().copied())?;
+        self.communicator(side.context, local.group().clone(), Some(remote))
+    }
+
+    /// The leaders' part: they settle on a context, and swap the world ranks of their groups.
+    fn meet(
+        &self,
+        local: &Group,
+        (bridge, other, tag): (&Communicator, u32, Tag),
+    ) -> Result<(Side, Array<u32>), Error> {
+        check_disjoint(local, &[bridge.peer(other)?])?;
+        let bridge = bridge.with_context(self.heap, bridge.context().aside())?;
+        let swap = |outgoing, incoming| {
+            let (send, receive) = ((other, tag, &outgoing), (Some(other), Some(tag), &incoming));
+            // SAFETY: the buffers below outlive the call, and hold plain data.
+            unsafe { self.sendrecv(&bridge, send, receive) }?.check()
+        };
+        let mut ours = Side { context: self.fresh_context(), size: local.size().into() };
+        let mut theirs = ours;
+        swap(buffer(slice::from_mut(&mut ours)), buffer(slice::from_mut(&mut theirs)))?;
+        let mut members = self.heap.filled(0, theirs.size as usize)?;
+        swap(buffer(&mut self.heap.array(local.world_ranks())?), buffer(&mut members))?;
+        Ok((Side { context: ours.context.min(theirs.context), ..theirs }, members))
+    }
+
+    /// An intracommunicator of both sides of `inter`, where the side that says `high` comes last.
+    /// If they say the same, the side whose rank 0 has the lower world rank comes first.
+    pub fn merge(&self, inter: &Communicator, high: bool) -> Result<Communicator, Error> {
+        inter.remote_group().ok_or(GroupError::NotInter)?;
+        let merged = self.split(&self.everyone(inter)?, Some(0), high.into())?;
+        Ok(merged.expect("a rank with a colour gets an intracommunicator"))
+    }
+}
+
+fn check_disjoint(local: &Group, remote: &[u32]) -> Result<(), GroupError> {
+    let common = remote.iter().find(|&&rank| local.contains(rank));
+    common.map_or(Ok(()), |&rank| Err(GroupError::Overlap(rank)))
+}

@@ -1,0 +1,171 @@
+//! Making a communicator from another (MPI 4.1, 7.4.2). All of these calls are collective.
+//!
+//! Any rank can make up a context that is unique in the job, so there is nothing to negotiate: one
+//! broadcast or allgather tells the members whose to use. Threads cannot get in each other's way.
+
+mod inter;
+
+use core::slice;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Buffer, Communicator, Context, Group, Operation, RequestId, Root, Runtime};
+use crate::group::GroupError;
+use crate::schedule::Collective;
+use crate::seam::Shell;
+use crate::store::Array;
+use crate::{Error, Tag};
+
+/// What a rank tells the others in a split.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Wish {
+    /// The world's, if the rank wants no communicator.
+    context: Context,
+    color: u32,
+    key: i32,
+}
+
+impl<S: Shell> Runtime<S> {
+    /// A communicator with the same groups and topology.
+    pub fn dup(&self, comm: &Communicator) -> Result<Communicator, Error> {
+        // SAFETY: nothing else has the duplicate until the request has completed.
+        let (duplicate, request) = unsafe { self.idup(comm) }?;
+        self.wait(request)?.check().and(Ok(duplicate))
+    }
+
+    /// Starts [`Runtime::dup`].
+    ///
+    /// # Safety
+    /// Until the request completes, the duplicate must not be used while another thread is in a
+    /// call. It may be dropped.
+    pub unsafe fn idup(&self, comm: &Communicator) -> Result<(Communicator, RequestId), Error> {
+        let duplicate = comm.with_context(self.heap, self.fresh_context())?;
+        let (carrier, context) = self.everyone(comm)?.carrying(self.heap, &duplicate)?;
+        // SAFETY: the request keeps the carrier alive, and the carrier the duplicate.
+        let request = unsafe { self.icollective(&carrier, bcast(0, context)) }?;
+        Ok((duplicate, request))
+    }
+
+    /// A communicator of the ranks that give the same `color`, ordered by `key` and then by rank.
+    ///
+    /// There is none for a rank without a colour, or whose colour no rank in the remote group of
+    /// an intercommunicator has.
+    pub fn split(
+        &self,
+        comm: &Communicator,
+        color: Option<u32>,
+        key: i32,
+    ) -> Result<Option<Communicator>, Error> {
+        let everyone = self.everyone(comm)?;
+        let context = color.map_or(Context::WORLD, |_| self.fresh_context());
+        let wishes =
+            self.gather_all(&everyone, Wish { context, color: color.unwrap_or(0), key })?;
+        let joins = |wish: &Wish| wish.context != Context::WORLD && Some(wish.color) == color;
+        let Some(&Wish { context, .. }) = wishes.iter().find(|wish| joins(wish)) else {
+            return Ok(None);
+        };
+        let joiners = |side: &Group| {
+            let start = side.world_rank(0).and_then(|first| everyone.group().rank_of(first));
+            let wishes = &wishes[start.unwrap_or(0) as usize..];
+            let ranks = (0..side.size()).filter(|&rank| joins(&wishes[rank as usize]));
+            let mut order = self.heap.filled(0, ranks.clone().count())?;
+            order.iter_mut().zip(ranks).for_each(|(place, rank)| *place = rank);
+            order.sort_unstable_by_key(|&rank| (wishes[rank as usize].key, rank));
+            Group::new(self.heap, order.iter().filter_map(|&rank| side.world_rank(rank)))
+        };
+        match comm.remote_group().map(joiners).transpose()? {
+            Some(remote) if remote.size() == 0 => Ok(None),
+            remote => self.communicator(context, joiners(comm.group())?, remote).map(Some),
+        }
+    }
+
+    /// A communicator of `group`, for its members. Other ranks may give other, disjoint groups.
+    /// Each side of an intercommunicator gives one part of itself.
+    pub fn create(
+        &self,
+        comm: &Communicator,
+        group: &Group,
+    ) -> Result<Option<Communicator>, Error> {
+        check_subset(group, comm)?;
+        let rank = group.rank_of(self.world.rank());
+        let color = if comm.remote_group().is_some() { Some(0) } else { group.world_rank(0) };
+        match self.split(comm, rank.and(color), rank.unwrap_or(0).cast_signed())? {
+            Some(created) if created.group() != group => Err(GroupError::Disagreement.into()),
+            created => Ok(created),
+        }
+    }
+
+    /// As [`Runtime::create`], but only the members of `group` take part. `tag` tells apart the
+    /// calls of several threads, and has nothing to do with the tags of messages.
+    pub fn create_group(
+        &self,
+        comm: &Communicator,
+        group: &Group,
+        tag: Tag,
+    ) -> Result<Option<Communicator>, Error> {
+        let tag = tag.checked()?;
+        comm.check_intra()?;
+        check_subset(group, comm)?;
+        if !group.contains(self.world.rank()) {
+            return Ok(None);
+        }
+        let members =
+            self.communicator(comm.context().aside(), group.clone(), None)?.starting_at(tag);
+        let mut context = self.fresh_context();
+        self.broadcast(&members, 0, slice::from_mut(&mut context))?;
+        members.with_context(self.heap, context).map(Some)
+    }
+
+    /// An intracommunicator of all ranks of `comm`, good for one collective. It borrows the context
+    /// of `comm`, and the tag of its next collective.
+    pub(super) fn everyone(&self, comm: &Communicator) -> Result<Communicator, Error> {
+        let everyone = match (comm.group(), comm.remote_group()) {
+            (_, None) => comm.with_context(self.heap, comm.context())?,
+            (local, Some(remote)) => {
+                let mut sides = [local, remote];
+                sides.sort_unstable_by_key(|side| side.world_rank(0));
+                self.communicator(comm.context(), sides[0].union(self.heap, sides[1])?, None)?
+            }
+        };
+        Ok(everyone.starting_at(comm.next_tag(false)))
+    }
+
+    /// The `value` of each rank of an intracommunicator.
+    pub(crate) fn gather_all<T: Pod>(
+        &self,
+        comm: &Communicator,
+        value: T,
+    ) -> Result<Array<T>, Error> {
+        let (mut mine, mut all) = ([value], self.heap.filled(value, comm.size() as usize)?);
+        let mut operation = Operation::new(Collective::Allgather, size_of::<T>() as u64);
+        (operation.input, operation.output) = (buffer(&mut mine), buffer(&mut all));
+        // SAFETY: both buffers outlive the call, and any bytes are a `T`.
+        unsafe { self.collective(comm, operation) }.and(Ok(all))
+    }
+
+    pub(super) fn broadcast<T: Pod>(
+        &self,
+        comm: &Communicator,
+        root: u32,
+        values: &mut [T],
+    ) -> Result<(), Error> {
+        // SAFETY: the buffer outlives the call, and any bytes are a `T`.
+        unsafe { self.collective(comm, bcast(root, buffer(values))) }
+    }
+}
+
+fn check_subset(group: &Group, comm: &Communicator) -> Result<(), GroupError> {
+    group.outside(comm.group()).next().map_or(Ok(()), |rank| Err(GroupError::Outsider(rank)))
+}
+
+fn bcast(root: u32, buffer: Buffer) -> Operation {
+    let mut operation = Operation::new(Collective::Bcast, buffer.bytes());
+    (operation.root, operation.output) = (Root::Rank(root), buffer);
+    operation
+}
+
+pub(super) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
+    let bytes = size_of_val(values) as u64;
+    Buffer::contiguous(values.as_mut_ptr().cast(), bytes)
+}
