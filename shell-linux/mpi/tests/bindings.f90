@@ -12,8 +12,9 @@ contains
   end subroutine
 
   subroutine count_error(comm, code)
-    integer :: comm, code
-    errors = errors + 1
+    integer :: comm, code, class, error
+    call MPI_Error_class(code, class, error)
+    if (class == MPI_ERR_RANK) errors = errors + 1
   end subroutine
 
   subroutine double_value(comm, key, extra, in, out, flag, error)
@@ -51,7 +52,7 @@ program bindings
   use callbacks
   implicit none
   character(MPI_MAX_LIBRARY_VERSION_STRING) :: library
-  integer :: e, length, rank, size, op, handler, key, copy, request, got, class
+  integer :: e, length, rank, size, op, handler, key, copy, request, got
   integer :: pair(2), status(MPI_STATUS_SIZE)
   integer(MPI_ADDRESS_KIND) :: value, bound, extra = 7
   logical :: found, all_true
@@ -79,8 +80,7 @@ program bindings
 
   call MPI_Comm_create_errhandler(count_error, handler, e)
   call MPI_Comm_set_errhandler(copy, handler, e)
-  call MPI_Send(rank, 1, MPI_INTEGER, size, 0, copy, class)
-  call MPI_Error_class(class + 0, class, e)
+  call MPI_Send(rank, 1, MPI_INTEGER, size, 0, copy, e)
   call MPI_Comm_free(copy, e)
 
   call MPI_Grequest_start(query, release, release, extra, request, e)
@@ -90,7 +90,7 @@ program bindings
   if (rank == 0) then
     print '(a)', library(1:5)
     print '(*(g0, 1x))', got, pair, all_true, value, found, bound >= 32767 .and. bound <= huge(1), &
-      errors, class, deletions, status(MPI_TAG)
+      errors, deletions, status(MPI_TAG)
   end if
   call MPI_Finalize(e)
 end program

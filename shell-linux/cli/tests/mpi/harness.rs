@@ -1,6 +1,7 @@
 //! Builds the programs in `c/` and runs their cases. `c/check.h` shows how a case is written.
 //!
-//! With `PEER_MPI=/some/prefix` the cases run on that MPI instead, which checks what they expect.
+//! With `PEER_MPI=/some/prefix` the cases run on that MPI instead, for a second opinion. Some fail
+//! there, because they expect more than the standard demands of a library.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -67,6 +68,7 @@ pub fn program(file: &str) -> PathBuf {
     let build = || {
         let program = Path::new(SCRATCH).join(format!("mpi-{file}"));
         let mut mpicc = command(prefix().join("bin/mpicc"));
+        mpicc.env("MPICH_CC", "cc");
         mpicc.args(["-std=gnu11", "-O1", "-Wall", "-Werror", "-pthread", "-o"]).arg(&program);
         succeeds(mpicc.arg(format!("{SOURCES}/{file}.c")).arg("-lm"));
         program

@@ -156,7 +156,7 @@ CASE(generalized_ones_call_back_in_order) {
     OK(MPI_Grequest_start(query, release, cancel, NULL, &request));
     copy = request;
     OK(MPI_Request_free(&request));
-    if (!getenv("PEER_MPI")) CHECK(strcmp(events, "cCqqf") == 0);
+    CHECK(strcmp(events, "cCqqf") == 0);
     OK(MPI_Grequest_complete(copy));
     CHECK(strcmp(events, "cCqqff") == 0);
 

@@ -130,7 +130,7 @@ CASE(exchanges_shift_round_a_ring) {
     OK(MPI_Type_free(&evens));
     for (int flag = 0; !flag;) OK(MPI_Test(&request, &flag, &status));
     for (int i = 0; i < 2 * LARGE; i++) EQUAL(in[i] - i, i % 2 ? rank : (PREVIOUS + size - 1) % size);
-    if (!getenv("PEER_MPI")) status_is(&status, PREVIOUS, 4, LARGE);
+    status_is(&status, PREVIOUS, 4, LARGE);
 }
 
 CASE(a_buffer_holds_what_the_standard_promises) {
