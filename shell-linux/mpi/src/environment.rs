@@ -1,8 +1,8 @@
 //! Starting and ending, and questions about the library (MPI 4.1, 9.1, 9.6 and 11.2).
 
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
+use std::time::{Duration, Instant};
 
 use rondo::raw::Process;
 use rondo_abi::*;
@@ -167,21 +167,15 @@ pub(crate) fn gpu_query_support(_kind: i32, supported: Out<i32>) -> Result {
     Ok(())
 }
 
+/// Counts from its first call, so that it keeps its precision in a program's `float`.
 pub(crate) fn wtime() -> f64 {
-    seconds(libc::clock_gettime)
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_secs_f64()
 }
 
 pub(crate) fn wtick() -> f64 {
-    seconds(libc::clock_getres)
-}
-
-#[inline(always)]
-fn seconds(ask: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> i32) -> f64 {
-    let mut time = MaybeUninit::uninit();
-    // SAFETY: Linux always has this clock, so the call fills in `time`.
-    let time = unsafe {
-        ask(libc::CLOCK_MONOTONIC, time.as_mut_ptr());
-        time.assume_init()
-    };
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+    let mut tick = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `tick` is writable. The clock is the one behind `Instant`.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC, &mut tick) };
+    Duration::new(tick.tv_sec as u64, tick.tv_nsec as u32).as_secs_f64()
 }
