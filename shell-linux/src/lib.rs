@@ -28,6 +28,7 @@
 //! | blocking sends, receives and probes | [`rondo_core::Comm`] |
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
+//! | large buffers that are sent with one copy | [`NodeBuffer`] |
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
 //!
 //! Elements are [`Pod`]: numbers, arrays of them, and `#[repr(C)]` structs that derive it.
@@ -45,12 +46,14 @@ pub mod test;
 
 mod memory;
 mod node;
+mod node_buffer;
 mod owned;
 mod start;
 mod wait;
 mod world;
 
 pub use bytemuck::Pod;
+pub use node_buffer::NodeBuffer;
 pub use owned::Transfer;
 pub use rondo_core::op::Op;
 pub use rondo_core::{
@@ -74,5 +77,7 @@ pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Linux>;
 pub mod raw {
     pub use rondo_core::runtime::*;
 
+    pub use crate::node::SpareLine;
+    pub use crate::node_buffer::NodeBytes;
     pub use crate::start::{Process, Runtime};
 }

@@ -7,13 +7,27 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use rondo_core::seam::{Fetch, Key};
 use rondo_core::settings::Settings;
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
+use rondo_core::store::{Heap, Region};
 
 use crate::job::Job;
-use crate::memory;
+use crate::memory::{self, PAGE};
+use crate::node_buffer;
 use crate::start::StartError;
 use crate::wait::{Futex, Sleepers};
 
-const PAGE: usize = 4096;
+/// The start of the node's region.
+#[repr(C, align(128))]
+struct Front {
+    sleepers: AtomicU32,
+    spare: [SpareLine; 9],
+}
+
+/// A cache line that all the node's ranks share and Rondo does not use, for timing the hardware.
+#[repr(align(128))]
+pub struct SpareLine(pub AtomicU64);
+
+/// The second word of a key, when the first is an offset among the node buffers and not an address.
+const IN_NODE_BUFFER: u64 = 1;
 
 /// How to read a rank's memory. A process id means another process in another PID namespace, so a
 /// reader first checks that it finds the secret where the rank says it is.
@@ -28,13 +42,15 @@ static SECRET: AtomicU64 = AtomicU64::new(0);
 
 /// What Linux does for the shared-memory transport.
 pub struct Node {
-    sleepers: Sleepers,
+    front: &'static Front,
+    /// The node buffers of all ranks.
+    buffers: NonNull<[u8]>,
     identities: &'static [Identity],
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
 }
 
-/// Maps the node's region: a page for the count of sleepers, the identities, and the rings.
+/// Maps the node's region: its front page, the identities, the rings, and the node buffers.
 pub(crate) fn attach(
     job: &Job,
     settings: &Settings,
@@ -43,19 +59,30 @@ pub(crate) fn attach(
 ) -> Result<(SharedMemory<Node>, Futex), StartError> {
     let layout = Layout::new(ranks, &settings.protocol).ok_or(StartError::TooManyRanks(ranks))?;
     let rings_at = (PAGE + ranks as usize * size_of::<Identity>()).next_multiple_of(PAGE);
-    let shared = job.share(rings_at + layout.bytes())?;
-    // SAFETY: the region is zeroed, page-aligned and never unmapped, and these parts are atomics.
-    let (sleepers, identities, rings) = unsafe {
-        let identities =
-            NonNull::slice_from_raw_parts(shared.add(PAGE).cast::<Identity>(), ranks as usize);
-        (Sleepers(shared.cast::<AtomicU32>().as_ref()), identities.as_ref(), shared.add(rings_at))
+    let buffers_at = (rings_at + layout.bytes()).next_multiple_of(PAGE);
+    let each = memory::node_buffer_bytes(&settings.memory, ranks);
+    let shared = job.share(buffers_at + ranks as usize * each)?;
+    // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only
+    // atomics, and no other rank writes this one's node buffers.
+    let (front, identities, rings, buffers, own_buffers) = unsafe {
+        (
+            shared.cast::<Front>().as_ref(),
+            NonNull::slice_from_raw_parts(shared.add(PAGE).cast::<Identity>(), ranks as usize)
+                .as_ref(),
+            shared.add(rings_at),
+            NonNull::slice_from_raw_parts(shared.add(buffers_at), ranks as usize * each),
+            Region::from_raw(shared.add(buffers_at + rank as usize * each), each),
+        )
     };
+    if let Ok(heap) = Heap::new(own_buffers) {
+        node_buffer::HEAP.get_or_init(|| heap);
+    }
     identities[rank as usize].publish();
     if settings.protocol.single_copy_min.is_some() {
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
-    let node = Node { sleepers, identities, readable: vec![None; ranks as usize] };
+    let node = Node { front, buffers, identities, readable: vec![None; ranks as usize] };
     let storage = memory::reserve(SharedMemory::<Node>::storage_bytes(&layout))
         .map_err(StartError::Memory)?;
     // SAFETY: every rank of the node attaches once, with the same settings, to this zeroed region.
@@ -65,7 +92,23 @@ pub(crate) fn attach(
             layout.bell(rings, rank),
         )
     };
-    Ok((transport, Futex::new(bell, sleepers, ranks, job.cores(), &settings.protocol)))
+    Ok((
+        transport,
+        Futex::new(bell, Sleepers(&front.sleepers), ranks, job.cores(), &settings.protocol),
+    ))
+}
+
+impl Node {
+    /// Nine lines, because the time of a hop depends a little on the line's address.
+    pub fn spare_lines(&self) -> &'static [SpareLine] {
+        &self.front.spare
+    }
+
+    /// Where a buffer lies among the node buffers, if it does.
+    fn offset_of(&self, start: *const u8, len: usize) -> Option<usize> {
+        let offset = start.addr().wrapping_sub(self.buffers.addr().get());
+        (len <= self.buffers.len().checked_sub(offset)?).then_some(offset)
+    }
 }
 
 impl Identity {
@@ -116,14 +159,23 @@ impl Identity {
 // SAFETY: a fetch writes only the bytes that it is given.
 unsafe impl Host for Node {
     fn wake(&self, _peer: u32, bell: &Bell) {
-        self.sleepers.wake(bell);
+        Sleepers(&self.front.sleepers).wake(bell);
     }
 
-    fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
-        Some([start.expose_provenance() as u64, 0])
+    fn is_mapped(&self, _peer: u32, start: *const u8, len: usize) -> bool {
+        self.offset_of(start, len).is_some()
+    }
+
+    fn expose(&mut self, _peer: u32, start: *const u8, len: usize) -> Option<Key> {
+        let elsewhere = [start.expose_provenance() as u64, 0];
+        Some(self.offset_of(start, len).map_or(elsewhere, |offset| [offset as u64, IN_NODE_BUFFER]))
     }
 
     unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {
+        if key[1] == IN_NODE_BUFFER {
+            let start = self.buffers.cast::<u8>().as_ptr().wrapping_add(key[0] as usize);
+            return self.offset_of(start, len).map_or(Fetch::Failed, |_| Fetch::Mapped(start));
+        }
         let Some(into) = into else { return Fetch::Failed };
         let (identity, readable) =
             (&self.identities[peer as usize], &mut self.readable[peer as usize]);

@@ -23,6 +23,14 @@ section! {
         bulk_size: u64 = M => Bytes(256, G);
         /// The smallest rendezvous message that the receiver copies straight from the sender.
         single_copy_min: Option<u64> = None => Or("never", Bytes(0, T));
+        /// The smallest copy that uses a vector loop, and not moves of up to 16 bytes.
+        copy_vector_min: u64 = 65 => Bytes(64, T);
+        /// The smallest copy that uses `rep movsb`. `auto` is 2K on Intel processors with ERMS and
+        /// on AMD's from Zen 5, and never on others.
+        copy_string_min: Option<u64> = None => Or("auto", Bytes(64, T));
+        /// The smallest message that is written to its receive buffer past the cache. `auto` is
+        /// half the last-level cache.
+        copy_stream_min: Option<u64> = None => Or("auto", Bytes(64, T));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
         watched_peers: u32 = 16 => Count(0, 64);
         /// How many microseconds a waiting rank keeps its core before it yields between polls. With
@@ -49,6 +57,9 @@ section! {
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
         /// The room for datatypes, groups, communicators and topologies.
         object_memory: u64 = 16 * G => Bytes(4 * K, T);
+        /// The room for buffers that the node's other ranks can read directly, from `MPI_Alloc_mem`
+        /// and `NodeBuffer`. Past it, they are ordinary memory.
+        node_buffer_memory: u64 = 4 * G => Bytes(0, T);
     }
 }
 

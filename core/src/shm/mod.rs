@@ -168,6 +168,11 @@ impl<H: Host> SharedMemory<H> {
         })
     }
 
+    /// The shell's part.
+    pub fn host(&self) -> &H {
+        &self.host
+    }
+
     /// Makes sure that `peer` notices the cell that was just published.
     #[inline(always)]
     fn notify(&self, peer: u32) {

@@ -4,7 +4,7 @@
 //! engine is busy calling it.
 
 use core::fmt;
-use core::mem::offset_of;
+use core::mem::{MaybeUninit, offset_of};
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering, fence};
@@ -68,6 +68,11 @@ impl Heap {
     /// An array of `len` copies of `value`.
     pub fn filled<T: Clone>(self, value: T, len: usize) -> Result<Array<T>, OutOfMemory> {
         self.array(core::iter::repeat_n(value, len))
+    }
+
+    /// An array of `len` items that have not been written, or touched.
+    pub fn uninit<T>(self, len: usize) -> Result<Array<MaybeUninit<T>>, OutOfMemory> {
+        Ok(Array { start: self.allocate(len)?, len, heap: self })
     }
 
     /// Moves `value` behind a counted reference.

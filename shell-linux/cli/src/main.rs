@@ -2,12 +2,14 @@
 //! function `run(Args) -> Result<ExitCode>`.
 
 mod args;
+mod bench;
 mod dims;
 mod info;
 mod mpiexec;
 mod prefix;
 mod run;
 mod table;
+mod tune;
 
 use std::env;
 use std::ffi::OsStr;
@@ -43,6 +45,8 @@ subcommands! {
     Dims => dims,
     Run => run,
     Info => info,
+    Bench => bench,
+    Tune => tune,
     Prefix => prefix,
 }
 

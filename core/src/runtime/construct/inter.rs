@@ -5,8 +5,8 @@ use core::slice;
 use bytemuck::{Pod, Zeroable};
 
 use super::buffer;
-use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::group::GroupError;
+use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;
 use crate::store::Array;
 use crate::{Error, Tag};

@@ -3,6 +3,7 @@
 mod endings;
 mod harness;
 mod prefix;
+mod protocols;
 
 use harness::cases;
 

@@ -33,7 +33,11 @@ impl Role {
             _ if inter && root == ROOT => (Root::Here, true, false),
             _ if inter && root == PROC_NULL => (Root::Beside, false, false),
             _ => {
-                return Err(error!(ERR_ROOT, "root is {root}, but the ranks are 0 to {}", size - 1));
+                return Err(error!(
+                    ERR_ROOT,
+                    "root is {root}, but the ranks are 0 to {}",
+                    size - 1
+                ));
             }
         };
         Ok((operation, Self { is_root, is_leaf }))

@@ -1,0 +1,106 @@
+//! Buffers that every rank of the node has mapped.
+//!
+//! A receiver copies or reduces a rendezvous message straight from such a buffer, with no system
+//! call and no work for the sender.
+
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
+
+use bytemuck::Pod;
+use rondo_core::store::{Array, Heap};
+
+use crate::memory::PAGE;
+
+/// This rank's part of the node's region, once the rank has started.
+pub(crate) static HEAP: OnceLock<Heap> = OnceLock::new();
+
+/// Uninitialized bytes in this rank's part of the node's region, aligned to a cache line.
+pub struct NodeBytes(Array<MaybeUninit<u8>>);
+
+impl NodeBytes {
+    /// `None` before start-up, and once `node_buffer_memory` is used up.
+    pub fn new(len: usize) -> Option<Self> {
+        HEAP.get()?.uninit(len).ok().map(Self)
+    }
+
+    /// The first byte.
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+impl Drop for NodeBytes {
+    /// Gives the whole pages back to the system.
+    fn drop(&mut self) {
+        let skip = self.as_mut_ptr().align_offset(PAGE);
+        let pages = self.0.len().saturating_sub(skip) / PAGE;
+        if pages != 0 {
+            // SAFETY: the pages lie within the block, whose contents are no longer needed.
+            unsafe {
+                libc::madvise(self.as_mut_ptr().add(skip).cast(), pages * PAGE, libc::MADV_REMOVE)
+            };
+        }
+    }
+}
+
+enum Storage<T> {
+    Shared(NodeBytes),
+    Private(Vec<T>),
+}
+
+/// A slice that the node's other ranks can read directly, which saves a copy of each large message
+/// that is sent from it. It is the counterpart of `MPI_Alloc_mem`.
+///
+/// Before [`init`](crate::init), and past `node_buffer_memory`, it is an ordinary vector.
+///
+/// ```
+/// use rondo::{Collectives, NodeBuffer, Sum};
+///
+/// let world = rondo::init()?;
+/// let input = NodeBuffer::filled(1.0f64, 1 << 20);
+/// let mut output = NodeBuffer::filled(0.0, input.len());
+/// world.allreduce(&input[..], &mut output, Sum)?;
+/// assert_eq!(output[77], f64::from(world.size()));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct NodeBuffer<T>(Storage<T>);
+
+impl<T: Pod> NodeBuffer<T> {
+    /// `len` copies of `value`.
+    pub fn filled(value: T, len: usize) -> Self {
+        let bytes =
+            len.checked_mul(size_of::<T>()).filter(|bytes| *bytes != 0 && align_of::<T>() <= 64);
+        let Some(mut bytes) = bytes.and_then(NodeBytes::new) else {
+            return Self(Storage::Private(vec![value; len]));
+        };
+        // SAFETY: the block is aligned, and has room for `len` values.
+        unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
+            .fill(MaybeUninit::new(value));
+        Self(Storage::Shared(bytes))
+    }
+}
+
+impl<T: Pod> Deref for NodeBuffer<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        match &self.0 {
+            // SAFETY: `filled` wrote the values. Other ranks only read them, and only during a send.
+            Storage::Shared(bytes) => bytemuck::cast_slice(unsafe { bytes.0.assume_init_ref() }),
+            Storage::Private(vector) => vector,
+        }
+    }
+}
+
+impl<T: Pod> DerefMut for NodeBuffer<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        match &mut self.0 {
+            // SAFETY: as in `deref`.
+            Storage::Shared(bytes) => {
+                bytemuck::cast_slice_mut(unsafe { bytes.0.assume_init_mut() })
+            }
+            Storage::Private(vector) => vector,
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The Rust API on real processes.
+
+mod allocation;
+mod collectives;
+mod messages;
