@@ -22,9 +22,12 @@ impl Context {
     /// The context of the world.
     pub const WORLD: Self = Self(0);
 
+    /// Stands in for the parent of a communicator that has none. No serial number is 0.
+    pub(crate) const NO_PARENT: Self = Self::new(1, 0);
+
     /// The lowest two bits are left for the methods below, and 38 for the serial number.
-    pub(crate) fn new(world_rank: u32, serial: u64) -> Self {
-        Self(u64::from(world_rank) << 40 | serial << 2)
+    pub(crate) const fn new(world_rank: u32, serial: u64) -> Self {
+        Self((world_rank as u64) << 40 | serial << 2)
     }
 
     #[inline(always)]

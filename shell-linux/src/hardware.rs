@@ -5,8 +5,7 @@ use std::path::Path;
 
 use rondo_core::grid::Location;
 
-/// Stands for a socket or cache that is unknown, or that the process may leave.
-const ANYWHERE: u32 = u32::MAX;
+const ANYWHERE: u32 = Location::ANYWHERE;
 
 /// The socket and last-level cache that the calling thread is bound to. The node is left 0.
 pub fn locate() -> Location {

@@ -57,8 +57,8 @@ pub use node_buffer::NodeBuffer;
 pub use owned::Transfer;
 pub use rondo_core::op::Op;
 pub use rondo_core::{
-    ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, InPlace, Input, Max, Min, Operator, Prod,
-    Status, Sum, Tag,
+    ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
+    Max, Min, Operator, Prod, Status, Sum, Tag,
 };
 pub use start::{Linux, StartError};
 pub use world::{World, init};

@@ -21,6 +21,10 @@ impl Shell for Linux {
     type Transport = SharedMemory<Node>;
     type Waiter = Futex;
     type Probe = Recorder;
+
+    fn locate() -> rondo_core::grid::Location {
+        crate::hardware::locate()
+    }
 }
 
 /// The core's runtime on Linux.

@@ -1,6 +1,7 @@
 //! The typed, safe API. The same program text runs on every shell.
 
 mod collective;
+mod construct;
 mod operator;
 mod persistent;
 mod scope;
@@ -13,6 +14,7 @@ pub use self::collective::{Collectives, InPlace, Input};
 pub use self::operator::{Commutative, Max, Min, Operator, Prod, Sum};
 pub use self::persistent::{Persistent, Recorded, Recorder};
 pub use self::scope::{Request, Scope};
+pub use crate::runtime::{GroupError, Hardware};
 
 use crate::runtime::{Buffer, Communicator, MessageId, Runtime, SendMode};
 use crate::seam::Shell;

@@ -21,6 +21,9 @@ pub struct Location {
 }
 
 impl Location {
+    /// Stands for a socket or cache that is unknown, or that the rank may leave.
+    pub const ANYWHERE: u32 = u32::MAX;
+
     pub(super) const LEVELS: usize = 3;
 
     /// The node, socket and cache.

@@ -20,26 +20,25 @@ pub enum Similarity {
 /// The ranks `first`, `first + stride` and so on, as far as `last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RankRange {
-    first: u32,
+    first: i32,
     stride: i32,
     steps: u32,
 }
 
 impl RankRange {
     /// `last` itself need not be a rank, if the strides miss it.
-    pub fn new(first: u32, last: i32, stride: i32) -> Result<Self, Error> {
+    pub fn new(first: i32, last: i32, stride: i32) -> Result<Self, Error> {
         let distance = i64::from(last) - i64::from(first);
         if stride == 0 || distance.signum() == -i64::from(stride.signum()) {
             return Err(GroupError::Range { first, last, stride }.into());
         }
-        let steps = (distance / i64::from(stride)).try_into().unwrap_or(u32::MAX);
-        Ok(Self { first, stride, steps })
+        Ok(Self { first, stride, steps: (distance / i64::from(stride)) as u32 })
     }
 
-    /// The ranks. One below 0 wraps, and so is in no group.
+    /// The ranks. A negative one wraps, and so is in no group.
     pub fn ranks(self) -> impl Iterator<Item = u32> + Clone {
-        let stride = self.stride.cast_unsigned();
-        (0..=self.steps).map(move |step| self.first.wrapping_add(step.wrapping_mul(stride)))
+        let (first, stride) = (self.first.cast_unsigned(), self.stride.cast_unsigned());
+        (0..=self.steps).map(move |step| first.wrapping_add(step.wrapping_mul(stride)))
     }
 }
 

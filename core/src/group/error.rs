@@ -18,7 +18,7 @@ pub enum GroupError {
     /// A range's stride does not lead from its first rank towards its last.
     Range {
         /// The first rank.
-        first: u32,
+        first: i32,
         /// The last.
         last: i32,
         /// The stride.
@@ -26,6 +26,8 @@ pub enum GroupError {
     },
     /// This world rank is in the group, but not in the communicator.
     Outsider(u32),
+    /// The calling rank is not in the group.
+    Absent,
     /// The members of a group did not all give that group.
     Disagreement,
     /// This world rank is on both sides of an intercommunicator.
@@ -51,6 +53,7 @@ impl fmt::Display for GroupError {
             Self::Outsider(rank) => {
                 write!(f, "the group has world rank {rank}, which is not in the communicator")
             }
+            Self::Absent => f.write_str("the calling rank must be in the group"),
             Self::Disagreement => {
                 f.write_str("all members of the group must give that same group, and some did not")
             }

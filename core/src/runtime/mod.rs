@@ -14,6 +14,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 pub use self::buffered::SendBuffer;
 pub use self::collective::Persistent;
+pub use self::construct::Hardware;
 use self::guard::{Guard, Mode};
 pub use self::point::SendMode;
 pub use crate::buffer::Buffer;

@@ -16,4 +16,9 @@ pub trait Shell {
     type Waiter: Waiter;
     /// Who is told where the time goes. The engine keeps a copy, so this is usually a reference.
     type Probe: Probe + Copy;
+
+    /// The socket and shared cache that this rank runs in, for placing grids. The node is ignored.
+    fn locate() -> crate::grid::Location {
+        crate::grid::Location::default()
+    }
 }

@@ -13,6 +13,9 @@ use crate::{p2p, request};
 
 const LEVELS: [&str; 4] = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"];
 
+/// The kinds of memory that buffers may be in (MPI 4.1, 11.4.3).
+pub(crate) const MEMORY_KINDS: &str = "mpi,system";
+
 /// The thread level, and the thread that started MPI.
 static THREADS: OnceLock<(i32, libc::pthread_t)> = OnceLock::new();
 
@@ -66,6 +69,7 @@ pub(crate) fn init_thread(
 }
 
 pub(crate) fn finalize() -> Result {
+    crate::attribute::clear_predefined()?;
     p2p::buffered::flush_all()?;
     request::detach_orphans()?;
     process().finish()?;
@@ -117,7 +121,7 @@ pub(crate) fn description() -> Vec<(&'static str, String)> {
     vec![
         ("maxprocs", process().job().size().to_string()),
         ("thread_level", format!("MPI_THREAD_{}", LEVELS[THREADS.wait().0 as usize])),
-        ("mpi_memory_alloc_kinds", "mpi,system".to_owned()),
+        ("mpi_memory_alloc_kinds", MEMORY_KINDS.to_owned()),
     ]
 }
 

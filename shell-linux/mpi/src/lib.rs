@@ -9,12 +9,14 @@
 
 mod frame;
 
+mod attribute;
 mod collective;
 mod comm;
 mod conversions;
 mod datatype;
 mod environment;
 mod errors;
+mod group;
 mod info;
 mod memory;
 mod op;

@@ -4,7 +4,7 @@ use core::slice;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::buffer;
+use super::{bcast, buffer, check_disjoint};
 use crate::group::GroupError;
 use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;
@@ -43,7 +43,7 @@ impl<S: Shell> Runtime<S> {
             None => self.heap.filled(0, side.size as usize)?,
         };
         self.broadcast(local, leader, &mut members)?;
-        check_disjoint(local.group(), &members)?;
+        check_disjoint(local.group(), members.iter().copied())?;
         let remote = Group::new(self.heap, members.iter().copied())?;
         self.communicator(side.context, local.group().clone(), Some(remote))
     }
@@ -54,7 +54,7 @@ impl<S: Shell> Runtime<S> {
         local: &Group,
         (bridge, other, tag): (&Communicator, u32, Tag),
     ) -> Result<(Side, Array<u32>), Error> {
-        check_disjoint(local, &[bridge.peer(other)?])?;
+        check_disjoint(local, [bridge.peer(other)?])?;
         let bridge = bridge.with_context(self.heap, bridge.context().aside())?;
         let swap = |outgoing, incoming| {
             let (send, receive) = ((other, tag, &outgoing), (Some(other), Some(tag), &incoming));
@@ -76,9 +76,14 @@ impl<S: Shell> Runtime<S> {
         let merged = self.split(&self.everyone(inter)?, Some(0), high.into())?;
         Ok(merged.expect("a rank with a colour gets an intracommunicator"))
     }
-}
 
-fn check_disjoint(local: &Group, remote: &[u32]) -> Result<(), GroupError> {
-    let common = remote.iter().find(|&&rank| local.contains(rank));
-    common.map_or(Ok(()), |&rank| Err(GroupError::Overlap(rank)))
+    fn broadcast<T: Pod>(
+        &self,
+        comm: &Communicator,
+        root: u32,
+        values: &mut [T],
+    ) -> Result<(), Error> {
+        // SAFETY: the buffer outlives the call, and any bytes are a `T`.
+        unsafe { self.collective(comm, bcast(root, buffer(values))) }
+    }
 }

@@ -3,12 +3,12 @@
 //! Any rank can make up a context that is unique in the job, so there is nothing to negotiate: one
 //! broadcast or allgather tells the members whose to use. Threads cannot get in each other's way.
 
+mod hardware;
 mod inter;
-
-use core::slice;
 
 use bytemuck::{Pod, Zeroable};
 
+pub use self::hardware::Hardware;
 use super::{Buffer, Communicator, Context, Group, Operation, RequestId, Root, Runtime};
 use crate::group::GroupError;
 use crate::schedule::Collective;
@@ -110,16 +110,41 @@ impl<S: Shell> Runtime<S> {
         if !group.contains(self.world.rank()) {
             return Ok(None);
         }
-        let members =
-            self.communicator(comm.context().aside(), group.clone(), None)?.starting_at(tag);
-        let mut context = self.fresh_context();
-        self.broadcast(&members, 0, slice::from_mut(&mut context))?;
-        members.with_context(self.heap, context).map(Some)
+        self.agree(comm.context(), tag, group, None).map(Some)
+    }
+
+    /// A communicator with no parent, which the members of its groups make among themselves.
+    /// `label` tells apart the calls of several threads.
+    pub fn assemble(
+        &self,
+        local: &Group,
+        remote: Option<&Group>,
+        label: &[u8],
+    ) -> Result<Communicator, Error> {
+        if !local.contains(self.world.rank()) {
+            return Err(GroupError::Absent.into());
+        }
+        remote.map_or(Ok(()), |remote| check_disjoint(local, remote.world_ranks()))?;
+        let mix = |hash: u32, &byte: &u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        let hash = label.iter().fold(0x811c_9dc5, mix); // FNV-1a
+        self.agree(Context::NO_PARENT, hash % Tag::MAX.0, local, remote)
+    }
+
+    /// Makes a communicator by a broadcast among its members alone.
+    fn agree(
+        &self,
+        parent: Context,
+        tag: u32,
+        local: &Group,
+        remote: Option<&Group>,
+    ) -> Result<Communicator, Error> {
+        let draft = self.communicator(parent.aside(), local.clone(), remote.cloned())?;
+        self.dup(&draft.starting_at(tag))
     }
 
     /// An intracommunicator of all ranks of `comm`, good for one collective. It borrows the context
     /// of `comm`, and the tag of its next collective.
-    pub(super) fn everyone(&self, comm: &Communicator) -> Result<Communicator, Error> {
+    fn everyone(&self, comm: &Communicator) -> Result<Communicator, Error> {
         let everyone = match (comm.group(), comm.remote_group()) {
             (_, None) => comm.with_context(self.heap, comm.context())?,
             (local, Some(remote)) => {
@@ -143,20 +168,15 @@ impl<S: Shell> Runtime<S> {
         // SAFETY: both buffers outlive the call, and any bytes are a `T`.
         unsafe { self.collective(comm, operation) }.and(Ok(all))
     }
-
-    pub(super) fn broadcast<T: Pod>(
-        &self,
-        comm: &Communicator,
-        root: u32,
-        values: &mut [T],
-    ) -> Result<(), Error> {
-        // SAFETY: the buffer outlives the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, bcast(root, buffer(values))) }
-    }
 }
 
 fn check_subset(group: &Group, comm: &Communicator) -> Result<(), GroupError> {
     group.outside(comm.group()).next().map_or(Ok(()), |rank| Err(GroupError::Outsider(rank)))
+}
+
+fn check_disjoint(local: &Group, remote: impl IntoIterator<Item = u32>) -> Result<(), GroupError> {
+    let common = remote.into_iter().find(|&rank| local.contains(rank));
+    common.map_or(Ok(()), |rank| Err(GroupError::Overlap(rank)))
 }
 
 fn bcast(root: u32, buffer: Buffer) -> Operation {
@@ -165,7 +185,7 @@ fn bcast(root: u32, buffer: Buffer) -> Operation {
     operation
 }
 
-pub(super) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
+fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
     let bytes = size_of_val(values) as u64;
     Buffer::contiguous(values.as_mut_ptr().cast(), bytes)
 }

@@ -15,6 +15,7 @@ use rondo_abi::*;
 use rondo_core::datatype::{Datatype, TypeError};
 use rondo_core::store::Heap;
 
+use crate::attribute::Attributes;
 use crate::frame::*;
 use contents::Contents;
 
@@ -28,6 +29,7 @@ pub(crate) struct Type {
     pub(crate) is_operand: bool,
     name: Mutex<Vec<u8>>,
     contents: Contents,
+    pub(crate) attributes: Attributes,
 }
 
 object!(Type, DatatypeHandle, predefined::named);
@@ -45,6 +47,7 @@ impl Type {
             is_operand: false,
             name: Mutex::default(),
             contents,
+            attributes: Attributes::default(),
         }
     }
 
@@ -104,15 +107,18 @@ pub(crate) fn type_dup(old: &Named<Type>, new: Out<DatatypeHandle>) -> Result {
         is_operand: old.is_operand,
         ..Type::new(old.layout.clone(), Contents::new(COMBINER_DUP, false).types([old]))
     };
-    new.set(copy.register()?);
-    Ok(())
+    Attributes::duplicate(old, copy, new)
 }
 
 pub(crate) fn type_free(handle: Out<DatatypeHandle>) -> Result {
-    let combiner = Type::get(handle.get(), handle.name())?.contents.combiner;
+    let datatype = Type::get(handle.get(), handle.name())?.hold();
+    let combiner = datatype.contents.combiner;
     let is_kind =
         matches!(combiner, COMBINER_F90_INTEGER | COMBINER_F90_REAL | COMBINER_F90_COMPLEX);
     ensure!(!is_kind, ERR_TYPE, "datatype is a Fortran kind, which is predefined");
+    if datatype.has_last_handle() {
+        Attributes::clear(&datatype)?;
+    }
     Type::free(handle)
 }
 

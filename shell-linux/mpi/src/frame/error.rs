@@ -56,6 +56,7 @@ impl From<rondo::Error> for Error {
             NoRequests(_) | NoEnvelopes(_) | NoScratch(_) | NoMemory(_) => ERR_NO_MEM,
             BadPacket(_) => ERR_INTERN,
             Op(_) => ERR_OP,
+            Group(error) => crate::group::class_of(error),
             _ => ERR_OTHER,
         };
         Self::new(class, || error)

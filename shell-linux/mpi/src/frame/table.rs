@@ -128,6 +128,11 @@ impl<T: Object> Named<T> {
         self.handle.payload(Storage::Indirect).is_none()
     }
 
+    /// Whether the program's next free is the object's end, as far as the program can tell.
+    pub(crate) fn has_last_handle(&self) -> bool {
+        self.handles.load(Relaxed) == 1
+    }
+
     /// Keeps the object and its handle alive.
     pub(crate) fn hold(&self) -> Held<T> {
         self.references.fetch_add(1, Relaxed);

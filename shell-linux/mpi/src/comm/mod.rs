@@ -1,0 +1,131 @@
+//! Communicators (MPI 4.1, chapter 7).
+
+pub(crate) mod construct;
+pub(crate) mod hints;
+
+use std::ffi::CStr;
+use std::sync::Mutex;
+
+use rondo::raw::{Communicator, Context, GroupError};
+use rondo_abi::*;
+
+use self::hints::Hints;
+use crate::attribute::Attributes;
+use crate::errors::handlers::HandlerSlot;
+use crate::frame::*;
+use crate::group::{self, Group};
+use crate::p2p;
+
+pub(crate) struct Comm {
+    pub(crate) core: Communicator,
+    pub(crate) errhandler: HandlerSlot,
+    pub(crate) attributes: Attributes,
+    name: Mutex<Vec<u8>>,
+    hints: Hints,
+}
+
+object!(Comm, CommHandle, |handle| {
+    let (core, name) = match handle {
+        COMM_WORLD => (runtime().world().clone(), "MPI_COMM_WORLD"),
+        COMM_SELF => (runtime().alone().ok()?, "MPI_COMM_SELF"),
+        _ => return None,
+    };
+    Some(Comm { name: Mutex::new(name.into()), ..Comm::new(core, HandlerSlot::default()) })
+});
+
+impl Comm {
+    fn new(core: Communicator, errhandler: HandlerSlot) -> Self {
+        let (attributes, name, hints) = Default::default();
+        Self { core, errhandler, attributes, name, hints }
+    }
+
+    /// A communicator that was made from this one. It inherits only the error handler.
+    fn heir(&self, core: Communicator) -> Self {
+        Self::new(core, self.errhandler.clone())
+    }
+
+    /// Gives the program a communicator that was made from this one, or else `MPI_COMM_NULL`.
+    pub(crate) fn child(&self, core: Option<Communicator>, handle: Out<CommHandle>) -> Result {
+        hand_out(core.map(|core| self.heir(core)), handle)
+    }
+
+    fn remote_group(&self) -> Result<&Group> {
+        Ok(self.core.remote_group().ok_or(rondo::Error::from(GroupError::NotInter))?)
+    }
+}
+
+fn hand_out(comm: Option<Comm>, handle: Out<CommHandle>) -> Result {
+    handle.set(comm.map_or(Ok(COMM_NULL), Comm::register)?);
+    Ok(())
+}
+
+/// The communicator that has `context`, or null if it has been freed.
+pub(crate) fn with_context(context: Context) -> CommHandle {
+    let has_it = |comm: &Comm| comm.core.context() == context;
+    let predefined = |handle: &_| Comm::table().lookup(*handle).is_some_and(|comm| has_it(comm));
+    let found = [COMM_WORLD, COMM_SELF].into_iter().find(predefined);
+    found.or_else(|| Comm::table().find(has_it)).unwrap_or(COMM_NULL)
+}
+
+pub(crate) fn comm_rank(comm: &Comm, rank: Out<i32>) -> Result {
+    rank.set(comm.core.rank() as i32);
+    Ok(())
+}
+
+pub(crate) fn comm_size(comm: &Comm, size: Out<i32>) -> Result {
+    size.set(comm.core.size() as i32);
+    Ok(())
+}
+
+pub(crate) fn comm_remote_size(comm: &Comm, size: Out<i32>) -> Result {
+    group::group_size(comm.remote_group()?, size)
+}
+
+pub(crate) fn comm_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
+    group::hand_out(comm.core.group().clone(), handle)
+}
+
+pub(crate) fn comm_remote_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
+    group::hand_out(comm.remote_group()?.clone(), handle)
+}
+
+pub(crate) fn comm_test_inter(comm: &Comm, flag: Out<i32>) -> Result {
+    flag.set(comm.core.remote_group().is_some());
+    Ok(())
+}
+
+pub(crate) fn comm_compare(first: &Comm, second: &Comm, result: Out<i32>) -> Result {
+    result.set(group::similarity(first.core.compare(&second.core)));
+    Ok(())
+}
+
+/// No process is spawned by another.
+pub(crate) fn comm_get_parent(parent: Out<CommHandle>) -> Result {
+    hand_out(None, parent)
+}
+
+pub(crate) fn comm_set_name(comm: &Comm, name: &CStr) -> Result {
+    *lock(&comm.name) = name.to_bytes().trim_ascii_end().to_vec();
+    Ok(())
+}
+
+pub(crate) fn comm_get_name(comm: Option<&Comm>, name: OutText, length: Out<i32>) -> Result {
+    length.set(match comm {
+        Some(comm) => name.set(&*lock(&comm.name), MAX_OBJECT_NAME),
+        None => name.set(CommHandle::NULL_NAME, MAX_OBJECT_NAME),
+    });
+    Ok(())
+}
+
+/// Tells no other rank: a context is never used again, so late messages can do no harm.
+pub(crate) fn comm_free(handle: Out<CommHandle>) -> Result {
+    let comm = Comm::get(handle.get(), handle.name())?.hold();
+    let free = || {
+        if comm.has_last_handle() {
+            Attributes::clear(&comm)?;
+            p2p::buffered::release(&comm)?;
+        }
+        Comm::free(handle)
+    };
+    free().map_err(|error| error.on(comm.handle()))
+}
