@@ -1,3 +1,7 @@
 //! The Rondo simulator.
 
 pub mod job;
+pub mod case;
+pub mod cost;
+pub mod print;
+pub mod verify;

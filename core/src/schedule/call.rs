@@ -1,5 +1,7 @@
 //! What a schedule is told about a collective call.
 
+use core::fmt::{self, Formatter};
+
 use super::Nodes;
 
 /// A collective operation.
@@ -43,6 +45,75 @@ pub enum Collective {
     Neighbor,
 }
 
+impl Collective {
+    /// Every collective.
+    pub const ALL: &[Self] = &[
+        Self::Barrier,
+        Self::Bcast,
+        Self::Reduce,
+        Self::Allreduce,
+        Self::Scan,
+        Self::Exscan,
+        Self::Gather,
+        Self::Gatherv,
+        Self::Scatter,
+        Self::Scatterv,
+        Self::Allgather,
+        Self::Allgatherv,
+        Self::Alltoall,
+        Self::Alltoallv,
+        Self::ReduceScatter,
+        Self::ReduceScatterBlock,
+        Self::Neighbor,
+    ];
+
+    /// The name, in lower case with hyphens.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Barrier => "barrier",
+            Self::Bcast => "bcast",
+            Self::Reduce => "reduce",
+            Self::Allreduce => "allreduce",
+            Self::Scan => "scan",
+            Self::Exscan => "exscan",
+            Self::Gather => "gather",
+            Self::Gatherv => "gatherv",
+            Self::Scatter => "scatter",
+            Self::Scatterv => "scatterv",
+            Self::Allgather => "allgather",
+            Self::Allgatherv => "allgatherv",
+            Self::Alltoall => "alltoall",
+            Self::Alltoallv => "alltoallv",
+            Self::ReduceScatter => "reduce-scatter",
+            Self::ReduceScatterBlock => "reduce-scatter-block",
+            Self::Neighbor => "neighbor",
+        }
+    }
+
+    /// Whether it has a root.
+    pub const fn is_rooted(self) -> bool {
+        use Collective::*;
+        matches!(self, Bcast | Reduce | Gather | Gatherv | Scatter | Scatterv)
+    }
+
+    /// Whether it applies an operation.
+    pub const fn is_reduction(self) -> bool {
+        use Collective::*;
+        matches!(self, Reduce | Allreduce | Scan | Exscan | ReduceScatter | ReduceScatterBlock)
+    }
+
+    /// Whether MPI defines it on intercommunicators.
+    pub const fn spans_groups(self) -> bool {
+        !matches!(self, Self::Scan | Self::Exscan | Self::Neighbor)
+    }
+}
+
+impl fmt::Display for Collective {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
 /// One transfer of a neighbourhood collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
@@ -82,7 +153,7 @@ pub struct Call<'a> {
     pub in_place: bool,
     /// Whether some node of the job has more ranks than cores. The same on all ranks.
     pub crowded: bool,
-    /// The size of each `InputBlock`.
+    /// The size of each `InputBlock`. Across groups, block `r` belongs to remote rank `r`.
     pub input_blocks: &'a [u64],
     /// The size of each `OutputBlock`, or of each rank's share of a `ReduceScatter`.
     pub output_blocks: &'a [u64],

@@ -1,11 +1,26 @@
 //! Collective algorithms, each written once as a pure generator of one rank's rounds.
+//!
+//! A [`Call`] describes one rank's part in a collective. [`Plan::select`] chooses an algorithm for
+//! it, and the plan, like any other [`Schedule`], yields one [`Round`] of [`Step`]s after another.
+//! Steps name bytes by [`Span`] and hold no pointers, so the executor, the verifier, the cost
+//! model and the printer all consume the one definition.
 
+mod algorithms;
 mod call;
+mod catalog;
+mod check;
+mod cut;
 mod nodes;
 mod plan;
+mod script;
+mod select;
 mod step;
+mod team;
+mod tree;
 
 pub use call::{Call, Collective, Edge};
+pub use catalog::{Algorithm, Options, Variant};
+pub use check::Error;
 pub use nodes::{Nodes, virtual_node};
 pub use plan::Plan;
 pub use step::{MAX_STEPS, Order, Peers, Place, Round, Span, Step};

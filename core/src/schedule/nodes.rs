@@ -98,8 +98,24 @@ impl<'a> Nodes<'a> {
 
     /// The ranks of a node in ascending order, or `None` if all ranks are on one node.
     pub fn ranks(self, node: u32) -> Option<&'a [u32]> {
-        let bounds = self.table(3).get(node as usize..node as usize + 2)?;
+        let starts = self.table(3).get(..=self.count() as usize)?;
+        let bounds = starts.get(node as usize..node as usize + 2)?;
         self.table(2).get(bounds[0] as usize..bounds[1] as usize)
+    }
+
+    /// The lowest rank of a node.
+    pub fn leader(self, node: u32) -> u32 {
+        self.ranks(node).map_or(0, |ranks| ranks[0])
+    }
+
+    /// How many ranks the nodes before `node` have, or `None` if all ranks are on one node.
+    pub(super) fn ranks_before(self, node: u32) -> Option<u32> {
+        self.table(3).get(node as usize).copied()
+    }
+
+    /// Whether this is the layout of `size` ranks.
+    pub(super) fn fits(self, size: u32) -> bool {
+        self.words.is_empty() || self.words.len() == Self::words(size)
     }
 
     /// The words from the start of a table on.

@@ -1,117 +1,97 @@
 //! The built-in schedule of a call.
 
-use super::{Call, Collective::*, Place, Round, Schedule, Span, Step};
+use core::fmt;
+
+use super::script::{DRY, Script};
+use super::select::{self, Choice};
+use super::{Algorithm, Call, Collective, Round, Schedule, algorithms};
 use crate::settings::Collectives;
 
-/// The built-in schedule of a call, and how far it has got.
+/// The built-in schedule of a call, and how far it has got. It has the same few words for any
+/// number of ranks and bytes, and a copy of a fresh plan runs the call again.
+///
+/// ```
+/// use rondo_core::schedule::{Call, Collective, Plan, Round, Schedule};
+/// use rondo_core::settings::Collectives;
+///
+/// let mut call = Call::new(Collective::Allreduce, 0, 2);
+/// (call.bytes, call.element) = (8, 8);
+/// call.check()?;
+/// let mut plan = Plan::select(&call, &Collectives::default());
+/// assert_eq!(plan.scratch(&call), 0);
+///
+/// let mut round = Round::new();
+/// assert!(plan.next(&call, &mut round));
+/// assert_eq!(round[0].to_string(), "send input[0..8] to 1");
+/// assert_eq!(round[1].to_string(), "output[0..8] = input[0..8] op (receive from 1)");
+/// assert!(!plan.next(&call, &mut Round::new()));
+/// # Ok::<(), rondo_core::schedule::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
-    round: u32,
+    choice: Choice,
+    /// The number of the next round, or `FINISHED`.
+    round: i64,
 }
+
+const FINISHED: i64 = -1;
 
 impl Plan {
-    /// Chooses an algorithm.
-    pub fn select(_call: &Call, _settings: &Collectives) -> Self {
-        Self { round: 0 }
+    /// Chooses an algorithm for a call that passes [`Call::check`], from values that are the same
+    /// on all ranks. A setting that forces an algorithm which cannot apply is ignored.
+    #[inline]
+    pub fn select(call: &Call, settings: &Collectives) -> Self {
+        let round = if call.bytes == 0 && is_empty_everywhere(call) { FINISHED } else { 0 };
+        Self { choice: Choice::new(call, settings), round }
+    }
+
+    /// Says what [`Plan::select`] chooses and why, and which settings it has to ignore.
+    pub fn explain(call: &Call, settings: &Collectives) -> impl fmt::Display {
+        fmt::from_fn(|f| select::explain(call, settings, f))
+    }
+
+    /// The algorithm.
+    pub fn algorithm(&self) -> Algorithm {
+        self.choice.algorithm
+    }
+
+    /// For a two-level form, the algorithm among the leaders and the one inside a node.
+    pub fn levels(&self) -> Option<[Algorithm; 2]> {
+        (self.algorithm() == Algorithm::TwoLevel).then_some([self.choice.inter, self.choice.intra])
+    }
+
+    /// Runs the algorithm's code in search of one round.
+    #[inline]
+    fn run<'a>(&'a self, call: &'a Call, round: &'a mut Round, ahead: i64) -> Script<'a> {
+        let mut script = Script { call, choice: &self.choice, round, ahead, scratch: 0 };
+        algorithms::run(&mut script);
+        script
     }
 }
 
-fn share(call: &Call, rank: u32) -> (u64, u64) {
-    let blocks = call.output_blocks;
-    match call.collective {
-        ReduceScatter => (blocks[..rank as usize].iter().sum(), blocks[rank as usize]),
-        ReduceScatterBlock => (u64::from(rank) * call.bytes, call.bytes),
-        _ => (0, call.bytes),
-    }
+/// Whether a rank with no bytes knows that no rank has anything to do.
+fn is_empty_everywhere(call: &Call) -> bool {
+    use Collective::*;
+    call.remote_size == 0
+        && !matches!(
+            call.collective,
+            Barrier | Gatherv | Scatterv | Allgatherv | Alltoallv | Neighbor
+        )
 }
 
 impl Schedule for Plan {
+    #[inline]
     fn scratch(&self, call: &Call) -> u64 {
-        match call.collective {
-            Reduce | Allreduce | Scan | Exscan | ReduceScatter | ReduceScatterBlock => {
-                u64::from(call.size) * call.bytes
-            }
-            Alltoall if call.in_place => call.bytes,
-            Alltoallv if call.in_place => call.output_blocks.iter().copied().max().unwrap_or(0),
-            _ => 0,
-        }
+        if self.round == FINISHED { 0 } else { self.run(call, &mut Round::new(), DRY).scratch }
     }
 
+    #[inline]
     fn next(&mut self, call: &Call, round: &mut Round) -> bool {
-        let Call { rank, size, root, bytes, in_place, .. } = *call;
-        let span = |place, offset, len| Span { place, offset, len };
-        let block = |place, index: u32| span(place, u64::from(index) * bytes, bytes);
-        let sent =
-            |index: u32| span(Place::InputBlock(index), 0, call.input_blocks[index as usize]);
-        let got =
-            |index: u32| span(Place::OutputBlock(index), 0, call.output_blocks[index as usize]);
-        let source = if in_place { Place::Output } else { Place::Input };
-        let own = || share(call, rank).1;
-        let slot = |index: u32| span(Place::Scratch, u64::from(index) * own(), own());
-        let (turn, second) = (self.round / 2, self.round % 2 == 1);
-        self.round += 1;
-        if turn >= size {
-            let operands = match call.collective {
-                Reduce if rank == root => size,
-                Allreduce | ReduceScatter | ReduceScatterBlock => size,
-                Scan => rank + 1,
-                Exscan => rank,
-                _ => 0,
-            };
-            let index = self.round - 1 - 2 * size;
-            if index >= operands {
-                return false;
-            }
-            let into = span(Place::Output, 0, own());
-            round.extend([match index {
-                0 => Step::Copy { from: slot(0), into },
-                _ => Step::Reduce { left: into, right: slot(index), into },
-            }]);
-            return true;
+        while self.round != FINISHED && round.is_empty() {
+            // A run also steps over the later rounds, so it finds out whether this is the last.
+            let more = self.run(call, round, self.round).ahead < -1;
+            self.round = if more { self.round + 1 } else { FINISHED };
         }
-        let peer = (turn + size - rank) % size;
-        let (up, down) = (peer == root, rank == root);
-        let mine = |in_output| if in_place { in_output } else { block(Place::Input, 0) };
-        let (from, into) = match call.collective {
-            Bcast => (down.then(|| block(Place::Output, 0)), up.then(|| block(Place::Output, 0))),
-            Gather => (
-                up.then(|| mine(block(Place::Output, rank))),
-                down.then(|| block(Place::Output, peer)),
-            ),
-            Gatherv => (
-                up.then(|| if in_place { got(rank) } else { block(Place::Input, 0) }),
-                down.then(|| got(peer)),
-            ),
-            Scatter => (
-                down.then(|| block(Place::Input, peer)),
-                (up && !in_place).then(|| block(Place::Output, 0)),
-            ),
-            Scatterv => {
-                (down.then(|| sent(peer)), (up && !in_place).then(|| block(Place::Output, 0)))
-            }
-            Allgather => (Some(mine(block(Place::Output, rank))), Some(block(Place::Output, peer))),
-            Allgatherv => (Some(mine(got(rank))), Some(got(peer))),
-            Alltoall => (Some(block(source, peer)), Some(block(Place::Output, peer))),
-            Alltoallv => (Some(if in_place { got(peer) } else { sent(peer) }), Some(got(peer))),
-            Reduce => (up.then(|| block(source, 0)), down.then(|| slot(peer))),
-            _ => (Some(span(source, share(call, peer).0, share(call, peer).1)), Some(slot(peer))),
-        };
-        let swap = in_place && matches!(call.collective, Alltoall | Alltoallv);
-        let staged = from.map(|from| if swap { span(Place::Scratch, 0, from.len) } else { from });
-        match (from, into) {
-            (Some(from), Some(into)) if peer == rank && second && from != into => {
-                round.extend([Step::Copy { from, into }])
-            }
-            _ if peer == rank => {}
-            (Some(from), _) if !second && swap => {
-                round.extend(staged.map(|into| Step::Copy { from, into }))
-            }
-            _ if !second => {}
-            _ => {
-                round.extend(staged.map(|from| Step::Send { to: peer, from, direct: false }));
-                round.extend(into.map(|into| Step::Recv { from: peer, into }));
-            }
-        }
-        true
+        !round.is_empty()
     }
 }

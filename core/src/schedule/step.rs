@@ -1,5 +1,7 @@
 //! The vocabulary in which every schedule is written.
 
+use core::fmt::{self, Formatter};
+
 use super::Call;
 
 /// The most steps in one round.
@@ -36,6 +38,29 @@ pub struct Span {
     pub len: u64,
 }
 
+impl Span {
+    /// The `len` bytes of `place` that start at `offset`.
+    #[inline]
+    pub const fn new(place: Place, offset: u64, len: u64) -> Self {
+        Self { place, offset, len }
+    }
+
+    /// The `len` bytes that start `offset` bytes into this span, cut off at its end.
+    #[inline]
+    #[must_use]
+    pub fn part(self, offset: u64, len: u64) -> Self {
+        let offset = offset.min(self.len);
+        Self::new(self.place, self.offset + offset, len.min(self.len - offset))
+    }
+
+    /// Part number `index`, when the span is cut into parts of `len` bytes.
+    #[inline]
+    #[must_use]
+    pub fn piece(self, index: u64, len: u64) -> Self {
+        self.part(index.saturating_mul(len), len)
+    }
+}
+
 /// Which operand of a reduction the received data is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -53,6 +78,8 @@ pub enum Peers {
     Others,
     /// Every other rank on this rank's node.
     OthersOnNode,
+    /// Every other rank on this rank's node, except the node's leader.
+    Followers,
 }
 
 impl Peers {
@@ -62,9 +89,9 @@ impl Peers {
         let own = call.rank;
         let listed = match self {
             Self::Others => None,
-            Self::OthersOnNode => call.nodes.ranks(call.nodes.node(own)),
+            Self::OthersOnNode | Self::Followers => call.nodes.ranks(call.nodes.node(own)),
         };
-        (0..listed.map_or(call.size, |ranks| ranks.len() as u32))
+        (u32::from(self == Self::Followers)..listed.map_or(call.size, |ranks| ranks.len() as u32))
             .map(move |index| listed.map_or(index, |ranks| ranks[index as usize]))
             .filter(move |&rank| rank != own)
     }
@@ -126,4 +153,46 @@ pub enum Step {
         /// Where it goes.
         into: Span,
     },
+}
+
+impl fmt::Display for Span {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.place {
+            Place::Input => write!(f, "input"),
+            Place::Output => write!(f, "output"),
+            Place::Scratch => write!(f, "scratch"),
+            Place::InputBlock(block) => write!(f, "input#{block}"),
+            Place::OutputBlock(block) => write!(f, "output#{block}"),
+        }?;
+        write!(f, "[{}..{}]", self.offset, self.offset.saturating_add(self.len))
+    }
+}
+
+impl fmt::Display for Peers {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Others => "all others",
+            Self::OthersOnNode => "the rest of the node",
+            Self::Followers => "the rest of the node but its leader",
+        })
+    }
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Send { to, from, direct: false } => write!(f, "send {from} to {to}"),
+            Self::Send { to, from, direct: true } => write!(f, "let {to} read {from}"),
+            Self::SendMany { to, from } => write!(f, "send {from} to {to}"),
+            Self::Recv { from, into } => write!(f, "{into} = receive from {from}"),
+            Self::RecvReduce { from, with, into, order: Order::ReceivedLeft } => {
+                write!(f, "{into} = (receive from {from}) op {with}")
+            }
+            Self::RecvReduce { from, with, into, order: Order::ReceivedRight } => {
+                write!(f, "{into} = {with} op (receive from {from})")
+            }
+            Self::Reduce { left, right, into } => write!(f, "{into} = {left} op {right}"),
+            Self::Copy { from, into } => write!(f, "{into} = {from}"),
+        }
+    }
 }

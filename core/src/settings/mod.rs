@@ -135,7 +135,7 @@ mod network;
 mod profile;
 mod protocol;
 
-pub use collectives::{Collectives, Placement};
+pub use collectives::{Collectives, Placement, Preset};
 pub use grid::Grid;
 pub use job::{Bind, Job};
 pub use network::Network;

@@ -1,0 +1,3 @@
+//! The collective algorithms, and the tools that check them.
+
+mod builtin;

@@ -1,0 +1,125 @@
+//! Everyone talks to everyone: the pattern under the flat and pairwise algorithms.
+
+use crate::schedule::script::{Script, pieces};
+use crate::schedule::team::{Team, wrap};
+use crate::schedule::{MAX_STEPS, Span};
+
+/// The most partners in one round: a send and a receive for each, and room for a copy.
+pub(super) const WIDEST: u32 = (MAX_STEPS as u32 - 1) / 2;
+
+/// A round-robin tournament: in each turn the members pair off, and every two of them meet once.
+/// Because a member sends to the partner that it receives from, an exchange in place needs
+/// scratch only for the partners of one round.
+#[derive(Clone, Copy)]
+pub(super) struct Tournament<'a> {
+    team: &'a Team<'a>,
+    /// The number of turns, and of the members that rotate.
+    turns: u32,
+    across_groups: bool,
+    /// The turns in one round.
+    window: u32,
+}
+
+impl<'a> Tournament<'a> {
+    #[inline]
+    pub fn new(team: &'a Team<'a>, window: u32) -> Self {
+        Self { team, turns: (team.size - 1) | 1, across_groups: false, window }
+    }
+
+    /// Every rank of a group of `own_size` meets every member of the remote team.
+    pub fn across(remote: &'a Team<'a>, own_size: u32) -> Self {
+        Self { team: remote, turns: remote.size.max(own_size), across_groups: true, window: WIDEST }
+    }
+
+    /// Sends `sent(member)` to each other member, and receives `received(member)` from it. The
+    /// first round also copies `own`, from its first span to its second.
+    #[inline]
+    pub fn exchange(
+        self,
+        s: &mut Script,
+        sent: impl Fn(u32) -> Span,
+        received: impl Fn(u32) -> Span,
+        own: Option<(Span, Span)>,
+    ) {
+        if let Some(round) = s.rounds(self.rounds()) {
+            self.meet(s, round, |_, partner| sent(partner), received);
+            if let (0, Some((from, into))) = (round, own) {
+                s.copy(from, into);
+            }
+        }
+    }
+
+    /// Swaps `block(member)` with each other member. No block is longer than `longest`.
+    pub fn swap(self, s: &mut Script, block: impl Fn(u32) -> Span, longest: u64) {
+        let saved = s.reserve(u64::from(self.window.min(self.turns)) * longest);
+        let slot = |seat: u32, partner| saved.part(u64::from(seat) * longest, block(partner).len);
+        match s.rounds(2 * self.rounds()) {
+            Some(half) if half % 2 == 0 => self
+                .partners(half / 2)
+                .for_each(|(seat, partner)| s.copy(block(partner), slot(seat, partner))),
+            Some(half) => self.meet(s, half / 2, slot, &block),
+            None => {}
+        }
+    }
+
+    #[inline]
+    fn meet(
+        self,
+        s: &mut Script,
+        round: u32,
+        sent: impl Fn(u32, u32) -> Span,
+        received: impl Fn(u32) -> Span,
+    ) {
+        for (seat, partner) in self.partners(round) {
+            s.send(self.team, partner, sent(seat, partner));
+        }
+        for (_, partner) in self.partners(round) {
+            s.recv(self.team, partner, received(partner));
+        }
+    }
+
+    #[inline]
+    fn rounds(self) -> u32 {
+        pieces(self.turns.into(), self.window.into()) as u32
+    }
+
+    /// The partners of a round, each with the place of its turn in the round.
+    #[inline]
+    fn partners(self, round: u32) -> impl Iterator<Item = (u32, u32)> {
+        let turns = round * self.window..self.turns.min((round + 1) * self.window);
+        let first = turns.start;
+        turns.filter_map(move |turn| Some((turn - first, self.partner(turn)?)))
+    }
+
+    /// Two rotating members meet when their numbers add up to the turn. Whoever would meet itself
+    /// takes the last member of an even team, which does not rotate.
+    #[inline]
+    fn partner(self, turn: u32) -> Option<u32> {
+        let (me, turns) = (self.team.me, self.turns);
+        if me == turns {
+            return Some(if turn.is_multiple_of(2) { turn / 2 } else { (turn + turns) / 2 });
+        }
+        let opposite = wrap(turn + turns - me, turns);
+        let partner = if opposite == me && !self.across_groups { turns } else { opposite };
+        (partner < self.team.size).then_some(partner)
+    }
+}
+
+/// Sends `mine` to every member, and leaves each member's in `block(member)`. Where the team
+/// allows, that takes one round for each segment, and the segment is written once.
+#[inline]
+pub(super) fn share(s: &mut Script, team: &Team, mine: Span, block: impl Fn(u32) -> Span) {
+    if team.readers().is_none() || team.size as usize >= MAX_STEPS {
+        let own = Some((mine, block(team.me)));
+        return Tournament::new(team, WIDEST).exchange(s, |_| mine, block, own);
+    }
+    let longest = (0..team.size).fold(0, |longest, member| block(member).len.max(longest));
+    let segment = s.segment(s.choice.shmem_segment, longest);
+    if let Some(index) = s.long_rounds(pieces(longest, segment)) {
+        s.publish(team, mine.piece(index, segment));
+        for member in team.others() {
+            s.recv(team, member, block(member).piece(index, segment));
+        }
+        s.copy(mine.piece(index, segment), block(team.me).piece(index, segment));
+    }
+}

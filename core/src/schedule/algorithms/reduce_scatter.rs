@@ -1,0 +1,78 @@
+//! Reductions that leave each member one block. All keep rank order when they must.
+
+use super::exchange::{Tournament, WIDEST};
+use super::fold::Fold;
+use super::operands::Slots;
+use crate::schedule::cut::Cut;
+use crate::schedule::script::Script;
+use crate::schedule::team::Team;
+use crate::schedule::{Algorithm, Order, Place, Span, Step};
+
+pub(super) fn run(s: &mut Script, team: &Team, input: Cut) {
+    let mine = input.block(team.me);
+    let output = Span::new(Place::Output, 0, mine.len);
+    // In place, the result would overwrite blocks that have yet to be sent.
+    let result = if s.call.in_place && mine != output { s.reserve(mine.len) } else { output };
+    match s.choice.algorithm {
+        _ if team.size == 1 => s.copy_round(mine, result),
+        Algorithm::Flat => flat(s, team, input, result),
+        Algorithm::Pairwise => pairwise(s, team, input, result),
+        _ => recursive_halving(s, team, input, result),
+    }
+    s.copy_round(result, output);
+}
+
+/// An all-to-all into scratch, then local reductions. `result` may be this member's block.
+pub(super) fn flat(s: &mut Script, team: &Team, input: Cut, result: Span) {
+    let slots = Slots::reserve(s, team, input.block(team.me));
+    Tournament::new(team, WIDEST).exchange(s, |to| input.block(to), |from| slots.of(from), None);
+    slots.reduce(s, team, result);
+}
+
+/// In turn i, a member sends to the i-th member up the ring, and reduces the operand of the i-th
+/// one down as it arrives. `result` may be this member's block.
+pub(super) fn pairwise(s: &mut Script, team: &Team, input: Cut, result: Span) {
+    let (mine, last) = (input.block(team.me), team.size - 1);
+    // Higher members come in descending order, so where order matters they are reduced apart.
+    let higher = (!s.call.commutative && last - team.me > 1).then(|| s.reserve(mine.len));
+    if let Some(turn) = s.rounds(last) {
+        let (to, from) = (team.after(turn + 1), team.before(turn + 1));
+        s.send(team, to, input.block(to));
+        match higher.filter(|_| from > team.me) {
+            None => s.combine(team, from, if turn == 0 { mine } else { result }, result),
+            Some(into) if from == last => s.recv(team, from, into),
+            Some(into) => {
+                let (from, order) = (team.rank(from), Order::ReceivedLeft);
+                s.push(Step::RecvReduce { from, with: into, into, order });
+            }
+        }
+    }
+    if let Some(right) = higher
+        && s.round()
+    {
+        let left = if team.me == 0 { mine } else { result };
+        s.push(Step::Reduce { left, right, into: result });
+    }
+}
+
+/// Halves as Rabenseifner's algorithm does, then hands each block to its owner.
+fn recursive_halving(s: &mut Script, team: &Team, input: Cut, result: Span) {
+    let fold = Fold::new(team, 0);
+    let work = input.of(s.reserve(if fold.is_active() { input.whole.len } else { 0 }));
+    fold.halve(s, input.whole, work.whole, |vector, seats| {
+        input.of(vector).run(fold.members(seats))
+    });
+    if s.round() {
+        // Reversing bits is its own inverse: this seat has the blocks of the seat that has its own.
+        let opposite = fold.kept(fold.seat(team.me), fold.levels);
+        if fold.is_active() {
+            for owner in fold.members(opposite.clone()).filter(|&owner| owner != team.me) {
+                s.send(team, owner, work.block(owner));
+            }
+        }
+        match fold.active(opposite.start) {
+            holder if holder == team.me => s.copy(work.block(holder), result),
+            holder => s.recv(team, holder, result),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The names of the algorithms, and which of them each collective has.
+
+use core::fmt::{self, Formatter};
+
+use super::Collective;
+use crate::settings::Settings;
+use Algorithm::*;
+
+macro_rules! algorithms {
+    ($($(#[doc = $about:literal])+ $variant:ident = $name:literal,)*) => {
+        /// A communication pattern. Several collectives may have an algorithm of one name.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Algorithm {
+            $($(#[doc = $about])+ $variant,)*
+        }
+
+        impl Algorithm {
+            /// The name by which settings choose it.
+            pub const fn name(self) -> &'static str {
+                match self { $($variant => $name,)* }
+            }
+
+            /// How it works, in a sentence.
+            pub fn summary(self) -> &'static str {
+                match self { $($variant => concat!($($about),+).trim_start(),)* }
+            }
+        }
+    };
+}
+
+algorithms! {
+    /// Data goes straight to every rank that needs it, all at once.
+    Flat = "flat",
+    /// All report to rank 0, which writes the answer once.
+    Central = "central",
+    /// Each rank signals the ranks 1, 2, 4, ... places ahead.
+    Dissemination = "dissemination",
+    /// A binomial tree.
+    Binomial = "binomial",
+    /// A k-nomial tree, with one factor between nodes and another inside a node.
+    Knomial = "knomial",
+    /// A binomial scatter, then a ring allgather.
+    ScatterRingAllgather = "scatter-ring-allgather",
+    /// A binomial scatter, then an allgather at doubling distances.
+    ScatterDoublingAllgather = "scatter-doubling-allgather",
+    /// Node leaders scatter and run a ring, and publish each block on their node.
+    ScatterRingAllgatherShm = "scatter-ring-allgather-shm",
+    /// Segments flow down a binary tree, of node leaders if there are several nodes.
+    Pipelined = "pipelined",
+    /// Segments flow down a k-nomial tree whose children read the parent's buffer.
+    ZeroCopy = "zero-copy",
+    /// The root writes once, and all ranks on the node read.
+    Shmem = "shmem",
+    /// Partners at distances 1, 2, 4, ... pass on all that they have.
+    RecursiveDoubling = "recursive-doubling",
+    /// Partners at distances 1, 2, 4, ... each reduce half of what is left.
+    RecursiveHalving = "recursive-halving",
+    /// Recursive halving, then the reduced parts are collected the same way back.
+    Rabenseifner = "rabenseifner",
+    /// Blocks travel round a ring.
+    Ring = "ring",
+    /// Blocks travel in bundles over distances 1, 2, 4, ...
+    Bruck = "bruck",
+    /// Each rank has a block for every other, and serves one partner a round.
+    Pairwise = "pairwise",
+    /// Each rank reduces one block, with one flat exchange before and one after.
+    FlatSplit = "flat-split",
+    /// Each rank extends the prefix and passes it on, a segment at a time.
+    Chain = "chain",
+    /// One algorithm runs inside each node, and another among the node leaders.
+    TwoLevel = "two-level",
+    /// The form for an intercommunicator: each group gets the data of the other.
+    Bridge = "bridge",
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A setting that forces an algorithm, and the values that it takes.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The name of the setting, unless there is nothing to choose.
+    pub setting: Option<&'static str>,
+    /// The algorithms.
+    pub algorithms: &'static [Algorithm],
+}
+
+const fn options(setting: &'static str, algorithms: &'static [Algorithm]) -> Options {
+    Options { setting: Some(setting), algorithms }
+}
+
+impl Collective {
+    /// Its algorithms on an intracommunicator.
+    #[rustfmt::skip]
+    pub const fn options(self) -> Options {
+        match self {
+            Self::Barrier => options("barrier_algorithm", &[Flat, Central, Dissemination, TwoLevel]),
+            Self::Bcast => options("bcast_algorithm", &[
+                Flat, Binomial, Knomial, ScatterRingAllgather, ScatterDoublingAllgather, Pipelined,
+                ZeroCopy, Shmem, ScatterRingAllgatherShm, TwoLevel,
+            ]),
+            Self::Reduce =>
+                options("reduce_algorithm", &[Flat, Binomial, Pairwise, Rabenseifner, TwoLevel]),
+            Self::Allreduce => options("allreduce_algorithm", &[
+                Flat, Central, RecursiveDoubling, Rabenseifner, Ring, Pairwise, FlatSplit, TwoLevel,
+            ]),
+            Self::Scan | Self::Exscan => options("scan_algorithm", &[RecursiveDoubling, Chain]),
+            Self::Gather => options("gather_algorithm", &[Flat, Binomial]),
+            Self::Scatter => options("scatter_algorithm", &[Flat, Binomial]),
+            Self::Allgather =>
+                options("allgather_algorithm", &[Flat, Ring, RecursiveDoubling, Bruck, TwoLevel]),
+            Self::Allgatherv => options("allgatherv_algorithm", &[Flat, Ring, Bruck]),
+            Self::Alltoall => options("alltoall_algorithm", &[Flat, Pairwise, Bruck]),
+            Self::Alltoallv => options("alltoallv_algorithm", &[Flat, Pairwise]),
+            Self::ReduceScatter | Self::ReduceScatterBlock =>
+                options("reduce_scatter_algorithm", &[Flat, Pairwise, RecursiveHalving]),
+            Self::Gatherv | Self::Scatterv | Self::Neighbor =>
+                Options { setting: None, algorithms: &[Flat] },
+        }
+    }
+
+    /// If it has a two-level form, the algorithms among the node leaders and those inside a node.
+    #[rustfmt::skip]
+    pub const fn level_options(self) -> Option<[Options; 2]> {
+        const REDUCE: &[Algorithm] = &[Flat, Binomial, Pairwise, Rabenseifner];
+        Some(match self {
+            Self::Barrier => [
+                options("barrier_inter_node", &[Flat, Central, Dissemination]),
+                options("barrier_intra_node", &[Flat, Binomial]),
+            ],
+            Self::Bcast => [
+                options("bcast_inter_node", &[
+                    Flat, Binomial, Knomial, ScatterRingAllgather, ScatterDoublingAllgather,
+                    Pipelined, ZeroCopy,
+                ]),
+                options("bcast_intra_node", &[
+                    Flat, Binomial, Knomial, ScatterRingAllgather, ScatterDoublingAllgather,
+                    Pipelined, ZeroCopy, Shmem,
+                ]),
+            ],
+            Self::Reduce =>
+                [options("reduce_inter_node", REDUCE), options("reduce_intra_node", REDUCE)],
+            Self::Allreduce => [
+                options("allreduce_inter_node", &[
+                    Flat, Central, RecursiveDoubling, Rabenseifner, Ring, Pairwise, FlatSplit,
+                ]),
+                options("allreduce_intra_node", REDUCE),
+            ],
+            Self::Allgather => [
+                options("allgather_inter_node", &[Flat, Ring, RecursiveDoubling, Bruck]),
+                options("allgather_intra_node", &[Flat, Binomial]),
+            ],
+            _ => return None,
+        })
+    }
+
+    /// Every algorithm of this collective. A two-level form comes as often as it takes to show
+    /// each algorithm of each level.
+    ///
+    /// ```
+    /// use rondo_core::schedule::{Call, Collective, Plan};
+    /// use rondo_core::settings::Settings;
+    ///
+    /// for variant in Collective::Allreduce.variants() {
+    ///     let mut settings = Settings::default();
+    ///     variant.force(&mut settings);
+    ///     let plan = Plan::select(&Call::new(variant.collective, 0, 4), &settings.collectives);
+    ///     assert_eq!(plan.algorithm(), variant.algorithm);
+    /// }
+    /// ```
+    pub fn variants(self) -> impl Iterator<Item = Variant> {
+        self.options().algorithms.iter().flat_map(move |&algorithm| {
+            let levels = self.level_options().filter(|_| algorithm == TwoLevel);
+            let lists = levels.map(|levels| levels.map(|level| level.algorithms));
+            let count = lists.map_or(1, |[inter, intra]| inter.len().max(intra.len()));
+            (0..count).map(move |index| Variant {
+                collective: self,
+                algorithm,
+                levels: lists.map(|lists| lists.map(|list| list[index % list.len()])),
+            })
+        })
+    }
+}
+
+/// One way to run a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Variant {
+    /// The collective.
+    pub collective: Collective,
+    /// The algorithm.
+    pub algorithm: Algorithm,
+    /// For a two-level form, the algorithm among the leaders and the one inside a node.
+    pub levels: Option<[Algorithm; 2]>,
+}
+
+impl Variant {
+    /// The name and value of each setting that it takes to force this variant.
+    pub fn settings(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let levels = self.collective.level_options().zip(self.levels);
+        [(self.collective.options(), self.algorithm)]
+            .into_iter()
+            .chain(levels.into_iter().flat_map(|(options, chosen)| options.into_iter().zip(chosen)))
+            .filter_map(|(options, algorithm)| Some((options.setting?, algorithm.name())))
+    }
+
+    /// Forces this variant wherever it can apply.
+    pub fn force(self, settings: &mut Settings) {
+        for (name, value) in self.settings() {
+            let known = Settings::find(name).is_some_and(|row| row.set(settings, value));
+            debug_assert!(known, "{name} cannot be {value}");
+        }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.collective, self.algorithm)?;
+        self.levels.map_or(Ok(()), |[inter, intra]| write!(f, " ({inter} over {intra})"))
+    }
+}

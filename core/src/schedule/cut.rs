@@ -1,0 +1,76 @@
+//! A span that is cut into a block for each member of a team.
+
+use core::ops::Range;
+
+use super::{Nodes, Span};
+
+/// Consecutive blocks. Those at the end may be short or empty.
+#[derive(Clone, Copy)]
+pub(super) struct Cut<'a> {
+    pub whole: Span,
+    sizes: Sizes<'a>,
+}
+
+#[derive(Clone, Copy)]
+enum Sizes<'a> {
+    Each(u64),
+    /// Finding a block takes time in proportion to its number.
+    Listed(&'a [u64]),
+    /// So many bytes for each rank of a node.
+    ByNode(Nodes<'a>, u64),
+}
+
+impl<'a> Cut<'a> {
+    /// Blocks of `each` bytes.
+    #[inline]
+    pub fn even(whole: Span, each: u64) -> Self {
+        Self { whole, sizes: Sizes::Each(each) }
+    }
+
+    /// `count` blocks of whole elements, the largest as small as it can be.
+    pub fn split(whole: Span, count: u32, element: u64) -> Self {
+        Self::even(whole, whole.len.div_ceil(element * u64::from(count)) * element)
+    }
+
+    /// Blocks of the given sizes.
+    pub fn listed(whole: Span, sizes: &'a [u64]) -> Self {
+        Self { whole, sizes: Sizes::Listed(sizes) }
+    }
+
+    /// A block for each node, with `each` bytes for each of its ranks.
+    pub fn by_node(whole: Span, nodes: Nodes<'a>, each: u64) -> Self {
+        let one = nodes.count() == 1;
+        Self { whole, sizes: if one { Sizes::Each(whole.len) } else { Sizes::ByNode(nodes, each) } }
+    }
+
+    /// The same blocks of another span.
+    #[inline]
+    pub fn of(self, whole: Span) -> Self {
+        Self { whole, ..self }
+    }
+
+    /// One block.
+    #[inline]
+    pub fn block(&self, index: u32) -> Span {
+        self.run(index..index + 1)
+    }
+
+    /// Consecutive blocks as one span.
+    #[inline]
+    pub fn run(&self, blocks: Range<u32>) -> Span {
+        let start = self.bytes(0..blocks.start);
+        self.whole.part(start, self.bytes(blocks))
+    }
+
+    #[inline]
+    fn bytes(&self, Range { start, end }: Range<u32>) -> u64 {
+        match self.sizes {
+            Sizes::Each(each) => u64::from(end - start) * each,
+            Sizes::Listed(sizes) => sizes[start as usize..end as usize].iter().sum(),
+            Sizes::ByNode(nodes, each) => {
+                let before = |node| nodes.ranks_before(node).map_or(0, u64::from);
+                (before(end) - before(start)) * each
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Choosing an algorithm: by the table, unless a setting forces one that can apply.
+
+mod condition;
+mod table;
+
+use core::fmt::{self, Formatter};
+
+use super::{Algorithm, Call, Collective, MAX_STEPS};
+use crate::settings::{Collectives, ShowBytes};
+use table::Row;
+
+/// An algorithm with all its parameters.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Choice {
+    pub algorithm: Algorithm,
+    pub inter: Algorithm,
+    pub intra: Algorithm,
+    pub inter_factor: u8,
+    pub intra_factor: u8,
+    pub zero_copy_factor: u8,
+    pub segment_size: u64,
+    pub shmem_segment: u64,
+    pub reduce_segment: u64,
+}
+
+/// Which algorithm of a call a setting forces.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Whole,
+    Inter,
+    Intra,
+}
+
+impl Choice {
+    #[inline]
+    pub fn new(call: &Call, settings: &Collectives) -> Self {
+        let (row, algorithm) = decide(call, settings);
+        let level = |level, default| match algorithm {
+            Algorithm::TwoLevel => honoured(call, settings, level).unwrap_or(default),
+            _ => default,
+        };
+        // The fields of the settings are public, so they may lie outside what the parser accepts.
+        let factor = |factor: u32| factor.clamp(2, MAX_STEPS as u32) as u8;
+        let segment = |bytes: u64| bytes.clamp(1, 1 << 32);
+        Self {
+            algorithm,
+            inter: level(Level::Inter, row.levels[0]),
+            intra: level(Level::Intra, row.levels[1]),
+            inter_factor: settings.knomial_inter_factor.map_or(row.factors[0], factor),
+            intra_factor: settings.knomial_intra_factor.map_or(row.factors[1], factor),
+            zero_copy_factor: factor(settings.zero_copy_factor),
+            segment_size: segment(settings.segment_size),
+            shmem_segment: segment(settings.shmem_segment),
+            reduce_segment: settings.reduce_segment.map_or(u64::MAX, segment),
+        }
+    }
+}
+
+/// The row that fits a call, and the algorithm once settings have had their say.
+#[inline]
+fn decide(call: &Call, settings: &Collectives) -> (&'static Row, Algorithm) {
+    let forced = match call.remote_size {
+        0 => honoured(call, settings, Level::Whole),
+        _ => Some(Algorithm::Bridge),
+    };
+    let row = table::row(call, settings, forced == Some(Algorithm::TwoLevel));
+    (row, forced.unwrap_or(row.algorithm))
+}
+
+#[inline]
+fn forced(call: &Call, settings: &Collectives, level: Level) -> Option<Algorithm> {
+    settings.forced(call.collective)[level as usize]
+}
+
+#[inline]
+fn honoured(call: &Call, settings: &Collectives, level: Level) -> Option<Algorithm> {
+    forced(call, settings, level).filter(|&algorithm| obstacle(call, level, algorithm).is_none())
+}
+
+fn options(collective: Collective, level: Level) -> Option<super::Options> {
+    match level {
+        Level::Whole => Some(collective.options()),
+        Level::Inter => Some(collective.level_options()?[0]),
+        Level::Intra => Some(collective.level_options()?[1]),
+    }
+}
+
+/// Why an algorithm cannot serve a call, if it cannot.
+#[cold]
+fn obstacle(call: &Call, level: Level, algorithm: Algorithm) -> Option<&'static str> {
+    let members = if level == Level::Inter { call.nodes.count() } else { call.size };
+    let listed = options(call.collective, level).is_some_and(|o| o.algorithms.contains(&algorithm));
+    Some(match (call.collective, algorithm) {
+        _ if call.remote_size > 0 => "an intracommunicator",
+        _ if !listed => "another collective",
+        (_, Algorithm::Shmem) if level == Level::Whole && call.nodes.count() > 1 => {
+            "all ranks on one node"
+        }
+        (_, Algorithm::TwoLevel) if !nodes_keep_order(call) => {
+            "a commutative operation, or consecutive ranks on each node"
+        }
+        (Collective::Allreduce, Algorithm::Ring) if !call.commutative => "a commutative operation",
+        (Collective::Allgather, Algorithm::RecursiveDoubling) if !members.is_power_of_two() => {
+            "a power of two of ranks"
+        }
+        _ => return None,
+    })
+}
+
+/// Whether combining each node's operands first gives a right result.
+#[inline]
+fn nodes_keep_order(call: &Call) -> bool {
+    call.commutative || !call.collective.is_reduction() || call.nodes.consecutive()
+}
+
+/// Writes which algorithm a call gets and why, a fact to a line.
+pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>) -> fmt::Result {
+    let (choice, (row, _)) = (Choice::new(call, settings), decide(call, settings));
+    let spread = call.nodes.count() > 1;
+    let parts = [
+        (Level::Whole, "algorithm", choice.algorithm, spread),
+        (Level::Inter, "among leaders", choice.inter, true),
+        (Level::Intra, "inside a node", choice.intra, false),
+    ];
+    let parts = &parts[..if choice.algorithm == Algorithm::TwoLevel { 3 } else { 1 }];
+    for &(_, title, algorithm, spread) in parts {
+        write!(f, "{title}: {algorithm}")?;
+        let factor = if spread { choice.inter_factor } else { choice.intra_factor };
+        let segments = ShowBytes(choice.segment_size);
+        match algorithm {
+            Algorithm::Knomial => writeln!(f, ", factor {factor}"),
+            Algorithm::Pipelined => writeln!(f, ", segments of {segments}"),
+            Algorithm::ZeroCopy => {
+                writeln!(f, ", factor {}, segments of {segments}", choice.zero_copy_factor)
+            }
+            _ => writeln!(f),
+        }?;
+    }
+
+    let mut by_table = false;
+    for &(level, ..) in parts {
+        by_table |= honoured(call, settings, level).is_none();
+        let setting = options(call.collective, level).and_then(|options| options.setting);
+        let (Some(setting), Some(wanted)) = (setting, forced(call, settings, level)) else {
+            continue;
+        };
+        match obstacle(call, level, wanted) {
+            Some(need) => writeln!(f, "ignored: {setting} = {wanted}, which needs {need}"),
+            None => writeln!(f, "because: {setting} = {wanted}"),
+        }?;
+    }
+    if call.remote_size > 0 {
+        return writeln!(f, "because: the call is on an intercommunicator");
+    }
+    if by_table {
+        write!(f, "because: the table's first row that fits ")?;
+        for (index, condition) in row.when.iter().enumerate() {
+            f.write_str(if index == 0 { "says that " } else { ", and " })?;
+            condition.explain(call, settings, f)?;
+        }
+        writeln!(f, "{}", if row.when.is_empty() { "is its last, with no condition" } else { "" })?;
+    }
+    Ok(())
+}

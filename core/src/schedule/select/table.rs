@@ -1,0 +1,147 @@
+//! The table that chooses an algorithm: the first row whose conditions all hold.
+
+use super::condition::Condition;
+use crate::schedule::Algorithm::{self, *};
+use crate::schedule::{Call, Collective};
+use crate::settings::Collectives;
+
+/// What a row picks, and when.
+#[derive(Debug)]
+pub(super) struct Row {
+    pub when: &'static [Condition],
+    pub algorithm: Algorithm,
+    /// The algorithms among the leaders and inside a node, for a two-level form.
+    pub levels: [Algorithm; 2],
+    /// The k-nomial factors of those two levels.
+    pub factors: [u8; 2],
+}
+
+const PLAIN: Row = Row { when: &[], algorithm: Flat, levels: [Flat; 2], factors: [4; 2] };
+
+/// Turns the rows into straight-line tests, as this runs in every call. A collective's last row
+/// has no condition, and is two-level if it has such a form, so that forcing one finds its levels.
+macro_rules! table {
+    ($($($collective:ident)|+ {
+        $([$($when:ident),*] => $algorithm:ident $(($inter:ident, $intra:ident))? $(factors $factors:expr)?;)+
+    })*) => {
+        /// The first row that fits a call, among the two-level ones alone if `two_level` is set.
+        #[inline(always)]
+        #[allow(clippy::needless_update, reason = "a row may give every field")]
+        pub(super) fn row(call: &Call, settings: &Collectives, two_level: bool) -> &'static Row {
+            match call.collective {
+                $($(Collective::$collective)|+ => {$(
+                    if (!two_level || $algorithm == TwoLevel)
+                        $(&& Condition::$when.holds(call, settings))*
+                    {
+                        return &Row {
+                            when: &[$(Condition::$when),*],
+                            algorithm: $algorithm,
+                            $(levels: [$inter, $intra],)?
+                            $(factors: $factors,)?
+                            ..PLAIN
+                        };
+                    }
+                )+})*
+            }
+            &PLAIN
+        }
+    };
+}
+
+table! {
+    Barrier {
+        [Pair] => Flat;
+        [OneNode, Few] => Flat;
+        [OneNode, Crowded] => Central;
+        [OneLevel] => Dissemination;
+        [] => TwoLevel(Dissemination, Flat);
+    }
+    Bcast {
+        [Mvapich2, SmallSystem, ShortMsg] => Binomial;
+        [Mvapich2, SmallSystem, LargeMsg, ScatterRing] => ScatterRingAllgather;
+        [Mvapich2, SmallSystem, LargeMsg] => ScatterDoublingAllgather;
+        [Mvapich2, ShortMsg, ShmemMsg] => TwoLevel(Binomial, Shmem);
+        [Mvapich2, ShortMsg] => TwoLevel(Binomial, Knomial);
+        [Mvapich2, ScatterRing, ShmemMsg] => TwoLevel(ScatterRingAllgather, Shmem);
+        [Mvapich2, ScatterRing] => TwoLevel(ScatterRingAllgather, Knomial);
+        [Mvapich2, ShmemMsg] => TwoLevel(ScatterDoublingAllgather, Shmem);
+        [Mvapich2] => TwoLevel(ScatterDoublingAllgather, Knomial);
+
+        [Pair] => Flat;
+        [OneNode] => Shmem;
+        [OneLevel, Short] => Knomial;
+        [OneLevel] => ScatterDoublingAllgather;
+        [Tiny] => TwoLevel(Knomial, Shmem) factors [8, 4];
+        [Short] => TwoLevel(Knomial, Shmem);
+        [] => TwoLevel(ScatterDoublingAllgather, Shmem);
+    }
+    Reduce {
+        [Pair] => Flat;
+        [OneNode, Few, Crowded] => Flat;
+        [OneNode, Few, ShortVector] => Flat;
+        [OneLevel, ShortVector] => Binomial;
+        [OneLevel, Crowded] => Binomial;
+        [OneLevel, Few] => Pairwise;
+        [OneLevel] => Rabenseifner;
+        [ShortVector] => TwoLevel(Binomial, Binomial);
+        [] => TwoLevel(Rabenseifner, Rabenseifner);
+    }
+    Allreduce {
+        [Pair, ShortPair] => Flat;
+        [Pair] => Pairwise;
+        [OneNode, Few, Tiny] => Flat;
+        [OneNode, Crowded, ShortShare] => Central;
+        [OneNode, Crowded] => FlatSplit;
+        [OneLevel, ShortVector] => RecursiveDoubling;
+        [OneNode, Few] => Pairwise;
+        [OneLevel, PowerOfTwo] => Rabenseifner;
+        [OneLevel, ShortShare] => Rabenseifner;
+        [OneLevel, Commutative] => Ring;
+        [OneLevel] => Pairwise;
+        [ShortVector] => TwoLevel(RecursiveDoubling, Binomial);
+        [] => TwoLevel(Rabenseifner, Rabenseifner);
+    }
+    Scan | Exscan {
+        [Pair] => Chain;
+        [ShortVector] => RecursiveDoubling;
+        [Few] => Chain;
+        [] => RecursiveDoubling;
+    }
+    Gather | Scatter {
+        [Few] => Flat;
+        [Tiny] => Binomial;
+        [] => Flat;
+    }
+    Allgather {
+        [Pair] => Flat;
+        [OneNode, Few] => Flat;
+        [OneLevel, Short, PowerOfTwo] => RecursiveDoubling;
+        [OneLevel, Short] => Bruck;
+        [OneLevel] => Ring;
+        [Tiny] => TwoLevel(Bruck, Binomial);
+        [Short] => TwoLevel(Bruck, Flat);
+        [] => TwoLevel(Ring, Flat);
+    }
+    Allgatherv {
+        [Few] => Flat;
+        [OneNode] => Flat;
+        [] => Bruck;
+    }
+    Alltoall {
+        [Few] => Flat;
+        [Tiny] => Bruck;
+        [Short] => Flat;
+        [Crowded] => Flat;
+        [] => Pairwise;
+    }
+    ReduceScatter | ReduceScatterBlock {
+        [Pair] => Pairwise;
+        [Few, Crowded] => Flat;
+        [Few, ShortVector] => Flat;
+        [ShortShare] => RecursiveHalving;
+        [] => Pairwise;
+    }
+    Gatherv | Scatterv | Alltoallv | Neighbor {
+        [] => Flat;
+    }
+}
