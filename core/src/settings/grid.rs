@@ -3,7 +3,6 @@
 use core::fmt::{self, Formatter};
 
 use super::kind::{Kind, Or, Switch};
-use super::section;
 use crate::grid::Machine;
 
 section! {
