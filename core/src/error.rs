@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::engine::Mismatch;
+use crate::grid;
 use crate::group::GroupError;
 use crate::op::OpError;
 use crate::store::OutOfMemory;
@@ -73,6 +74,8 @@ pub enum Error {
     Reentered,
     /// A reduction operation cannot be applied.
     Op(OpError),
+    /// A topology cannot be made, or cannot answer.
+    Grid(grid::Error),
     /// A group or communicator cannot be made.
     Group(GroupError),
 }
@@ -87,6 +90,12 @@ impl Error {
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Self {
         Self::NoMemory(error)
+    }
+}
+
+impl From<grid::Error> for Error {
+    fn from(error: grid::Error) -> Self {
+        Self::Grid(error)
     }
 }
 
@@ -141,6 +150,7 @@ impl fmt::Display for Error {
             Self::Mismatch(mismatch) => mismatch.fmt(f),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Op(error) => error.fmt(f),
+            Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
         }
     }

@@ -8,7 +8,7 @@ use rondo_core::grid::Location;
 const ANYWHERE: u32 = Location::ANYWHERE;
 
 /// The socket and last-level cache that the calling thread is bound to. The node is left 0.
-pub fn locate() -> Location {
+pub(crate) fn locate() -> Location {
     // SAFETY: all zeroes are the empty set, which stays empty if the call fails.
     let allowed = unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();

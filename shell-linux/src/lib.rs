@@ -30,12 +30,11 @@
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
 //! | large buffers that are sent with one copy | [`NodeBuffer`] |
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
+//! | process grids and halo exchanges | [`grid`], [`rondo_core::Comm::cartesian`], [`Neighborhood`] |
 //!
 //! Elements are [`Pod`]: numbers, arrays of them, and `#[repr(C)]` structs that derive it.
 //! A rank makes its calls from the thread that called [`init`].
 
-#[doc(hidden)]
-pub mod hardware;
 #[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
@@ -44,6 +43,7 @@ pub mod settings;
 pub mod profile;
 pub mod test;
 
+mod hardware;
 mod memory;
 mod node;
 mod node_buffer;
@@ -60,11 +60,14 @@ pub use rondo_core::{
     ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
     Max, Min, Operator, Prod, Status, Sum, Tag,
 };
+pub use rondo_core::{Neighborhood, grid};
 pub use start::{Linux, StartError};
 pub use world::{World, init};
 
 /// A communicator. Its methods are those of [`rondo_core::Comm`] and [`Collectives`].
 pub type Comm = rondo_core::Comm<'static, Linux>;
+/// A Cartesian communicator: see [`rondo_core::Grid`].
+pub type Grid = rondo_core::Grid<'static, Linux>;
 /// Starts non-blocking calls: see [`rondo_core::Scope`].
 pub type Scope<'scope, 'env> = rondo_core::Scope<'scope, 'env, Linux>;
 /// A non-blocking call: see [`rondo_core::Request`].

@@ -77,7 +77,7 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
 impl<'b, S: Shell> Collectives<'b> for Comm<'_, S> {}
 
 #[inline(always)]
-fn expect(given: usize, needed: usize) -> Result<(), Error> {
+pub(super) fn expect(given: usize, needed: usize) -> Result<(), Error> {
     if given == needed {
         Ok(())
     } else {

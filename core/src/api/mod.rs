@@ -2,6 +2,7 @@
 
 mod collective;
 mod construct;
+mod grid;
 mod operator;
 mod persistent;
 mod scope;
@@ -11,6 +12,7 @@ use core::fmt;
 use bytemuck::Pod;
 
 pub use self::collective::{Collectives, InPlace, Input};
+pub use self::grid::{Grid, Neighborhood};
 pub use self::operator::{Commutative, Max, Min, Operator, Prod, Sum};
 pub use self::persistent::{Persistent, Recorded, Recorder};
 pub use self::scope::{Request, Scope};

@@ -117,7 +117,7 @@ impl<'a> Cartesian<'a> {
     }
 
     /// The coordinates of a rank.
-    pub fn coords(self, rank: u32) -> Result<impl Iterator<Item = u32> + use<'a>, Error> {
+    pub fn coords(self, rank: u32) -> Result<impl ExactSizeIterator<Item = u32> + use<'a>, Error> {
         Error::check_rank(rank, self.size)?;
         Ok(self.lines().map(move |line| line.position(rank)))
     }

@@ -79,6 +79,8 @@ pub enum Error {
     Index(usize),
     /// Some edge of the graph is known to only one of its ends.
     Unmatched,
+    /// The communicator is not a grid.
+    NoTopology,
     /// The text is not a list of lengths.
     Lengths,
     /// The text does not describe a machine.
@@ -139,6 +141,7 @@ impl fmt::Display for Error {
                 "an edge of the graph is listed at only one of its ends, so a neighbourhood \
                  collective would never finish: list each edge at both, equally often",
             ),
+            Self::NoTopology => f.write_str("the communicator is not a grid: make one from it"),
             Self::Lengths => f.write_str("expected whole numbers below 2^32, such as 4x2x8"),
             Self::Machine => write!(f, "expected {}", Machine::SYNTAX),
             Self::Memory(error) => error.fmt(f),

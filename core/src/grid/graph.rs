@@ -1,7 +1,18 @@
-//! A graph that every rank knows in full (MPI 4.1, 8.5.3).
+//! The ways in which a program describes a graph (MPI 4.1, 8.5.3 and 8.5.4).
 
 use super::Error;
 use crate::store::{Array, Heap};
+
+/// A directed edge of a distributed graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    /// The rank that sends.
+    pub from: u32,
+    /// The rank that receives.
+    pub to: u32,
+    /// The weight, which is only kept for queries.
+    pub weight: u32,
+}
 
 /// The neighbours of each node, in the form of `MPI_Graph_create`.
 #[derive(Debug)]

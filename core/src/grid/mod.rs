@@ -32,7 +32,7 @@ mod topology;
 
 pub use cartesian::{Axis, Cartesian, Shift};
 pub use error::Error;
-pub use graph::Graph;
+pub use graph::{Graph, Link};
 pub use machine::{Location, Machine, parse_lengths};
 pub use place::{Placement, Traffic};
 pub use shape::{balanced, least_halo};

@@ -8,6 +8,7 @@ mod collective;
 mod construct;
 mod guard;
 mod point;
+mod topology;
 mod wait;
 
 use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};

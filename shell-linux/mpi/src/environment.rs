@@ -49,7 +49,7 @@ fn start(level: i32) -> Result {
     let process = Process::start(threads).map_err(|error| Error::new(ERR_OTHER, || error))?;
     THREADS.get_or_init(|| (level, this_thread()));
     entry::start(process, threads);
-    Ok(())
+    crate::topology::cartesian::find_hardware()
 }
 
 pub(crate) fn init(_argc: *mut i32, _argv: *mut *mut *mut u8) -> Result {

@@ -23,6 +23,7 @@ mod op;
 mod p2p;
 mod request;
 mod status;
+mod topology;
 
 #[allow(
     non_snake_case,

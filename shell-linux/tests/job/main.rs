@@ -1,4 +1,5 @@
 //! Jobs of Rust programs, run with `rondo::test`.
 
 mod failures;
+mod grid;
 mod soak;

@@ -5,6 +5,7 @@ use core::slice;
 use bytemuck::{Pod, Zeroable};
 
 use super::{bcast, buffer, check_disjoint};
+use super::buffer;
 use crate::group::GroupError;
 use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;

@@ -1,6 +1,7 @@
 //! The C library, tested as its users see it: C programs, built with `mpicc` and run with `mpiexec`.
 
 mod endings;
+mod grids;
 mod harness;
 mod prefix;
 mod protocols;
@@ -48,4 +49,21 @@ cases!(sends:
     a_buffer_holds_what_the_standard_promises on [1, 3],
     a_waiting_message_blocks_no_space on [1, 3],
     a_communicators_buffer_grows_and_flushes on [1, 3],
+);
+cases!(topologies:
+    dims_are_balanced_around_fixed_entries on [1],
+    a_grid_answers_queries on [7],
+    a_grid_is_sliced_along_any_dimensions on [8],
+    a_grid_of_no_dimensions_has_one_rank on [2],
+    impossible_topologies_are_refused on [2],
+    a_graph_answers_queries on [4],
+    adjacent_edges_keep_their_order_and_weights on [1, 3],
+    any_rank_may_supply_any_edge on [1, 4],
+    an_edge_with_one_end_is_an_error_on_every_rank on [3],
+);
+cases!(neighbors:
+    on_grids_with_short_axes on [1, 2, 6],
+    on_a_graph_with_repeated_edges on [1, 3],
+    on_a_directed_graph on [1, 4],
+    a_halo_stays_within_one_array on [1, 2, 3],
 );

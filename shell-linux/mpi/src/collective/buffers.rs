@@ -54,7 +54,7 @@ impl Side {
     }
 
     #[inline(always)]
-    pub(super) fn whole(self, count: i64, datatype: DatatypeHandle) -> Result<Buffer> {
+    pub(crate) fn whole(self, count: i64, datatype: DatatypeHandle) -> Result<Buffer> {
         self.elements(self.count(count)?, self.datatype(datatype)?)
     }
 

@@ -57,6 +57,7 @@ impl From<rondo::Error> for Error {
             BadPacket(_) => ERR_INTERN,
             Op(_) => ERR_OP,
             Group(error) => crate::group::class_of(error),
+            Grid(error) => crate::topology::error_class(error),
             _ => ERR_OTHER,
         };
         Self::new(class, || error)

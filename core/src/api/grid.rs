@@ -1,0 +1,183 @@
+//! Cartesian communicators, and the collectives among their neighbours.
+
+use core::fmt;
+use core::iter::repeat_n;
+use core::ops::Deref;
+
+use bytemuck::Pod;
+
+use super::collective::{expect, sealed};
+use super::{Comm, source, target};
+use crate::Error;
+use crate::grid::{self, Axis, Cartesian, Machine, Shift, Topology};
+use crate::runtime::{Buffer, Operation};
+use crate::seam::Shell;
+use crate::store::{Array, Heap};
+
+/// A communicator whose ranks form a grid, in which the last coordinate changes fastest.
+///
+/// It is a [`Comm`] too, and [`Neighborhood`] has its halo exchanges.
+///
+/// ```
+/// use rondo_core::grid::{self, Axis};
+/// use rondo_core::{Comm, Error, Neighborhood, seam::Shell};
+///
+/// /// The ranks above, below, left and right of this one on a torus.
+/// fn around(world: &Comm<impl Shell>) -> Result<[u32; 4], Error> {
+///     let mut dims = [0; 2];
+///     grid::balanced(world.size(), &mut dims)?;
+///     let torus = world.cartesian(&dims.map(Axis::periodic), true)?.expect("a cell for each rank");
+///     let mut ranks = [0; 4];
+///     torus.neighbor_allgather(&[torus.rank()], &mut ranks)?;
+///     Ok(ranks)
+/// }
+/// ```
+pub struct Grid<'r, S: Shell>(Comm<'r, S>);
+
+impl<'r, S: Shell> Comm<'r, S> {
+    /// Arranges the first ranks in a grid; any others get `None`. All ranks call it alike.
+    ///
+    /// With `reorder`, the ranks are renumbered so that each node, socket and shared cache has a
+    /// compact block. [`grid`] has three ways to choose the lengths of the axes.
+    pub fn cartesian(&self, axes: &[Axis], reorder: bool) -> Result<Option<Grid<'r, S>>, Error> {
+        let runtime = self.runtime;
+        let made =
+            runtime.as_call(&"cartesian", || runtime.cartesian(&self.inner, axes, reorder))?;
+        Ok(made.map(|inner| Grid(Self { runtime, inner })))
+    }
+
+    /// This communicator as a grid, if it is one or a duplicate of one.
+    pub fn as_grid(&self) -> Option<Grid<'r, S>> {
+        self.inner.topology()?.grid().map(|_| Grid(self.clone()))
+    }
+
+    /// The machine that the setting `machine` describes, or else the hierarchy of nodes, sockets
+    /// and caches that these ranks run on. All ranks call it.
+    pub fn machine(&self) -> Result<Machine, Error> {
+        self.runtime.as_call(&"machine", || self.runtime.machine(&self.inner))
+    }
+}
+
+impl<S: Shell> Grid<'_, S> {
+    /// The axes, and the conversions between any rank and its coordinates.
+    pub fn layout(&self) -> Cartesian<'_> {
+        self.inner.topology().and_then(Topology::grid).expect("a Grid is only made from a grid")
+    }
+
+    /// This rank's coordinates.
+    pub fn coords(&self) -> impl Iterator<Item = u32> {
+        self.layout().coords(self.rank()).into_iter().flatten()
+    }
+
+    /// This rank's partners when data moves `steps` positions along dimension `dim`.
+    pub fn shift(&self, dim: usize, steps: i32) -> Result<Shift, Error> {
+        Ok(self.layout().shift(self.rank(), dim, steps)?)
+    }
+
+    /// The grid through this rank along the dimensions to `keep`, such as its row. All ranks call
+    /// it alike.
+    pub fn slice(&self, keep: &[bool]) -> Result<Self, Error> {
+        let runtime = self.runtime;
+        let inner = runtime.as_call(&"slice", || runtime.slice_grid(&self.inner, keep))?;
+        Ok(Self(Comm { runtime, inner }))
+    }
+}
+
+impl<'r, S: Shell> Deref for Grid<'r, S> {
+    type Target = Comm<'r, S>;
+
+    fn deref(&self) -> &Comm<'r, S> {
+        &self.0
+    }
+}
+
+impl<S: Shell> Clone for Grid<'_, S> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<S: Shell> fmt::Debug for Grid<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Grid")
+            .field("rank", &self.rank())
+            .field("axes", &self.layout().axes())
+            .finish()
+    }
+}
+
+/// The collectives among the neighbours in a [`Grid`], in the same three forms as
+/// [`Collectives`](super::Collectives).
+///
+/// A buffer has a block for the neighbour below and the one above along each axis in turn. What
+/// is sent up arrives from below. Beyond the end of an open axis, the block is left alone.
+pub trait Neighborhood<'b>: sealed::Form<'b> {
+    /// Sends the whole input to each neighbour, and receives one of the same length from each.
+    fn neighbor_allgather<T: Pod>(
+        &self,
+        input: &'b [T],
+        output: &'b mut [T],
+    ) -> Result<Self::Output, Error> {
+        let (heap, topology, sides) = neighbors(self)?;
+        let output = cut::<T>(heap, (output.len(), target(output)), repeat_n(input.len(), sides))?;
+        let operation =
+            Operation::among_neighbors(heap, topology, heap.filled(source(input), sides)?, output)?;
+        // SAFETY: the signature borrows both buffers for `'b`.
+        unsafe { self.submit(&"neighbor_allgather", operation) }
+    }
+
+    /// Exchanges one block with each neighbour. All blocks have one length.
+    fn neighbor_alltoall<T: Pod>(
+        &self,
+        input: &'b [T],
+        output: &'b mut [T],
+    ) -> Result<Self::Output, Error> {
+        let (heap, topology, sides) = neighbors(self)?;
+        let counts = repeat_n(input.len().div_ceil(sides.max(1)), sides);
+        let input = cut::<T>(heap, (input.len(), source(input)), counts.clone())?;
+        let output = cut::<T>(heap, (output.len(), target(output)), counts)?;
+        let operation = Operation::among_neighbors(heap, topology, input, output)?;
+        // SAFETY: the signature borrows both buffers for `'b`.
+        unsafe { self.submit(&"neighbor_alltoall", operation) }
+    }
+
+    /// As [`neighbor_alltoall`](Self::neighbor_alltoall), with blocks of the given lengths.
+    fn neighbor_alltoallv<T: Pod>(
+        &self,
+        input: &'b [T],
+        input_counts: &[usize],
+        output: &'b mut [T],
+        output_counts: &[usize],
+    ) -> Result<Self::Output, Error> {
+        let (heap, topology, sides) = neighbors(self)?;
+        expect(input_counts.len(), sides).and(expect(output_counts.len(), sides))?;
+        let input = cut::<T>(heap, (input.len(), source(input)), input_counts.iter().copied())?;
+        let output = cut::<T>(heap, (output.len(), target(output)), output_counts.iter().copied())?;
+        let operation = Operation::among_neighbors(heap, topology, input, output)?;
+        // SAFETY: the signature borrows both buffers for `'b`.
+        unsafe { self.submit(&"neighbor_alltoallv", operation) }
+    }
+}
+
+impl<'b, F: sealed::Form<'b>> Neighborhood<'b> for F {}
+
+/// The heap and topology of a form's communicator, and the blocks in each buffer.
+fn neighbors<'a, 'b>(
+    form: &'a (impl sealed::Form<'b> + ?Sized),
+) -> Result<(Heap, &'a Topology, usize), Error> {
+    let (comm, heap) = form.place();
+    let topology = comm.topology().filter(|topology| topology.grid().is_some());
+    topology
+        .map(|topology| (heap, topology, topology.sources().len()))
+        .ok_or(grid::Error::NoTopology.into())
+}
+
+/// Cuts a buffer of `len` elements into blocks, which must cover it.
+fn cut<T>(
+    heap: Heap,
+    (len, whole): (usize, Buffer),
+    counts: impl ExactSizeIterator<Item = usize> + Clone,
+) -> Result<Array<Buffer>, Error> {
+    expect(len, counts.clone().fold(0, usize::saturating_add))?;
+    whole.blocks::<T>(heap, counts)
+}
