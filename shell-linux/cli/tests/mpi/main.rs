@@ -5,6 +5,7 @@ mod grids;
 mod harness;
 mod prefix;
 mod protocols;
+mod job;
 
 use harness::cases;
 
