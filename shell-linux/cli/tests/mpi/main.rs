@@ -67,4 +67,37 @@ cases!(neighbors:
     on_a_graph_with_repeated_edges on [1, 3],
     on_a_directed_graph on [1, 4],
     a_halo_stays_within_one_array on [1, 2, 3],
+cases!(info: pairs_keep_their_order on [1], strings_are_cut_to_fit on [1]);
+
+cases!(datatypes:
+    each_constructor_picks_its_elements on [1],
+    bounds_follow_padding_and_markers on [1],
+    contents_give_back_the_call on [1],
+    records_travel_from_bottom on [1, 2],
+    external32_is_big_endian_with_fixed_sizes on [1],
+    bad_datatype_arguments_are_refused on [1],
+);
+
+cases!(reductions:
+    operands_combine_in_rank_order on [1, 3, 4],
+    a_freed_op_and_type_last_until_wait on [3],
+    elements_of_any_size_reduce on [2, 3],
+    an_in_place_ireduce_keeps_the_roots_share on [4],
+    integers_wrap_and_know_their_sign on [2],
+    floats_reduce_at_any_offset_and_count on [2],
+    a_nan_wins_and_minus_zero_is_least on [2],
+    sums_have_the_same_bits_everywhere on [3, 4],
+    ties_go_to_the_lower_index on [3],
+    software_floats_match_the_compiler on [1],
+    undefined_reductions_are_refused on [1],
+);
+
+cases!(collectives:
+    every_collective_in_every_form on [1, 2, 3, 4, 7],
+    every_collective_between_two_groups on [2, 5],
+    the_two_groups_may_send_different_amounts on [3],
+    persistent_collectives_start_again on [1, 3],
+    a_barrier_advances_an_earlier_receive on [2],
+    only_significant_arguments_are_checked on [2],
+    #[ignore = "needs 6 GiB of memory"] sizes_past_32_bits on [2],
 );

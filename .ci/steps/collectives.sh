@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs Intel's benchmarks of the non-blocking collectives, and the C tests that need 6 GiB of memory.
+set -euo pipefail
+# shellcheck source=shell-linux/mpi/tests/lib.sh
+source shell-linux/mpi/tests/lib.sh
+
+python_env imb impi-rt impi-devel
+cases=(Ibcast Iallgather{,v} Igather{,v} Iscatter{,v} Ialltoall{,v} Ireduce{,_scatter} Iallreduce)
+on_rondo 2 "$TOOLS/imb/bin/IMB-NBC" "${cases[@]}" Ibarrier -msglog 17:18 -iter 10 >"$SCRATCH/nbc.txt"
+[[ $(grep -cE '^ +262144 ' "$SCRATCH/nbc.txt") == "${#cases[@]}" ]]
+grep -q 'Benchmarking Ibarrier' "$SCRATCH/nbc.txt"
+echo "IMB-NBC ran ${cases[*]} Ibarrier"
+
+cargo test --quiet --package rondo-cli --test mpi -- --ignored sizes_past_32_bits
