@@ -1,5 +1,6 @@
 //! The Rondo simulator.
 
+pub mod conformance;
 pub mod job;
 pub mod case;
 pub mod cost;

@@ -36,7 +36,7 @@ use self::request::Request;
 use crate::Error;
 use crate::seam::{Arrival, Shell, Transport};
 use crate::settings::{Collectives, Memory, Settings};
-use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for};
+use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
 
 pub(crate) struct Engine<S: Shell> {
     pub(crate) transport: S::Transport,
@@ -79,7 +79,7 @@ impl<S: Shell> Engine<S> {
 
     /// Eager messages get twice their credit, against fragmentation.
     fn arena_bytes(memory: &Memory) -> usize {
-        (2 * memory.eager_memory + memory.scratch_memory) as usize + LINE
+        2 * lendable(memory.eager_memory) + lendable(memory.scratch_memory) + LINE
     }
 
     pub(crate) fn new(

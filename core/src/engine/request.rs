@@ -219,6 +219,8 @@ impl<S: Shell> Engine<S> {
         pattern: Pattern,
         buffer: Buffer,
     ) -> Result<Slot<Request>, Error> {
+        // New work would set the old work going again, whose buffers may have gone.
+        self.fault.map_or(Ok(()), Err)?;
         let slot = self.requests.insert(|| Request {
             state,
             owner,
@@ -302,7 +304,7 @@ impl<S: Shell> Engine<S> {
                 self.complete(slot, State::Cancelled);
             }
             State::Queued(_) => self.cancel_queued(slot),
-            State::Offered => self.reply(slot, State::Retracting),
+            State::Offered if self.fault.is_none() => self.reply(slot, State::Retracting),
             _ => {}
         }
         Ok(())

@@ -29,7 +29,7 @@ use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::schedule::virtual_node;
 use crate::seam::{Probe, Shell};
 use crate::settings::{Memory, Settings};
-use crate::store::{Array, Heap, LINE, Region};
+use crate::store::{Array, Heap, LINE, Region, lendable};
 
 /// A rank's place in its job.
 #[derive(Clone, Copy, Debug)]
@@ -71,7 +71,7 @@ impl<S: Shell> Runtime<S> {
     /// The storage that [`Runtime::new`] takes in a job of `size` ranks. Only the part that is used
     /// is ever touched.
     pub fn storage_bytes(memory: &Memory, size: u32) -> usize {
-        Engine::<S>::storage_bytes(memory, size) + memory.object_memory as usize + LINE
+        Engine::<S>::storage_bytes(memory, size) + lendable(memory.object_memory) + LINE
     }
 
     /// Starts a rank. It sends nothing, so the other ranks may start later.
@@ -87,7 +87,7 @@ impl<S: Shell> Runtime<S> {
         Error::check_rank(rank, size)?;
         Error::check_rank(size - 1, 1 << RANK_BITS)?;
         let short = Error::NoStorage { needed: Self::storage_bytes(&settings.memory, size) as u64 };
-        let heap = Heap::new(storage.take(settings.memory.object_memory as usize).ok_or(short)?)?;
+        let heap = Heap::new(storage.take(lendable(settings.memory.object_memory)).ok_or(short)?)?;
         let mover = Mover::new(Copier::new(&settings.protocol), probe);
         let engine =
             Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;

@@ -10,7 +10,7 @@ use super::layout::Control;
 
 const CLASSES: u32 = u64::BITS;
 /// A class that has been silent for this many busy sweeps is no longer watched.
-const FORGET_AFTER: u32 = 1024;
+const FORGET_AFTER: u32 = if cfg!(loom) { 2 } else { 1024 };
 
 /// The sender's side, after its fence.
 #[inline(always)]

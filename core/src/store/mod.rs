@@ -13,5 +13,5 @@ pub(crate) use arena::Arena;
 pub use heap::{Array, Heap, OutOfMemory, Shared};
 pub(crate) use list::{Link, Linked, List};
 pub use region::Region;
-pub(crate) use region::{LINE, Lent, bytes_for};
+pub(crate) use region::{LINE, Lent, bytes_for, lendable};
 pub(crate) use slab::{MAX_ENTRIES, Slab, Slot};

@@ -74,6 +74,11 @@ pub(crate) fn bytes_for<T>(count: usize) -> usize {
     count * size_of::<T>() + LINE
 }
 
+/// A pool's size, cut to where the sum of a few cannot overflow.
+pub(crate) fn lendable(bytes: u64) -> usize {
+    bytes.min(usize::MAX as u64 / 8) as usize
+}
+
 /// A slice in a region, indexed by rank. Its values are never dropped.
 pub(crate) struct Lent<T>(NonNull<[T]>);
 

@@ -1,8 +1,14 @@
 //! The production engine in the simulator.
 
+mod collective;
+mod conformance;
 mod model;
+mod packets;
 mod point;
+mod refusals;
+mod serial;
 mod setup;
+mod stories;
 
 use arbitrary::Unstructured;
 
@@ -25,4 +31,19 @@ fn for_seeds(seeds: u64, scenario: fn(&mut Unstructured) -> arbitrary::Result<()
 #[test]
 fn point_to_point_follows_the_model() {
     for_seeds(3000, point::check);
+}
+
+#[test]
+fn collectives_give_the_serial_result() {
+    for_seeds(1000, collective::check);
+}
+
+#[test]
+fn forged_packets_are_refused_or_harmless() {
+    for_seeds(3000, packets::check);
+}
+
+#[test]
+fn ranks_that_disagree_about_a_collective_do_no_harm() {
+    for_seeds(2000, refusals::check);
 }

@@ -5,7 +5,6 @@ use core::slice;
 use bytemuck::{Pod, Zeroable};
 
 use super::{bcast, buffer, check_disjoint};
-use super::buffer;
 use crate::group::GroupError;
 use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;

@@ -1,0 +1,194 @@
+//! The conformance suite accepts sound transports, and names the flaw of each broken one.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::ptr::NonNull;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use rondo_core::settings::Protocol;
+use rondo_core::shm::{Layout, OneAddressSpace, SharedMemory};
+use rondo_core::store::Region;
+use rondo_sim::conformance::{Rule, check};
+
+const RANKS: usize = 3;
+/// These transports are never late, so a slow machine cannot make them fail.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+#[test]
+fn shared_memory_conforms() {
+    let mut tiny = Protocol::default();
+    (tiny.fifo_size, tiny.max_send_size, tiny.bulk_size, tiny.watched_peers) = (256, 128, 256, 1);
+    for settings in [Protocol::default(), tiny] {
+        let layout = Layout::new(RANKS as u32, &settings).unwrap();
+        let region = vec![0u8; layout.bytes() + 128].leak();
+        let padding = region.as_ptr().align_offset(128);
+        let shared = NonNull::from(&mut region[padding..]).cast();
+        let mut ends = [0, 1, 2].map(|rank| {
+            let bytes = SharedMemory::<OneAddressSpace>::storage_bytes(&layout);
+            let storage = Region::new(Box::leak(Box::new_uninit_slice(bytes)));
+            // SAFETY: the region is zeroed and aligned, and there is one address space.
+            unsafe {
+                SharedMemory::new(shared, &layout, rank, &settings, storage, OneAddressSpace::new())
+            }
+            .unwrap()
+        });
+        check(&mut ends, PATIENCE).unwrap();
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flaw {
+    None,
+    OddFragment,
+    FillsWhenFull,
+    Reorders,
+    DropsEmptyPackets,
+    CutsTheHeader,
+    RepeatsNothing,
+    ReusesALentSlot,
+    LeaksRoom,
+    FavoursLowRanks,
+    FetchesTooMuch,
+    EndsTransfersEarly,
+    LosesTheToken,
+}
+
+#[derive(Default)]
+struct Channel {
+    packets: VecDeque<(Header, Vec<u8>)>,
+    used: usize,
+    lent: bool,
+}
+
+struct Toy {
+    rank: usize,
+    flaw: Flaw,
+    channels: Rc<RefCell<[[Channel; RANKS]; RANKS]>>,
+    turn: usize,
+    last: Vec<u8>,
+    transfer: Option<(*const u8, *mut u8, usize, u32)>,
+}
+
+// SAFETY: a payload stays in its channel until its release, and the suite has room for one byte
+// too many.
+unsafe impl Transport for Toy {
+    fn limits(&self, _peer: u32) -> Limits {
+        let mut limits = Limits::new(0, 128, None);
+        limits.fragment -= usize::from(self.flaw == Flaw::OddFragment);
+        limits
+    }
+
+    fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        let channel = &mut self.channels.borrow_mut()[self.rank][peer as usize];
+        let (has_room, mut payload) = (channel.used < 4, vec![0; len]);
+        if has_room || self.flaw == Flaw::FillsWhenFull {
+            fill(payload.as_mut_ptr());
+        }
+        if self.flaw == Flaw::ReusesALentSlot && channel.lent {
+            channel.packets[0].1.fill(0);
+        }
+        if !has_room || (len == 0 && self.flaw == Flaw::DropsEmptyPackets) {
+            return has_room;
+        }
+        self.last.clone_from(&payload);
+        channel.used += 1;
+        let header =
+            header.map(|word| word & u64::MAX >> u8::from(self.flaw == Flaw::CutsTheHeader));
+        let place = if self.flaw == Flaw::Reorders { 0 } else { channel.packets.len() };
+        channel.packets.insert(place, (header, payload));
+        true
+    }
+
+    fn receive(&mut self) -> Option<Arrival> {
+        self.turn += usize::from(self.flaw != Flaw::FavoursLowRanks);
+        (0..RANKS).map(|nth| (self.turn + nth) % RANKS).find_map(|peer| {
+            let channel = &mut self.channels.borrow_mut()[peer][self.rank];
+            let (header, payload) = channel.packets.front()?;
+            channel.lent = true;
+            Some(Arrival {
+                peer: peer as u32,
+                header: *header,
+                payload: payload.as_ptr(),
+                len: payload.len(),
+            })
+        })
+    }
+
+    fn release(&mut self, arrival: &Arrival) {
+        let channel = &mut self.channels.borrow_mut()[arrival.peer as usize][self.rank];
+        channel.packets.pop_front();
+        channel.lent = false;
+        channel.used -= usize::from(self.flaw != Flaw::LeaksRoom);
+    }
+
+    fn repeat(&mut self, peer: u32, header: Header) -> bool {
+        let last = if self.flaw == Flaw::RepeatsNothing { Vec::new() } else { self.last.clone() };
+        // SAFETY: the slot is as long as the payload.
+        self.send(peer, header, last.len(), |slot| unsafe {
+            slot.copy_from(last.as_ptr(), last.len())
+        })
+    }
+
+    fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
+        Some([start.expose_provenance() as u64, 0])
+    }
+
+    unsafe fn fetch(
+        &mut self,
+        _: u32,
+        key: Key,
+        into: Option<*mut u8>,
+        len: usize,
+        token: u32,
+    ) -> Fetch {
+        let from = std::ptr::with_exposed_provenance(key[0] as usize);
+        self.transfer = into.map(|into| (from, into, len, token));
+        if into.is_some() { Fetch::Started } else { Fetch::Failed }
+    }
+
+    fn fetched(&mut self) -> Option<(u32, bool)> {
+        let (from, into, len, token) = self.transfer.take()?;
+        // SAFETY: see above.
+        unsafe {
+            into.copy_from(from, len - usize::from(self.flaw == Flaw::EndsTransfersEarly));
+            into.add(len).write_bytes(1, usize::from(self.flaw == Flaw::FetchesTooMuch));
+        }
+        Some((if self.flaw == Flaw::LosesTheToken { 0 } else { token }, true))
+    }
+}
+
+#[test]
+fn each_flaw_is_named() {
+    for (flaw, rule) in [
+        (Flaw::None, None),
+        (Flaw::OddFragment, Some(Rule::Limits)),
+        (Flaw::FillsWhenFull, Some(Rule::Fill)),
+        (Flaw::Reorders, Some(Rule::Delivery)),
+        (Flaw::DropsEmptyPackets, Some(Rule::Delivery)),
+        (Flaw::CutsTheHeader, Some(Rule::Delivery)),
+        (Flaw::RepeatsNothing, Some(Rule::Delivery)),
+        (Flaw::ReusesALentSlot, Some(Rule::Loan)),
+        (Flaw::LeaksRoom, Some(Rule::Room)),
+        (Flaw::FavoursLowRanks, Some(Rule::Fairness)),
+        (Flaw::FetchesTooMuch, Some(Rule::Direct)),
+        (Flaw::EndsTransfersEarly, Some(Rule::Direct)),
+        (Flaw::LosesTheToken, Some(Rule::Direct)),
+    ] {
+        let channels = Rc::default();
+        let mut ends = [0, 1, 2].map(|rank| Toy {
+            rank,
+            flaw,
+            channels: Rc::clone(&channels),
+            turn: 0,
+            last: Vec::new(),
+            transfer: None,
+        });
+        assert_eq!(
+            check(&mut ends, PATIENCE).err().map(|violation| violation.rule),
+            rule,
+            "{flaw:?}"
+        );
+    }
+}
