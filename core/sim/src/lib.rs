@@ -1,8 +1,8 @@
 //! The Rondo simulator.
 
-pub mod conformance;
-pub mod job;
 pub mod case;
+pub mod conformance;
 pub mod cost;
+pub mod job;
 pub mod print;
 pub mod verify;

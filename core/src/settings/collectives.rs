@@ -146,8 +146,12 @@ impl Collectives {
             Barrier => [self.barrier_algorithm, self.barrier_inter_node, self.barrier_intra_node],
             Bcast => [self.bcast_algorithm, self.bcast_inter_node, self.bcast_intra_node],
             Reduce => [self.reduce_algorithm, self.reduce_inter_node, self.reduce_intra_node],
-            Allreduce => [self.allreduce_algorithm, self.allreduce_inter_node, self.allreduce_intra_node],
-            Allgather => [self.allgather_algorithm, self.allgather_inter_node, self.allgather_intra_node],
+            Allreduce => {
+                [self.allreduce_algorithm, self.allreduce_inter_node, self.allreduce_intra_node]
+            }
+            Allgather => {
+                [self.allgather_algorithm, self.allgather_inter_node, self.allgather_intra_node]
+            }
             Allgatherv => only(self.allgatherv_algorithm),
             Alltoall => only(self.alltoall_algorithm),
             Alltoallv => only(self.alltoallv_algorithm),
@@ -184,6 +188,8 @@ impl Kind<Algorithm> for Among {
 
     fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut lead = "one of ";
-        self.0.iter().try_for_each(|name| write!(f, "{}{name}", core::mem::replace(&mut lead, ", ")))
+        self.0
+            .iter()
+            .try_for_each(|name| write!(f, "{}{name}", core::mem::replace(&mut lead, ", ")))
     }
 }

@@ -106,7 +106,6 @@ macro_rules! section {
         }
     };
 }
-pub(crate) use section;
 
 pub(crate) const fn unit_of<T, K: kind::Kind<T>>(_kind: &K) -> &'static str {
     K::UNIT

@@ -37,7 +37,12 @@ impl Case {
     pub fn awkward_across(collective: Collective, size: u32, remote_size: u32) -> Vec<Self> {
         let roots = if collective.is_rooted() { size } else { 1 };
         let with_roots = move |base: Self| {
-            (0..roots).map(move |root| Self { remote_size, root, commutative: false, ..base.clone() })
+            (0..roots).map(move |root| Self {
+                remote_size,
+                root,
+                commutative: false,
+                ..base.clone()
+            })
         };
         sizes(collective, size).flat_map(with_roots).collect()
     }
@@ -60,7 +65,14 @@ fn sizes(collective: Collective, size: u32) -> impl Iterator<Item = Case> {
         let seed = count + ranks;
         let differ = matches!(
             collective,
-            Gatherv | Scatterv | Allgather | Allgatherv | Alltoall | Alltoallv | ReduceScatter | Neighbor
+            Gatherv
+                | Scatterv
+                | Allgather
+                | Allgatherv
+                | Alltoall
+                | Alltoallv
+                | ReduceScatter
+                | Neighbor
         );
         let edges = if collective == Neighbor { graph(size, seed, count) } else { Vec::new() };
         let plain = Case::new(collective, size, count * element);

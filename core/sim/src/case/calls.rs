@@ -133,7 +133,10 @@ impl Calls<'_> {
             (call.element, call.commutative) = (case.element, case.commutative);
         }
         let may = !beside_root
-            && !matches!(collective, Collective::Barrier | Collective::Bcast | Collective::Neighbor);
+            && !matches!(
+                collective,
+                Collective::Barrier | Collective::Bcast | Collective::Neighbor
+            );
         call.in_place = may
             && match case.in_place {
                 InPlace::Nowhere => false,
@@ -196,7 +199,9 @@ impl Calls<'_> {
             Allgather | Alltoall if case.remote_size > 0 => case.block((self.group(rank).start, 0)),
             ReduceScatter => case.bytes * u64::from(case.size),
             // Both groups must supply vectors of one length.
-            ReduceScatterBlock if case.remote_size > 0 => case.bytes * self.sources(rank).len() as u64,
+            ReduceScatterBlock if case.remote_size > 0 => {
+                case.bytes * self.sources(rank).len() as u64
+            }
             _ => case.bytes,
         }
     }
@@ -214,7 +219,9 @@ impl Calls<'_> {
             Collective::Gatherv | Collective::Allgatherv => {
                 (Vec::new(), sizes(&|peer| self.bytes_of(peer)))
             }
-            Collective::Alltoallv => (sizes(&|to| block(rank, to)), sizes(&|from| block(from, rank))),
+            Collective::Alltoallv => {
+                (sizes(&|to| block(rank, to)), sizes(&|from| block(from, rank)))
+            }
             Collective::ReduceScatter => (Vec::new(), self.shares(rank)),
             _ => Default::default(),
         };

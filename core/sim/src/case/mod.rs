@@ -7,7 +7,7 @@ use std::fmt::{self, Formatter};
 
 use rondo_core::schedule::Collective;
 
-pub use calls::{CaseError, Calls};
+pub use calls::{Calls, CaseError};
 
 /// Which ranks pass `MPI_IN_PLACE`, of those that may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

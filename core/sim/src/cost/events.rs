@@ -48,7 +48,8 @@ pub(super) fn simulate<S: Schedule>(
     calls: &Calls,
     make: impl Fn(&Call) -> S,
 ) -> Result<Prediction, Error> {
-    let mut schedules: Vec<_> = calls.ranks().map(|rank| calls.call(rank).map(|call| make(&call))).collect();
+    let mut schedules: Vec<_> =
+        calls.ranks().map(|rank| calls.call(rank).map(|call| make(&call))).collect();
     let mut simulation = Simulation {
         model,
         calls,
@@ -63,7 +64,8 @@ pub(super) fn simulate<S: Schedule>(
         state.clock = f64::from_bits(time);
         if let Some(receive) = state.receives.pop() {
             simulation.receive(rank, receive);
-        } else if let (Some(schedule), Some(call)) = (&mut schedules[rank as usize], calls.call(rank))
+        } else if let (Some(schedule), Some(call)) =
+            (&mut schedules[rank as usize], calls.call(rank))
             && schedule.next(&call, &mut round)
         {
             simulation.begin(rank, &call, &round)?;
@@ -113,7 +115,8 @@ impl Simulation<'_> {
                 let arrival = if crosses {
                     self.send(rank, true, len)
                 } else {
-                    let staged = if matches!(step, Step::Send { direct: true, .. }) { 0 } else { len };
+                    let staged =
+                        if matches!(step, Step::Send { direct: true, .. }) { 0 } else { len };
                     *published.get_or_insert_with(|| self.send(rank, false, staged))
                 };
                 let Prediction { intra, inter, .. } = &mut self.prediction;
@@ -166,7 +169,8 @@ impl Simulation<'_> {
         let state = &mut self.ranks[rank as usize];
         let ready = match state.receives.last() {
             Some(&Receive { from, .. }) => {
-                let first = state.inbox.extract_if((from, 0)..=(from, u32::MAX), |_, _| true).next();
+                let first =
+                    state.inbox.extract_if((from, 0)..=(from, u32::MAX), |_, _| true).next();
                 first.map(|(_, arrival)| arrival)
             }
             None => Some(state.drained),

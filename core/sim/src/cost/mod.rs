@@ -144,7 +144,12 @@ impl Model {
                 steps > share
             })
         };
-        if [ranks / 3, ranks / 2, ranks - 1].map(|rank| calls.call(rank)).into_iter().flatten().all(is_long) {
+        if [ranks / 3, ranks / 2, ranks - 1]
+            .map(|rank| calls.call(rank))
+            .into_iter()
+            .flatten()
+            .all(is_long)
+        {
             return Err(Error::TooLong);
         }
         events::simulate(self, &calls, make)

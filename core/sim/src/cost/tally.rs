@@ -43,7 +43,8 @@ impl Tally {
                 let receivers = peers(step, call).count() as u64;
                 self.messages += receivers;
                 self.sent += receivers * from.len;
-                self.staged += if matches!(step, Step::Send { direct: true, .. }) { 0 } else { from.len };
+                self.staged +=
+                    if matches!(step, Step::Send { direct: true, .. }) { 0 } else { from.len };
             }
             Step::Recv { into, .. } => self.received += into.len,
             Step::RecvReduce { into, .. } => {

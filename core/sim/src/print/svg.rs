@@ -76,7 +76,11 @@ impl Observer for Layout {
         let column = self.rounds[ranks[0]].0.max(self.rounds[ranks[1]].0);
         ranks.iter().for_each(|&rank| self.rounds[rank].1 = self.rounds[rank].1.max(column + 1));
         self.arrows.push(Arrow { send, receive, column });
-        if self.arrows.len() > MAX_ARROWS { Err(Finding(Fault::BadEnd, String::new())) } else { Ok(()) }
+        if self.arrows.len() > MAX_ARROWS {
+            Err(Finding(Fault::BadEnd, String::new()))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -126,9 +130,11 @@ impl fmt::Display for Picture<'_> {
         // Ranks are sorted by node, so that a node is one band.
         let mut order: Vec<u32> = self.calls.ranks().collect();
         order.sort_by_key(|&rank| self.calls.node(rank));
-        let y = |rank| TOP + ROW * order.iter().position(|&other| other == rank).unwrap_or(0) as u32;
+        let y =
+            |rank| TOP + ROW * order.iter().position(|&other| other == rank).unwrap_or(0) as u32;
         for ranks in order.chunk_by(|&a, &b| self.calls.node(a) == self.calls.node(b)) {
-            let (top, tall, node) = (y(ranks[0]), ranks.len() as u32 * ROW - 4, self.calls.node(ranks[0]));
+            let (top, tall, node) =
+                (y(ranks[0]), ranks.len() as u32 * ROW - 4, self.calls.node(ranks[0]));
             writeln!(
                 f,
                 r##"<rect x="10" y="{}" width="{}" height="{tall}" rx="4" fill="#f1f3f5"/><text x="16" y="{}" fill="#666">node {node}</text>"##,
@@ -147,7 +153,8 @@ impl fmt::Display for Picture<'_> {
             )?;
         }
         for column in 0..columns {
-            let largest = self.arrows.iter().filter(|arrow| arrow.column == column).map(length).max();
+            let largest =
+                self.arrows.iter().filter(|arrow| arrow.column == column).map(length).max();
             writeln!(
                 f,
                 r##"<text x="{}" y="{}" text-anchor="middle" fill="#666">{}</text>"##,
@@ -172,10 +179,20 @@ impl Picture<'_> {
                 f,
                 r#"<marker id="{class}" markerWidth="6" markerHeight="5" refX="6" refY="2.5" orient="auto"><path d="M0 0L6 2.5L0 5z" fill="{colour}"/></marker>"#
             )?;
-            writeln!(f, "<style>.{class}{{stroke:{colour};stroke-width:1.3;marker-end:url(#{class})}}</style>")?;
-            writeln!(f, r#"<path class="{class}" d="M{x} 61h24"/><text x="{}" y="65">{meaning}</text>"#, x + 30)?;
+            writeln!(
+                f,
+                "<style>.{class}{{stroke:{colour};stroke-width:1.3;marker-end:url(#{class})}}</style>"
+            )?;
+            writeln!(
+                f,
+                r#"<path class="{class}" d="M{x} 61h24"/><text x="{}" y="65">{meaning}</text>"#,
+                x + 30
+            )?;
         }
-        writeln!(f, r#"<circle cx="540" cy="61" r="3"/><text x="550" y="65">reduced on arrival</text>"#)
+        writeln!(
+            f,
+            r#"<circle cx="540" cy="61" r="3"/><text x="550" y="65">reduced on arrival</text>"#
+        )
     }
 
     fn arrow(&self, f: &mut Formatter<'_>, arrow: &Arrow, y: &impl Fn(u32) -> u32) -> fmt::Result {
@@ -189,7 +206,10 @@ impl Picture<'_> {
         };
         let (start, end) = (LEFT + column * COLUMN + 5, LEFT + (column + 1) * COLUMN - 5);
         let (from, to) = (y(send.rank), y(receive.rank));
-        writeln!(f, r#"<path class="{class}" d="M{start} {from}L{end} {to}"><title>{send}&#10;{receive}</title></path>"#)?;
+        writeln!(
+            f,
+            r#"<path class="{class}" d="M{start} {from}L{end} {to}"><title>{send}&#10;{receive}</title></path>"#
+        )?;
         match receive.step {
             Step::RecvReduce { .. } => writeln!(f, r#"<circle cx="{}" cy="{to}" r="3"/>"#, end + 3),
             _ => Ok(()),

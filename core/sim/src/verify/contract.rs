@@ -29,7 +29,8 @@ pub(super) fn given(call: &Call) -> Vec<Given> {
     let Call { rank, bytes, in_place, .. } = *call;
     let is_root = rank == call.root;
     let peers = u64::from(if call.remote_size > 0 { call.remote_size } else { call.size });
-    let whole = |place, offset, len| vec![Given { span: Span::new(place, offset, len), block: None }];
+    let whole =
+        |place, offset, len| vec![Given { span: Span::new(place, offset, len), block: None }];
     let apart = |place, sizes| {
         blocks(place, sizes).map(|(block, span)| Given { span, block: Some(block) }).collect()
     };

@@ -66,7 +66,11 @@ impl<'a> Machine<'a> {
         let (mut next, mut result) = ((left.next(), right.next()), Vec::new());
         while let (Some(a), Some(b)) = next {
             let (first, second) = (a.origin, b.origin);
-            ensure!(first == second, Mismatch, "it combines byte {first} of an input with byte {second} of another");
+            ensure!(
+                first == second,
+                Mismatch,
+                "it combines byte {first} of an input with byte {second} of another"
+            );
             let len = a.len.min(b.len);
             result.push(Run { len, term: self.terms.op(a.term, b.term), origin: first });
             let rest = |run: Run| (run.len > len).then(|| run.part(len, run.len - len));
@@ -76,7 +80,11 @@ impl<'a> Machine<'a> {
     }
 
     /// Carries out a step that writes. `received` is the message, if it takes one.
-    fn perform(&mut self, Site { rank, step, .. }: Site, received: Vec<Run>) -> Result<(), Finding> {
+    fn perform(
+        &mut self,
+        Site { rank, step, .. }: Site,
+        received: Vec<Run>,
+    ) -> Result<(), Finding> {
         let (into, runs) = match step {
             Step::Recv { into, .. } => (into, received),
             Step::Copy { from, into } => (into, self.read(rank, from)?),
@@ -217,15 +225,27 @@ impl Observer for Machine<'_> {
     fn transfer(&mut self, send: Site, receive: Site) -> Result<(), Finding> {
         let (from, into) = match (send.step, receive.step) {
             (Step::Send { from, .. }, Step::RecvReduce { into, .. })
-            | (Step::Send { from, .. } | Step::SendMany { from, .. }, Step::Recv { into, .. }) => (from, into),
+            | (Step::Send { from, .. } | Step::SendMany { from, .. }, Step::Recv { into, .. }) => {
+                (from, into)
+            }
             _ => {
                 let detail = format!("{send} meets\n{receive}, but needs a plain receive");
                 return Err(Finding(Fault::Mismatch, detail));
             }
         };
-        ensure!(from.len == into.len, Mismatch, "{send} meets\n{receive}, which has another length");
-        if let Ok([sender, receiver]) = self.news.get_disjoint_mut([send.rank, receive.rank].map(|rank| rank as usize)) {
-            receiver.heard.iter_mut().zip(&sender.sendable).for_each(|(heard, sent)| *heard |= sent);
+        ensure!(
+            from.len == into.len,
+            Mismatch,
+            "{send} meets\n{receive}, which has another length"
+        );
+        if let Ok([sender, receiver]) =
+            self.news.get_disjoint_mut([send.rank, receive.rank].map(|rank| rank as usize))
+        {
+            receiver
+                .heard
+                .iter_mut()
+                .zip(&sender.sendable)
+                .for_each(|(heard, sent)| *heard |= sent);
         }
         let message = self.read(send.rank, from).map_err(|found| found.at(send))?;
         self.perform(receive, message).map_err(|found| found.at(receive))

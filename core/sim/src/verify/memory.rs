@@ -85,7 +85,9 @@ impl Memory {
         let (buffer, end) = (self.buffer(span.place), span.offset + span.len);
         let (first, last) = (buffer.cut(span.offset), buffer.cut(end));
         let mut next = span.offset;
-        for (start, len) in buffer.runs[first..last].iter().map(|(at, run)| (*at, run.len)).chain([(end, 0)]) {
+        for (start, len) in
+            buffer.runs[first..last].iter().map(|(at, run)| (*at, run.len)).chain([(end, 0)])
+        {
             if start > next {
                 return Err(Span::new(span.place, next, start - next));
             }

@@ -185,7 +185,7 @@ fn bcast(root: u32, buffer: Buffer) -> Operation {
     operation
 }
 
-fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
+pub(super) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
     let bytes = size_of_val(values) as u64;
     Buffer::contiguous(values.as_mut_ptr().cast(), bytes)
 }

@@ -3,9 +3,9 @@
 mod endings;
 mod grids;
 mod harness;
+mod job;
 mod prefix;
 mod protocols;
-mod job;
 
 use harness::cases;
 
@@ -67,6 +67,7 @@ cases!(neighbors:
     on_a_graph_with_repeated_edges on [1, 3],
     on_a_directed_graph on [1, 4],
     a_halo_stays_within_one_array on [1, 2, 3],
+);
 cases!(info: pairs_keep_their_order on [1], strings_are_cut_to_fit on [1]);
 
 cases!(datatypes:
