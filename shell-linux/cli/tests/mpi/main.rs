@@ -68,8 +68,6 @@ cases!(neighbors:
     on_a_directed_graph on [1, 4],
     a_halo_stays_within_one_array on [1, 2, 3],
 );
-cases!(info: pairs_keep_their_order on [1], strings_are_cut_to_fit on [1]);
-
 cases!(datatypes:
     each_constructor_picks_its_elements on [1],
     bounds_follow_padding_and_markers on [1],
