@@ -30,8 +30,7 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn sends_receives_and_collectives_allocate_nothing() {
-    // A rank that has slept for long answers the launcher's watch for deadlocks, which does allocate.
-    rondo::test::Test::new(3).set("deadlock_detection", "off").run(|world| {
+    rondo::test::run(3, |world| {
         let (right, left) = ((world.rank() + 1) % 3, (world.rank() + 2) % 3);
         let before = ALLOCATIONS.get();
         let (input, mut output) = (vec![1u64; 3 << 16], vec![0u64; 3 << 16]);
@@ -50,6 +49,13 @@ fn sends_receives_and_collectives_allocate_nothing() {
             world.scope(|scope| scope.scan(input, output, &|a: u64, b: u64| a * b).map(drop))?;
             world.alltoallv(input, &[len; 3], output, &[len; 3])?;
             world.allgather(&input[..len], output)?;
+        }
+        // A rank that waits for long answers the launcher's looks for a deadlock.
+        for late in 0..2 {
+            if world.rank() == late {
+                std::thread::sleep(std::time::Duration::from_millis(500));
+            }
+            world.barrier()?;
         }
         assert_eq!(ALLOCATIONS.get(), before + 2);
         Ok(())

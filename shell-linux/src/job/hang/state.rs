@@ -1,6 +1,6 @@
 //! What a rank tells the launcher about itself, and the lines in which it does.
 
-use std::fmt::Write;
+use std::fmt;
 
 use rondo_core::pmi::Message;
 use rondo_core::runtime::{Awaits, Context, Pending};
@@ -109,24 +109,23 @@ impl State {
     }
 
     /// The line that answers `look`. Each item is one value, with commas between its fields.
-    pub fn emit(&self, look: Look) -> String {
-        let or_blank = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
-        let mut line = format!(
-            "state round={} word={} polls={} call={} omitted={}",
-            look.round,
-            or_blank(self.asleep_on),
-            self.polls,
-            self.call.as_deref().unwrap_or_default().replace(' ', "+"),
-            self.omitted
-        );
-        for (index, Item { kind, awaited, peer, tag, context, bytes }) in
-            self.items.iter().enumerate()
-        {
-            let (kind, peer, tag) = (*kind as u8, or_blank(*peer), or_blank(*tag));
-            let context: u64 = bytemuck::cast(*context);
-            let _ = write!(line, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes}");
-        }
-        line
+    /// Without a call, as in every routine answer, it allocates nothing.
+    pub fn emit(&self, look: Look) -> impl fmt::Display {
+        let or_blank = |number: Option<u32>| {
+            fmt::from_fn(move |f| number.map_or(Ok(()), |number| write!(f, "{number}")))
+        };
+        fmt::from_fn(move |f| {
+            let Self { polls, omitted, .. } = self;
+            let (round, word) = (look.round, or_blank(self.asleep_on));
+            write!(f, "state round={round} word={word} polls={polls} omitted={omitted}")?;
+            self.call.iter().try_for_each(|call| write!(f, " call={}", call.replace(' ', "+")))?;
+            self.items.iter().enumerate().try_for_each(|(index, item)| {
+                let Item { awaited, bytes, .. } = item;
+                let (kind, peer, tag) = (item.kind as u8, or_blank(item.peer), or_blank(item.tag));
+                let context: u64 = bytemuck::cast(item.context);
+                write!(f, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes}")
+            })
+        })
     }
 
     /// Reads an answer, and the round that it belongs to.
@@ -145,10 +144,7 @@ impl State {
         let state = Self {
             asleep_on: message.number("word"),
             polls: message.number("polls")?,
-            call: message
-                .get("call")
-                .filter(|call| !call.is_empty())
-                .map(|call| call.replace('+', " ")),
+            call: message.get("call").map(|call| call.replace('+', " ")),
             items: (0..).map_while(|index| item(message.get(&format!("item{index}"))?)).collect(),
             omitted: message.number("omitted")?,
         };

@@ -97,7 +97,7 @@ impl Server {
     pub fn tell(&self, rank: usize, line: &str) {
         if let Some(connection) = self.connection(rank).and_then(|id| self.connections[id].as_ref())
         {
-            let _ = socket::send(&connection.stream, format!("{line}\n").as_bytes());
+            let _ = socket::send_line(&connection.stream, line);
         }
     }
 
@@ -106,7 +106,8 @@ impl Server {
         loop {
             let connection = self.connections[id].as_mut()?;
             let rank = connection.rank;
-            let line = connection.lines.next(&connection.stream, false).transpose()?;
+            let line =
+                connection.lines.next(&connection.stream, false, str::to_owned).transpose()?;
             let news = match (line.as_deref().map(Message::parse), rank) {
                 (Ok(Ok(request)), None) => self.introduce(id, request),
                 (Ok(Ok(request)), Some(rank)) => {
@@ -132,9 +133,9 @@ impl Server {
         if self.members[rank].phase == Phase::Joined {
             let refusal = format!(
                 "cmd=initack rc=-1 msg=another_process_is_rank_{rank};_to_start_a_separate_job,_\
-                 unset_PMI_PORT_and_PMI_SIZE\n"
+                 unset_PMI_PORT_and_PMI_SIZE"
             );
-            let _ = socket::send(&connection.stream, refusal.as_bytes());
+            let _ = socket::send_line(&connection.stream, refusal);
             return None;
         }
         let process = connection.process;

@@ -1,6 +1,7 @@
 //! Sockets between the processes of one user. Their names are abstract, so they leave no file.
 
-use std::io;
+use std::fmt;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -60,22 +61,41 @@ pub(crate) fn send(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// A socket's incoming bytes, cut into lines.
-#[derive(Default)]
+/// More than any line of ours or of PMI-1.
+const MAX_LINE: usize = 8 << 10;
+
+/// Sends a line in one piece, and allocates nothing.
+pub(crate) fn send_line(socket: impl AsFd, line: impl fmt::Display) -> io::Result<()> {
+    let mut text = io::Cursor::new([0; MAX_LINE]);
+    writeln!(text, "{line}")?;
+    send(socket, &text.get_ref()[..text.position() as usize])
+}
+
+/// A socket's incoming bytes, cut into lines. Short lines cost no allocation.
 pub(crate) struct Lines(Vec<u8>);
 
-impl Lines {
-    /// More than any line of ours or of PMI-1.
-    const MAX_BYTES: usize = 1 << 20;
+impl Default for Lines {
+    fn default() -> Self {
+        Self(Vec::with_capacity(1024))
+    }
+}
 
-    /// The next whole line, or `None` if it has not arrived and `wait` is false.
-    pub fn next(&mut self, socket: impl AsFd, wait: bool) -> io::Result<Option<String>> {
+impl Lines {
+    /// What `read` makes of the next whole line, or `None` if that has not arrived and `wait` is
+    /// false.
+    pub fn next<T>(
+        &mut self,
+        socket: impl AsFd,
+        wait: bool,
+        read: impl FnOnce(&str) -> T,
+    ) -> io::Result<Option<T>> {
         let socket = socket.as_fd().as_raw_fd();
         let flags = if wait { 0 } else { libc::MSG_DONTWAIT };
         let mut chunk = [0u8; 4096];
-        while self.0.len() < Self::MAX_BYTES {
+        while self.0.len() < MAX_LINE {
             if let Some(end) = self.0.iter().position(|byte| *byte == b'\n') {
-                let line = String::from_utf8(self.0.drain(..=end).collect());
+                let line = str::from_utf8(&self.0[..=end]).map(read);
+                self.0.drain(..=end);
                 return line.map(Some).map_err(io::Error::other);
             }
             // SAFETY: the kernel writes at most the given length.

@@ -85,7 +85,7 @@ impl Pmi {
 
     /// Sends a command that has no reply.
     pub fn send(&self, command: fmt::Arguments) -> Result<(), JobError> {
-        socket::send(&self.socket, format!("cmd={command}\n").as_bytes())
+        socket::send_line(&self.socket, format_args!("cmd={command}"))
             .cannot("write to the launcher")
     }
 
@@ -160,10 +160,16 @@ struct Inbox {
 
 impl Inbox {
     fn next(&mut self, socket: &OwnedFd, wait: bool) -> Result<Option<String>, JobError> {
-        while let Some(line) = self.lines.next(socket, wait).cannot("read from the launcher")? {
-            match Message::parse(&line).ok().and_then(Look::parse) {
-                Some(look) => self.look = Some(look),
-                None => return Ok(Some(line)),
+        // A look comes to a rank that waits for a message, so it must cost no allocation.
+        let sort = |line: &str| {
+            Message::parse(line).ok().and_then(Look::parse).ok_or_else(|| line.to_owned())
+        };
+        while let Some(next) =
+            self.lines.next(socket, wait, sort).cannot("read from the launcher")?
+        {
+            match next {
+                Ok(look) => self.look = Some(look),
+                Err(line) => return Ok(Some(line)),
             }
         }
         Ok(None)

@@ -28,7 +28,7 @@ impl Watch {
     pub fn new(process: &'static Process, threads: bool) -> Option<Self> {
         process.job().launcher.as_ref().is_none_or(|launcher| launcher.native).then(|| Self {
             process,
-            sleepers: threads.then(Mutex::default),
+            sleepers: threads.then(|| Mutex::new(Vec::with_capacity(256))),
             epoch: Instant::now(),
             due: AtomicU64::new(TICK.as_millis() as u64),
             tests: AtomicU32::new(0),

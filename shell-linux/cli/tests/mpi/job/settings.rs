@@ -90,7 +90,7 @@ fn info_names_the_setting_that_decides_a_protocol() {
     }
 }
 
-/// `_RONDO_WRITE_DOCS=1 cargo test -p rondo-cli --test mpi the_manual` brings it up to date.
+/// `UPDATE_DOCS=1 cargo test -p rondo-cli --test mpi the_manual` brings it up to date.
 #[test]
 fn the_manual_has_every_setting() {
     const HEADING: &str = "## All settings\n";
@@ -111,11 +111,11 @@ fn the_manual_has_every_setting() {
             );
         }
     }
-    if env::var_os("_RONDO_WRITE_DOCS").is_some() {
+    if env::var_os("UPDATE_DOCS").is_some() {
         return fs::write(path, expected).unwrap();
     }
     assert!(
         manual == expected,
-        "docs/settings.md is out of date: run this test with _RONDO_WRITE_DOCS=1"
+        "docs/settings.md is out of date: run this test with UPDATE_DOCS=1"
     );
 }
