@@ -8,7 +8,7 @@
 //! - [`schedule`] has the collective algorithms, [`op`] the reductions, [`datatype`] the layouts
 //!   of data, and [`copy`] the one routine that moves it.
 //! - [`seam`] has the traits that a shell implements, [`shm`] a ready transport for shared
-//!   memory, and [`store`] the memory that a shell lends.
+//!   memory, [`net`] one for a network, and [`store`] the memory that a shell lends.
 //! - [`settings`] names every threshold. [`grid`] and [`pmu`] are pure calculations.
 #![cfg_attr(not(test), no_std)]
 
@@ -23,6 +23,7 @@ pub mod copy;
 pub mod cpu;
 pub mod datatype;
 pub mod grid;
+pub mod net;
 pub mod op;
 pub mod pmi;
 pub mod pmu;

@@ -45,6 +45,7 @@ pub mod test;
 
 mod hardware;
 mod memory;
+mod network;
 mod node;
 mod node_buffer;
 mod owned;
@@ -53,6 +54,7 @@ mod wait;
 mod world;
 
 pub use bytemuck::Pod;
+pub use network::NetworkError;
 pub use node_buffer::NodeBuffer;
 pub use owned::Transfer;
 pub use rondo_core::op::Op;

@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, io};
 
+use rondo_core::net::Routed;
 use rondo_core::runtime::Seat;
 use rondo_core::seam::Shell;
 use rondo_core::shm::{Layout, SharedMemory};
 
 use crate::job::{Job, JobError, Watch};
+use crate::network::{self, Membership, Network, NetworkError};
 use crate::node::{self, Node};
 use crate::profile::Recorder;
 use crate::wait::Futex;
@@ -18,7 +20,7 @@ use crate::{Error, memory};
 pub enum Linux {}
 
 impl Shell for Linux {
-    type Transport = SharedMemory<Node>;
+    type Transport = Routed<SharedMemory<Node>, Network>;
     type Waiter = Futex;
     type Probe = Recorder;
 
@@ -40,6 +42,8 @@ pub enum StartError {
     Job(JobError),
     /// The node has more ranks than shared memory supports.
     TooManyRanks(u32),
+    /// The job needs the network, and cannot use it.
+    Network(NetworkError),
     /// Address space could not be reserved.
     Memory(io::Error),
     /// The profile could not be started.
@@ -51,6 +55,12 @@ pub enum StartError {
 impl From<JobError> for StartError {
     fn from(error: JobError) -> Self {
         Self::Job(error)
+    }
+}
+
+impl From<NetworkError> for StartError {
+    fn from(error: NetworkError) -> Self {
+        Self::Network(error)
     }
 }
 
@@ -70,6 +80,7 @@ impl fmt::Display for StartError {
                 "{ranks} ranks on one node are more than the limit of {}",
                 Layout::MAX_RANKS
             ),
+            Self::Network(error) => error.fmt(f),
             Self::Memory(error) => write!(
                 f,
                 "cannot reserve address space ({error}): raise ulimit -v, or lower eager_memory"
@@ -86,7 +97,8 @@ impl std::error::Error for StartError {}
 pub struct Process {
     /// The runtime.
     pub runtime: Runtime,
-    job: Job,
+    job: &'static Job,
+    network: Option<Membership>,
 }
 
 impl Process {
@@ -96,11 +108,13 @@ impl Process {
         if STARTED.swap(true, Ordering::Relaxed) {
             return Err(StartError::Again);
         }
-        let job = Job::join()?;
+        let job: &'static Job = Box::leak(Box::new(Job::join()?));
         let mut settings = job.settings().clone();
         let mut seat = Seat::new(job.rank(), job.size());
         (seat.nodes, seat.crowded) = (job.nodes(), job.crowded());
-        let (transport, waiter) = node::attach(&job, &settings, seat.rank, seat.size)?;
+        let (local_rank, local_ranks) = job.place_on_node();
+        let (near, waiter) = node::attach(job, &settings, local_rank, local_ranks)?;
+        let (transport, network) = network::attach(job, near, waiter.alarm())?;
         let bytes = |pools: &_| Runtime::storage_bytes(pools, seat.size);
         let storage =
             memory::reserve_pools(&mut settings.memory, bytes).map_err(StartError::Memory)?;
@@ -109,7 +123,7 @@ impl Process {
         if threads {
             runtime.allow_threads();
         }
-        let process: &'static Self = Box::leak(Box::new(Self { runtime, job }));
+        let process: &'static Self = Box::leak(Box::new(Self { runtime, job, network }));
         if let Some(watch) = Watch::new(process, threads) {
             process.runtime.waiter().report_to(watch);
         }
@@ -118,12 +132,15 @@ impl Process {
 
     /// The job.
     pub fn job(&self) -> &Job {
-        &self.job
+        self.job
     }
 
     /// Leaves the job, together with all the other ranks.
     pub fn finish(&self) -> Result<(), Error> {
         self.runtime.finish()?;
+        if let Some(network) = &self.network {
+            network.leave(self.job);
+        }
         if let Some(recorder) = self.runtime.active_probe() {
             recorder.finish();
         }

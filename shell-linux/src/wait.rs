@@ -70,6 +70,16 @@ impl Futex {
         }
     }
 
+    /// Does what `rouse` does, from a thread that has no access to the runtime.
+    pub(crate) fn alarm(&self) -> impl Fn() + Send + use<> {
+        let (bell, sleepers) = (self.bell, self.sleepers);
+        move || {
+            if bell.ring() {
+                sleepers.wake(bell);
+            }
+        }
+    }
+
     /// From now on, an idle rank answers the launcher's questions about hangs.
     pub(crate) fn report_to(&self, watch: Watch) {
         let _ = self.watch.set(watch);

@@ -79,8 +79,8 @@ pub unsafe trait Transport {
     /// The engine has finished with the packet that it last received.
     fn release(&mut self, arrival: &Arrival);
 
-    /// Sends the payload of the last successful [`Transport::send`] to `peer` as well, without
-    /// writing it again. Returns false if that is not possible now.
+    /// Sends the payload of the last [`Transport::send`], which succeeded, to `peer` as well,
+    /// without writing it again. Returns false if that is not possible now.
     fn repeat(&mut self, _peer: u32, _header: Header) -> bool {
         false
     }

@@ -1,6 +1,47 @@
 //! The settings for messages between nodes.
 
+use super::kind::{Bytes, Choice, Count, Or, Switch};
+
+const K: u64 = 1 << 10;
+const M: u64 = 1 << 20;
+const G: u64 = 1 << 30;
+const T: u64 = 1 << 40;
+
+/// Which transports a job may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Transports {
+    /// Shared memory within a node, and the network between nodes.
+    Auto,
+    /// Shared memory alone.
+    SharedMemory,
+    /// The network between any two ranks.
+    Network,
+}
+
+const TRANSPORTS: &[(&str, Transports)] = &[
+    ("auto", Transports::Auto),
+    ("shared-memory", Transports::SharedMemory),
+    ("network", Transports::Network),
+];
+
 section! {
     /// The settings for messages between nodes.
-    pub struct Network in network {}
+    pub struct Network in network {
+        /// Uses shared memory within a node and the network between nodes (auto), refuses a job
+        /// that spans nodes (shared-memory), or uses the network within a node too (network).
+        transport: Transports = Transports::Auto => Choice(TRANSPORTS);
+        /// The largest message that crosses the network without waiting for its receive.
+        network_eager_limit: u64 = 64 * K => Bytes(0, G);
+        /// The most payload in one network packet. Rounded down to a multiple of 64, and to what
+        /// the provider can carry.
+        network_fragment: u64 = 64 * K => Bytes(64, 16 * M);
+        /// The smallest rendezvous message that the receiver reads straight from the sender's
+        /// buffer on another node.
+        network_direct_min: Option<u64> = Some(64 * K) => Or("never", Bytes(0, T));
+        /// The most packets to one peer that it has not yet taken.
+        network_window: u32 = 128 => Count(2, 16 << 10);
+        /// Makes each rank print, as it ends, what it has received from each node by network.
+        network_report: bool = false => Switch;
+    }
 }

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use rondo_core::settings::{Settings, ShowBytes};
+use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Context, JobError};
 use super::os::socket;
@@ -129,6 +129,19 @@ impl Job {
         &self.nodes
     }
 
+    /// How many ranks of this node come before this one, and how many it has.
+    pub fn place_on_node(&self) -> (u32, u32) {
+        let own = self.nodes[self.rank() as usize];
+        let count = |nodes: &[u32]| nodes.iter().filter(|node| **node == own).count() as u32;
+        (count(&self.nodes[..self.rank() as usize]), count(&self.nodes))
+    }
+
+    /// Whether some ranks cannot reach each other by shared memory, or are told not to.
+    pub fn needs_network(&self) -> bool {
+        let forced = self.settings.network.transport == Transports::Network;
+        self.nodes.iter().skip(1).any(|node| forced || *node != 0)
+    }
+
     /// How many of this node's ranks can run at once, given their affinity and the CPU quota.
     pub fn cores(&self) -> u32 {
         self.cores
@@ -148,6 +161,11 @@ impl Job {
             "map {} bytes of shared memory, a size that the settings fifo_size and bulk_size decide",
             ShowBytes(bytes as u64)
         ))
+    }
+
+    /// Waits for all ranks, by way of the launcher.
+    pub fn barrier(&self) -> Result<(), JobError> {
+        self.launcher.as_ref().map_or(Ok(()), Pmi::barrier)
     }
 
     /// Every rank's bytes, by way of the launcher. All ranks must call it.

@@ -41,7 +41,9 @@ impl Watch {
         self.sleepers().iter_mut().for_each(|sleepers| sleepers.push(word));
         while wait(self.until_tick()) {
             // The bell is read after the look has been, or the answer could be older than the question.
-            let unrung = || bell.load(Ordering::SeqCst) == word;
+            // A packet that is still in the network has rung no bell, so there it proves nothing.
+            let unrung =
+                || bell.load(Ordering::SeqCst) == word && !self.process.job().needs_network();
             self.tick(|| State::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
         }
         if let Some(mut sleepers) = self.sleepers()

@@ -1,0 +1,16 @@
+//! Jobs of several nodes.
+//!
+//! A shell implements [`Endpoint`] on its network. [`Datagrams`] makes a transport of that, and
+//! [`Routed`] puts it beside the transport that reaches the ranks of this node.
+
+mod datagrams;
+mod endpoint;
+mod frame;
+mod inbound;
+mod outbound;
+mod reads;
+mod routed;
+
+pub use datagrams::{Datagrams, Fault, OPERATIONS, Traffic};
+pub use endpoint::{Code, Completion, Endpoint, Sizes};
+pub use routed::Routed;

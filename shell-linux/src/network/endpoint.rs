@@ -1,0 +1,181 @@
+//! The core's [`Endpoint`] on libfabric.
+
+use std::cell::UnsafeCell;
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ptr;
+
+use rondo_core::net::{Code, Completion, Endpoint, OPERATIONS, Sizes};
+use rondo_core::seam::Key;
+
+use super::abi;
+use super::port::{Object, Port};
+
+type Region = Object<abi::Region>;
+
+/// The regions are closed before the port, and the contexts are freed after it.
+pub(super) struct Fabric {
+    /// The slots, and the destination of each read, if the provider wants them registered.
+    pinned: Option<Region>,
+    destinations: Vec<Option<Region>>,
+    /// A provider that chooses the keys may give the same one for a buffer that is exposed twice.
+    exposed: HashMap<Key, Vec<Region>>,
+    pub port: Port,
+    contexts: Box<[UnsafeCell<abi::Context>]>,
+    /// The provider's number for each world rank.
+    peers: Vec<u64>,
+}
+
+impl Fabric {
+    pub fn new(port: Port, peers: Vec<u64>) -> Self {
+        Self {
+            pinned: None,
+            destinations: (0..OPERATIONS).map(|_| None).collect(),
+            exposed: HashMap::new(),
+            port,
+            contexts: (0..OPERATIONS).map(|_| UnsafeCell::default()).collect(),
+            peers,
+        }
+    }
+
+    fn context(&self, operation: u32) -> *mut abi::Context {
+        self.contexts[operation as usize].get()
+    }
+
+    fn register_local(&mut self, bytes: *const [u8], access: u64) -> Result<Option<Region>, Code> {
+        (self.port.rules & abi::MR_LOCAL != 0)
+            .then(|| self.port.register(bytes, access))
+            .transpose()
+    }
+
+    /// A completion, given the address of its operation's context.
+    fn complete(&mut self, context: usize, result: Result<usize, Code>) -> Completion {
+        let index = context.wrapping_sub(self.contexts.as_ptr().addr()) / size_of::<abi::Context>();
+        let operation = self.destinations.get_mut(index).map(|destination| {
+            *destination = None;
+            index as u32
+        });
+        Completion { operation, result }
+    }
+
+    #[cold]
+    fn take_error(&mut self) -> Option<Completion> {
+        let (queue, mut entry) = (&self.port.completions, abi::ErrorEntry::default());
+        // SAFETY: there is room for one entry.
+        let count = unsafe { (queue.ops.readerr)(queue.raw(), &mut entry, 0) };
+        (count > 0).then(|| self.complete(entry.op_context, Err(Code(entry.err.abs()))))
+    }
+}
+
+fn descriptor(region: &Option<Region>) -> *mut c_void {
+    region.as_ref().map_or(ptr::null_mut(), |region| region.mem_desc)
+}
+
+fn started(status: isize) -> Result<bool, Code> {
+    match -status as i32 {
+        0 => Ok(true),
+        libc::EAGAIN => Ok(false),
+        code => Err(Code(code)),
+    }
+}
+
+// SAFETY: each operation is libfabric's of the same name, on the same bytes. The provider was asked
+// to keep sends in order, and to manage its resources.
+unsafe impl Endpoint for Fabric {
+    fn sizes(&self) -> Sizes {
+        self.port.sizes
+    }
+
+    fn pin(&mut self, start: *mut u8, len: usize) -> Result<(), Code> {
+        let slots = ptr::slice_from_raw_parts(start, len);
+        self.pinned = self.register_local(slots, abi::SEND | abi::RECV)?;
+        Ok(())
+    }
+
+    fn inject(&mut self, peer: u32, bytes: &[u8]) -> Result<bool, Code> {
+        let (endpoint, to) = (&self.port.endpoint, self.peers[peer as usize]);
+        // SAFETY: the bytes are copied before the call returns.
+        started(unsafe { (endpoint.msg.inject)(endpoint.raw(), bytes.as_ptr(), bytes.len(), to) })
+    }
+
+    unsafe fn send(&mut self, operation: u32, peer: u32, bytes: *const [u8]) -> Result<bool, Code> {
+        let (endpoint, to) = (&self.port.endpoint, self.peers[peer as usize]);
+        let (region, context) = (descriptor(&self.pinned), self.context(operation));
+        // SAFETY: the caller's contract, and no other operation has the context.
+        started(unsafe {
+            (endpoint.msg.send)(endpoint.raw(), bytes.cast(), bytes.len(), region, to, context)
+        })
+    }
+
+    unsafe fn receive(&mut self, operation: u32, into: *mut [u8]) -> Result<bool, Code> {
+        let (endpoint, from) = (&self.port.endpoint, abi::ADDR_UNSPEC);
+        let (region, context) = (descriptor(&self.pinned), self.context(operation));
+        // SAFETY: as in `send`.
+        started(unsafe {
+            (endpoint.msg.recv)(endpoint.raw(), into.cast(), into.len(), region, from, context)
+        })
+    }
+
+    /// The key is the provider's, and then the place at which a reader finds the first byte.
+    fn expose(&mut self, bytes: *const [u8]) -> Option<Key> {
+        let region = self.port.register(bytes, abi::REMOTE_READ).ok()?;
+        let by_address = self.port.rules & abi::MR_VIRT_ADDR != 0;
+        let key = [region.key, if by_address { bytes.addr() as u64 } else { 0 }];
+        self.exposed.entry(key).or_default().push(region);
+        Some(key)
+    }
+
+    fn withdraw(&mut self, key: Key) {
+        if let Some(regions) = self.exposed.get_mut(&key) {
+            regions.pop();
+            if regions.is_empty() {
+                self.exposed.remove(&key);
+            }
+        }
+    }
+
+    unsafe fn read(
+        &mut self,
+        operation: u32,
+        peer: u32,
+        ([key, start], offset): (Key, usize),
+        into: *mut [u8],
+    ) -> Result<bool, Code> {
+        let destination = self.register_local(into, abi::READ)?;
+        let (endpoint, from) = (&self.port.endpoint, self.peers[peer as usize]);
+        // SAFETY: as in `send`. The destination stays registered until the completion.
+        let started = started(unsafe {
+            (endpoint.rma.read)(
+                endpoint.raw(),
+                into.cast(),
+                into.len(),
+                descriptor(&destination),
+                from,
+                start.wrapping_add(offset as u64),
+                key,
+                self.context(operation),
+            )
+        })?;
+        self.destinations[operation as usize] = destination.filter(|_| started);
+        Ok(started)
+    }
+
+    fn poll(&mut self, completions: &mut [Completion]) -> usize {
+        let (queue, mut entries) = (&self.port.completions, [abi::Entry::default(); 16]);
+        let most = entries.len().min(completions.len());
+        // SAFETY: there is room for that many entries.
+        let count = unsafe { (queue.ops.read)(queue.raw(), entries.as_mut_ptr(), most) };
+        let failure = match -count as i32 {
+            ..=0 => {
+                for (completion, entry) in completions.iter_mut().zip(&entries[..count as usize]) {
+                    *completion = self.complete(entry.op_context, Ok(entry.len));
+                }
+                return count as usize;
+            }
+            libc::EAGAIN | libc::EINTR => None,
+            abi::EAVAIL => self.take_error(),
+            code => Some(Completion { operation: None, result: Err(Code(code)) }),
+        };
+        completions.iter_mut().zip(failure).map(|(to, failure)| *to = failure).count()
+    }
+}

@@ -1,0 +1,164 @@
+//! The network between nodes, through libfabric. Nothing here runs in a job on one node.
+
+mod abi;
+mod endpoint;
+mod library;
+mod port;
+mod sentinel;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use rondo_core::net::{Datagrams, Fault, Routed};
+use rondo_core::seam::Transport;
+use rondo_core::settings::Transports;
+
+use self::endpoint::Fabric;
+use self::library::Library;
+use self::port::Port;
+use self::sentinel::Post;
+pub use self::transport::Network;
+use crate::job::Job;
+use crate::{StartError, memory};
+
+/// Why the network cannot be used.
+#[derive(Debug)]
+pub struct NetworkError(String);
+
+impl fmt::Display for NetworkError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NetworkError {}
+
+/// This rank's part in the network, until it leaves the job.
+pub(crate) struct Membership {
+    post: Arc<Post>,
+    library: Library,
+}
+
+/// Puts the network beside `near` if the job needs it. All ranks call this together. `ring` ends
+/// this rank's sleep, from any thread.
+pub(crate) fn attach<N: Transport>(
+    job: &'static Job,
+    near: N,
+    ring: impl Fn() + Send + 'static,
+) -> Result<(Routed<N, Network>, Option<Membership>), StartError> {
+    if !job.needs_network() {
+        return Ok((Routed::alone(near), None));
+    }
+    let (settings, rank, size) = (&job.settings().network, job.rank(), job.size());
+    if settings.transport == Transports::SharedMemory {
+        let nodes = job.nodes().iter().max().map_or(0, |last| last + 1);
+        return Err(NetworkError(format!(
+            "the job spans {nodes} nodes, and transport=shared-memory reaches only one: start it \
+             on one node, or leave transport at auto"
+        ))
+        .into());
+    }
+    let library = Library::load(library::NAME)?;
+    let fabric = meet(job, &library)?;
+    let reserve = |bytes| memory::reserve(bytes).map_err(StartError::Memory);
+    let storage = reserve(Datagrams::<Fabric>::storage_bytes(settings, size))?;
+    let datagrams = Datagrams::new(fabric, (rank, size), settings, storage)?;
+    if let Some(fault) = datagrams.fault() {
+        return Err(NetworkError(explain(&library, fault)).into());
+    }
+    let limits = datagrams.limits(rank);
+    let fail = move |fault| {
+        eprintln!("rondo: rank {rank}: {}", explain(&library, fault));
+        job.abort(1)
+    };
+    let post = Post::start(datagrams, ring, fail)
+        .map_err(|error| NetworkError(format!("cannot start the network's thread: {error}")))?;
+    let both = (near, Network::new(Arc::clone(&post), limits));
+    let storage = reserve(Routed::<N, Network>::storage_bytes(size))?;
+    let routed = Routed::new(both, rank, job.nodes(), settings.transport, storage)?;
+    Ok((routed, Some(Membership { post, library })))
+}
+
+/// Opens an endpoint, and learns those of all ranks.
+fn meet(job: &Job, library: &Library) -> Result<Fabric, StartError> {
+    let mut port = Port::open(library, job.size())?;
+    let provider = port.provider.clone();
+    let failed = |what: &str, code| {
+        let cause = library.explain(code);
+        NetworkError(format!("libfabric's provider {provider} cannot {what}: {cause}"))
+    };
+    let address = port.address().map_err(|code| failed("name its endpoint", code))?;
+    let cards = job.allgather(&[provider.as_bytes(), b"\0", &address].concat())?;
+    let mut peers = Vec::with_capacity(cards.len());
+    for (rank, card) in cards.iter().enumerate() {
+        let mut parts = card.splitn(2, |byte| *byte == 0);
+        let theirs = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        if theirs != provider {
+            return Err(NetworkError(format!(
+                "libfabric chose the provider {provider} for rank {} and {theirs} for rank {rank}: \
+                 give all nodes the same libfabric, and name one provider in FI_PROVIDER",
+                job.rank()
+            ))
+            .into());
+        }
+        let peer = port.learn(parts.next().unwrap_or_default());
+        peers.push(peer.map_err(|code| failed(&format!("use the address of rank {rank}"), code))?);
+    }
+    Ok(Fabric::new(port, peers))
+}
+
+fn explain(library: &Library, fault: Fault) -> String {
+    match fault {
+        Fault::Send(peer, code) => format!(
+            "cannot send to rank {peer} ({}): it has died, or the network between the nodes has failed",
+            library.explain(code)
+        ),
+        Fault::Endpoint(code) => format!("the network has failed: {}", library.explain(code)),
+        Fault::Small(bytes) => format!("the provider's messages of {bytes} bytes are too small"),
+        _ => "the network has delivered a packet that no rank of this job would send".into(),
+    }
+}
+
+impl Membership {
+    /// Closes the endpoint. All ranks call this together, once they have nothing left to wait for.
+    pub(crate) fn leave(&self, job: &Job) {
+        // Until all have got this far, a peer may need a packet that the provider still holds.
+        self.post.hand_over();
+        if let Err(error) = job.barrier() {
+            eprintln!("rondo: rank {}: {error}", job.rank());
+            job.abort(1);
+        }
+        let datagrams = self.post.lock().take();
+        self.post.hand_over();
+        if let Some(datagrams) = datagrams.filter(|_| job.settings().network.network_report) {
+            eprint!("{}", self.report(job, datagrams));
+        }
+    }
+
+    /// A line for each node that this rank has heard from.
+    fn report(&self, job: &Job, mut datagrams: Datagrams<Fabric>) -> String {
+        let mut from = BTreeMap::<u32, [u64; 3]>::new();
+        for (peer, node) in (0..).zip(job.nodes()) {
+            let traffic = datagrams.traffic(peer);
+            if traffic.packets != 0 {
+                let [packets, bytes, direct] = from.entry(*node).or_default();
+                *packets += traffic.packets;
+                *bytes += traffic.packet_bytes;
+                *direct += traffic.direct_bytes;
+            }
+        }
+        let (rank, version) = (job.rank(), self.library.version());
+        let (own, provider) = (job.nodes()[rank as usize], &datagrams.endpoint().port.provider);
+        let line = |(node, [packets, bytes, direct]): (u32, [u64; 3])| {
+            format!(
+                "rondo: network: rank={rank} node={own} from_node={node} packets={packets} \
+                 packet_bytes={bytes} direct_bytes={direct} provider={provider} libfabric={version}\n"
+            )
+        };
+        from.into_iter().map(line).collect()
+    }
+}

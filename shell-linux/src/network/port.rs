@@ -1,0 +1,240 @@
+//! An open endpoint with the objects around it.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Deref;
+use std::os::fd::RawFd;
+use std::ptr::{self, NonNull};
+
+use rondo_core::net::{Code, OPERATIONS, Sizes};
+
+use super::NetworkError;
+use super::abi::{self, Fid};
+use super::library::{Library, text};
+
+/// More than the address of any provider.
+const ADDRESS_BYTES: usize = 512;
+
+/// One of libfabric's objects, which is closed when it is dropped.
+pub(super) struct Object<T>(NonNull<T>);
+
+// SAFETY: libfabric asks only that the calls on one domain's objects do not overlap.
+unsafe impl<T> Send for Object<T> {}
+
+impl<T> Object<T> {
+    /// # Safety
+    /// If `open` returns 0, it has stored a pointer to a new object that begins with a [`Fid`].
+    unsafe fn open(open: impl FnOnce(*mut *mut T) -> c_int) -> Result<Self, Code> {
+        let mut object = ptr::null_mut();
+        check(open(&mut object))?;
+        NonNull::new(object).map(Self).ok_or(Code(libc::ENOMEM))
+    }
+
+    pub fn raw(&self) -> *mut T {
+        self.0.as_ptr()
+    }
+
+    fn fid(&self) -> *mut Fid {
+        self.raw().cast()
+    }
+
+    fn bind<U>(&self, other: &Object<U>, flags: u64) -> Result<(), Code> {
+        // SAFETY: both are open.
+        check(unsafe { ((*self.fid()).ops.bind)(self.fid(), other.fid(), flags) })
+    }
+
+    /// # Safety
+    /// `argument` is what `command` calls for.
+    unsafe fn control(&self, command: c_int, argument: *mut c_void) -> Result<(), Code> {
+        // SAFETY: the object is open, and the rest is the caller's contract.
+        check(unsafe { ((*self.fid()).ops.control)(self.fid(), command, argument) })
+    }
+
+    fn enable(&self) -> Result<(), Code> {
+        // SAFETY: the command has no argument.
+        unsafe { self.control(abi::ENABLE, ptr::null_mut()) }
+    }
+}
+
+impl<T> Deref for Object<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the object is open, and the fields that are declared do not change.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl<T> Drop for Object<T> {
+    fn drop(&mut self) {
+        // SAFETY: the object is open, and is not used again.
+        unsafe { ((*self.fid()).ops.close)(self.fid()) };
+    }
+}
+
+fn check(status: c_int) -> Result<(), Code> {
+    if status < 0 { Err(Code(-status)) } else { Ok(()) }
+}
+
+/// The objects are closed in the order of the fields.
+pub(super) struct Port {
+    pub endpoint: Object<abi::Endpoint>,
+    pub completions: Object<abi::Completions>,
+    addresses: Object<abi::Addresses>,
+    domain: Object<abi::Domain>,
+    fabric: Object<abi::Fabric>,
+    /// Becomes readable when there may be work, if the provider offers that.
+    descriptor: Option<RawFd>,
+    pub provider: String,
+    pub sizes: Sizes,
+    /// The `MR_` rules that the provider has for registered memory.
+    pub rules: c_int,
+    next_key: u64,
+    key_mask: u64,
+}
+
+impl Port {
+    /// Opens the best provider, for a job of `ranks` ranks.
+    pub fn open(library: &Library, ranks: u32) -> Result<Self, NetworkError> {
+        // It is never freed, because providers may keep pointers into it.
+        let info = library.choose()?.as_ptr();
+        let none = ptr::null_mut();
+        // SAFETY: the description has all of its parts, and each call opens what it is said to.
+        unsafe {
+            let domain_attr = &*(*info).domain_attr;
+            let provider = text((*(*info).fabric_attr).prov_name);
+            let cannot = |action| {
+                let (provider, device) = (&provider, text(domain_attr.name));
+                move |code| {
+                    let cause = library.explain(code);
+                    NetworkError(format!(
+                        "libfabric's provider {provider} cannot {action} on {device}: {cause}"
+                    ))
+                }
+            };
+            let fabric = Object::open(|new| (library.fabric)((*info).fabric_attr, new, none))
+                .map_err(cannot("open its fabric"))?;
+            let domain = Object::open(|new| (fabric.ops.domain)(fabric.raw(), info, new, none))
+                .map_err(cannot("open its domain"))?;
+
+            let (r#type, count) = (domain_attr.av_type, ranks as usize);
+            let mut wanted = abi::AddressesAttr { r#type, count, ..Default::default() };
+            let addresses =
+                Object::open(|new| (domain.ops.av_open)(domain.raw(), &mut wanted, new, none))
+                    .map_err(cannot("make a table of addresses"))?;
+
+            let queue = |wait_obj| {
+                let (size, format) = (2 * OPERATIONS, abi::CQ_FORMAT_MSG);
+                let mut wanted =
+                    abi::CompletionsAttr { size, format, wait_obj, ..Default::default() };
+                Object::open(|new| (domain.ops.cq_open)(domain.raw(), &mut wanted, new, none))
+            };
+            let completions = queue(abi::WAIT_FD)
+                .or_else(|_| queue(abi::WAIT_NONE))
+                .map_err(cannot("make a completion queue"))?;
+            let mut descriptor: RawFd = -1;
+            let waits = completions.control(abi::GETWAIT, (&raw mut descriptor).cast()).is_ok();
+
+            let endpoint = Object::open(|new| (domain.ops.endpoint)(domain.raw(), info, new, none))
+                .and_then(|endpoint| {
+                    endpoint.bind(&addresses, 0)?;
+                    endpoint.bind(&completions, abi::SEND | abi::RECV)?;
+                    endpoint.enable().map(|()| endpoint)
+                })
+                .map_err(cannot("open an endpoint"))?;
+            Ok(Self {
+                endpoint,
+                completions,
+                addresses,
+                domain,
+                fabric,
+                descriptor: (waits && descriptor >= 0).then_some(descriptor),
+                provider,
+                sizes: Sizes {
+                    inject: (*(*info).tx_attr).inject_size,
+                    message: (*(*info).ep_attr).max_msg_size,
+                },
+                rules: domain_attr.mr_mode,
+                next_key: 0,
+                key_mask: u64::MAX >> (64 - 8 * domain_attr.mr_key_size.clamp(1, 8)),
+            })
+        }
+    }
+
+    /// What a peer needs in order to reach this endpoint.
+    pub fn address(&self) -> Result<Vec<u8>, Code> {
+        let (mut address, mut len) = (vec![0; ADDRESS_BYTES], ADDRESS_BYTES);
+        let endpoint = &self.endpoint;
+        // SAFETY: the provider writes at most `len` bytes.
+        check(unsafe { (endpoint.cm.getname)(endpoint.raw(), address.as_mut_ptr(), &mut len) })?;
+        address.truncate(len);
+        Ok(address)
+    }
+
+    /// The provider's number for a peer's address.
+    pub fn learn(&mut self, address: &[u8]) -> Result<u64, Code> {
+        // The provider is not told the length, so a short address is padded to any that it expects.
+        let mut padded = [0; ADDRESS_BYTES + 1];
+        padded.iter_mut().zip(address).take(ADDRESS_BYTES).for_each(|(to, from)| *to = *from);
+        let (table, mut number) = (&self.addresses, abi::ADDR_UNSPEC);
+        // SAFETY: one address is read, and one number is written.
+        let inserted = unsafe {
+            (table.ops.insert)(table.raw(), padded.as_ptr(), 1, &mut number, 0, ptr::null_mut())
+        };
+        check(inserted)?;
+        if inserted == 1 { Ok(number) } else { Err(Code(libc::EADDRNOTAVAIL)) }
+    }
+
+    /// Registers memory for the operations in `access`, until the result is dropped.
+    pub fn register(
+        &mut self,
+        bytes: *const [u8],
+        access: u64,
+    ) -> Result<Object<abi::Region>, Code> {
+        self.next_key = self.next_key.wrapping_add(1) & self.key_mask;
+        let (domain, key, none) = (&self.domain, self.next_key, ptr::null_mut());
+        // SAFETY: the call opens a region, and reads none of its bytes.
+        let region = unsafe {
+            Object::open(|new| {
+                (domain.mr.reg)(
+                    domain.raw(),
+                    bytes.cast(),
+                    bytes.len(),
+                    access,
+                    0,
+                    key,
+                    0,
+                    new,
+                    none,
+                )
+            })
+        }?;
+        if self.rules & abi::MR_ENDPOINT != 0 {
+            region.bind(&self.endpoint, 0)?;
+            region.enable()?;
+        }
+        Ok(region)
+    }
+
+    /// The descriptor to sleep on, if there is one and the provider has no work left to do first.
+    pub fn try_wait(&self) -> Wait {
+        let Some(descriptor) = self.descriptor else { return Wait::Blind };
+        // SAFETY: the queue is open, and has a descriptor.
+        let status =
+            unsafe { (self.fabric.ops.trywait)(self.fabric.raw(), &mut self.completions.fid(), 1) };
+        match -status {
+            0 => Wait::On(descriptor),
+            libc::EAGAIN => Wait::NotYet,
+            _ => Wait::Blind,
+        }
+    }
+}
+
+/// How to wait for the network.
+pub(super) enum Wait {
+    /// Until this descriptor is readable.
+    On(RawFd),
+    /// Not before another poll.
+    NotYet,
+    /// For a while, because nothing will say when there is work.
+    Blind,
+}

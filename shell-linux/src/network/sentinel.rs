@@ -1,0 +1,131 @@
+//! The thread that minds the network while its rank does not.
+//!
+//! A rank sleeps on a futex, which a packet from the network cannot wake. So the sentinel sleeps on
+//! the provider's descriptor, and rings the rank's bell as a neighbour would. Providers also move
+//! data only while they are polled, and may still hold a packet when `MPI_Send` returns. So the
+//! sentinel polls for a rank that has gone off to compute, too. While the rank polls for itself,
+//! the sentinel only looks at a flag once a [`TICK`].
+
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixDatagram;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+use std::{io, mem, ptr, thread};
+
+use rondo_core::net::{Datagrams, Fault};
+
+use super::endpoint::Fabric;
+use super::port::Wait;
+
+/// A rank that has not polled for this long is away.
+const TICK: Duration = Duration::from_millis(50);
+/// The time between polls when something is due, and no descriptor will announce it.
+const NAP: Duration = Duration::from_millis(1);
+/// A fault is usually the death of another rank. The launcher gets this long to name that cause.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// What a rank and its sentinel share. The flags only decide who polls, and guard no data.
+pub(super) struct Post {
+    /// `None` once the rank has left the job.
+    datagrams: Mutex<Option<Datagrams<Fabric>>>,
+    /// Whether the rank has polled since the sentinel last looked.
+    pub polled: AtomicBool,
+    /// Whether a thread of the rank is asleep, and has not been rung by the sentinel since.
+    pub asleep: AtomicBool,
+    /// A datagram from the first makes the sentinel, which listens to the second, look at once.
+    summons: (UnixDatagram, UnixDatagram),
+}
+
+impl Post {
+    /// Starts the sentinel. It calls `ring` whenever the rank may have something to do, and `fail`
+    /// if the network fails.
+    pub fn start(
+        datagrams: Datagrams<Fabric>,
+        ring: impl Fn() + Send + 'static,
+        fail: impl FnOnce(Fault) + Send + 'static,
+    ) -> io::Result<Arc<Self>> {
+        let summons = UnixDatagram::pair()?;
+        summons.0.set_nonblocking(true)?;
+        summons.1.set_nonblocking(true)?;
+        let (polled, asleep) = (AtomicBool::new(true), AtomicBool::new(false));
+        let post =
+            Arc::new(Self { datagrams: Mutex::new(Some(datagrams)), polled, asleep, summons });
+        let own = Arc::clone(&post);
+        let mind = move || {
+            if let Some(fault) = own.mind(ring) {
+                thread::sleep(GRACE);
+                if own.lock().is_some() {
+                    fail(fault);
+                }
+            }
+        };
+        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(mind))?;
+        Ok(post)
+    }
+
+    #[inline(never)]
+    pub fn lock(&self) -> MutexGuard<'_, Option<Datagrams<Fabric>>> {
+        self.datagrams.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Has the sentinel take over at once.
+    pub fn hand_over(&self) {
+        self.asleep.store(true, Relaxed);
+        // If the socket is full, the sentinel has been summoned already.
+        let _ = self.summons.0.send(&[]);
+    }
+
+    /// Runs until the rank leaves the job or the network fails.
+    fn mind(&self, ring: impl Fn()) -> Option<Fault> {
+        loop {
+            let asleep = self.asleep.load(Relaxed);
+            if self.polled.swap(false, Relaxed) && !asleep {
+                self.rest(None, TICK);
+                continue;
+            }
+            let mut guard = self.lock();
+            let datagrams = guard.as_mut()?;
+            if datagrams.advance() {
+                // The rank sets the flag again only after a poll, which needs the lock.
+                self.asleep.store(false, Relaxed);
+                drop(guard);
+                ring();
+                continue;
+            }
+            if let fault @ Some(_) = datagrams.fault() {
+                return fault;
+            }
+            let limit = if datagrams.is_put_off() { NAP } else { TICK };
+            let wait = datagrams.endpoint().port.try_wait();
+            let due = asleep || datagrams.is_busy();
+            drop(guard);
+            match wait {
+                Wait::On(descriptor) => self.rest(Some(descriptor), limit),
+                Wait::NotYet => thread::yield_now(),
+                Wait::Blind => self.rest(None, if due { NAP } else { limit }),
+            }
+        }
+    }
+
+    fn rest(&self, descriptor: Option<RawFd>, limit: Duration) {
+        let mut watched = [self.summons.1.as_raw_fd(), descriptor.unwrap_or(-1)]
+            .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        // SAFETY: there are two entries. Whatever the outcome, the caller looks again.
+        unsafe { libc::poll(watched.as_mut_ptr(), 2, limit.as_millis() as i32) };
+        while watched[0].revents != 0 && self.summons.1.recv(&mut []).is_ok() {}
+    }
+}
+
+/// A thread that `spawn` starts is never chosen to handle the program's signals.
+fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
+    // SAFETY: zero is a valid set, and this thread gets its own mask back.
+    unsafe {
+        let (mut all, mut before) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let result = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        result
+    }
+}
