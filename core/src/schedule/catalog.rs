@@ -209,6 +209,14 @@ impl Variant {
             .filter_map(|(options, algorithm)| Some((options.setting?, algorithm.name())))
     }
 
+    /// Its name without the collective's.
+    pub fn method(self) -> impl fmt::Display {
+        fmt::from_fn(move |f| {
+            write!(f, "{}", self.algorithm)?;
+            self.levels.map_or(Ok(()), |[inter, intra]| write!(f, " ({inter} over {intra})"))
+        })
+    }
+
     /// Forces this variant wherever it can apply.
     pub fn force(self, settings: &mut Settings) {
         for (name, value) in self.settings() {
@@ -220,7 +228,6 @@ impl Variant {
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.collective, self.algorithm)?;
-        self.levels.map_or(Ok(()), |[inter, intra]| write!(f, " ({inter} over {intra})"))
+        write!(f, "{} {}", self.collective, self.method())
     }
 }

@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::script::{DRY, Script};
 use super::select::{self, Choice};
-use super::{Algorithm, Call, Collective, Round, Schedule, algorithms};
+use super::{Algorithm, Call, Collective, Round, Schedule, Variant, algorithms};
 use crate::settings::Collectives;
 
 /// The built-in schedule of a call, and how far it has got. It has the same few words for any
@@ -50,14 +50,21 @@ impl Plan {
         fmt::from_fn(|f| select::explain(call, settings, f))
     }
 
+    /// What the call lacks for the algorithm that the settings force, if that has to be ignored.
+    pub fn obstacle(call: &Call, settings: &Collectives) -> Option<&'static str> {
+        select::unmet(call, settings)
+    }
+
     /// The algorithm.
     pub fn algorithm(&self) -> Algorithm {
         self.choice.algorithm
     }
 
-    /// For a two-level form, the algorithm among the leaders and the one inside a node.
-    pub fn levels(&self) -> Option<[Algorithm; 2]> {
-        (self.algorithm() == Algorithm::TwoLevel).then_some([self.choice.inter, self.choice.intra])
+    /// The algorithm together with those of its levels, for the collective that it was chosen for.
+    pub fn variant(&self, collective: Collective) -> Variant {
+        let Choice { algorithm, inter, intra, .. } = self.choice;
+        let levels = (algorithm == Algorithm::TwoLevel).then_some([inter, intra]);
+        Variant { collective, algorithm, levels }
     }
 
     /// Runs the algorithm's code in search of one round.

@@ -3,6 +3,7 @@
 
 mod args;
 mod bench;
+mod collective;
 mod dims;
 mod info;
 mod mpiexec;
@@ -18,6 +19,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use rondo::job::JobError;
+
+use collective::{schedule, simulate, verify};
 
 /// The outcome of a subcommand. `main` prints an error as one sentence after `rondo:`.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -48,6 +51,9 @@ subcommands! {
     Bench => bench,
     Tune => tune,
     Prefix => prefix,
+    Schedule => schedule,
+    Simulate => simulate,
+    Verify => verify,
 }
 
 fn main() -> ExitCode {

@@ -7,7 +7,8 @@ use rondo_core::schedule::{self, Call, Collective, Edge, Nodes};
 
 use super::{Case, InPlace, scramble};
 
-const MAX_RANKS: u64 = 1 << 22;
+/// The most ranks in a group of a [`Case`].
+pub const MAX_RANKS: u32 = 1 << 22;
 /// An alltoallv has a table of sizes for every rank.
 const MAX_ALLTOALLV_RANKS: u64 = 1 << 12;
 const MAX_BYTES: u64 = 1 << 38;
@@ -86,7 +87,7 @@ impl Case {
         };
         let size = u64::from(self.size);
         let is_alltoallv = self.collective == Collective::Alltoallv;
-        let most = if is_alltoallv { MAX_ALLTOALLV_RANKS } else { MAX_RANKS };
+        let most = if is_alltoallv { MAX_ALLTOALLV_RANKS } else { MAX_RANKS.into() };
         within("the number of ranks", size, 1..most + 1)?;
         within("the number of remote ranks", self.remote_size.into(), 0..most + 1)?;
         within("the root", self.root.into(), 0..size)?;

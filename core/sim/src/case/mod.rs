@@ -7,7 +7,7 @@ use std::fmt::{self, Formatter};
 
 use rondo_core::schedule::Collective;
 
-pub use calls::{Calls, CaseError};
+pub use calls::{Calls, CaseError, MAX_RANKS};
 
 /// Which ranks pass `MPI_IN_PLACE`, of those that may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ mod events;
 mod tally;
 
 use std::fmt::{self, Formatter};
+use std::str::FromStr;
 
 use rondo_core::schedule::{Call, Schedule};
 
@@ -12,6 +13,9 @@ pub use tally::{Tally, rounds};
 
 /// The most steps, over all ranks, that a prediction simulates.
 pub const MAX_SIMULATED_STEPS: u64 = 200_000_000;
+
+/// The largest parameter of a model: 1,000 seconds, so that no sum of them overflows.
+const MAX_PARAMETER: f64 = 1e12;
 
 /// The LogGP parameters of one level, in nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +28,27 @@ pub struct Link {
     pub gap: f64,
     /// G: the time that a byte occupies a port.
     pub per_byte: f64,
+}
+
+impl fmt::Display for Link {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{},{},{}", self.latency, self.overhead, self.gap, self.per_byte)
+    }
+}
+
+/// Reads `L,o,g,G`.
+impl FromStr for Link {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let times: Result<Vec<f64>, _> = text.split(',').map(|time| time.trim().parse()).collect();
+        match times.as_deref() {
+            Ok(&[latency, overhead, gap, per_byte]) => {
+                Ok(Self { latency, overhead, gap, per_byte })
+            }
+            _ => Err("write four numbers of nanoseconds, such as 1000,200,20,0.08"),
+        }
+    }
 }
 
 /// A two-level LogGP model. A lone message takes o + L + nG + o.
@@ -83,7 +108,7 @@ pub struct Prediction {
 pub enum Error {
     /// The case describes no call.
     Case(CaseError),
-    /// A parameter of the model is negative or not finite.
+    /// A parameter of the model is negative, absurdly large or not a number.
     BadParameter,
     /// The schedules have more than [`MAX_SIMULATED_STEPS`] steps.
     TooLong,
@@ -95,7 +120,9 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Case(error) => error.fmt(f),
-            Self::BadParameter => f.write_str("the model's times must be finite and not negative"),
+            Self::BadParameter => {
+                write!(f, "the model's times must be from 0 to {MAX_PARAMETER:e} nanoseconds")
+            }
             Self::TooLong => write!(
                 f,
                 "the schedule has more than {MAX_SIMULATED_STEPS} steps; try fewer ranks, larger \
@@ -130,7 +157,7 @@ impl Model {
         let times = |link: Link| [link.latency, link.overhead, link.gap, link.per_byte];
         let local = [self.reduce_per_byte, self.copy_per_byte];
         let mut times = times(self.intra).into_iter().chain(times(self.inter)).chain(local);
-        if !times.all(|time| time.is_finite() && time >= 0.0) {
+        if !times.all(|time| (0.0..=MAX_PARAMETER).contains(&time)) {
             return Err(Error::BadParameter);
         }
         let calls = case.calls().map_err(Error::Case)?;

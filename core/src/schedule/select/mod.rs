@@ -77,6 +77,11 @@ fn honoured(call: &Call, settings: &Collectives, level: Level) -> Option<Algorit
     forced(call, settings, level).filter(|&algorithm| obstacle(call, level, algorithm).is_none())
 }
 
+/// Why the algorithm that the settings force on a whole call is ignored, if it is.
+pub(super) fn unmet(call: &Call, settings: &Collectives) -> Option<&'static str> {
+    obstacle(call, Level::Whole, forced(call, settings, Level::Whole)?)
+}
+
 fn options(collective: Collective, level: Level) -> Option<super::Options> {
     match level {
         Level::Whole => Some(collective.options()),

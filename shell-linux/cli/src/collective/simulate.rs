@@ -1,0 +1,125 @@
+//! `rondo simulate`.
+
+use std::process::ExitCode;
+
+use rondo_core::schedule::{Collective, Plan};
+use rondo_core::settings::Collectives;
+use rondo_sim::case::Case;
+use rondo_sim::cost::{self, Link, Model, Prediction};
+use serde_json::Value;
+
+use super::{CallArgs, collective, forcing};
+use crate::table::{FormatArgs, Table};
+use crate::{Result, args};
+
+/// Predicts the time of a collective call under a two-level LogGP model
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The collective, such as bcast or MPI_Allreduce
+    #[arg(value_parser = collective)]
+    collective: Collective,
+    /// The sizes of the message or vector, or of one rank's block, such as 8,64K
+    #[arg(long, value_name = "SIZES", default_value = "8", value_delimiter = ',', value_parser = args::size)]
+    bytes: Vec<u64>,
+    /// The algorithms to compare, such as binomial,two-level; auto is the one that a job would get
+    #[arg(long, value_name = "NAMES", default_value = "auto", value_delimiter = ',')]
+    algorithm: Vec<String>,
+    /// Compares all the algorithms that can apply
+    #[arg(long, conflicts_with = "algorithm")]
+    all: bool,
+    #[command(flatten)]
+    call: CallArgs,
+    /// Inside a node: latency, overhead, gap and time per byte, in nanoseconds
+    #[arg(long, value_name = "L,o,g,G", default_value_t = Model::default().intra)]
+    intra: Link,
+    /// The same between nodes
+    #[arg(long, value_name = "L,o,g,G", default_value_t = Model::default().inter)]
+    inter: Link,
+    /// The nanoseconds to reduce a byte
+    #[arg(long, value_name = "NS", default_value_t = Model::default().reduce_per_byte)]
+    reduce_per_byte: f64,
+    /// The nanoseconds to copy a byte within a rank
+    #[arg(long, value_name = "NS", default_value_t = Model::default().copy_per_byte)]
+    copy_per_byte: f64,
+    #[command(flatten)]
+    output: FormatArgs,
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let mut model = Model::default();
+    (model.intra, model.inter) = (args.intra, args.inter);
+    (model.reduce_per_byte, model.copy_per_byte) = (args.reduce_per_byte, args.copy_per_byte);
+    let (collective, chosen) = (args.collective, args.call.chosen()?);
+    let standing = &chosen.settings().collectives;
+    let names: Vec<&str> = match args.all {
+        true => collective.options().algorithms.iter().map(|algorithm| algorithm.name()).collect(),
+        false => args.algorithm.iter().map(|name| name.trim()).collect(),
+    };
+    let settings = |name: &&str| match name.eq_ignore_ascii_case("auto") {
+        true => Ok(standing.clone()),
+        false => forcing(&chosen, collective, name),
+    };
+    let trials = names.iter().map(settings).collect::<Result<Vec<_>>>()?;
+
+    let mut table = Table::new(COLUMNS);
+    for &bytes in if collective == Collective::Barrier { &[0] } else { &args.bytes[..] } {
+        let case = args.call.case(collective, bytes, standing)?;
+        let calls = case.calls()?;
+        let root = calls.call(case.root).ok_or("the root makes no call")?;
+        for (name, settings) in names.iter().zip(&trials) {
+            let variant = Plan::select(&root, settings).variant(collective);
+            let outcome = match Plan::obstacle(&root, settings) {
+                Some(need) => Err(format!("it needs {need}")),
+                None => predict(&model, &case, settings)?,
+            };
+            match outcome {
+                Ok(prediction) => {
+                    let selected = variant == Plan::select(&root, standing).variant(collective);
+                    table.push(row(bytes, variant.method().to_string(), selected, prediction));
+                }
+                Err(why) if args.all => eprintln!("rondo: no {name} at {bytes} bytes: {why}"),
+                Err(why) => return Err(format!("cannot simulate {name}: {why}").into()),
+            }
+        }
+    }
+    table.print(args.output.format)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The inner error is one that another algorithm might not have.
+fn predict(
+    model: &Model,
+    case: &Case,
+    settings: &Collectives,
+) -> Result<std::result::Result<Prediction, String>> {
+    match model.predict(case, |call| Plan::select(call, settings)) {
+        Err(error @ cost::Error::TooLong) => Ok(Err(error.to_string())),
+        outcome => Ok(Ok(outcome?)),
+    }
+}
+
+const COLUMNS: [&str; 8] = [
+    "bytes",
+    "algorithm",
+    "selected",
+    "microseconds",
+    "intra messages",
+    "intra bytes",
+    "inter messages",
+    "inter bytes",
+];
+
+fn row(bytes: u64, algorithm: String, selected: bool, prediction: Prediction) -> [Value; 8] {
+    let Prediction { nanoseconds, intra, inter, .. } = prediction;
+    let total = |bytes: u128| u64::try_from(bytes).map_or((bytes as f64).into(), Value::from);
+    [
+        bytes.into(),
+        algorithm.into(),
+        if selected { "yes" } else { "no" }.into(),
+        (nanoseconds.round() / 1e3).into(),
+        intra.messages.into(),
+        total(intra.bytes),
+        inter.messages.into(),
+        total(inter.bytes),
+    ]
+}
