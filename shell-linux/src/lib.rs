@@ -36,6 +36,8 @@
 //! A rank makes its calls from the thread that called [`init`].
 
 #[doc(hidden)]
+pub mod counters;
+#[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
 pub mod settings;

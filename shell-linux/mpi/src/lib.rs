@@ -21,6 +21,7 @@ mod info;
 mod memory;
 mod op;
 mod p2p;
+mod profiling;
 mod request;
 mod status;
 mod topology;

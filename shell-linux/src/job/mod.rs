@@ -6,7 +6,7 @@
 mod error;
 mod hang;
 mod launch;
-mod os;
+pub(crate) mod os;
 mod rank;
 
 pub use error::JobError;

@@ -2,37 +2,115 @@
 
 use std::io;
 
+use rondo_core::pmu::Source;
 use rondo_core::seam::{Phase, Probe};
 use rondo_core::settings::Settings;
 
+use super::ledger::{Overhead, Part, Spent};
+use super::session::Session;
+use super::thread::{Event, Thread};
+use crate::counters::step;
+
 /// The runtime's probe. It is inactive unless the setting `profile_dir` names a directory.
+///
+/// What it records belongs to the process and its threads, so all copies are alike.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Recorder {
-    active: bool,
+    source: Option<Source>,
 }
 
 impl Recorder {
     /// Starts this process's profile, if the settings ask for one.
-    pub fn new(settings: &Settings, _rank: u32, _size: u32) -> io::Result<Self> {
+    pub fn new(settings: &Settings, rank: u32, size: u32) -> io::Result<Self> {
         if settings.profile.profile_dir.is_empty() {
             return Ok(Self::default());
+        } else if cfg!(feature = "_no-probes") {
+            return Err(io::Error::other("this build has no probes"));
         }
-        Err(io::Error::other("this build cannot record a profile: unset profile_dir"))
+        let session = Session::start(&settings.profile, rank, size)?;
+        Thread::attach(session)?;
+        let recorder = Self::current();
+        session.set_overhead(recorder.calibrate(session));
+        recorder.tell(Event::Record(true));
+        Ok(recorder)
+    }
+
+    /// The recorder of this process.
+    #[inline]
+    pub(super) fn current() -> Self {
+        Self { source: Session::get().map(|session| session.setup.source) }
     }
 
     /// Stores the profile. A failure is reported on standard error and does not fail the job.
-    pub fn finish(&self) {}
+    pub fn finish(&self) {
+        self.tell(Event::Finish);
+    }
+
+    #[inline(always)]
+    pub(super) fn tell(self, event: Event<'_>) {
+        match self.source {
+            _ if cfg!(feature = "_no-probes") => {}
+            None => {}
+            Some(Source::Step) => tell_between_steps(event),
+            Some(_) => drop(Thread::tell(event)),
+        }
+    }
+
+    /// What is counted between two probes with nothing in between. Interrupts only ever add to
+    /// it, so the cheapest of several batches is taken.
+    fn calibrate(self, session: &Session) -> Overhead {
+        let (batches, pairs) = if self.source == Some(Source::Step) { (1, 2) } else { (16, 64) };
+        let batch = |_| {
+            Thread::rehearse(session, || {
+                for _ in 0..pairs {
+                    std::hint::black_box(self).enter(Phase::Copy);
+                    std::hint::black_box(self).enter(Phase::Protocol);
+                }
+            })[Part::Copy as usize]
+                .clone()
+        };
+        let cheapest = (0..batches).map(batch).min_by_key(|spent: &Spent| spent.ticks);
+        Overhead(cheapest.unwrap_or_default())
+    }
+}
+
+/// Keeps the recorder's own work out of the stepped instructions, but for a constant few.
+#[inline(never)]
+fn tell_between_steps(event: Event<'_>) {
+    step::pause();
+    if Thread::tell(event) {
+        step::resume();
+    }
 }
 
 impl Probe for Recorder {
     #[inline(always)]
     fn is_active(&self) -> bool {
-        self.active
+        self.source.is_some()
     }
 
     #[inline(always)]
-    fn enter(&self, _phase: Phase) {}
-}
+    fn enter(&self, phase: Phase) {
+        self.tell(Event::Enter(phase.into()));
+    }
 
-/// `MPI_Pcontrol`.
-pub fn control(_level: i32) {}
+    #[inline(always)]
+    fn sent(&self, peer: u32, bytes: u64) {
+        self.tell(Event::Sent(peer, bytes));
+    }
+
+    #[inline(always)]
+    fn begin(&self, call: &'static str) {
+        self.tell(Event::Begin(call));
+    }
+
+    #[inline(always)]
+    fn sized(&self, bytes: u64) {
+        self.tell(Event::Sized(bytes));
+    }
+
+    #[inline(always)]
+    fn end(&self) {
+        self.tell(Event::End);
+    }
+}

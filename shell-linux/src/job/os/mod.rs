@@ -1,6 +1,6 @@
 //! Safe forms of the system calls that `std` lacks.
 
-pub(super) mod cpus;
+pub(crate) mod cpus;
 pub(super) mod poller;
 pub(super) mod socket;
 

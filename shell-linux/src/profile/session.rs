@@ -1,0 +1,199 @@
+//! The profile of this process, which its threads add to.
+
+use std::collections::BTreeMap;
+use std::path::{self, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
+use std::{fs, io};
+
+use rondo_core::pmu::{Cpu, Source};
+use rondo_core::settings::Profile;
+
+use super::ledger::{Account, Ledger, Overhead, Spent, class_limit};
+use super::stored::{self, Cost};
+use crate::counters::{Count, Meter, Metric, Setup, Usage, ticks};
+
+static SESSION: OnceLock<Session> = OnceLock::new();
+
+pub(super) struct Session {
+    pub settings: Profile,
+    pub setup: Setup,
+    rank: u32,
+    size: u32,
+    file: PathBuf,
+    started: (Instant, u64),
+    recording: AtomicBool,
+    overhead: OnceLock<Overhead>,
+    /// Why the counts cannot be trusted, if some thread's counters failed.
+    failure: OnceLock<String>,
+    ledgers: Mutex<Vec<Arc<Mutex<Ledger>>>>,
+}
+
+/// A panic elsewhere does not make totals invalid.
+#[inline]
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Session {
+    pub fn start(settings: &Profile, rank: u32, size: u32) -> io::Result<&'static Self> {
+        let metrics = Metric::parse_list(&settings.profile_events, Cpu::host().model)?;
+        // The program may change its directory before it finalizes.
+        let directory = path::absolute(&*settings.profile_dir)?;
+        fs::create_dir_all(&directory).map_err(|error| {
+            io::Error::new(error.kind(), format!("profile_dir {}: {error}", directory.display()))
+        })?;
+        let session = Self {
+            settings: settings.clone(),
+            setup: Setup::new(settings.profile_source, Source::Time, &metrics)?,
+            rank,
+            size,
+            file: directory.join(stored::file_name(rank)),
+            started: (Instant::now(), ticks()),
+            recording: AtomicBool::new(false),
+            overhead: OnceLock::new(),
+            failure: OnceLock::new(),
+            ledgers: Mutex::default(),
+        };
+        let mut session = Some(session);
+        let started = SESSION.get_or_init(|| session.take().expect("it is taken once"));
+        match session {
+            None => Ok(started),
+            Some(_) => Err(io::Error::other("only one rank of a process can be profiled")),
+        }
+    }
+
+    #[inline]
+    pub fn get() -> Option<&'static Self> {
+        SESSION.get()
+    }
+
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.recording.load(Ordering::Relaxed)
+    }
+
+    pub fn set_recording(&self, on: bool) {
+        self.recording.store(on, Ordering::Relaxed);
+    }
+
+    pub fn set_overhead(&self, overhead: Overhead) {
+        self.overhead.get_or_init(|| overhead);
+    }
+
+    pub fn counters_failed(&self, error: &io::Error) {
+        self.failure.get_or_init(|| error.to_string());
+    }
+
+    pub fn add_ledger(&self) -> Arc<Mutex<Ledger>> {
+        let ledger = Arc::default();
+        lock(&self.ledgers).push(Arc::clone(&ledger));
+        ledger
+    }
+
+    /// The calling thread's counters, if there is anything to count.
+    pub fn open_meter(&self) -> io::Result<Option<Meter>> {
+        // A thread that outlives the profile could not restore its CPU's registers.
+        if self.setup.source == Source::Msr && lock(&self.ledgers).len() > 1 {
+            return Err(io::Error::other("the source msr follows one thread; use --source perf"));
+        }
+        (self.setup.readings() > 0).then(|| Meter::open(&self.setup)).transpose()
+    }
+
+    /// Writes what has been booked so far.
+    pub fn store(&self) {
+        let text = serde_json::to_vec(&self.profile()).map_err(io::Error::from);
+        if let Err(error) = text.and_then(|text| fs::write(&self.file, text)) {
+            eprintln!("rondo: cannot store the profile in {}: {error}", self.file.display());
+        }
+    }
+
+    fn profile(&self) -> stored::Rank {
+        let seconds = self.started.0.elapsed().as_secs_f64();
+        let nanos_per_tick = seconds * 1e9 / ticks().saturating_sub(self.started.1).max(1) as f64;
+        let cost = |spent: &Spent| {
+            let net = self.overhead.get().map_or_else(Spent::default, |o| o.removed_from(spent));
+            let nanos = (net.ticks as f64 * nanos_per_tick) as u64;
+            let mut counts = self.setup.counts(&net.readings);
+            if self.failure.get().is_some() {
+                counts.fill(Count::Unavailable);
+            }
+            Cost { nanos: (self.setup.source != Source::Step).then_some(nanos), counts }
+        };
+        let mut columns = self.setup.columns.clone();
+        for column in &mut columns {
+            column.unavailable = column.unavailable.take().or(self.failure.get().cloned());
+        }
+
+        let (regions, sent) = self.merged();
+        let call = |((name, class), account): ((&str, usize), Account)| stored::Call {
+            name: name.to_owned(),
+            size_class: class_limit(class),
+            calls: account.calls,
+            bytes: account.bytes,
+            phases: account.phases.each_ref().map(cost).into(),
+        };
+        let region = |(name, merged): (String, Merged)| stored::Region {
+            name,
+            entries: merged.entries,
+            program: cost(&merged.program),
+            calls: merged.calls.into_iter().map(call).collect(),
+        };
+        stored::Rank {
+            format: stored::FORMAT,
+            rank: self.rank,
+            size: self.size,
+            cpu: self.setup.cpu.model.title.to_owned(),
+            source: self.setup.source.name().to_owned(),
+            columns,
+            seconds,
+            usage: Usage::of(libc::RUSAGE_SELF),
+            regions: regions.into_iter().map(region).collect(),
+            sent: sent.into_values().collect(),
+        }
+    }
+
+    /// The sum of all threads' ledgers.
+    fn merged(&self) -> (BTreeMap<String, Merged>, BTreeMap<usize, stored::Traffic>) {
+        let (mut regions, mut sent) = (BTreeMap::<_, Merged>::new(), BTreeMap::new());
+        for ledger in lock(&self.ledgers).iter() {
+            let ledger = lock(ledger);
+            for (path, at) in &ledger.paths {
+                regions.entry(path.clone()).or_default().add(&ledger.regions[*at]);
+            }
+            for (peer, (messages, bytes)) in ledger.sent.iter().enumerate() {
+                if *messages > 0 {
+                    let none = stored::Traffic { to: peer as u32, messages: 0, bytes: 0 };
+                    let traffic = sent.entry(peer).or_insert(none);
+                    traffic.messages += messages;
+                    traffic.bytes += bytes;
+                }
+            }
+        }
+        (regions, sent)
+    }
+}
+
+/// A region of all threads, with its accounts by call and size class.
+#[derive(Default)]
+struct Merged {
+    entries: u64,
+    program: Spent,
+    calls: BTreeMap<(&'static str, usize), Account>,
+}
+
+impl Merged {
+    fn add(&mut self, region: &super::ledger::Region) {
+        self.entries += region.entries;
+        self.program.add(&region.program);
+        for (name, accounts) in &region.calls {
+            for (class, account) in accounts.iter().enumerate().filter(|(_, a)| a.calls > 0) {
+                let sum = self.calls.entry((name, class)).or_default();
+                sum.calls += account.calls;
+                sum.bytes += account.bytes;
+                sum.phases.iter_mut().zip(&account.phases).for_each(|(sum, more)| sum.add(more));
+            }
+        }
+    }
+}
