@@ -1,0 +1,107 @@
+//! `rondo event decode`.
+
+use rondo_core::pmu::{Counter, EventSelect, Finding, Model, Vendor, diagnose};
+use serde_json::json;
+
+use super::{CpuArgs, for_perf, hex, meaning};
+use crate::{Result, counting};
+
+/// Explains an event-select word, and why it would read zero
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The word, in hexadecimal: 0x6310C7
+    #[arg(value_parser = word)]
+    word: EventSelect,
+    /// The general counter that it was written for
+    #[arg(long, value_name = "N", conflicts_with = "msr")]
+    counter: Option<u8>,
+    /// The register that it was written to, or that was read: 0x18A
+    #[arg(long, value_name = "ADDRESS", value_parser = register)]
+    msr: Option<(Vendor, Counter)>,
+    #[command(flatten)]
+    cpu: CpuArgs,
+}
+
+/// Reads `0x6310C7`, `6310C7h`, `6310c7` or `0x0063_10C7`, and says whether the base was certain.
+fn hexadecimal(text: &str) -> Option<(u64, bool)> {
+    let text = text.trim().replace(['_', ' '], "").to_ascii_lowercase();
+    let digits = text.strip_prefix("0x").or(text.strip_suffix('h')).unwrap_or(&text);
+    Some((u64::from_str_radix(digits, 16).ok()?, !text.bytes().all(|byte| byte.is_ascii_digit())))
+}
+
+fn word(text: &str) -> std::result::Result<EventSelect, String> {
+    match (hexadecimal(text), text.trim().parse::<u64>()) {
+        (Some((word, true)), _) => Ok(EventSelect(word)),
+        (Some((word, false)), Ok(decimal)) => {
+            Err(format!("write 0x{word:X} if it is hexadecimal, or 0x{decimal:X} if it is decimal"))
+        }
+        _ => Err("a word is up to 16 hexadecimal digits, as in 0x6310C7; `rondo event encode` takes \
+                  names and perf's raw events"
+            .into()),
+    }
+}
+
+/// No address of a counter is another's in the other base.
+fn register(text: &str) -> std::result::Result<(Vendor, Counter), &'static str> {
+    let readings = [hexadecimal(text).map(|(address, _)| address), text.trim().parse().ok()];
+    let counter = |address: u64| Counter::from_msr(address.try_into().ok()?);
+    readings.into_iter().flatten().find_map(counter).ok_or(
+        "it is no counter's register: Intel selects at 0x186 + x and counts at 0xC1 + x, and AMD \
+         has both from 0xC0010200",
+    )
+}
+
+pub(super) fn run(args: &Args, json: bool) -> Result<()> {
+    let select = args.word;
+    let has_register = |model: &Model| args.msr.is_none_or(|(vendor, _)| vendor == model.vendor());
+    let knows = |model: &'static Model| {
+        has_register(model) && (model.event(select).is_some() || model.weigh(select).is_ok())
+    };
+    let subject = match Model::all().any(knows) {
+        true => args.cpu.subject(knows),
+        false => args.cpu.subject(|model| has_register(model)),
+    };
+    let model = subject.cpu.model;
+    if !has_register(model) {
+        return Err(format!("that register is another vendor's, and {model} does not have it").into());
+    }
+    let counter = args.msr.map(|(_, counter)| counter).or(args.counter.map(Counter::General));
+    let (zero, notes): (Vec<_>, Vec<_>) = diagnose(&subject.cpu, select, counter).partition(Finding::reads_zero);
+    let [zero, notes] = [zero, notes].map(|found| found.iter().map(Finding::to_string).collect::<Vec<_>>());
+
+    let name = model.event(select).map(|event| event.name);
+    let flags: Vec<_> = select.flags().iter_names().map(|(name, _)| name).collect();
+    let (counts, allowed) = (meaning(model, select), model.allowed(select).to_string());
+    let counter = counter.map(|counter| {
+        let [select, count] = [counter.select_msr(model.vendor()), counter.count_msr(model.vendor())];
+        format!("{counter}: selected in MSR {}, read from MSR {}", hex(select), hex(count))
+    });
+    if json {
+        return counting::print_json(json!({
+            "cpu": subject.json(), "word": select.to_string(), "event": name, "code": hex(select.code()),
+            "umask": hex(select.umask()), "cmask": select.cmask(), "flags": flags, "counts": counts,
+            "perf": for_perf(model, select), "counters": allowed, "written_to": counter,
+            "reads_zero": zero, "notes": notes,
+        }));
+    }
+    subject.print();
+    let fields = [
+        ("word", select.to_string()),
+        ("event", name.map_or_else(|| format!("not in Rondo's table for {model}"), str::to_owned)),
+        ("fields", format!("code {}, umask {}, cmask {}", hex(select.code()), hex(select.umask()), select.cmask())),
+        ("flags", flags.join(" ")),
+        ("counts", counts),
+        ("perf", for_perf(model, select).unwrap_or_default()),
+        ("runs on", allowed),
+        ("written to", counter.unwrap_or_default()),
+    ];
+    for (label, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+        println!("{label:12}{value}");
+    }
+    if !zero.is_empty() {
+        println!("\nIt would read zero:");
+        zero.iter().for_each(|reason| println!("- {reason}"));
+    }
+    counting::print_notes(&notes);
+    Ok(())
+}

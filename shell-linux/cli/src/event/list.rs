@@ -1,0 +1,49 @@
+//! `rondo event list`.
+
+use rondo_core::pmu::{Formula, Group, Quantity};
+use serde_json::json;
+
+use super::{CpuArgs, for_perf, hex, meaning};
+use crate::table::{Format, Table};
+use crate::{Result, counting};
+
+/// Prints a CPU's events, and the groups that have one name on every CPU
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    cpu: CpuArgs,
+}
+
+pub(super) fn run(args: &Args, json: bool) -> Result<()> {
+    let subject = args.cpu.subject(|_| true);
+    let model = subject.cpu.model;
+    let mut events = Table::new(["event", "code", "umask", "perf", "counters", "counts"]);
+    for event in model.events() {
+        events.push([
+            Some(event.name.to_owned()),
+            Some(hex(event.code)),
+            Some(hex(event.umask)),
+            for_perf(model, event.select()),
+            Some(event.allowed.to_string()),
+            Some(meaning(model, event.select())),
+        ]);
+    }
+    let mut groups = Table::new(["group", "counts"]);
+    for group in Group::ALL {
+        let names: Vec<_> = group.quantities.iter().map(|quantity| quantity.name()).collect();
+        groups.push([group.name, &names.join(",")]);
+    }
+    let flops = Quantity::Flops;
+    let refusal = Formula::measuring(model, flops).err().map(|why| why.to_string());
+    let notes: Vec<_> = refusal.into_iter().chain(model.caveat(flops).map(Into::into)).collect();
+    if json {
+        let cpu = subject.json();
+        return counting::print_json(json!({ "cpu": cpu, "events": events, "groups": groups, "notes": notes }));
+    }
+    subject.print();
+    events.print(Format::Table)?;
+    println!();
+    groups.print(Format::Table)?;
+    counting::print_notes(&notes);
+    Ok(())
+}

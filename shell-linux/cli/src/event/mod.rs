@@ -1,0 +1,124 @@
+//! `rondo event`.
+
+mod decode;
+mod encode;
+mod list;
+mod selftest;
+
+use std::process::ExitCode;
+
+use rondo_core::pmu::{Cpu, Error, EventSelect, Model};
+use serde_json::{Value, json};
+
+use crate::{Result, counting};
+
+/// Lists, encodes and decodes the events of performance counters, and checks the counters
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Prints JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    List(list::Args),
+    Encode(encode::Args),
+    Decode(decode::Args),
+    Selftest(selftest::Args),
+}
+
+pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    match args.action {
+        Action::List(list) => list::run(&list, args.json)?,
+        Action::Encode(encode) => encode::run(&encode, args.json)?,
+        Action::Decode(decode) => decode::run(&decode, args.json)?,
+        Action::Selftest(selftest) => return selftest::run(&selftest, args.json),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+#[derive(clap::Args)]
+struct CpuArgs {
+    /// The microarchitecture, such as broadwell or zen3 [default: this machine's]
+    #[arg(long, value_name = "NAME", value_parser = counting::model)]
+    cpu: Option<&'static Model>,
+    /// The CPU has Hyper-Threading off, which gives some Intel CPUs more counters
+    #[arg(long, requires = "cpu")]
+    no_smt: bool,
+}
+
+/// The CPU that an answer is about.
+struct Subject {
+    cpu: Cpu,
+    /// Why it is this one.
+    chosen: &'static str,
+}
+
+impl CpuArgs {
+    /// The named CPU, or else this one. A question that only another vendor's CPUs can answer is
+    /// taken to be about the oldest model for which `fits` holds.
+    fn subject(&self, fits: impl Fn(&'static Model) -> bool) -> Subject {
+        let typical = |model, chosen| Subject { cpu: Cpu::typical(model, !self.no_smt), chosen };
+        if let Some(model) = self.cpu {
+            return typical(model, if self.no_smt { "one thread a core" } else { "two threads a core" });
+        }
+        let host = Cpu::host();
+        let is_kin = |model: &Model| model.vendor() == host.model.vendor() && !host.model.is_generic();
+        let stays = fits(host.model) || Model::all().any(|model| is_kin(model) && fits(model));
+        match Model::all().find(|model| !stays && fits(model)) {
+            Some(model) => typical(model, "the oldest CPU that fits; --cpu names another"),
+            None if host.general > 0 => Subject { cpu: host, chosen: "this machine" },
+            None => {
+                let mut subject = typical(host.model, "this machine, whose CPUID hides its counters");
+                subject.cpu.signature = host.signature;
+                subject
+            }
+        }
+    }
+}
+
+impl Subject {
+    fn print(&self) {
+        let Cpu { model, general, fixed, .. } = self.cpu;
+        println!("CPU: {model}, {general} general and {fixed} fixed counters ({})\n", self.chosen);
+    }
+
+    fn json(&self) -> Value {
+        let cpu = &self.cpu;
+        json!({
+            "name": cpu.model.name,
+            "title": cpu.model.title,
+            "chosen": self.chosen,
+            "general_counters": cpu.general,
+            "fixed_counters": cpu.fixed,
+            "cpuid": cpu.signature.map(|found| {
+                json!({ "family": found.family, "model": found.model, "stepping": found.stepping })
+            }),
+        })
+    }
+}
+
+/// What one count of `select` stands for, as far as Rondo knows.
+fn meaning(model: &'static Model, select: EventSelect) -> String {
+    match model.weigh(select) {
+        Ok(weight) if weight.flops == 1 => format!("1 FLOP, {} precision", weight.precision),
+        Ok(weight) => format!("{} FLOPs, {} precision", weight.flops, weight.precision),
+        Err(Error::MixedWidths) => "instructions of mixed widths: no FLOPs".to_owned(),
+        Err(_) => {
+            let quantity = model.event(select).and_then(|event| event.quantity());
+            quantity.map_or("", |quantity| quantity.name()).to_owned()
+        }
+    }
+}
+
+/// The event as `perf stat -e` takes it, if it does.
+fn for_perf(model: &'static Model, select: EventSelect) -> Option<String> {
+    model.perf_config(select).ok().map(|config| format!("r{config:x}"))
+}
+
+fn hex(number: impl Into<u64>) -> String {
+    format!("0x{:X}", number.into())
+}

@@ -1,0 +1,208 @@
+//! The stored profiles of a job's ranks, and sums over them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, io};
+
+use rondo::counters::Count;
+use rondo::profile::stored::{self, Call, Cost, Rank};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::counting::{self, grouped, marked};
+
+/// A count for each phase.
+pub(super) type Split = [Count; 4];
+
+const NOTHING: Split = [Count::Exact(0); 4];
+
+/// Time, or the column with this name.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Measure<'a> {
+    Time,
+    Column(&'a str),
+}
+
+impl<'a> Measure<'a> {
+    pub fn name(self) -> &'a str {
+        match self {
+            Self::Time => "time",
+            Self::Column(name) => name,
+        }
+    }
+
+    /// Its share of one of `rank`'s costs. Ranks on different CPUs may have different columns.
+    pub fn of(self, rank: &Rank, cost: &Cost) -> Count {
+        let count = match self {
+            Self::Time => cost.nanos.map(Count::Exact),
+            Self::Column(name) => {
+                let at = rank.columns.iter().position(|column| column.name == name);
+                at.and_then(|at| cost.counts.get(at).copied())
+            }
+        };
+        count.unwrap_or(Count::Unavailable)
+    }
+
+    pub(super) fn split(self, rank: &Rank, call: &Call) -> Split {
+        call.phases.each().map(|cost| self.of(rank, cost))
+    }
+
+    pub(super) fn number(self, value: u64) -> String {
+        match (self, value) {
+            (Self::Column(_), _) | (_, 0) => grouped(value),
+            (_, ..10_000) => format!("{value} ns"),
+            (_, ..10_000_000) => format!("{:.1} µs", value as f64 / 1e3),
+            (_, ..10_000_000_000) => format!("{:.1} ms", value as f64 / 1e6),
+            _ => format!("{:.1} s", value as f64 / 1e9),
+        }
+    }
+
+    pub(super) fn show(self, count: Count) -> String {
+        marked(count, |value| self.number(value))
+    }
+}
+
+/// The calls of one name and size class, in all regions of some ranks.
+pub(super) struct Line<'a> {
+    pub name: &'a str,
+    pub size_class: Option<u64>,
+    pub calls: u64,
+    pub split: Split,
+}
+
+impl Line<'_> {
+    pub fn total(&self) -> Count {
+        self.split.into_iter().sum()
+    }
+}
+
+pub(super) fn sum(splits: impl IntoIterator<Item = Split>) -> Split {
+    splits.into_iter().fold(NOTHING, |sum, more| std::array::from_fn(|at| sum[at] + more[at]))
+}
+
+/// The lines of `ranks`, the costliest first.
+pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<Line<'a>> {
+    let mut lines = BTreeMap::new();
+    for rank in ranks {
+        for call in rank.regions.iter().flat_map(|region| &region.calls) {
+            let (name, size_class) = (&*call.name, call.size_class);
+            let line = lines.entry((name, size_class)).or_insert(Line { name, size_class, calls: 0, split: NOTHING });
+            line.calls = line.calls.saturating_add(call.calls);
+            line.split = sum([line.split, measure.split(rank, call)]);
+        }
+    }
+    let mut lines: Vec<_> = lines.into_values().collect();
+    lines.sort_by_key(|line| Reverse(line.total().value()));
+    lines
+}
+
+/// The cost of the calls, and that of the program's own work, in the regions that are `wanted`.
+pub(super) fn parts(ranks: &[Rank], measure: Measure, wanted: impl Fn(&str) -> bool) -> (Split, Count) {
+    let regions = || {
+        let all = ranks.iter().flat_map(|rank| rank.regions.iter().map(move |region| (rank, region)));
+        all.filter(|(_, region)| wanted(&region.name))
+    };
+    let calls = regions().flat_map(|(rank, region)| region.calls.iter().map(move |call| measure.split(rank, call)));
+    (sum(calls), regions().map(|(rank, region)| measure.of(rank, &region.program)).sum())
+}
+
+/// The ranks that stored a profile, in order. There is at least one.
+#[derive(Serialize)]
+pub(crate) struct Profile {
+    pub ranks: Vec<Rank>,
+}
+
+impl Profile {
+    pub fn load(directory: &Path) -> Result<Self> {
+        let mut ranks = Vec::new();
+        for entry in fs::read_dir(directory).map_err(|error| format!("{}: {error}", directory.display()))? {
+            let path = entry?.path();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with("rank-") && name.ends_with(".json") {
+                ranks.push(read(&path, &name).map_err(|error| format!("{}: {error}", path.display()))?);
+            }
+        }
+        ranks.sort_by_key(|rank| rank.rank);
+        let fault = match ranks.first() {
+            None => "it holds no profile, such as rank-0.json",
+            Some(first) if ranks.iter().any(|rank| rank.size != first.size) => {
+                "it mixes jobs of different sizes; give each job a directory of its own"
+            }
+            Some(_) => return Ok(Self { ranks }),
+        };
+        Err(format!("{}: {fault}", directory.display()).into())
+    }
+
+    pub(super) fn store(&self, directory: &Path) -> io::Result<()> {
+        fs::create_dir_all(directory)?;
+        let store = |rank: &Rank| fs::write(directory.join(stored::file_name(rank.rank)), serde_json::to_vec(rank)?);
+        self.ranks.iter().try_for_each(store)
+    }
+
+    pub(super) fn size(&self) -> u32 {
+        self.ranks[0].size
+    }
+
+    /// What some rank has figures for. Time comes first.
+    pub(super) fn measures(&self) -> Vec<Measure<'_>> {
+        let is_timed = self.ranks.iter().flat_map(|rank| &rank.regions).any(|region| region.program.nanos.is_some());
+        let mut measures = Vec::from_iter(is_timed.then_some(Measure::Time));
+        for column in self.ranks.iter().flat_map(|rank| &rank.columns) {
+            let measure = Measure::Column(&column.name);
+            if column.unavailable.is_none() && !measures.contains(&measure) {
+                measures.push(measure);
+            }
+        }
+        measures
+    }
+
+    /// The ranks, the CPUs and the sources, as a sentence.
+    pub(super) fn headline(&self) -> String {
+        let distinct = |field: fn(&Rank) -> &str| {
+            let names: BTreeSet<_> = self.ranks.iter().map(field).collect();
+            Vec::from_iter(names).join(" and ")
+        };
+        let (cpus, sources) = (distinct(|rank| &rank.cpu), distinct(|rank| &rank.source));
+        format!("Ranks: {}. CPU: {cpus}. Source: {sources}.", self.size())
+    }
+
+    pub fn missing_ranks(&self) -> Option<String> {
+        let (stored, size) = (self.ranks.len(), self.size());
+        (stored < size as usize).then(|| format!("only {stored} of the {size} ranks stored a profile"))
+    }
+
+    /// What is missing, and what the marks on the counts mean.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let (source, measures) = (&self.ranks[0].source, self.measures());
+        let mut notes = Vec::from_iter(self.missing_ranks());
+        if !measures.contains(&Measure::Time) {
+            notes.push("time unavailable: stepping slows the program; run again with --source time".into());
+        }
+        notes.extend(counting::column_notes(self.ranks.iter().flat_map(|rank| &rank.columns)));
+        let counts = measures.iter().flat_map(|measure| {
+            let program = parts(&self.ranks, *measure, |_| true).1;
+            lines(&self.ranks, *measure).into_iter().flat_map(|line| line.split).chain([program])
+        });
+        notes.extend(counting::legend(source, counts));
+        notes
+    }
+}
+
+fn read(path: &Path, name: &str) -> Result<Rank> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let text = fs::read(path)?;
+    let Version { format } = serde_json::from_slice(&text)?;
+    if format != stored::FORMAT {
+        return Err(format!("it has format {format}, and this Rondo reads {}", stored::FORMAT).into());
+    }
+    let rank: Rank = serde_json::from_slice(&text)?;
+    let mut named = rank.sent.iter().map(|traffic| traffic.to).chain([rank.rank]);
+    if name != stored::file_name(rank.rank) || named.any(|named| named >= rank.size) {
+        return Err("its ranks do not fit its name and its job".into());
+    }
+    Ok(rank)
+}

@@ -1,0 +1,174 @@
+//! `rondo profile --sweep`: a send and its receive at every size, timed in one run and counted in
+//! another.
+
+use std::process::ExitCode;
+
+use rondo::counters::{Count, Setup};
+use rondo::profile::stored::{Phases, Region};
+use rondo::settings::{self, Chosen};
+use rondo_core::pmu::Source;
+use rondo_core::settings::{Settings, ShowBytes};
+use serde_json::{Map, Value, json};
+
+use super::html::Page;
+use super::knees::{self, Knee};
+use super::ranks::{Measure, Profile, Split};
+use super::workload::{self, CALLS};
+use super::{plot, record};
+use crate::Result;
+use crate::counting::{self, grouped};
+use crate::table::{Format, Table};
+
+/// What the sweep changes, unless the user has chosen a value.
+const DEFAULTS: [(&str, &str); 2] = [
+    // A receiver that goes to sleep first posts a request, which is protocol work.
+    ("sleep_after", "60000000"),
+    // All the copies of the messages around the eager limit are then stepped.
+    ("step_loop_limit", "10000"),
+];
+
+/// One measure's cost of each of the [`CALLS`], at each size.
+struct Series {
+    /// The name of its column, unless it is time.
+    column: Option<String>,
+    points: [Vec<(u64, Split)>; 2],
+}
+
+impl Series {
+    fn measure(&self) -> Measure<'_> {
+        self.column.as_deref().map_or(Measure::Time, Measure::Column)
+    }
+}
+
+pub(super) struct Sweep {
+    cpu: &'static str,
+    source: Source,
+    settings: Settings,
+    knees: Vec<Knee>,
+    series: Vec<Series>,
+    notes: Vec<String>,
+}
+
+impl Sweep {
+    pub fn run(mut chosen: Chosen, setup: &Setup, events: &str, workload: &workload::Args) -> Result<Self> {
+        for (name, value) in DEFAULTS {
+            if Settings::find(name).is_some_and(|row| matches!(chosen.source(row), settings::Source::Default)) {
+                chosen.set(name, value, settings::Source::CommandLine)?;
+            }
+        }
+        let settings = chosen.settings().clone();
+        let knees = knees::find(&settings, workload.largest());
+        let sizes = workload.sizes(&knees);
+        let pass = |source, events| -> Result<Profile> {
+            let (profile, status) = record(chosen.clone(), workload.program(&sizes)?, Some(source), events)?;
+            if status == ExitCode::SUCCESS { Ok(profile) } else { Err("the sweep did not finish".into()) }
+        };
+        let points = |profile: &Profile, measure: Measure| {
+            [0, 1].map(|rank| sizes.iter().map(|&bytes| (bytes, per_call(profile, rank, bytes, measure))).collect())
+        };
+
+        let mut series = vec![Series { column: None, points: points(&pass(Source::Time, "")?, Measure::Time) }];
+        let counted: Vec<_> = setup.columns.iter().filter(|column| column.unavailable.is_none()).collect();
+        if !counted.is_empty() {
+            if setup.source == Source::Step {
+                eprintln!("rondo: stepping through {} sizes, which is slow", sizes.len());
+            }
+            let profile = pass(setup.source, events)?;
+            series.extend(counted.iter().map(|column| Series {
+                column: Some(column.name.clone()),
+                points: points(&profile, Measure::Column(&column.name)),
+            }));
+        }
+        let mut notes = counting::column_notes(&setup.columns);
+        let counts = series.iter().flat_map(|series| series.points.iter().flatten()).flat_map(|(_, split)| *split);
+        notes.extend(counting::legend(setup.source.name(), counts));
+        Ok(Self { cpu: setup.cpu.model.title, source: setup.source, settings, knees, series, notes })
+    }
+
+    fn headline(&self) -> String {
+        format!("CPU: {}. Source: {}. Times are from a run that counts nothing.", self.cpu, self.source.name())
+    }
+
+    fn knee_table(&self) -> Table {
+        let mut table = Table::new(["from_bytes", "setting", "value", "change"]);
+        for knee in &self.knees {
+            let value = Settings::find(knee.setting).map(|row| row.value(&self.settings).to_string());
+            table.push([json!(knee.bytes), json!(knee.setting), json!(value), json!(knee.change)]);
+        }
+        table
+    }
+
+    /// A send has no reduction, so that phase is left out.
+    fn table(&self, series: &Series) -> Table {
+        const SHOWN: [usize; 3] = [0, 1, 3];
+        let names = CALLS.iter().flat_map(|call| SHOWN.map(|phase| format!("{call} {}", Phases::NAMES[phase])));
+        let columns = ["bytes".to_owned()].into_iter().chain(names).chain(["knee".to_owned()]);
+        let (mut table, mut below) = (Table::new(columns).with_figures(..7), 0);
+        for ((bytes, send), (_, receive)) in series.points[0].iter().zip(&series.points[1]) {
+            let size = if bytes.is_power_of_two() { ShowBytes(*bytes).to_string() } else { grouped(*bytes) };
+            let counts = [send, receive].into_iter().flat_map(|split| SHOWN.map(|phase| series.measure().show(split[phase])));
+            let passed = self.knees.iter().filter(|knee| below > 0 && (below + 1..=*bytes).contains(&knee.bytes));
+            let passed = passed.map(|knee| knee.setting).collect::<Vec<_>>().join(", ");
+            table.push([size].into_iter().chain(counts).chain([passed]));
+            below = *bytes;
+        }
+        table
+    }
+
+    /// Prints branches if they were counted, and else the last measure.
+    pub fn print(&self) -> Result<()> {
+        let branches = self.series.iter().find(|series| series.column.as_deref() == Some("branches"));
+        let series = branches.unwrap_or(&self.series[self.series.len() - 1]);
+        println!("{}\n\nThe {} of one call:", self.headline(), series.measure().name());
+        self.table(series).print(Format::Table)?;
+        println!();
+        self.knee_table().print(Format::Table)?;
+        counting::print_notes(&self.notes);
+        Ok(())
+    }
+
+    pub fn json(&self) -> Value {
+        let point = |(bytes, split): &(u64, Split)| {
+            let phases = Phases::NAMES.into_iter().zip(split).map(|(name, count)| (name, json!(count)));
+            Value::from_iter(phases.chain([("bytes", json!(bytes))]))
+        };
+        let calls = |series: &Series| {
+            let points = series.points.iter().map(|points| Value::from_iter(points.iter().map(point)));
+            (series.measure().name().to_owned(), Value::from_iter(CALLS.into_iter().zip(points)))
+        };
+        json!({
+            "cpu": self.cpu, "source": self.source.name(), "knees": self.knee_table(), "notes": self.notes,
+            "per_call": self.series.iter().map(calls).collect::<Map<_, _>>(),
+        })
+    }
+
+    pub fn page(&self) -> Result<String> {
+        let mut page = Page::new("A send and its receive, by size", &self.headline(), &self.notes);
+        page.table(&self.knee_table());
+        for series in &self.series {
+            page.text("h2", series.measure().name());
+            page.key(Phases::NAMES.len());
+            for (call, points) in CALLS.into_iter().zip(&series.points) {
+                plot::by_size(&mut page, call, series.measure(), points, &self.knees)?;
+            }
+            page.folded("The figures", |page| page.table(&self.table(series)));
+        }
+        page.text("p", "A hollow point is an estimate or a lower bound. A phase that cost nothing has no point.");
+        Ok(page.finish())
+    }
+}
+
+/// The cost of `rank`'s call at one size. Each phase is the median over the batches, which drops
+/// interruptions and the odd call that returns ring space.
+fn per_call(profile: &Profile, rank: usize, bytes: u64, measure: Measure) -> Split {
+    let (stored, prefix) = (&profile.ranks[rank], workload::region_prefix(bytes));
+    let mean = |region: &Region| {
+        let call = region.calls.iter().find(|call| call.name == CALLS[rank])?;
+        Some(measure.split(stored, call).map(|count| count.map(|sum| (sum + call.calls / 2) / call.calls)))
+    };
+    let mut batches: Vec<_> = stored.regions.iter().filter(|region| region.name.starts_with(&prefix)).filter_map(mean).collect();
+    std::array::from_fn(|phase| {
+        batches.sort_by_key(|split| split[phase].value());
+        batches.get(batches.len() / 2).map_or(Count::Unavailable, |split| split[phase])
+    })
+}
