@@ -4,10 +4,14 @@
 mod args;
 mod bench;
 mod collective;
+mod counting;
 mod dims;
+mod event;
+mod flops;
 mod info;
 mod mpiexec;
 mod prefix;
+mod profile;
 mod run;
 mod table;
 mod tune;
@@ -50,6 +54,9 @@ subcommands! {
     Info => info,
     Bench => bench,
     Tune => tune,
+    Profile => profile,
+    Flops => flops,
+    Event => event,
     Prefix => prefix,
     Schedule => schedule,
     Simulate => simulate,

@@ -1,6 +1,7 @@
 //! Rows of results, printed as aligned text, CSV or JSON.
 
 use std::io::{self, Write};
+use std::ops::RangeBounds;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -31,11 +32,24 @@ pub(crate) struct FormatArgs {
 pub(crate) struct Table {
     columns: Vec<String>,
     rows: Vec<Vec<Value>>,
+    /// The columns whose strings are aligned as numbers are.
+    figures: Vec<usize>,
 }
 
 impl Table {
     pub fn new(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { columns: columns.into_iter().map(Into::into).collect(), rows: Vec::new() }
+        let columns = columns.into_iter().map(Into::into).collect();
+        Self { columns, rows: Vec::new(), figures: Vec::new() }
+    }
+
+    /// Says that these columns hold numbers that are already written out, such as `~1,024`.
+    pub fn with_figures(self, columns: impl RangeBounds<usize>) -> Self {
+        let figures = (0..self.columns.len()).filter(|column| columns.contains(column)).collect();
+        Self { figures, ..self }
+    }
+
+    pub fn is_figure(&self, column: usize) -> bool {
+        self.figures.contains(&column) || self.rows.iter().any(|row| row[column].is_number())
     }
 
     /// Adds a row, which has a cell for each column.
@@ -54,25 +68,30 @@ impl Table {
             Format::Table => self.write_aligned(out)?,
             Format::Csv => self.write_csv(out)?,
             Format::Json => {
-                let rows: Vec<_> = self.rows.iter().map(|row| Object(&self.columns, row)).collect();
-                serde_json::to_writer_pretty(&mut *out, &rows)?;
+                serde_json::to_writer_pretty(&mut *out, self)?;
                 writeln!(out)?;
             }
         }
         Ok(())
     }
 
-    /// Numbers go to the right, and fractions get three decimals.
-    fn write_aligned(&self, out: &mut impl Write) -> io::Result<()> {
+    /// The header and the rows as they are shown. Fractions get three decimals.
+    pub fn texts(&self) -> Vec<Vec<String>> {
         let show = |cell: &Value| match cell.as_f64() {
             Some(number) if cell.is_f64() => format!("{number:.3}"),
             _ => text(cell),
         };
         let mut lines = vec![self.columns.clone()];
         lines.extend(self.rows.iter().map(|row| row.iter().map(show).collect()));
+        lines
+    }
+
+    /// Numbers go to the right.
+    fn write_aligned(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut lines = self.texts();
         for column in 0..self.columns.len() {
             let width = lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
-            let numeric = self.rows.iter().any(|row| row[column].is_number());
+            let numeric = self.is_figure(column);
             for cell in lines.iter_mut().map(|line| &mut line[column]) {
                 *cell = if numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") };
             }
@@ -98,6 +117,12 @@ fn text(cell: &Value) -> String {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
         other => other.to_string(),
+    }
+}
+
+impl Serialize for Table {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.rows.iter().map(|row| Object(&self.columns, row)))
     }
 }
 

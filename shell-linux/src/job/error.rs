@@ -12,11 +12,13 @@ pub struct JobError {
 }
 
 impl JobError {
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    /// An error that is printed as `message`.
+    pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), status: 1 }
     }
 
-    pub(super) fn with_status(self, status: u8) -> Self {
+    /// The same error with another exit status.
+    pub fn with_status(self, status: u8) -> Self {
         Self { status, ..self }
     }
 

@@ -88,7 +88,7 @@ fn whole(setup: &Setup, command: Command, limit: u64, notes: &mut Vec<String>) -
 /// Sums each region's own work and its MPI calls over the ranks. Its time is the slowest rank's.
 fn regions(setup: &Setup, chosen: Chosen, program: Program, notes: &mut Vec<String>) -> Result<(Vec<Total>, ExitCode)> {
     let names: Vec<_> = setup.columns.iter().map(|column| &*column.name).collect();
-    let (profile, status) = profile::record(chosen, program, setup.source, &names.join(","))?;
+    let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
     for rank in &profile.ranks {
         for region in rank.regions.iter().filter(|region| !region.name.is_empty()) {
