@@ -21,7 +21,7 @@ pub(super) struct Session {
     pub setup: Setup,
     rank: u32,
     size: u32,
-    file: PathBuf,
+    directory: PathBuf,
     started: (Instant, u64),
     recording: AtomicBool,
     overhead: OnceLock<Overhead>,
@@ -49,7 +49,7 @@ impl Session {
             setup: Setup::new(settings.profile_source, Source::Time, &metrics)?,
             rank,
             size,
-            file: directory.join(stored::file_name(rank)),
+            directory,
             started: (Instant::now(), ticks()),
             recording: AtomicBool::new(false),
             overhead: OnceLock::new(),
@@ -103,9 +103,8 @@ impl Session {
 
     /// Writes what has been booked so far.
     pub fn store(&self) {
-        let text = serde_json::to_vec(&self.profile()).map_err(io::Error::from);
-        if let Err(error) = text.and_then(|text| fs::write(&self.file, text)) {
-            eprintln!("rondo: cannot store the profile in {}: {error}", self.file.display());
+        if let Err(error) = self.profile().store(&self.directory) {
+            eprintln!("rondo: cannot store the profile in {}: {error}", self.directory.display());
         }
     }
 

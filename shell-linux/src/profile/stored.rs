@@ -1,4 +1,7 @@
-//! A rank's profile as it is stored, in JSON.
+//! A rank's profile as it is stored, in TOML.
+
+use std::path::Path;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +12,7 @@ pub const FORMAT: u32 = 1;
 
 /// The name of a rank's file in `profile_dir`.
 pub fn file_name(rank: u32) -> String {
-    format!("rank-{rank}.json")
+    format!("rank-{rank}.toml")
 }
 
 /// All that one rank recorded.
@@ -35,6 +38,14 @@ pub struct Rank {
     pub regions: Vec<Region>,
     /// What it sent, the messages of collectives included.
     pub sent: Vec<Traffic>,
+}
+
+impl Rank {
+    /// Writes its file in `directory`.
+    pub fn store(&self, directory: &Path) -> io::Result<()> {
+        let text = toml::to_string(self).map_err(io::Error::other)?;
+        fs::write(directory.join(file_name(self.rank)), text)
+    }
 }
 
 /// What happened in a region, but not in the regions within it.

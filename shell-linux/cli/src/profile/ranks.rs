@@ -119,13 +119,13 @@ impl Profile {
         for entry in fs::read_dir(directory).map_err(|error| format!("{}: {error}", directory.display()))? {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if name.starts_with("rank-") && name.ends_with(".json") {
+            if name.starts_with("rank-") && name.ends_with(".toml") {
                 ranks.push(read(&path, &name).map_err(|error| format!("{}: {error}", path.display()))?);
             }
         }
         ranks.sort_by_key(|rank| rank.rank);
         let fault = match ranks.first() {
-            None => "it holds no profile, such as rank-0.json",
+            None => "it holds no profile, such as rank-0.toml",
             Some(first) if ranks.iter().any(|rank| rank.size != first.size) => {
                 "it mixes jobs of different sizes; give each job a directory of its own"
             }
@@ -136,8 +136,7 @@ impl Profile {
 
     pub(super) fn store(&self, directory: &Path) -> io::Result<()> {
         fs::create_dir_all(directory)?;
-        let store = |rank: &Rank| fs::write(directory.join(stored::file_name(rank.rank)), serde_json::to_vec(rank)?);
-        self.ranks.iter().try_for_each(store)
+        self.ranks.iter().try_for_each(|rank| rank.store(directory))
     }
 
     pub(super) fn size(&self) -> u32 {
@@ -194,12 +193,12 @@ fn read(path: &Path, name: &str) -> Result<Rank> {
     struct Version {
         format: u32,
     }
-    let text = fs::read(path)?;
-    let Version { format } = serde_json::from_slice(&text)?;
+    let text = fs::read_to_string(path)?;
+    let Version { format } = toml::from_str(&text)?;
     if format != stored::FORMAT {
         return Err(format!("it has format {format}, and this Rondo reads {}", stored::FORMAT).into());
     }
-    let rank: Rank = serde_json::from_slice(&text)?;
+    let rank: Rank = toml::from_str(&text)?;
     let mut named = rank.sent.iter().map(|traffic| traffic.to).chain([rank.rank]);
     if name != stored::file_name(rank.rank) || named.any(|named| named >= rank.size) {
         return Err("its ranks do not fit its name and its job".into());

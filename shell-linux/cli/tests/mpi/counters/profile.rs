@@ -1,0 +1,113 @@
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::{TempDir, tempdir};
+
+use super::{exact, json, list, only, rondo, says};
+use crate::harness::{fails, job, program, succeeds};
+
+/// Profiles a case of `c/profiled.c`, with `place` as the working directory.
+fn profile(place: &TempDir, options: &str, case: &str) -> Command {
+    let mut rondo = rondo(&format!("profile {options}"));
+    rondo.current_dir(place).arg(program("profiled")).arg(case);
+    rondo
+}
+
+fn call<'a>(rank: &'a Value, region: &str, name: &str) -> &'a Value {
+    only(&only(&rank["regions"], "name", region)["calls"], "name", name)
+}
+
+#[test]
+fn calls_are_booked_by_size_and_traffic_by_peer() {
+    let place = tempdir().unwrap();
+    let answer = json(&mut profile(&place, "-n 3 --json --source time", "a_ring"));
+    for (rank, (sent, received)) in list(&answer["ranks"]).iter().zip([(1024, 4096), (2048, 1024), (4096, 2048)]) {
+        let me = rank["rank"].as_u64().unwrap();
+        assert_eq!(rank["sent"], json!([{ "to": (me + 1) % 3, "messages": 3, "bytes": 3000 * (me + 1) }]));
+        // The barrier came after MPI_Pcontrol(0).
+        assert_eq!(list(&rank["regions"][0]["calls"]).len(), 2);
+        for (name, class) in [("MPI_Send", sent), ("MPI_Recv", received)] {
+            let call = call(rank, "", name);
+            assert_eq!([&call["calls"], &call["size_class"]], [3, class]);
+            assert_eq!(call["phases"]["reduction"]["nanos"], 0);
+            assert_eq!(call["phases"]["copy"]["counts"], json!(["unavailable"; 3].to_vec()));
+        }
+        says(&rank["columns"][1]["unavailable"], &["--source step"]);
+    }
+    let page = fs::read_to_string(place.path().join("rondo-profile.html")).unwrap();
+    says(&page, &["2 to 0: 9,000 bytes in 3 messages", "MPI_Send: time per call", "unavailable"]);
+    assert!(["<script", "<link", "src=", "href="].iter().all(|outside| !page.contains(outside)));
+}
+
+#[test]
+fn arithmetic_falls_in_the_reduction_and_the_program() {
+    let place = tempdir().unwrap();
+    let options = "-n 2 --json --source step -e flops,BRANCH";
+    let answer = json(&mut profile(&place, options, "marked_regions"));
+    let root = &answer["ranks"][0];
+    assert_eq!(exact(&only(&root["regions"], "name", "pcontrol 1")["program"]["counts"][0]), 200);
+    let phases = &call(root, "pcontrol 1/pcontrol 7", "MPI_Reduce")["phases"];
+    let flops = ["protocol", "copy", "reduction"].map(|phase| exact(&phases[phase]["counts"][0]));
+    assert_eq!(flops, [0, 0, 64]);
+    let counts = &phases["protocol"]["counts"];
+    assert!(exact(&counts[1]) > exact(&counts[2]) && exact(&counts[2]) > 0);
+    assert_eq!([&counts[3], &phases["protocol"]["nanos"]], [&json!("unavailable"), &Value::Null]);
+}
+
+#[test]
+fn every_thread_is_recorded() {
+    let place = tempdir().unwrap();
+    let answer = json(&mut profile(&place, "--json -e SOFTWARE", "two_threads"));
+    assert_eq!(call(&answer["ranks"][0], "", "MPI_Sendrecv_replace")["calls"], 100);
+}
+
+#[test]
+fn a_job_from_another_launcher_is_reported_on_later() {
+    let place = tempdir().unwrap();
+    succeeds(job("profiled", "a_ring", 2).env("RONDO_PROFILE_DIR", place.path()));
+    let report = || {
+        let mut report = rondo("profile --from .");
+        report.current_dir(&place);
+        report
+    };
+    says(succeeds(&mut report()), &["Ranks: 2", "MPI_Send", "protocol"]);
+    let second = place.path().join("rank-1.toml");
+    let stored = fs::read_to_string(&second).unwrap();
+    for (from, to, phrase) in [
+        ("format = 1", "format = 2", "has format 2"),
+        ("size = 2", "size = 3", "jobs of different sizes"),
+        ("to = 0", "to = 9", "do not fit"),
+        ("calls = 3", "calls = -3", "rank-1.toml"),
+    ] {
+        fs::write(&second, stored.replace(from, to)).unwrap();
+        says(fails(&mut report(), 1), &[phrase]);
+    }
+    fs::remove_file(second).unwrap();
+    says(succeeds(&mut report()), &["only 1 of the 2 ranks"]);
+}
+
+#[test]
+fn a_failed_job_keeps_its_status_and_what_it_flushed() {
+    let place = tempdir().unwrap();
+    let output = profile(&place, "", "a_failure_after_a_flush").output().unwrap();
+    assert_eq!(output.status.code(), Some(5));
+    says(String::from_utf8_lossy(&output.stdout), &["MPI_Barrier"]);
+}
+
+#[test]
+fn mistakes_are_named_and_leave_no_report() {
+    let place = tempdir().unwrap();
+    for (words, status, phrase) in [
+        ("true", 1, "did not start MPI"),
+        ("-e branchez true", 1, "`branchez`"),
+        ("-o absent/report.html true", 1, "cannot write absent/report.html"),
+        ("./absent", 127, "no such file"),
+        ("--from .", 1, "holds no profile"),
+        ("--sweep --sizes 0", 2, "from 1 to 1G"),
+        ("--sweep true", 2, "cannot be used with"),
+    ] {
+        says(fails(rondo(&format!("profile {words}")).current_dir(&place), status), &[phrase]);
+    }
+    assert_eq!(fs::read_dir(&place).unwrap().count(), 0);
+}

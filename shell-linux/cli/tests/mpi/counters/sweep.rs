@@ -1,0 +1,72 @@
+//! The stepped sweep. Counts are only compared with one another, so that the engine may change.
+
+use serde_json::Value;
+
+use super::{exact, json, only, rondo, says};
+
+struct Sweep(Value);
+
+impl Sweep {
+    fn run(options: &str) -> Self {
+        let report = tempfile::NamedTempFile::new().unwrap();
+        let mut sweep = rondo(&format!("profile --sweep --source step --json {options} --output"));
+        let answer = json(sweep.arg(report.path()).env("RONDO_STEP_LOOP_LIMIT", "2000"));
+        says(std::fs::read_to_string(report).unwrap(), &["send: branches per call", "recv: time per call"]);
+        Self(answer)
+    }
+
+    fn cost(&self, measure: &str, call: &str, bytes: u64, phase: &str) -> &Value {
+        &only(&self.0["per_call"][measure][call], "bytes", bytes)[phase]
+    }
+
+    fn branches(&self, call: &str, bytes: u64, phase: &str) -> u64 {
+        exact(self.cost("branches", call, bytes, phase))
+    }
+}
+
+#[test]
+fn an_eager_sends_protocol_does_not_depend_on_the_copys_path() {
+    let paths = ["copy_vector_min=1M", "copy_string_min=1M", "copy_string_min=64"];
+    let sweeps = paths.map(|path| Sweep::run(&format!("--sizes 512,1K --set {path}")));
+    let [words, vectors, string] = sweeps.each_ref().map(|sweep| sweep.branches("send", 1024, "copy"));
+    assert!(words > vectors && vectors > string, "{words} {vectors} {string}");
+    let protocol = sweeps[0].branches("send", 1024, "protocol");
+    assert!(protocol > 0);
+    for (sweep, bytes) in sweeps.iter().flat_map(|sweep| [(sweep, 512), (sweep, 1024)]) {
+        assert_eq!(sweep.branches("send", bytes, "protocol"), protocol);
+    }
+}
+
+#[test]
+fn a_late_sender_changes_only_the_receivers_wait() {
+    let [prompt, late] = [0, 200].map(|late| Sweep::run(&format!("--sizes 1K --late {late}")));
+    let others = [("send", "protocol"), ("send", "copy"), ("send", "wait"), ("recv", "protocol"), ("recv", "copy")];
+    for (call, phase) in others {
+        for measure in ["instructions", "branches"] {
+            let [prompt, late] = [&prompt, &late].map(|sweep| exact(sweep.cost(measure, call, 1024, phase)));
+            assert_eq!(prompt, late, "the {measure} of {call}'s {phase}");
+        }
+    }
+    // A loaded machine makes any sender late, so only this bound is safe.
+    assert!(exact(late.cost("time", "recv", 1024, "wait")) > 50_000_000);
+}
+
+#[test]
+fn max_send_size_moves_the_knee() {
+    let sizes = [512, 513, 1024, 1025];
+    for fragment in [512, 1024] {
+        let sweep = Sweep::run(&format!("--sizes 512,513,1024,1025 --set max_send_size={fragment}"));
+        let protocol = sizes.map(|bytes| sweep.branches("send", bytes, "protocol"));
+        let knee = sizes[protocol.iter().position(|branches| *branches > protocol[0]).unwrap()];
+        assert_eq!(knee, fragment + 1, "{protocol:?}");
+        assert_eq!(only(&sweep.0["knees"], "setting", "max_send_size")["from_bytes"], knee);
+    }
+}
+
+#[test]
+fn the_copies_of_a_long_message_are_estimated_from_its_first() {
+    let sweep = Sweep::run("--sizes 8K,64K --set max_send_size=8K --set copy_string_min=1M");
+    let one = exact(sweep.cost("instructions", "send", 8192, "copy"));
+    let eight = sweep.cost("instructions", "send", 65536, "copy")["scaled"].as_u64().unwrap();
+    assert!(eight.abs_diff(8 * one) < one / 2, "{one} {eight}");
+}
