@@ -30,16 +30,21 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
     let mut cpu = Cpu::typical(model, input.smt);
     cpu.general -= input.hidden.0 % (cpu.general + 1);
     cpu.fixed -= input.hidden.1 % (cpu.fixed + 1);
-    let parse = |text: &str| EventSelect::parse(text, model).inspect_err(|error| drop(error.to_string())).ok();
+    let parse = |text: &str| {
+        EventSelect::parse(text, model).inspect_err(|error| drop(error.to_string())).ok()
+    };
     let select = |pick: &Pick| match *pick {
         Pick::Text(text) => parse(text),
-        Pick::Named(before, at, after) => parse(&[before, nth(model.events(), at).name, after].concat()),
+        Pick::Named(before, at, after) => {
+            parse(&[before, nth(model.events(), at).name, after].concat())
+        }
         Pick::Word(word) => Some(EventSelect(word)),
     };
     let selects: Vec<_> = input.picks.iter().take(MAX_EVENTS + 1).filter_map(select).collect();
     for &select in &selects {
         assert_eq!(parse(&select.to_string()), Some(select));
-        diagnose(&cpu, select, Some(Counter::General(input.hidden.0))).for_each(|found| drop(found.to_string()));
+        diagnose(&cpu, select, Some(Counter::General(input.hidden.0)))
+            .for_each(|found| drop(found.to_string()));
     }
     if let Ok(formula) = Formula::flops(model, Precision::All, &selects) {
         for term in formula.terms() {
@@ -60,8 +65,11 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
             taken.push((slot.round, counter));
         }
         if let Counter::General(_) = slot.counter {
-            assert!(!diagnose(&cpu, slot.select, Some(slot.counter)).any(|found| found.reads_zero()));
-            let start = Write { msr: slot.counter.select_msr(model.vendor()), value: slot.select.0 };
+            assert!(
+                !diagnose(&cpu, slot.select, Some(slot.counter)).any(|found| found.reads_zero())
+            );
+            let start =
+                Write { msr: slot.counter.select_msr(model.vendor()), value: slot.select.0 };
             assert!(plan.writes(slot.round).contains(&start));
         }
     }

@@ -23,7 +23,9 @@ fn main() -> Result {
     let Some(path) = env::args_os().nth(2) else {
         let world = rondo::init()?;
         let send = |word: &u64, to| world.send(std::slice::from_ref(word), to, Tag(0)).unwrap();
-        let receive = |word: &mut u64, from| drop(world.recv(std::slice::from_mut(word), from, Tag(0)).unwrap());
+        let receive = |word: &mut u64, from| {
+            drop(world.recv(std::slice::from_mut(word), from, Tag(0)).unwrap())
+        };
         return measure(is_timed, world.rank(), send, receive);
     };
 
@@ -36,12 +38,17 @@ fn main() -> Result {
     // SAFETY: the library has MPICH's ABI, and these are its prototypes.
     unsafe {
         let library = libloading::Library::new(path)?;
-        let (send, receive) = (*library.get::<Send>(b"MPI_Send")?, *library.get::<Receive>(b"MPI_Recv")?);
+        let (send, receive) =
+            (*library.get::<Send>(b"MPI_Send")?, *library.get::<Receive>(b"MPI_Recv")?);
         let mut rank = 0;
-        library.get::<extern "C" fn(*mut (), *mut ()) -> c_int>(b"MPI_Init")?(ptr::null_mut(), ptr::null_mut());
+        library.get::<extern "C" fn(*mut (), *mut ()) -> c_int>(b"MPI_Init")?(
+            ptr::null_mut(),
+            ptr::null_mut(),
+        );
         library.get::<extern "C" fn(c_int, &mut u32) -> c_int>(b"MPI_Comm_rank")?(WORLD, &mut rank);
         let send = |word: &u64, to| _ = send(word, 8, BYTE, to, 0, WORLD);
-        let receive = |word: &mut u64, from| _ = receive(word, 8, BYTE, from, 0, WORLD, IGNORE_STATUS);
+        let receive =
+            |word: &mut u64, from| _ = receive(word, 8, BYTE, from, 0, WORLD, IGNORE_STATUS);
         measure(is_timed, rank, send, receive)?;
         library.get::<extern "C" fn() -> c_int>(b"MPI_Finalize")?();
         std::mem::forget(library);
@@ -49,7 +56,12 @@ fn main() -> Result {
     Ok(())
 }
 
-fn measure(is_timed: bool, rank: u32, send: impl Fn(&u64, u32), receive: impl Fn(&mut u64, u32)) -> Result {
+fn measure(
+    is_timed: bool,
+    rank: u32,
+    send: impl Fn(&u64, u32),
+    receive: impl Fn(&mut u64, u32),
+) -> Result {
     let (peer, mut word) = (if is_timed { rank } else { 1 - rank }, 0);
     let mut leg = || {
         receive(black_box(&mut word), peer);
@@ -77,8 +89,11 @@ fn nanoseconds(leg: &mut impl FnMut()) -> u64 {
 
 /// The least of several legs is one that neither waited nor returned ring space.
 fn instructions(leg: &mut dyn FnMut()) -> Result<u64> {
-    let setup = Setup::new(Some(Source::Step), Source::Step, &[Metric::Portable(Quantity::Instructions)])?;
-    let count = |work: &mut dyn FnMut()| Ok::<_, Box<dyn Error>>(setup.count(work)?[0].value().ok_or("no count")?);
+    let setup =
+        Setup::new(Some(Source::Step), Source::Step, &[Metric::Portable(Quantity::Instructions)])?;
+    let count = |work: &mut dyn FnMut()| {
+        Ok::<_, Box<dyn Error>>(setup.count(work)?[0].value().ok_or("no count")?)
+    };
     let (empty, mut least) = (count(&mut || {})?, u64::MAX);
     for _ in 0..10 {
         thread::sleep(Duration::from_millis(50));

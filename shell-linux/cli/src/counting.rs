@@ -112,7 +112,8 @@ pub(crate) fn column_notes<'a>(columns: impl IntoIterator<Item = &'a Column>) ->
     let mut reasons: Vec<(String, Vec<&str>)> = Vec::new();
     for column in columns {
         let unavailable = column.unavailable.as_ref().map(|why| format!(" unavailable: {why}"));
-        let Some(reason) = unavailable.or(column.caveat.as_ref().map(|how| format!(": {how}"))) else {
+        let Some(reason) = unavailable.or(column.caveat.as_ref().map(|how| format!(": {how}")))
+        else {
             continue;
         };
         match reasons.iter_mut().find(|(known, _)| *known == reason) {

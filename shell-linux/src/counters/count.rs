@@ -53,7 +53,9 @@ impl Add for Count {
         let sum = self.value().unwrap_or(0).saturating_add(other.value().unwrap_or(0));
         match (self, other) {
             (Self::Exact(_), Self::Exact(_)) => Self::Exact(sum),
-            (Self::Exact(_) | Self::Scaled(_), Self::Exact(_) | Self::Scaled(_)) => Self::Scaled(sum),
+            (Self::Exact(_) | Self::Scaled(_), Self::Exact(_) | Self::Scaled(_)) => {
+                Self::Scaled(sum)
+            }
             _ => Self::at_least(sum),
         }
     }

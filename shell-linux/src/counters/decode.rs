@@ -28,7 +28,9 @@ static ARITHMETIC: LazyLock<Vec<Option<Arithmetic>>> = LazyLock::new(|| {
 /// and logic are not operations.
 fn arithmetic(name: &str) -> Option<Arithmetic> {
     let x87 = name.strip_prefix("fi").or(name.strip_prefix('f'));
-    if let Some("add" | "sub" | "mul" | "div" | "sqrt") = x87.map(|op| op.trim_end_matches(['r', 'p'])) {
+    if let Some("add" | "sub" | "mul" | "div" | "sqrt") =
+        x87.map(|op| op.trim_end_matches(['r', 'p']))
+    {
         return Some(Arithmetic { per_element: 1, precision: Precision::All, packed: None });
     }
     let name = name.strip_prefix('v').unwrap_or(name);
@@ -98,8 +100,16 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub const ZERO: Self =
-        Self { instructions: 0, branches: 0, flops: 0, double: 0, single: 0, gaps: 0, stretches: 0, stepped: 0 };
+    pub const ZERO: Self = Self {
+        instructions: 0,
+        branches: 0,
+        flops: 0,
+        double: 0,
+        single: 0,
+        gaps: 0,
+        stretches: 0,
+        stepped: 0,
+    };
 
     /// What [`readings`](Self::readings) gives, before the number of gaps.
     pub const QUANTITIES: [Quantity; 5] = {
@@ -118,7 +128,8 @@ impl Tally {
     pub fn add(&mut self, instruction: &Instruction, mask: impl FnOnce(usize) -> u64) {
         use FlowControl::{Exception, Next, XbeginXabortXend};
         self.instructions += 1;
-        self.branches += u64::from(!matches!(instruction.flow_control(), Next | Exception | XbeginXabortXend));
+        self.branches +=
+            u64::from(!matches!(instruction.flow_control(), Next | Exception | XbeginXabortXend));
         let Some(arithmetic) = ARITHMETIC[instruction.mnemonic() as usize] else { return };
         let lanes = arithmetic.packed.map_or(1, |bytes| instruction.op0_register().size() / bytes);
         let active = match instruction.op_mask() {
@@ -165,7 +176,11 @@ mod tests {
             assert_eq!(instruction.len(), bytes.len(), "{text}");
             let mut tally = Tally::ZERO;
             tally.add(&instruction, |k| (1 << k) - 1);
-            assert_eq!(tally, Tally { instructions: 1, flops, double, single, ..Tally::ZERO }, "{text}");
+            assert_eq!(
+                tally,
+                Tally { instructions: 1, flops, double, single, ..Tally::ZERO },
+                "{text}"
+            );
         }
     }
 

@@ -85,7 +85,9 @@ impl Kernel {
         match quantity {
             Quantity::Instructions => Some(UNIT / self.lanes * self.instructions),
             Quantity::Branches => Some(UNIT / self.lanes),
-            _ if [Precision::All, self.precision].contains(&quantity.precision()?) => Some(2 * UNIT),
+            _ if [Precision::All, self.precision].contains(&quantity.precision()?) => {
+                Some(2 * UNIT)
+            }
             _ => Some(0),
         }
     }

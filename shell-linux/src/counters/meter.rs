@@ -6,10 +6,10 @@ use std::mem::MaybeUninit;
 use rondo_core::pmu::{Quantity, Reading, Source};
 use serde::{Deserialize, Serialize};
 
+use super::Setup;
 use super::msr::Msr;
 use super::perf::Perf;
 use super::step::{self, Stepper};
-use super::Setup;
 
 /// A source that is open for the calling thread.
 pub(super) trait Counters {
@@ -53,7 +53,8 @@ impl Usage {
     }
 
     pub(super) fn readings(self) -> [Reading; 2] {
-        [self.page_faults, self.context_switches].map(|value| Reading { value, ..Reading::default() })
+        [self.page_faults, self.context_switches]
+            .map(|value| Reading { value, ..Reading::default() })
     }
 }
 
@@ -87,7 +88,13 @@ impl Meter {
         };
         let zeros = vec![Reading::default(); setup.readings()];
         let steps = (setup.source == Source::Step).then_some(setup.software);
-        Ok(Self { counters, software: setup.software, steps, started: zeros.clone(), stopped: zeros })
+        Ok(Self {
+            counters,
+            software: setup.software,
+            steps,
+            started: zeros.clone(),
+            stopped: zeros,
+        })
     }
 
     pub fn start(&mut self) -> io::Result<()> {

@@ -45,7 +45,13 @@ impl Metric {
                 Formula::measuring(model, *quantity) == Err(pmu::Error::PrecisionsTogether(model))
             };
             let nearest = group.quantities.iter().any(is_merged).then_some(Quantity::Flops);
-            return Ok(group.quantities.iter().copied().chain(nearest).map(Self::Portable).collect());
+            return Ok(group
+                .quantities
+                .iter()
+                .copied()
+                .chain(nearest)
+                .map(Self::Portable)
+                .collect());
         }
         if let Some(quantity) = Quantity::named(item) {
             return Ok(vec![Self::Portable(quantity)]);

@@ -16,8 +16,8 @@ pub(crate) mod step;
 mod trace;
 
 pub use count::Count;
-pub(crate) use meter::{Meter, Steps};
 pub use meter::Usage;
+pub(crate) use meter::{Meter, Steps};
 pub use metric::Metric;
 pub use program::Measured;
 pub use setup::{Column, Setup};

@@ -27,7 +27,8 @@ impl Device {
             failure(format!("{error}; run `modprobe msr` and be root, or use --source perf"))
         })?;
         // Two users of one CPU would each restore what the other had written.
-        let in_use = "another rank or job is using this CPU's counters; give each rank its own core";
+        let in_use =
+            "another rank or job is using this CPU's counters; give each rank its own core";
         file.try_lock().map_err(|_| failure(in_use.to_owned()))?;
         Ok(Self(file))
     }
@@ -43,7 +44,9 @@ impl Registers for Device {
 
     fn read(&mut self, msr: u32) -> io::Result<u64> {
         let mut bytes = [0; 8];
-        self.0.read_exact_at(&mut bytes, msr.into()).map_err(|error| refused("read", msr, error))?;
+        self.0
+            .read_exact_at(&mut bytes, msr.into())
+            .map_err(|error| refused("read", msr, error))?;
         Ok(u64::from_ne_bytes(bytes))
     }
 
@@ -64,7 +67,11 @@ impl Msr {
     fn start(devices: &Path, plan: &Plan, cpus: &[usize]) -> io::Result<Self> {
         let started = Instant::now();
         let start = |cpu: &usize| Counting::start(plan.clone(), Device::open(devices, *cpu)?, 0);
-        Ok(Self { cpus: cpus.iter().map(start).collect::<Result<_, _>>()?, started, rotated: started })
+        Ok(Self {
+            cpus: cpus.iter().map(start).collect::<Result<_, _>>()?,
+            started,
+            rotated: started,
+        })
     }
 
     /// Counts the CPU on which the calling thread runs, and binds the thread to it.
@@ -136,7 +143,8 @@ mod tests {
         let mut msr = start(&[0, 1]).unwrap();
         assert!(refusal(&[1]).contains("another rank"));
         for (cpu, count) in [(0, 40), (1, 2)] {
-            let mut device = Device(File::options().read(true).write(true).open(path(cpu)).unwrap());
+            let mut device =
+                Device(File::options().read(true).write(true).open(path(cpu)).unwrap());
             assert_eq!([device.read(0x186).unwrap(), device.read(0x38f).unwrap()], [0x4110c7, 1]);
             device.write(0xc1, count).unwrap();
         }

@@ -59,7 +59,8 @@ fn attributes(model: &'static Model, select: EventSelect) -> io::Result<perf_eve
     }
     let flags = select.or_rings(Flags::USR).flags();
     let any_thread = (flags & Flags::ANY_THREAD).bits();
-    let mut attributes = perf_event_attr { type_, config: config | any_thread, ..Default::default() };
+    let mut attributes =
+        perf_event_attr { type_, config: config | any_thread, ..Default::default() };
     attributes.set_exclude_user((!flags.contains(Flags::USR)).into());
     attributes.set_exclude_kernel((!flags.contains(Flags::OS)).into());
     attributes.set_exclude_host(flags.contains(Flags::GUEST).into());
@@ -89,14 +90,22 @@ impl Event {
         let file = unsafe { File::from_raw_fd(fd) };
         // SAFETY: a new mapping at an address of the kernel's choice.
         let page = unsafe {
-            libc::mmap(ptr::null_mut(), PAGE, libc::PROT_READ, libc::MAP_SHARED, file.as_raw_fd(), 0)
+            libc::mmap(
+                ptr::null_mut(),
+                PAGE,
+                libc::PROT_READ,
+                libc::MAP_SHARED,
+                file.as_raw_fd(),
+                0,
+            )
         };
         Ok(Self { file, page: NonNull::new(page.cast()).filter(|_| page != libc::MAP_FAILED) })
     }
 
     fn read(&mut self) -> io::Result<Reading> {
         // SAFETY: the page stays mapped, and it only ever names a counter that RDPMC may read.
-        if let Some(reading) = self.page.and_then(|page| unsafe { read_page(page.as_ptr(), rdpmc) }) {
+        if let Some(reading) = self.page.and_then(|page| unsafe { read_page(page.as_ptr(), rdpmc) })
+        {
             return Ok(reading);
         }
         let mut words = [0u64; 3];
@@ -225,7 +234,8 @@ mod tests {
     #[ignore = "needs perf_event_open"]
     fn a_software_event_counts_the_thread_or_only_its_children() {
         let config = sys::PERF_COUNT_SW_PAGE_FAULTS.into();
-        let mut faults = perf_event_attr { type_: sys::PERF_TYPE_SOFTWARE, config, ..Default::default() };
+        let mut faults =
+            perf_event_attr { type_: sys::PERF_TYPE_SOFTWARE, config, ..Default::default() };
         faults.set_exclude_kernel(1);
         let [mut own, mut children] = [faults, inherited(faults)].map(|a| Event::open(a).unwrap());
         std::hint::black_box(vec![1u8; 64 << 20]);

@@ -145,7 +145,8 @@ impl Setup {
 
     /// The count for each column.
     pub(crate) fn counts(&self, readings: &[Reading]) -> Vec<Count> {
-        let has_gaps = self.source == Source::Step && readings.last().is_some_and(|gaps| gaps.value > 0);
+        let has_gaps =
+            self.source == Source::Step && readings.last().is_some_and(|gaps| gaps.value > 0);
         let count = |at: usize, reading: Reading| match reading.scaled() {
             _ if has_gaps && at >= self.software => Count::at_least(reading.value),
             _ if reading.is_whole() => Count::Exact(reading.value),

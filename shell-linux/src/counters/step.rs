@@ -107,7 +107,8 @@ impl Stepper {
             pause();
         }
         if STATE.get().tally.instructions == before {
-            let reason = "the trap flag does nothing here; unblock SIGTRAP, and use no valgrind or debugger";
+            let reason =
+                "the trap flag does nothing here; unblock SIGTRAP, and use no valgrind or debugger";
             return Err(io::Error::other(reason));
         }
         Ok(Self(()))
@@ -150,7 +151,9 @@ fn count_next(state: &mut State, context: &mut mcontext_t) -> bool {
             return true;
         }
         let is_syscall = instruction.code() == Code::Syscall;
-        if state.budget == 0 || (is_syscall && UNSTEPPABLE.contains(&context.gregs[REG_RAX as usize])) {
+        if state.budget == 0
+            || (is_syscall && UNSTEPPABLE.contains(&context.gregs[REG_RAX as usize]))
+        {
             return false;
         }
         (state.budget, state.last) = (state.budget - 1, address);

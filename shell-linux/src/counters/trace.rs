@@ -135,14 +135,16 @@ impl Thread {
         // SAFETY: all zeros are a valid `siginfo_t`, and the request writes one.
         unsafe {
             let mut info: libc::siginfo_t = std::mem::zeroed();
-            (libc::ptrace(libc::PTRACE_GETSIGINFO, self.0, 0, &mut info) == 0).then_some(info.si_code)
+            (libc::ptrace(libc::PTRACE_GETSIGINFO, self.0, 0, &mut info) == 0)
+                .then_some(info.si_code)
         }
     }
 
     fn mask(self, k: usize) -> u64 {
         const NT_X86_XSTATE: usize = 0x202;
         let mut area = [0u64; 256];
-        let mut vector = libc::iovec { iov_base: area.as_mut_ptr().cast(), iov_len: size_of_val(&area) };
+        let mut vector =
+            libc::iovec { iov_base: area.as_mut_ptr().cast(), iov_len: size_of_val(&area) };
         // SAFETY: the request writes at most `area`.
         unsafe { libc::ptrace(libc::PTRACE_GETREGSET, self.0, NT_X86_XSTATE, &mut vector) };
         decode::mask_in_xsave(k, |at| area[at / 8])

@@ -203,7 +203,9 @@ impl Thread {
             }
             Event::Enter(part) if self.is_in_call() => self.part = part,
             Event::Sized(bytes) => self.bytes = Some(bytes),
-            Event::Sent(peer, bytes) if self.part != Part::Unrecorded => self.sent.push((peer, bytes)),
+            Event::Sent(peer, bytes) if self.part != Part::Unrecorded => {
+                self.sent.push((peer, bytes))
+            }
             Event::End if self.depth == 1 => {
                 self.depth = 0;
                 self.book(self.is_in_call());

@@ -35,9 +35,11 @@ fn word(text: &str) -> std::result::Result<EventSelect, String> {
         (Some((word, false)), Ok(decimal)) => {
             Err(format!("write 0x{word:X} if it is hexadecimal, or 0x{decimal:X} if it is decimal"))
         }
-        _ => Err("a word is up to 16 hexadecimal digits, as in 0x6310C7; `rondo event encode` takes \
+        _ => Err(
+            "a word is up to 16 hexadecimal digits, as in 0x6310C7; `rondo event encode` takes \
                   names and perf's raw events"
-            .into()),
+                .into(),
+        ),
     }
 }
 
@@ -63,17 +65,22 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     };
     let model = subject.cpu.model;
     if !has_register(model) {
-        return Err(format!("that register is another vendor's, and {model} does not have it").into());
+        return Err(
+            format!("that register is another vendor's, and {model} does not have it").into()
+        );
     }
     let counter = args.msr.map(|(_, counter)| counter).or(args.counter.map(Counter::General));
-    let (zero, notes): (Vec<_>, Vec<_>) = diagnose(&subject.cpu, select, counter).partition(Finding::reads_zero);
-    let [zero, notes] = [zero, notes].map(|found| found.iter().map(Finding::to_string).collect::<Vec<_>>());
+    let (zero, notes): (Vec<_>, Vec<_>) =
+        diagnose(&subject.cpu, select, counter).partition(Finding::reads_zero);
+    let [zero, notes] =
+        [zero, notes].map(|found| found.iter().map(Finding::to_string).collect::<Vec<_>>());
 
     let name = model.event(select).map(|event| event.name);
     let flags: Vec<_> = select.flags().iter_names().map(|(name, _)| name).collect();
     let (counts, allowed) = (meaning(model, select), model.allowed(select).to_string());
     let counter = counter.map(|counter| {
-        let [select, count] = [counter.select_msr(model.vendor()), counter.count_msr(model.vendor())];
+        let [select, count] =
+            [counter.select_msr(model.vendor()), counter.count_msr(model.vendor())];
         format!("{counter}: selected in MSR {}, read from MSR {}", hex(select), hex(count))
     });
     if json {
@@ -88,7 +95,15 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     let fields = [
         ("word", select.to_string()),
         ("event", name.map_or_else(|| format!("not in Rondo's table for {model}"), str::to_owned)),
-        ("fields", format!("code {}, umask {}, cmask {}", hex(select.code()), hex(select.umask()), select.cmask())),
+        (
+            "fields",
+            format!(
+                "code {}, umask {}, cmask {}",
+                hex(select.code()),
+                hex(select.umask()),
+                select.cmask()
+            ),
+        ),
         ("flags", flags.join(" ")),
         ("counts", counts),
         ("perf", for_perf(model, select).unwrap_or_default()),

@@ -26,7 +26,15 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     let plan = Plan::new(&subject.cpu, &selects)?;
 
     let mut events = Table::new([
-        "event", "word", "perf", "round", "counter", "select_msr", "count_msr", "rdpmc", "counts",
+        "event",
+        "word",
+        "perf",
+        "round",
+        "counter",
+        "select_msr",
+        "count_msr",
+        "rdpmc",
+        "counts",
     ]);
     for slot in plan.slots() {
         let is_general = matches!(slot.counter, Counter::General(_));
@@ -46,15 +54,25 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     for round in 0..plan.rounds() {
         for write in plan.writes(round) {
             let purpose = purpose(model, write);
-            writes.push([json!(round), json!(hex(write.msr)), json!(hex(write.value)), json!(purpose)]);
+            writes.push([
+                json!(round),
+                json!(hex(write.msr)),
+                json!(hex(write.value)),
+                json!(purpose),
+            ]);
         }
     }
     if plan.rounds() > 1 {
-        notes.push(format!("the events do not fit at once, and take turns in {} rounds", plan.rounds()));
+        notes.push(format!(
+            "the events do not fit at once, and take turns in {} rounds",
+            plan.rounds()
+        ));
     }
     if json {
         let cpu = subject.json();
-        return counting::print_json(json!({ "cpu": cpu, "events": events, "writes": writes, "notes": notes }));
+        return counting::print_json(
+            json!({ "cpu": cpu, "events": events, "writes": writes, "notes": notes }),
+        );
     }
     subject.print();
     events.print(Format::Table)?;
@@ -69,11 +87,18 @@ fn selects(metrics: &[Metric], model: &'static Model) -> Result<(Vec<EventSelect
     let (mut selects, mut notes) = (Vec::new(), Vec::new());
     for metric in metrics {
         let (found, quantity) = match metric {
-            Metric::Event(_, select) => (vec![*select], model.weigh(*select).ok().map(|_| Quantity::Flops)),
+            Metric::Event(_, select) => {
+                (vec![*select], model.weigh(*select).ok().map(|_| Quantity::Flops))
+            }
             Metric::Portable(quantity) => match Formula::measuring(model, *quantity) {
-                Ok(formula) => (formula.terms().iter().map(|term| term.select).collect(), Some(*quantity)),
+                Ok(formula) => {
+                    (formula.terms().iter().map(|term| term.select).collect(), Some(*quantity))
+                }
                 // A group stands in for the precision that it cannot have with the sum of all.
-                Err(error) if quantity.precision().is_some() && !metrics.contains(&Metric::Portable(Quantity::Flops)) => {
+                Err(error)
+                    if quantity.precision().is_some()
+                        && !metrics.contains(&Metric::Portable(Quantity::Flops)) =>
+                {
                     return Err(error.into());
                 }
                 Err(error) => {
@@ -96,10 +121,14 @@ fn selects(metrics: &[Metric], model: &'static Model) -> Result<(Vec<EventSelect
 fn purpose(model: &Model, write: Write) -> String {
     let verb = if write.value == 0 { "stop" } else { "start" };
     match Counter::from_msr(write.msr) {
-        Some((vendor, counter)) if write.msr == counter.count_msr(vendor) => format!("clear {counter}"),
+        Some((vendor, counter)) if write.msr == counter.count_msr(vendor) => {
+            format!("clear {counter}")
+        }
         Some((_, counter)) if write.value == EventSelect::MERGE.0 => format!("Merge on {counter}"),
         Some((_, counter)) => format!("{verb} {counter}"),
-        None if write.msr == model.vendor().global_control() => format!("{verb} all: the global enable"),
+        None if write.msr == model.vendor().global_control() => {
+            format!("{verb} all: the global enable")
+        }
         None => format!("{verb} the fixed counters"),
     }
 }

@@ -38,7 +38,9 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     let notes: Vec<_> = refusal.into_iter().chain(model.caveat(flops).map(Into::into)).collect();
     if json {
         let cpu = subject.json();
-        return counting::print_json(json!({ "cpu": cpu, "events": events, "groups": groups, "notes": notes }));
+        return counting::print_json(
+            json!({ "cpu": cpu, "events": events, "groups": groups, "notes": notes }),
+        );
     }
     subject.print();
     events.print(Format::Table)?;

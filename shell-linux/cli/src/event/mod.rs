@@ -63,16 +63,21 @@ impl CpuArgs {
     fn subject(&self, fits: impl Fn(&'static Model) -> bool) -> Subject {
         let typical = |model, chosen| Subject { cpu: Cpu::typical(model, !self.no_smt), chosen };
         if let Some(model) = self.cpu {
-            return typical(model, if self.no_smt { "one thread a core" } else { "two threads a core" });
+            return typical(
+                model,
+                if self.no_smt { "one thread a core" } else { "two threads a core" },
+            );
         }
         let host = Cpu::host();
-        let is_kin = |model: &Model| model.vendor() == host.model.vendor() && !host.model.is_generic();
+        let is_kin =
+            |model: &Model| model.vendor() == host.model.vendor() && !host.model.is_generic();
         let stays = fits(host.model) || Model::all().any(|model| is_kin(model) && fits(model));
         match Model::all().find(|model| !stays && fits(model)) {
             Some(model) => typical(model, "the oldest CPU that fits; --cpu names another"),
             None if host.general > 0 => Subject { cpu: host, chosen: "this machine" },
             None => {
-                let mut subject = typical(host.model, "this machine, whose CPUID hides its counters");
+                let mut subject =
+                    typical(host.model, "this machine, whose CPUID hides its counters");
                 subject.cpu.signature = host.signature;
                 subject
             }

@@ -8,9 +8,9 @@ use rondo::settings::Chosen;
 use rondo_core::pmu::{Cpu, Quantity, Source};
 use serde_json::json;
 
+use crate::Result;
 use crate::counting::{self, SourceArgs};
 use crate::table::{Format, Table};
-use crate::Result;
 
 const QUANTITIES: [Quantity; 5] = {
     use Quantity::*;
@@ -26,7 +26,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, json: bool) -> Result<ExitCode> {
     let asked = args.source.applied_to(Chosen::default())?.settings().profile.profile_source;
-    let mut table = Table::new(["source", "kernel", "elements", "quantity", "expected", "counted", "verdict"]);
+    let mut table =
+        Table::new(["source", "kernel", "elements", "quantity", "expected", "counted", "verdict"]);
     let (mut notes, mut checked, mut wrong) = (Vec::new(), 0, 0);
     for source in asked.map_or(vec![Source::Perf, Source::Step], |source| vec![source]) {
         // One quantity at a time, so that its events need not take turns.
@@ -42,7 +43,9 @@ pub(super) fn run(args: &Args, json: bool) -> Result<ExitCode> {
         notes.extend(counting::column_notes(setups.iter().flat_map(|setup| &setup.columns)));
         for kernel in KERNELS {
             let trials = setups.iter().zip(QUANTITIES);
-            for (setup, quantity) in trials.filter(|(setup, _)| setup.columns[0].unavailable.is_none()) {
+            for (setup, quantity) in
+                trials.filter(|(setup, _)| setup.columns[0].unavailable.is_none())
+            {
                 let Some(trial) = Trial::run(setup, kernel, quantity)? else {
                     let note = format!("not checked: this CPU cannot run {}", kernel.name);
                     notes.extend(Some(note).filter(|note| !notes.contains(note)));
@@ -66,7 +69,9 @@ pub(super) fn run(args: &Args, json: bool) -> Result<ExitCode> {
     }
     let model = Cpu::host().model;
     if json {
-        counting::print_json(json!({ "cpu": model.name, "checks": table, "wrong": wrong, "notes": notes }))?;
+        counting::print_json(
+            json!({ "cpu": model.name, "checks": table, "wrong": wrong, "notes": notes }),
+        )?;
     } else {
         table.print(Format::Table)?;
         println!("\n{} of {checked} counts are right on {model}", checked - wrong);
@@ -95,7 +100,8 @@ impl Trial {
             return Ok(None);
         };
         let [short, long]: [Count; 2] = [setup.count(&mut short)?[0], setup.count(&mut long)?[0]];
-        let counted = long.value().zip(short.value()).map(|(long, short)| long as i64 - short as i64);
+        let counted =
+            long.value().zip(short.value()).map(|(long, short)| long as i64 - short as i64);
         let (elements, expected) = (units * times * UNIT, units * times * per_unit);
         // A PMU counts a little more at each interrupt.
         let tolerance = if is_exact { 0 } else { expected.max(units * times) / 100 };

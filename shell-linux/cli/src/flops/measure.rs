@@ -53,16 +53,23 @@ fn choose(asked: Option<Source>, precision: Option<Precision>) -> Result<(Setup,
         notes.push(format!("stepping was chosen, which is exact but gives no rate. {reason}"));
     }
     let quantities = TOTALS.into_iter().filter(|total| precision.is_none() || *total == quantity);
-    let metrics: Vec<_> = quantities.chain([Quantity::Instructions]).map(Metric::Portable).collect();
+    let metrics: Vec<_> =
+        quantities.chain([Quantity::Instructions]).map(Metric::Portable).collect();
     Ok((Setup::new(Some(Source::Step), Source::Step, &metrics)?, notes))
 }
 
-fn whole(setup: &Setup, command: Command, limit: u64, notes: &mut Vec<String>) -> Result<(Vec<Total>, ExitCode)> {
+fn whole(
+    setup: &Setup,
+    command: Command,
+    limit: u64,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<Total>, ExitCode)> {
     let name = command.get_program().display().to_string();
     if setup.source == Source::Step {
         eprintln!("rondo: stepping through up to {} instructions, which is slow", grouped(limit));
     }
-    let measured = setup.measure(command, limit).map_err(|error| format!("cannot count {name}: {error}"))?;
+    let measured =
+        setup.measure(command, limit).map_err(|error| format!("cannot count {name}: {error}"))?;
     let is_partial = measured.counts.iter().any(|count| !matches!(count, Count::Exact(_)));
     match setup.source {
         Source::Step if is_partial => notes.push(format!(
@@ -80,22 +87,30 @@ fn whole(setup: &Setup, command: Command, limit: u64, notes: &mut Vec<String>) -
         notes.push(format!("the program failed ({status}), and these are its counts until then"));
     }
     let counts = setup.columns.iter().zip(measured.counts);
-    let totals = counts.map(|(column, count)| Total::new(None, &column.name, count, measured.seconds));
+    let totals =
+        counts.map(|(column, count)| Total::new(None, &column.name, count, measured.seconds));
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
     Ok((totals.collect(), ExitCode::from(code as u8)))
 }
 
 /// Sums each region's own work and its MPI calls over the ranks. Its time is the slowest rank's.
-fn regions(setup: &Setup, chosen: Chosen, program: Program, notes: &mut Vec<String>) -> Result<(Vec<Total>, ExitCode)> {
+fn regions(
+    setup: &Setup,
+    chosen: Chosen,
+    program: Program,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<Total>, ExitCode)> {
     let names: Vec<_> = setup.columns.iter().map(|column| &*column.name).collect();
     let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
     for rank in &profile.ranks {
         for region in rank.regions.iter().filter(|region| !region.name.is_empty()) {
             let phases = || region.calls.iter().flat_map(|call| call.phases.each());
-            let nanos = phases().chain([&region.program]).map(|cost| cost.nanos).sum::<Option<u64>>();
+            let nanos =
+                phases().chain([&region.program]).map(|cost| cost.nanos).sum::<Option<u64>>();
             // Only reductions do arithmetic, so a wait that was not all stepped hides none.
-            let costs = || region.calls.iter().map(|call| &call.phases.reduction).chain([&region.program]);
+            let costs =
+                || region.calls.iter().map(|call| &call.phases.reduction).chain([&region.program]);
             for (at, name) in names.iter().enumerate() {
                 let count = costs().map(|cost| profile::Measure::Column(name).of(rank, cost)).sum();
                 let sum = sums.entry((&region.name, at)).or_insert((Count::Exact(0), None));
@@ -104,9 +119,11 @@ fn regions(setup: &Setup, chosen: Chosen, program: Program, notes: &mut Vec<Stri
         }
     }
     if sums.is_empty() {
-        return Err("the program marked no region: call MPI_Pcontrol(1) before the part to count and \
+        return Err(
+            "the program marked no region: call MPI_Pcontrol(1) before the part to count and \
                     MPI_Pcontrol(0) after it, or use rondo::profile::region"
-            .into());
+                .into(),
+        );
     }
     notes.extend(profile.missing_ranks());
     notes.extend(counting::legend(setup.source.name(), sums.values().map(|(count, _)| *count)));

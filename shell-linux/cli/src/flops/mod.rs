@@ -60,7 +60,8 @@ enum Precision {
 const TOTALS: [Quantity; 3] = [Quantity::Flops, Quantity::FlopsDouble, Quantity::FlopsSingle];
 
 fn seconds(text: &str) -> std::result::Result<f64, &'static str> {
-    let seconds = text.trim().parse().ok().filter(|seconds: &f64| seconds.is_normal() && *seconds > 0.0);
+    let seconds =
+        text.trim().parse().ok().filter(|seconds: &f64| seconds.is_normal() && *seconds > 0.0);
     seconds.ok_or("write a number of seconds above 0, such as 12.5")
 }
 
@@ -102,7 +103,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         Some(file) => (convert::convert(file, args.cpu, args.seconds)?, ExitCode::SUCCESS),
         None => counting::diverting(args.json, || measure::measure(&args))?,
     };
-    if args.json { counting::print_json(&answer)? } else { answer.print()? }
+    if args.json {
+        counting::print_json(&answer)?
+    } else {
+        answer.print()?
+    }
     Ok(status)
 }
 
@@ -123,7 +128,10 @@ impl Answer {
                 total.quantity.clone(),
                 marked(total.count, grouped),
                 total.seconds.map(|seconds| format!("{seconds:.6}")).unwrap_or_default(),
-                total.gflops.map(|rate| marked(total.count, |_| format!("{rate:.3}"))).unwrap_or_default(),
+                total
+                    .gflops
+                    .map(|rate| marked(total.count, |_| format!("{rate:.3}")))
+                    .unwrap_or_default(),
             ];
             table.push(cells[first..last].to_vec());
         }

@@ -38,14 +38,17 @@ struct Row {
 /// Reads the counts of the events that are `wanted`, whose names it is given in lower case.
 pub(super) fn parse(text: &str, mut wanted: impl FnMut(&str) -> bool) -> Result<Stat, String> {
     let mut wanted = |name: &str| name == DURATION || (is_name(name) && wanted(name));
-    let blank = |letter: char| letter == '\u{feff}' || (letter.is_whitespace() && !letter.is_ascii());
+    let blank =
+        |letter: char| letter == '\u{feff}' || (letter.is_whitespace() && !letter.is_ascii());
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace(blank, " ").to_lowercase();
     let (mut rows, mut elapsed, mut start, mut read_to) = (Vec::new(), Vec::new(), 0, 0);
     for (number, line) in text.split_inclusive('\n').enumerate() {
         let at_line = |what: String| format!("line {}: {what}", number + 1);
         let rest = text[start..].trim_start_matches([' ', '\t', '[']);
         start += line.len();
-        if start <= read_to || ["perf stat", "counter stats for"].iter().any(|title| line.contains(title)) {
+        if start <= read_to
+            || ["perf stat", "counter stats for"].iter().any(|title| line.contains(title))
+        {
             continue;
         } else if rest.starts_with('{') {
             let mut objects = serde_json::Deserializer::from_str(rest).into_iter();
@@ -73,7 +76,8 @@ fn summed(mut rows: Vec<Row>, elapsed: &[f64]) -> Stat {
     if rows.iter().any(|row| row.time.is_none()) {
         rows.retain(|row| row.time.is_none());
     }
-    let duration = rows.iter().filter(|row| row.event == DURATION).find_map(|row| row.count.value());
+    let duration =
+        rows.iter().filter(|row| row.event == DURATION).find_map(|row| row.count.value());
     let mean = (!elapsed.is_empty()).then(|| elapsed.iter().sum::<f64>() / elapsed.len() as f64);
     let (mut events, mut seen) = (Vec::<Counted>::new(), HashSet::new());
     for row in rows.iter().filter(|row| row.event != DURATION) {
@@ -81,7 +85,9 @@ fn summed(mut rows: Vec<Row>, elapsed: &[f64]) -> Stat {
         match events.iter_mut().find(|known| known.event == row.event) {
             Some(known) if is_new => known.count = known.count + row.count,
             Some(known) => known.repeated = true,
-            None => events.push(Counted { event: row.event.clone(), count: row.count, repeated: false }),
+            None => {
+                events.push(Counted { event: row.event.clone(), count: row.count, repeated: false })
+            }
         }
     }
     Stat { events, seconds: mean.or(last_interval).or(duration.map(|nanos| nanos as f64 / 1e9)) }
@@ -94,9 +100,14 @@ fn is_name(field: &str) -> bool {
         && head.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.:-=".contains(letter))
 }
 
-fn json_row(object: &Map<String, Value>, wanted: &mut impl FnMut(&str) -> bool) -> Result<Option<Row>, String> {
+fn json_row(
+    object: &Map<String, Value>,
+    wanted: &mut impl FnMut(&str) -> bool,
+) -> Result<Option<Row>, String> {
     let get = |key: &str| {
-        object.get(key).map(|value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()))
+        object.get(key).map(|value| {
+            value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
+        })
     };
     let Some(event) = get("event").filter(|event| wanted(event)) else { return Ok(None) };
     let place = ["cpu", "core", "cache", "cluster", "die", "socket", "node", "thread", "cgroup"];
@@ -121,18 +132,35 @@ fn text_row(line: &str, wanted: &mut impl FnMut(&str) -> bool) -> Result<Option<
             Some((_, share)) => decimal(share),
             None => after.iter().filter_map(|field| decimal(field)).nth(1),
         };
-        let mut before = before.iter().map(String::as_str).filter(|field| !["ns", "summary"].contains(field)).peekable();
-        let is_time = |field: &&str| field.rsplit_once(['.', ',']).is_some_and(|(_, nanos)| nanos.len() == 9);
+        let mut before = before
+            .iter()
+            .map(String::as_str)
+            .filter(|field| !["ns", "summary"].contains(field))
+            .peekable();
+        let is_time =
+            |field: &&str| field.rsplit_once(['.', ',']).is_some_and(|(_, nanos)| nanos.len() == 9);
         let time = before.next_if(is_time).and_then(decimal);
-        let is_place = |field: &&str| field.contains(char::is_alphabetic) && field.ends_with(|last: char| last.is_ascii_digit());
-        let place = if before.clone().count() > 1 { before.next_if(is_place) } else { None }.unwrap_or_default();
+        let is_place = |field: &&str| {
+            field.contains(char::is_alphabetic)
+                && field.ends_with(|last: char| last.is_ascii_digit())
+        };
+        let place = if before.clone().count() > 1 { before.next_if(is_place) } else { None }
+            .unwrap_or_default();
         // A socket, core or node is followed by its number of CPUs.
-        if place.strip_prefix(['s', 'n']).is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit())) {
+        if place
+            .strip_prefix(['s', 'n'])
+            .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+        {
             before.next();
         }
         // Only in the plain form can the mark between fields also be the one between thousands.
         let figures = before.collect::<Vec<_>>().join(if mark == ' ' { " " } else { "|" });
-        return Ok(Some(Row { time, place: place.to_owned(), count: count(&figures, share, &event)?, event }));
+        return Ok(Some(Row {
+            time,
+            place: place.to_owned(),
+            count: count(&figures, share, &event)?,
+            event,
+        }));
     }
     Ok(None)
 }
@@ -142,13 +170,18 @@ fn fields(line: &str, mark: char) -> Vec<String> {
     if mark == ' ' {
         return line.split_whitespace().map(str::to_owned).collect();
     }
-    let mut reader = csv::ReaderBuilder::new().delimiter(mark as u8).has_headers(false).from_reader(line.trim_start_matches(' ').as_bytes());
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(mark as u8)
+        .has_headers(false)
+        .from_reader(line.trim_start_matches(' ').as_bytes());
     let record = reader.records().next().and_then(Result::ok).unwrap_or_default();
     let mut fields = Vec::<String>::new();
     for field in record.iter().map(str::trim).filter(|field| !field.is_empty()) {
         match fields.last_mut() {
             // perf does not quote the commas of cpu/event=0xc7,umask=0x10/.
-            Some(open) if open.contains('=') && open.matches('/').count() == 1 => *open += &format!(",{field}"),
+            Some(open) if open.contains('=') && open.matches('/').count() == 1 => {
+                *open += &format!(",{field}")
+            }
             _ => fields.push(field.to_owned()),
         }
     }
@@ -156,7 +189,8 @@ fn fields(line: &str, mark: char) -> Vec<String> {
 }
 
 fn decimal(text: &str) -> Option<f64> {
-    let is_plain = text.trim().chars().all(|letter| letter.is_ascii_digit() || ".,".contains(letter));
+    let is_plain =
+        text.trim().chars().all(|letter| letter.is_ascii_digit() || ".,".contains(letter));
     text.trim().replace(',', ".").parse().ok().filter(|number: &f64| is_plain && number.is_finite())
 }
 
@@ -167,7 +201,9 @@ fn count(text: &str, share: Option<f64>, event: &str) -> Result<Count, String> {
         Some(value) if share.is_some_and(|share| share < 100.0) => Ok(Count::Scaled(value)),
         Some(value) => Ok(Count::Exact(value)),
         None if text.is_empty() => Err(format!("there is no count in front of {event}")),
-        None => Err(format!("`{text}` in front of {event} is not a count; give all its digits, as perf prints them")),
+        None => Err(format!(
+            "`{text}` in front of {event} is not a count; give all its digits, as perf prints them"
+        )),
     }
 }
 
@@ -177,12 +213,18 @@ fn whole_number(text: &str) -> Option<u64> {
         digits.bytes().all(|digit| digit.is_ascii_digit())
             && (digits.len() == 6 || (digits.len() < 3 && digits.trim_matches('0').is_empty()))
     };
-    let text = text.rsplit_once(['.', ',']).filter(|(_, last)| is_decimals(last)).map_or(text, |(whole, _)| whole);
-    let groups: Vec<_> = text.split(text.chars().find(|mark| GROUP_MARKS.contains(mark)).unwrap_or(',')).collect();
+    let text = text
+        .rsplit_once(['.', ','])
+        .filter(|(_, last)| is_decimals(last))
+        .map_or(text, |(whole, _)| whole);
+    let groups: Vec<_> =
+        text.split(text.chars().find(|mark| GROUP_MARKS.contains(mark)).unwrap_or(',')).collect();
     // India groups by two above the thousands.
     let is_grouped = match &groups[..] {
         [first, middle @ .., last] => {
-            (1..=3).contains(&first.len()) && last.len() == 3 && middle.iter().all(|group| (2..=3).contains(&group.len()))
+            (1..=3).contains(&first.len())
+                && last.len() == 3
+                && middle.iter().all(|group| (2..=3).contains(&group.len()))
         }
         _ => true,
     };

@@ -9,8 +9,13 @@ use super::ranks::Measure;
 use crate::table::Table;
 
 /// The phases' colours and then the program's, which people with any colour vision can tell apart.
-pub(super) const COLOURS: [[u8; 3]; 5] =
-    [[0x00, 0x72, 0xb2], [0xe6, 0x9f, 0x00], [0x00, 0x9e, 0x73], [0xcc, 0x79, 0xa7], [0xc4, 0xc8, 0xcc]];
+pub(super) const COLOURS: [[u8; 3]; 5] = [
+    [0x00, 0x72, 0xb2],
+    [0xe6, 0x9f, 0x00],
+    [0x00, 0x9e, 0x73],
+    [0xcc, 0x79, 0xa7],
+    [0xc4, 0xc8, 0xcc],
+];
 
 pub(super) fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
@@ -84,7 +89,8 @@ impl Page {
     /// A bar for each row, of its parts end to end.
     pub fn bars(&mut self, rows: &[(String, Vec<Count>)], measure: Measure) {
         let total = |counts: &[Count]| counts.iter().copied().sum::<Count>();
-        let longest = rows.iter().filter_map(|(_, counts)| total(counts).value()).max().unwrap_or(0);
+        let longest =
+            rows.iter().filter_map(|(_, counts)| total(counts).value()).max().unwrap_or(0);
         self.key(rows.first().map_or(0, |(_, counts)| counts.len()));
         self.markup(format_args!("<div class=\"bars\">"));
         for (label, counts) in rows {

@@ -19,7 +19,11 @@ pub(super) struct Knee {
 /// choice of route and of copy method.
 pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
     let protocol = &settings.protocol;
-    let limits = Limits::new(protocol.eager_limit, protocol.max_send_size as usize, protocol.single_copy_min);
+    let limits = Limits::new(
+        protocol.eager_limit,
+        protocol.max_send_size as usize,
+        protocol.single_copy_min,
+    );
     let (copier, fragment) = (Copier::new(protocol), limits.fragment as u64);
     let route = |bytes| match protocol.synchronous_sends {
         true => Route::rendezvous(bytes, &limits),
@@ -40,20 +44,36 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
         copier.threshold(method).filter(uses).filter(is_staged)
     };
     let knees = [
-        (Some(protocol.inline_limit + 1).filter(is_staged), "inline_limit", "the payload leaves its header's cache line"),
+        (
+            Some(protocol.inline_limit + 1).filter(is_staged),
+            "inline_limit",
+            "the payload leaves its header's cache line",
+        ),
         (copies(Method::Vectors), "copy_vector_min", "copies use a vector loop"),
         (copies(Method::String), "copy_string_min", "copies use rep movsb"),
         (copies(Method::Stream), "copy_stream_min", "the receiver writes past the cache"),
-        (Some(fragment + 1).filter(is_staged), "max_send_size", "the message is cut into fragments"),
+        (
+            Some(fragment + 1).filter(is_staged),
+            "max_send_size",
+            "the message is cut into fragments",
+        ),
         (
             waits,
             if waits > Some(limits.eager) { "eager_limit" } else { "eager_memory" },
             "the send waits for its receive: a rendezvous",
         ),
-        (first(&|bytes| !is_staged(&bytes)), "single_copy_min", "the receiver reads the sender's buffer"),
+        (
+            first(&|bytes| !is_staged(&bytes)),
+            "single_copy_min",
+            "the receiver reads the sender's buffer",
+        ),
     ];
     let knee = |(bytes, setting, change): (Option<u64>, _, _)| {
-        bytes.filter(|bytes| (2..=largest).contains(bytes)).map(|bytes| Knee { bytes, setting, change })
+        bytes.filter(|bytes| (2..=largest).contains(bytes)).map(|bytes| Knee {
+            bytes,
+            setting,
+            change,
+        })
     };
     let mut knees: Vec<_> = knees.into_iter().filter_map(knee).collect();
     knees.sort_by_key(|knee| knee.bytes);
@@ -72,7 +92,9 @@ mod tests {
             let mut chosen = Chosen::default();
             let base = "inline_limit=40 copy_vector_min=100 copy_string_min=2K copy_stream_min=512K \
                         max_send_size=16K eager_limit=64K single_copy_min=never";
-            base.split(' ').chain(extra.split_whitespace()).for_each(|set| chosen.assign(set).unwrap());
+            base.split(' ')
+                .chain(extra.split_whitespace())
+                .for_each(|set| chosen.assign(set).unwrap());
             find(chosen.settings(), 1 << 20).iter().map(|knee| knee.bytes).collect::<Vec<_>>()
         };
         assert_eq!(knees(""), [41, 100, 2048, 16385, 65537, 524288]);

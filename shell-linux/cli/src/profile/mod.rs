@@ -70,11 +70,19 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         let (chosen, events) = args.chosen()?;
         let setup = setup(&chosen, &events, Source::Step)?;
         let sweep = sweep::Sweep::run(chosen, &setup, &events, &args.workload)?;
-        if args.json { counting::print_json(sweep.json())? } else { sweep.print()? }
+        if args.json {
+            counting::print_json(sweep.json())?
+        } else {
+            sweep.print()?
+        }
         (sweep.page()?, ExitCode::SUCCESS)
     } else {
         let (profile, title, status) = args.profile()?;
-        if args.json { counting::print_json(&profile)? } else { summary::print(&profile)? }
+        if args.json {
+            counting::print_json(&profile)?
+        } else {
+            summary::print(&profile)?
+        }
         (report::page(&profile, &title)?, status)
     };
     fs::write(output, page).map_err(cannot_write)?;
@@ -96,13 +104,18 @@ impl Args {
     /// The profile, what it is of, and the status to exit with.
     fn profile(&self) -> Result<(Profile, String, ExitCode)> {
         if let Some(directory) = &self.from {
-            return Ok((Profile::load(directory)?, directory.display().to_string(), ExitCode::SUCCESS));
+            return Ok((
+                Profile::load(directory)?,
+                directory.display().to_string(),
+                ExitCode::SUCCESS,
+            ));
         }
         let (chosen, events) = self.chosen()?;
         // A mistake is reported once here, and not by every rank.
         setup(&chosen, &events, Source::Time)?;
         let program = Program::new(self.ranks, &self.command[0]).args(&self.command[1..]);
-        let (profile, status) = counting::diverting(self.json, || record(chosen, program, None, &events))?;
+        let (profile, status) =
+            counting::diverting(self.json, || record(chosen, program, None, &events))?;
         Ok((profile, self.command.join(" ".as_ref()).display().to_string(), status))
     }
 }
@@ -128,11 +141,14 @@ pub(crate) fn record(
     events: &str,
 ) -> Result<(Profile, ExitCode)> {
     let kept = PathBuf::from(&*chosen.settings().profile.profile_dir);
-    let scratch = tempfile::tempdir().map_err(|error| format!("cannot make a directory in TMPDIR: {error}"))?;
+    let scratch = tempfile::tempdir()
+        .map_err(|error| format!("cannot make a directory in TMPDIR: {error}"))?;
     let directory = scratch.path().to_str().ok_or("TMPDIR is not UTF-8")?;
     let events = if events.is_empty() { "default" } else { events };
     let source = source.map(|source| ("profile_source", source.name()));
-    for (name, value) in [("profile_dir", directory), ("profile_events", events)].into_iter().chain(source) {
+    for (name, value) in
+        [("profile_dir", directory), ("profile_events", events)].into_iter().chain(source)
+    {
         chosen.set(name, value, settings::Source::CommandLine)?;
     }
     let outcome = run::launch(&chosen, vec![program])?;

@@ -15,10 +15,19 @@ const FONT: &str = "sans-serif";
 
 /// Adds a plot of `points`, which are in the order of their sizes. A logarithmic axis has no zero,
 /// so a line breaks where its phase cost nothing. A hollow point is an estimate or a lower bound.
-pub(super) fn by_size(page: &mut Page, call: &str, measure: Measure, points: &[(u64, Split)], knees: &[Knee]) -> Result<()> {
-    let (Some((smallest, _)), Some((largest, _))) = (points.first(), points.last()) else { return Ok(()) };
+pub(super) fn by_size(
+    page: &mut Page,
+    call: &str,
+    measure: Measure,
+    points: &[(u64, Split)],
+    knees: &[Knee],
+) -> Result<()> {
+    let (Some((smallest, _)), Some((largest, _))) = (points.first(), points.last()) else {
+        return Ok(());
+    };
     let height = |count: Count| count.value().filter(|value| *value > 0).map(|value| value as f64);
-    let highest = points.iter().flat_map(|(_, split)| split.map(height)).flatten().fold(10.0, f64::max);
+    let highest =
+        points.iter().flat_map(|(_, split)| split.map(height)).flatten().fold(10.0, f64::max);
     let (sizes, top) = (*smallest as f64 / 1.3..*largest as f64 * 1.3, highest * 2.0);
 
     let mut svg = String::new();
@@ -42,7 +51,12 @@ pub(super) fn by_size(page: &mut Page, call: &str, measure: Measure, points: &[(
     let mut free_from = i32::MIN;
     for knee in knees {
         let at = knee.bytes as f64;
-        chart.draw_series(DashedLineSeries::new([(at, 0.8), (at, top)], 3, 3, BLACK.mix(0.4).into()))?;
+        chart.draw_series(DashedLineSeries::new(
+            [(at, 0.8), (at, top)],
+            3,
+            3,
+            BLACK.mix(0.4).into(),
+        ))?;
         // A label moves aside for the one before it.
         let (x, y) = chart.backend_coord(&(at, top));
         let x = (x + 1).max(free_from);
@@ -51,10 +65,16 @@ pub(super) fn by_size(page: &mut Page, call: &str, measure: Measure, points: &[(
     }
     for (phase, [red, green, blue]) in COLOURS.into_iter().take(4).enumerate() {
         let colour = RGBColor(red, green, blue);
-        for run in points.split(|(_, split)| height(split[phase]).is_none()).filter(|run| !run.is_empty()) {
-            let place = |(bytes, split): &(u64, Split)| (*bytes as f64, height(split[phase]).unwrap_or(1.0));
+        for run in
+            points.split(|(_, split)| height(split[phase]).is_none()).filter(|run| !run.is_empty())
+        {
+            let place = |(bytes, split): &(u64, Split)| {
+                (*bytes as f64, height(split[phase]).unwrap_or(1.0))
+            };
             chart.draw_series(LineSeries::new(run.iter().map(place), colour.stroke_width(2)))?;
-            chart.draw_series(run.iter().map(|point| Circle::new(place(point), 3, colour.filled())))?;
+            chart.draw_series(
+                run.iter().map(|point| Circle::new(place(point), 3, colour.filled())),
+            )?;
             let inexact = run.iter().filter(|(_, split)| !matches!(split[phase], Count::Exact(_)));
             chart.draw_series(inexact.map(|point| Circle::new(place(point), 2, WHITE.filled())))?;
         }

@@ -87,7 +87,12 @@ pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<Line<'a>> {
     for rank in ranks {
         for call in rank.regions.iter().flat_map(|region| &region.calls) {
             let (name, size_class) = (&*call.name, call.size_class);
-            let line = lines.entry((name, size_class)).or_insert(Line { name, size_class, calls: 0, split: NOTHING });
+            let line = lines.entry((name, size_class)).or_insert(Line {
+                name,
+                size_class,
+                calls: 0,
+                split: NOTHING,
+            });
             line.calls = line.calls.saturating_add(call.calls);
             line.split = sum([line.split, measure.split(rank, call)]);
         }
@@ -98,12 +103,18 @@ pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<Line<'a>> {
 }
 
 /// The cost of the calls, and that of the program's own work, in the regions that are `wanted`.
-pub(super) fn parts(ranks: &[Rank], measure: Measure, wanted: impl Fn(&str) -> bool) -> (Split, Count) {
+pub(super) fn parts(
+    ranks: &[Rank],
+    measure: Measure,
+    wanted: impl Fn(&str) -> bool,
+) -> (Split, Count) {
     let regions = || {
-        let all = ranks.iter().flat_map(|rank| rank.regions.iter().map(move |region| (rank, region)));
+        let all =
+            ranks.iter().flat_map(|rank| rank.regions.iter().map(move |region| (rank, region)));
         all.filter(|(_, region)| wanted(&region.name))
     };
-    let calls = regions().flat_map(|(rank, region)| region.calls.iter().map(move |call| measure.split(rank, call)));
+    let calls = regions()
+        .flat_map(|(rank, region)| region.calls.iter().map(move |call| measure.split(rank, call)));
     (sum(calls), regions().map(|(rank, region)| measure.of(rank, &region.program)).sum())
 }
 
@@ -116,11 +127,15 @@ pub(crate) struct Profile {
 impl Profile {
     pub fn load(directory: &Path) -> Result<Self> {
         let mut ranks = Vec::new();
-        for entry in fs::read_dir(directory).map_err(|error| format!("{}: {error}", directory.display()))? {
+        for entry in
+            fs::read_dir(directory).map_err(|error| format!("{}: {error}", directory.display()))?
+        {
             let path = entry?.path();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with("rank-") && name.ends_with(".toml") {
-                ranks.push(read(&path, &name).map_err(|error| format!("{}: {error}", path.display()))?);
+                ranks.push(
+                    read(&path, &name).map_err(|error| format!("{}: {error}", path.display()))?,
+                );
             }
         }
         ranks.sort_by_key(|rank| rank.rank);
@@ -145,7 +160,11 @@ impl Profile {
 
     /// What some rank has figures for. Time comes first.
     pub(super) fn measures(&self) -> Vec<Measure<'_>> {
-        let is_timed = self.ranks.iter().flat_map(|rank| &rank.regions).any(|region| region.program.nanos.is_some());
+        let is_timed = self
+            .ranks
+            .iter()
+            .flat_map(|rank| &rank.regions)
+            .any(|region| region.program.nanos.is_some());
         let mut measures = Vec::from_iter(is_timed.then_some(Measure::Time));
         for column in self.ranks.iter().flat_map(|rank| &rank.columns) {
             let measure = Measure::Column(&column.name);
@@ -168,7 +187,8 @@ impl Profile {
 
     pub fn missing_ranks(&self) -> Option<String> {
         let (stored, size) = (self.ranks.len(), self.size());
-        (stored < size as usize).then(|| format!("only {stored} of the {size} ranks stored a profile"))
+        (stored < size as usize)
+            .then(|| format!("only {stored} of the {size} ranks stored a profile"))
     }
 
     /// What is missing, and what the marks on the counts mean.
@@ -176,7 +196,9 @@ impl Profile {
         let (source, measures) = (&self.ranks[0].source, self.measures());
         let mut notes = Vec::from_iter(self.missing_ranks());
         if !measures.contains(&Measure::Time) {
-            notes.push("time unavailable: stepping slows the program; run again with --source time".into());
+            notes.push(
+                "time unavailable: stepping slows the program; run again with --source time".into(),
+            );
         }
         notes.extend(counting::column_notes(self.ranks.iter().flat_map(|rank| &rank.columns)));
         let counts = measures.iter().flat_map(|measure| {
@@ -196,7 +218,9 @@ fn read(path: &Path, name: &str) -> Result<Rank> {
     let text = fs::read_to_string(path)?;
     let Version { format } = toml::from_str(&text)?;
     if format != stored::FORMAT {
-        return Err(format!("it has format {format}, and this Rondo reads {}", stored::FORMAT).into());
+        return Err(
+            format!("it has format {format}, and this Rondo reads {}", stored::FORMAT).into()
+        );
     }
     let rank: Rank = toml::from_str(&text)?;
     let mut named = rank.sent.iter().map(|traffic| traffic.to).chain([rank.rank]);

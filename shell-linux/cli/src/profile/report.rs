@@ -31,7 +31,9 @@ pub(super) fn page(profile: &Profile, title: &str) -> Result<String> {
         by_rank(&mut page, profile, blocks, measure);
         page.text("h3", "By call and size, over all ranks");
         let bar = |line: &Line| {
-            let size = line.size_class.map(|_| format!(", up to {}", summary::size_class(line.size_class)));
+            let size = line
+                .size_class
+                .map(|_| format!(", up to {}", summary::size_class(line.size_class)));
             (format!("{}{}", line.name, size.unwrap_or_default()), line.split.to_vec())
         };
         page.bars(&lines.iter().take(MOST_BARS).map(bar).collect::<Vec<_>>(), measure);
@@ -43,7 +45,10 @@ pub(super) fn page(profile: &Profile, title: &str) -> Result<String> {
         }
     }
     page.text("h2", "Traffic");
-    page.text("p", "Bytes from the rank of the row to the rank of the column, those of collectives included.");
+    page.text(
+        "p",
+        "Bytes from the rank of the row to the rank of the column, those of collectives included.",
+    );
     matrix(&mut page, profile, blocks);
     page.text("h2", "Each rank");
     for ranks in profile.ranks.chunk_by(|a, b| blocks.index(a.rank) == blocks.index(b.rank)) {
@@ -103,7 +108,8 @@ fn plots(page: &mut Page, lines: &[Line], measure: Measure) -> Result<()> {
             let mean = line.split.map(|count| count.map(|sum| sum / line.calls.max(1)));
             Some((line.size_class.filter(|bytes| *bytes > 0)?, mean))
         };
-        let mut points: Vec<_> = lines.iter().filter(|line| line.name == name).filter_map(point).collect();
+        let mut points: Vec<_> =
+            lines.iter().filter(|line| line.name == name).filter_map(point).collect();
         if points.len() > 1 && plotted.len() < MOST_PLOTS && !plotted.contains(&name) {
             points.sort_by_key(|(bytes, _)| *bytes);
             plot::by_size(page, name, measure, &points, &[])?;
@@ -117,13 +123,17 @@ fn matrix(page: &mut Page, profile: &Profile, blocks: Blocks) {
     let mut cells = BTreeMap::<_, (u64, u64)>::new();
     for rank in &profile.ranks {
         for traffic in &rank.sent {
-            let cell = cells.entry((blocks.index(rank.rank), blocks.index(traffic.to))).or_default();
+            let cell =
+                cells.entry((blocks.index(rank.rank), blocks.index(traffic.to))).or_default();
             *cell = (cell.0.saturating_add(traffic.messages), cell.1.saturating_add(traffic.bytes));
         }
     }
     let most = cells.values().map(|(_, bytes)| *bytes).max().unwrap_or(0).max(1);
     let is_dense = blocks.count() > MOST_LABELLED;
-    page.markup(format_args!("<table class=\"matrix{}\"><tr><th>", if is_dense { " dense" } else { "" }));
+    page.markup(format_args!(
+        "<table class=\"matrix{}\"><tr><th>",
+        if is_dense { " dense" } else { "" }
+    ));
     (0..blocks.count()).for_each(|to| page.text("th", &(to * blocks.each).to_string()));
     for from in 0..blocks.count() {
         page.markup(format_args!("<tr>"));
@@ -134,11 +144,17 @@ fn matrix(page: &mut Page, profile: &Profile, blocks: Blocks) {
                 continue;
             };
             let [from, to] = [from, to].map(|index| blocks.label(index));
-            let tip = escape(&format!("{from} to {to}: {} bytes in {} messages", grouped(bytes), grouped(messages)));
+            let tip = escape(&format!(
+                "{from} to {to}: {} bytes in {} messages",
+                grouped(bytes),
+                grouped(messages)
+            ));
             let depth = 0.12 + 0.88 * (bytes as f64 / most as f64).sqrt();
             let ink = if depth > 0.6 { ";color:#fff" } else { "" };
             let figure = if is_dense { String::new() } else { rounded(bytes) };
-            page.markup(format_args!("<td title=\"{tip}\" style=\"background:rgba(0,114,178,{depth:.2}){ink}\">{figure}"));
+            page.markup(format_args!(
+                "<td title=\"{tip}\" style=\"background:rgba(0,114,178,{depth:.2}){ink}\">{figure}"
+            ));
         }
     }
     page.markup(format_args!("</table>\n"));
@@ -147,15 +163,25 @@ fn matrix(page: &mut Page, profile: &Profile, blocks: Blocks) {
 fn rounded(bytes: u64) -> String {
     match bytes.max(1).ilog(1024) {
         0 => bytes.to_string(),
-        power => format!("{:.1}{}", bytes as f64 / (1u64 << (10 * power)) as f64, &"KMGTPE"[power as usize - 1..][..1]),
+        power => format!(
+            "{:.1}{}",
+            bytes as f64 / (1u64 << (10 * power)) as f64,
+            &"KMGTPE"[power as usize - 1..][..1]
+        ),
     }
 }
 
 fn usage(ranks: &[Rank]) -> Table {
-    let mut table = Table::new(["rank", "seconds", "CPU seconds", "page faults", "context switches"]);
+    let mut table =
+        Table::new(["rank", "seconds", "CPU seconds", "page faults", "context switches"]);
     for Rank { rank, seconds, usage, .. } in ranks {
-        let row: [serde_json::Value; 5] =
-            [(*rank).into(), (*seconds).into(), usage.cpu_seconds.into(), usage.page_faults.into(), usage.context_switches.into()];
+        let row: [serde_json::Value; 5] = [
+            (*rank).into(),
+            (*seconds).into(),
+            usage.cpu_seconds.into(),
+            usage.page_faults.into(),
+            usage.context_switches.into(),
+        ];
         table.push(row);
     }
     table

@@ -64,7 +64,8 @@ pub(super) fn calls(lines: &[Line], measure: Measure) -> Table {
 /// The `most` costliest regions, if the program marked any.
 pub(super) fn regions(ranks: &[Rank], measure: Measure, most: usize) -> Option<Table> {
     let all = || ranks.iter().flat_map(|rank| &rank.regions);
-    let names: BTreeSet<_> = all().map(|region| &*region.name).filter(|name| !name.is_empty()).collect();
+    let names: BTreeSet<_> =
+        all().map(|region| &*region.name).filter(|name| !name.is_empty()).collect();
     let row = |name| {
         let (split, program) = ranks::parts(ranks, measure, |region| region == name);
         (name, Vec::from_iter([program].into_iter().chain(split)))
@@ -74,7 +75,8 @@ pub(super) fn regions(ranks: &[Rank], measure: Measure, most: usize) -> Option<T
     let mut table = by_phase(&["region", "entries", "program"], 1);
     for (name, counts) in rows.iter().take(most) {
         let entries = all().filter(|region| region.name == *name).map(|region| region.entries);
-        let labels = [name.escape_debug().to_string(), grouped(entries.fold(0, u64::saturating_add))];
+        let labels =
+            [name.escape_debug().to_string(), grouped(entries.fold(0, u64::saturating_add))];
         table.push(labels.into_iter().chain(counts.iter().map(|count| measure.show(*count))));
     }
     (!rows.is_empty()).then_some(table)

@@ -50,9 +50,16 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub fn run(mut chosen: Chosen, setup: &Setup, events: &str, workload: &workload::Args) -> Result<Self> {
+    pub fn run(
+        mut chosen: Chosen,
+        setup: &Setup,
+        events: &str,
+        workload: &workload::Args,
+    ) -> Result<Self> {
         for (name, value) in DEFAULTS {
-            if Settings::find(name).is_some_and(|row| matches!(chosen.source(row), settings::Source::Default)) {
+            if Settings::find(name)
+                .is_some_and(|row| matches!(chosen.source(row), settings::Source::Default))
+            {
                 chosen.set(name, value, settings::Source::CommandLine)?;
             }
         }
@@ -60,15 +67,27 @@ impl Sweep {
         let knees = knees::find(&settings, workload.largest());
         let sizes = workload.sizes(&knees);
         let pass = |source, events| -> Result<Profile> {
-            let (profile, status) = record(chosen.clone(), workload.program(&sizes)?, Some(source), events)?;
-            if status == ExitCode::SUCCESS { Ok(profile) } else { Err("the sweep did not finish".into()) }
+            let (profile, status) =
+                record(chosen.clone(), workload.program(&sizes)?, Some(source), events)?;
+            if status == ExitCode::SUCCESS {
+                Ok(profile)
+            } else {
+                Err("the sweep did not finish".into())
+            }
         };
         let points = |profile: &Profile, measure: Measure| {
-            [0, 1].map(|rank| sizes.iter().map(|&bytes| (bytes, per_call(profile, rank, bytes, measure))).collect())
+            [0, 1].map(|rank| {
+                sizes
+                    .iter()
+                    .map(|&bytes| (bytes, per_call(profile, rank, bytes, measure)))
+                    .collect()
+            })
         };
 
-        let mut series = vec![Series { column: None, points: points(&pass(Source::Time, "")?, Measure::Time) }];
-        let counted: Vec<_> = setup.columns.iter().filter(|column| column.unavailable.is_none()).collect();
+        let mut series =
+            vec![Series { column: None, points: points(&pass(Source::Time, "")?, Measure::Time) }];
+        let counted: Vec<_> =
+            setup.columns.iter().filter(|column| column.unavailable.is_none()).collect();
         if !counted.is_empty() {
             if setup.source == Source::Step {
                 eprintln!("rondo: stepping through {} sizes, which is slow", sizes.len());
@@ -80,19 +99,34 @@ impl Sweep {
             }));
         }
         let mut notes = counting::column_notes(&setup.columns);
-        let counts = series.iter().flat_map(|series| series.points.iter().flatten()).flat_map(|(_, split)| *split);
+        let counts = series
+            .iter()
+            .flat_map(|series| series.points.iter().flatten())
+            .flat_map(|(_, split)| *split);
         notes.extend(counting::legend(setup.source.name(), counts));
-        Ok(Self { cpu: setup.cpu.model.title, source: setup.source, settings, knees, series, notes })
+        Ok(Self {
+            cpu: setup.cpu.model.title,
+            source: setup.source,
+            settings,
+            knees,
+            series,
+            notes,
+        })
     }
 
     fn headline(&self) -> String {
-        format!("CPU: {}. Source: {}. Times are from a run that counts nothing.", self.cpu, self.source.name())
+        format!(
+            "CPU: {}. Source: {}. Times are from a run that counts nothing.",
+            self.cpu,
+            self.source.name()
+        )
     }
 
     fn knee_table(&self) -> Table {
         let mut table = Table::new(["from_bytes", "setting", "value", "change"]);
         for knee in &self.knees {
-            let value = Settings::find(knee.setting).map(|row| row.value(&self.settings).to_string());
+            let value =
+                Settings::find(knee.setting).map(|row| row.value(&self.settings).to_string());
             table.push([json!(knee.bytes), json!(knee.setting), json!(value), json!(knee.change)]);
         }
         table
@@ -101,13 +135,24 @@ impl Sweep {
     /// A send has no reduction, so that phase is left out.
     fn table(&self, series: &Series) -> Table {
         const SHOWN: [usize; 3] = [0, 1, 3];
-        let names = CALLS.iter().flat_map(|call| SHOWN.map(|phase| format!("{call} {}", Phases::NAMES[phase])));
+        let names = CALLS
+            .iter()
+            .flat_map(|call| SHOWN.map(|phase| format!("{call} {}", Phases::NAMES[phase])));
         let columns = ["bytes".to_owned()].into_iter().chain(names).chain(["knee".to_owned()]);
         let (mut table, mut below) = (Table::new(columns).with_figures(..7), 0);
         for ((bytes, send), (_, receive)) in series.points[0].iter().zip(&series.points[1]) {
-            let size = if bytes.is_power_of_two() { ShowBytes(*bytes).to_string() } else { grouped(*bytes) };
-            let counts = [send, receive].into_iter().flat_map(|split| SHOWN.map(|phase| series.measure().show(split[phase])));
-            let passed = self.knees.iter().filter(|knee| below > 0 && (below + 1..=*bytes).contains(&knee.bytes));
+            let size = if bytes.is_power_of_two() {
+                ShowBytes(*bytes).to_string()
+            } else {
+                grouped(*bytes)
+            };
+            let counts = [send, receive]
+                .into_iter()
+                .flat_map(|split| SHOWN.map(|phase| series.measure().show(split[phase])));
+            let passed = self
+                .knees
+                .iter()
+                .filter(|knee| below > 0 && (below + 1..=*bytes).contains(&knee.bytes));
             let passed = passed.map(|knee| knee.setting).collect::<Vec<_>>().join(", ");
             table.push([size].into_iter().chain(counts).chain([passed]));
             below = *bytes;
@@ -117,7 +162,8 @@ impl Sweep {
 
     /// Prints branches if they were counted, and else the last measure.
     pub fn print(&self) -> Result<()> {
-        let branches = self.series.iter().find(|series| series.column.as_deref() == Some("branches"));
+        let branches =
+            self.series.iter().find(|series| series.column.as_deref() == Some("branches"));
         let series = branches.unwrap_or(&self.series[self.series.len() - 1]);
         println!("{}\n\nThe {} of one call:", self.headline(), series.measure().name());
         self.table(series).print(Format::Table)?;
@@ -129,11 +175,13 @@ impl Sweep {
 
     pub fn json(&self) -> Value {
         let point = |(bytes, split): &(u64, Split)| {
-            let phases = Phases::NAMES.into_iter().zip(split).map(|(name, count)| (name, json!(count)));
+            let phases =
+                Phases::NAMES.into_iter().zip(split).map(|(name, count)| (name, json!(count)));
             Value::from_iter(phases.chain([("bytes", json!(bytes))]))
         };
         let calls = |series: &Series| {
-            let points = series.points.iter().map(|points| Value::from_iter(points.iter().map(point)));
+            let points =
+                series.points.iter().map(|points| Value::from_iter(points.iter().map(point)));
             (series.measure().name().to_owned(), Value::from_iter(CALLS.into_iter().zip(points)))
         };
         json!({
@@ -164,9 +212,18 @@ fn per_call(profile: &Profile, rank: usize, bytes: u64, measure: Measure) -> Spl
     let (stored, prefix) = (&profile.ranks[rank], workload::region_prefix(bytes));
     let mean = |region: &Region| {
         let call = region.calls.iter().find(|call| call.name == CALLS[rank])?;
-        Some(measure.split(stored, call).map(|count| count.map(|sum| (sum + call.calls / 2) / call.calls)))
+        Some(
+            measure
+                .split(stored, call)
+                .map(|count| count.map(|sum| (sum + call.calls / 2) / call.calls)),
+        )
     };
-    let mut batches: Vec<_> = stored.regions.iter().filter(|region| region.name.starts_with(&prefix)).filter_map(mean).collect();
+    let mut batches: Vec<_> = stored
+        .regions
+        .iter()
+        .filter(|region| region.name.starts_with(&prefix))
+        .filter_map(mean)
+        .collect();
     std::array::from_fn(|phase| {
         batches.sort_by_key(|split| split[phase].value());
         batches.get(batches.len() / 2).map_or(Count::Unavailable, |split| split[phase])

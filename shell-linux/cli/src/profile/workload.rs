@@ -30,7 +30,9 @@ pub(super) struct Args {
 }
 
 fn size(text: &str) -> std::result::Result<u64, &'static str> {
-    Some(args::size(text)?).filter(|bytes| (1..=1 << 30).contains(bytes)).ok_or("a size is from 1 to 1G")
+    Some(args::size(text)?)
+        .filter(|bytes| (1..=1 << 30).contains(bytes))
+        .ok_or("a size is from 1 to 1G")
 }
 
 /// The name of the regions in which messages of this size are sent, up to the number of the batch.

@@ -3,16 +3,23 @@ use crate::harness::{RONDO, command, fails, succeeds};
 
 #[test]
 fn a_word_on_the_wrong_counter_is_explained() {
-    for words in ["0x6310C7 --msr 0x18A", "6310c7 --counter 4", "0X63_10C7 --msr C5", "6310C7h --msr 394"] {
+    for words in
+        ["0x6310C7 --msr 0x18A", "6310c7 --counter 4", "0X63_10C7 --msr C5", "6310C7h --msr 394"]
+    {
         let answer = json(&mut rondo(&format!("event decode {words} --cpu Broadwell-EP --json")));
         assert_eq!(answer["event"], "FP_ARITH_INST_RETIRED.256B_PACKED_DOUBLE");
         says(&answer["reads_zero"], &["absent with Hyper-Threading on", "only on counters 0 to 3"]);
         says(&answer["notes"], &["AnyThread", "bit 4 for counter 4 in MSR 0x38F"]);
     }
-    let zero = |options| json(&mut rondo(&format!("event decode 0x6310C7 --json {options}")))["reads_zero"].clone();
+    let zero = |options| {
+        json(&mut rondo(&format!("event decode 0x6310C7 --json {options}")))["reads_zero"].clone()
+    };
     assert_eq!(list(&zero("--cpu broadwell --counter 4 --no-smt")).len(), 1);
     assert_eq!(list(&zero("--cpu broadwell --counter 3")).len(), 0);
-    says(succeeds(&mut rondo("event decode 0x4110c7 --cpu haswell")), &["0xC7 counts something else"]);
+    says(
+        succeeds(&mut rondo("event decode 0x4110c7 --cpu haswell")),
+        &["0xC7 counts something else"],
+    );
 }
 
 #[test]
@@ -51,7 +58,9 @@ fn mistakes_are_named() {
 fn stepping_counts_the_kernels_exactly() {
     let answer = json(&mut rondo("event selftest --source step --json"));
     let counted = |kernel: &str, quantity: &str| {
-        let check = list(&answer["checks"]).iter().find(|check| check["kernel"] == kernel && check["quantity"] == quantity)?;
+        let check = list(&answer["checks"])
+            .iter()
+            .find(|check| check["kernel"] == kernel && check["quantity"] == quantity)?;
         assert_eq!(check["elements"], 64);
         check["counted"].as_u64()
     };
@@ -62,8 +71,12 @@ fn stepping_counts_the_kernels_exactly() {
         ("daxpy AVX2", 16, 6, is_x86_feature_detected!("fma")),
         ("daxpy AVX-512", 8, 6, is_x86_feature_detected!("avx512f")),
     ] {
-        let counts = ["flops-double", "flops-single", "branches", "instructions"].map(|name| counted(kernel, name));
-        assert_eq!(counts, [128, 0, passes, passes * instructions].map(|count| is_supported.then_some(count)));
+        let counts = ["flops-double", "flops-single", "branches", "instructions"]
+            .map(|name| counted(kernel, name));
+        assert_eq!(
+            counts,
+            [128, 0, passes, passes * instructions].map(|count| is_supported.then_some(count))
+        );
         assert_eq!(answer["notes"].to_string().contains(kernel), !is_supported);
     }
 }
@@ -80,7 +93,8 @@ fn an_emulated_cpu_is_detected() {
         ("EPYC-Rome", "zen2", 0x17, "fp_ret_sse_avx_ops.all"),
         ("EPYC-Milan", "zen3", 0x19, "fp_ret_sse_avx_ops.all"),
     ] {
-        let answer = json(command("qemu-x86_64").args(["-cpu", cpu, RONDO, "event", "list", "--json"]));
+        let answer =
+            json(command("qemu-x86_64").args(["-cpu", cpu, RONDO, "event", "list", "--json"]));
         assert_eq!(answer["cpu"]["name"], name);
         assert_eq!(answer["cpu"]["cpuid"]["family"], family);
         says(&answer, &[flops]);

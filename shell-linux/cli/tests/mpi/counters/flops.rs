@@ -21,8 +21,11 @@ fn total<'a>(answer: &'a Value, quantity: &str) -> &'a Value {
 
 #[test]
 fn instructions_are_weighted_in_every_format() {
-    for (file, options) in [("txt", ""), ("csv", "--cpu broadwell"), ("json", "--cpu broadwell-ep")] {
-        let answer = json(rondo(&format!("flops --json {options} --from")).arg(format!("{DATA}/linpack.{file}")));
+    for (file, options) in [("txt", ""), ("csv", "--cpu broadwell"), ("json", "--cpu broadwell-ep")]
+    {
+        let answer = json(
+            rondo(&format!("flops --json {options} --from")).arg(format!("{DATA}/linpack.{file}")),
+        );
         assert_eq!(only(&answer["totals"], "quantity", "flops-double")["gflops"], 1040.0);
         assert_eq!(*total(&answer, "flops"), json!({ "at_least": 1_040_000_000_000u64 }));
     }
@@ -32,7 +35,8 @@ fn instructions_are_weighted_in_every_format() {
 
 #[test]
 fn overlaps_are_added_once_and_gaps_are_marked() {
-    let convert = |text| converting(text, "--cpu broadwell --json --seconds 2", |rondo| json(rondo));
+    let convert =
+        |text| converting(text, "--cpu broadwell --json --seconds 2", |rondo| json(rondo));
     let answer = convert("10 r03c7\n7 r01c7\n1 r04c7\n100 r18c7\n90 r10c7\n1000 r20c7");
     assert_eq!(exact(total(&answer, "flops")), 10 + 2 + 400 + 8000);
     assert_eq!(exact(total(&answer, "flops-double")), 7 + 2 + 360);
@@ -68,7 +72,12 @@ fn what_cannot_give_flops_is_refused_or_warned_of() {
 fn stepping_follows_threads_and_children_up_to_its_limit() {
     let measure = |options: &str| {
         let mut rondo = rondo(&format!("flops --json --source step {options}"));
-        let output = rondo.arg(program("profiled")).arg("arithmetic_everywhere").env("LD_BIND_NOW", "1").output().unwrap();
+        let output = rondo
+            .arg(program("profiled"))
+            .arg("arithmetic_everywhere")
+            .env("LD_BIND_NOW", "1")
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(3), "{output:?}");
         serde_json::from_slice::<Value>(&output.stdout).unwrap()
     };
@@ -85,7 +94,8 @@ fn marked_regions_are_summed_over_the_ranks() {
     let counting = || rondo("flops --json --source step --regions -n 2 --precision double");
     let answer = json(counting().arg(program("profiled")).arg("marked_regions"));
     let flops = list(&answer["totals"]).iter().filter(|total| total["quantity"] == "flops-double");
-    let flops: Vec<_> = flops.map(|total| (total["region"].as_str().unwrap(), exact(&total["count"]))).collect();
+    let flops: Vec<_> =
+        flops.map(|total| (total["region"].as_str().unwrap(), exact(&total["count"]))).collect();
     assert_eq!(flops, [("pcontrol 1", 400), ("pcontrol 1/pcontrol 7", 64)]);
     says(fails(counting().arg(program("profiled")).arg("a_ring"), 1), &["MPI_Pcontrol(1)"]);
 }
@@ -103,6 +113,9 @@ fn the_output_of_a_real_perf_is_read() {
         let answer = json(rondo("flops --json --cpu zen3 --from").arg(file.path()));
         let total = only(&answer["totals"], "quantity", "flops");
         let count = total["count"].as_object().and_then(|count| count.values().next()?.as_u64());
-        assert!((10..1000).contains(&count.unwrap()) && total["seconds"].as_f64() > Some(0.02), "{form}: {answer}");
+        assert!(
+            (10..1000).contains(&count.unwrap()) && total["seconds"].as_f64() > Some(0.02),
+            "{form}: {answer}"
+        );
     }
 }

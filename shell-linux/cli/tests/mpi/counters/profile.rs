@@ -22,9 +22,14 @@ fn call<'a>(rank: &'a Value, region: &str, name: &str) -> &'a Value {
 fn calls_are_booked_by_size_and_traffic_by_peer() {
     let place = tempdir().unwrap();
     let answer = json(&mut profile(&place, "-n 3 --json --source time", "a_ring"));
-    for (rank, (sent, received)) in list(&answer["ranks"]).iter().zip([(1024, 4096), (2048, 1024), (4096, 2048)]) {
+    for (rank, (sent, received)) in
+        list(&answer["ranks"]).iter().zip([(1024, 4096), (2048, 1024), (4096, 2048)])
+    {
         let me = rank["rank"].as_u64().unwrap();
-        assert_eq!(rank["sent"], json!([{ "to": (me + 1) % 3, "messages": 3, "bytes": 3000 * (me + 1) }]));
+        assert_eq!(
+            rank["sent"],
+            json!([{ "to": (me + 1) % 3, "messages": 3, "bytes": 3000 * (me + 1) }])
+        );
         // The barrier came after MPI_Pcontrol(0).
         assert_eq!(list(&rank["regions"][0]["calls"]).len(), 2);
         for (name, class) in [("MPI_Send", sent), ("MPI_Recv", received)] {

@@ -11,7 +11,10 @@ impl Sweep {
         let report = tempfile::NamedTempFile::new().unwrap();
         let mut sweep = rondo(&format!("profile --sweep --source step --json {options} --output"));
         let answer = json(sweep.arg(report.path()).env("RONDO_STEP_LOOP_LIMIT", "2000"));
-        says(std::fs::read_to_string(report).unwrap(), &["send: branches per call", "recv: time per call"]);
+        says(
+            std::fs::read_to_string(report).unwrap(),
+            &["send: branches per call", "recv: time per call"],
+        );
         Self(answer)
     }
 
@@ -28,7 +31,8 @@ impl Sweep {
 fn an_eager_sends_protocol_does_not_depend_on_the_copys_path() {
     let paths = ["copy_vector_min=1M", "copy_string_min=1M", "copy_string_min=64"];
     let sweeps = paths.map(|path| Sweep::run(&format!("--sizes 512,1K --set {path}")));
-    let [words, vectors, string] = sweeps.each_ref().map(|sweep| sweep.branches("send", 1024, "copy"));
+    let [words, vectors, string] =
+        sweeps.each_ref().map(|sweep| sweep.branches("send", 1024, "copy"));
     assert!(words > vectors && vectors > string, "{words} {vectors} {string}");
     let protocol = sweeps[0].branches("send", 1024, "protocol");
     assert!(protocol > 0);
@@ -40,10 +44,17 @@ fn an_eager_sends_protocol_does_not_depend_on_the_copys_path() {
 #[test]
 fn a_late_sender_changes_only_the_receivers_wait() {
     let [prompt, late] = [0, 200].map(|late| Sweep::run(&format!("--sizes 1K --late {late}")));
-    let others = [("send", "protocol"), ("send", "copy"), ("send", "wait"), ("recv", "protocol"), ("recv", "copy")];
+    let others = [
+        ("send", "protocol"),
+        ("send", "copy"),
+        ("send", "wait"),
+        ("recv", "protocol"),
+        ("recv", "copy"),
+    ];
     for (call, phase) in others {
         for measure in ["instructions", "branches"] {
-            let [prompt, late] = [&prompt, &late].map(|sweep| exact(sweep.cost(measure, call, 1024, phase)));
+            let [prompt, late] =
+                [&prompt, &late].map(|sweep| exact(sweep.cost(measure, call, 1024, phase)));
             assert_eq!(prompt, late, "the {measure} of {call}'s {phase}");
         }
     }
@@ -55,7 +66,8 @@ fn a_late_sender_changes_only_the_receivers_wait() {
 fn max_send_size_moves_the_knee() {
     let sizes = [512, 513, 1024, 1025];
     for fragment in [512, 1024] {
-        let sweep = Sweep::run(&format!("--sizes 512,513,1024,1025 --set max_send_size={fragment}"));
+        let sweep =
+            Sweep::run(&format!("--sizes 512,513,1024,1025 --set max_send_size={fragment}"));
         let protocol = sizes.map(|bytes| sweep.branches("send", bytes, "protocol"));
         let knee = sizes[protocol.iter().position(|branches| *branches > protocol[0]).unwrap()];
         assert_eq!(knee, fragment + 1, "{protocol:?}");
