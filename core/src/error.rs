@@ -45,6 +45,13 @@ pub enum Error {
         /// The length that the other arguments call for.
         needed: u64,
     },
+    /// A list of counts does not have one for each rank, or for each neighbour.
+    Counts {
+        /// Its length.
+        given: u64,
+        /// The number of ranks or neighbours.
+        needed: u64,
+    },
     /// A rank other than the root gave its input in place.
     InPlace,
     /// A buffer's size does not fit in 63 bits.
@@ -66,6 +73,8 @@ pub enum Error {
         /// The bytes that they need.
         needed: u64,
     },
+    /// [`Seat::nodes`](crate::runtime::Seat::nodes) has this length, and not one node for each rank.
+    NodeList(usize),
     /// This world rank sent a packet that the protocol does not allow.
     BadPacket(u32),
     /// Under `check_collectives`, two ranks have made different collective calls.
@@ -121,6 +130,9 @@ impl fmt::Display for Error {
             Self::Length { given, needed } => {
                 write!(f, "a buffer has {given} elements where the collective needs {needed}")
             }
+            Self::Counts { given, needed } => {
+                write!(f, "there are {given} counts where the collective has {needed} blocks")
+            }
             Self::InPlace => f.write_str("only the root's input can be in place"),
             Self::TooLarge => f.write_str("the buffer's size does not fit in 63 bits"),
             Self::WrongCommunicator => f.write_str(
@@ -142,6 +154,9 @@ impl fmt::Display for Error {
             Self::NoMemory(error) => error.fmt(f),
             Self::NoStorage { needed } => {
                 write!(f, "the lent storage is too small: these settings need {needed} bytes")
+            }
+            Self::NodeList(len) => {
+                write!(f, "the seat lists {len} nodes: give one for each rank, or none")
             }
             Self::BadPacket(peer) => write!(
                 f,

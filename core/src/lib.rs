@@ -1,5 +1,49 @@
 //! The core of the Rondo MPI runtime. It never allocates, blocks or calls an operating system.
 //!
+//! A runtime is a [`seam::Shell`], a transport and some memory. This is one for a job of one rank:
+//!
+//! ```
+//! use core::{mem::MaybeUninit, ptr::NonNull};
+//! use rondo_core::runtime::{Runtime, Seat};
+//! use rondo_core::seam::{NoProbe, Shell, Spin};
+//! use rondo_core::shm::{Layout, OneAddressSpace, SharedMemory};
+//! use rondo_core::{Comm, Tag, settings::Settings, store::Region};
+//!
+//! enum Cores {}
+//! impl Shell for Cores {
+//!     type Transport = SharedMemory<OneAddressSpace>;
+//!     type Waiter = Spin;
+//!     type Probe = NoProbe;
+//! }
+//!
+//! let mut settings = Settings::default();
+//! let pools = &mut settings.memory;
+//! (pools.max_requests, pools.max_envelopes) = (64, 64);
+//! (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (4096, 16384, 4096);
+//! let layout = Layout::new(1, &settings.protocol).unwrap();
+//!
+//! // Statics do as well as leaked boxes.
+//! let lend = |bytes| Region::new(vec![MaybeUninit::uninit(); bytes].leak());
+//! let zeros = vec![0u8; layout.bytes() + 128].leak();
+//! let padding = zeros.as_ptr().align_offset(128);
+//! let shared = NonNull::from(&mut zeros[padding..]).cast();
+//! let own = lend(SharedMemory::<OneAddressSpace>::storage_bytes(&layout));
+//! // SAFETY: the region is zeroed and aligned, and this is the only rank.
+//! let transport = unsafe {
+//!     SharedMemory::new(shared, &layout, 0, &settings.protocol, own, OneAddressSpace::new())?
+//! };
+//! let pools = lend(Runtime::<Cores>::storage_bytes(&settings.memory, 1));
+//! let runtime = Runtime::<Cores>::new(&Seat::new(0, 1), &settings, pools, transport, Spin, NoProbe)?;
+//!
+//! let mut echo = [0u8; 5];
+//! Comm::world(&runtime).sendrecv(b"hello", 0, &mut echo, 0, Tag(0))?;
+//! assert_eq!(&echo, b"hello");
+//! runtime.finish()?;
+//! # Ok::<(), rondo_core::Error>(())
+//! ```
+//!
+//! The other examples use `rondo_sim::run`, which runs a closure on simulated ranks.
+//!
 //! From the top down:
 //!
 //! - [`Comm`] is the typed API that programs use, on any shell.
@@ -25,6 +69,7 @@ pub mod datatype;
 pub mod grid;
 pub mod net;
 pub mod op;
+#[doc(hidden)]
 pub mod pmi;
 pub mod pmu;
 pub mod runtime;

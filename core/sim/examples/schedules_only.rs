@@ -40,6 +40,7 @@ fn allreduce(mail: &Mail, rank: u32, input: Vec<u64>, op: fn(u64, u64) -> u64) -
     let mut call = Call::new(Collective::Allreduce, rank, mail.to.len() as u32);
     (call.bytes, call.element, call.commutative) = (input.len() as u64 * ELEMENT, ELEMENT, false);
     call.remote_bytes = call.bytes;
+    call.check().expect("a schedule trusts its call");
     let mut plan = Plan::select(&call, &Collectives::default());
     let scratch = vec![0; plan.scratch(&call).div_ceil(ELEMENT) as usize];
     let mut memory = Memory { output: vec![0; input.len()], input, scratch };

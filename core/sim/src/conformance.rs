@@ -60,6 +60,8 @@ macro_rules! require {
 
 /// How many packets stand for "any number".
 const MANY: usize = 2000;
+/// The most that is tried in one packet, or in one burst.
+const MOST_BYTES: usize = 16 << 20;
 
 /// Runs the suite on the fresh ends of one job, in rank order. Three are enough for every check.
 ///
@@ -74,6 +76,7 @@ const MANY: usize = 2000;
 /// ```
 pub fn check<T: Transport>(ends: &mut [T], patience: Duration) -> Result<(), Violation> {
     let ranks = ends.len() as u32;
+    require!(ranks > 0, Delivery, "there are no ends to check");
     let due = (0..ranks * ranks).map(|_| VecDeque::new()).collect();
     let mut suite = Suite { ends, ranks, patience, due, random: Rng::with_seed(0) };
     for (from, to) in (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to))) {
@@ -104,7 +107,7 @@ impl<T: Transport> Suite<'_, T> {
     }
 
     fn fragment(&self, from: u32, to: u32) -> usize {
-        self.ends[from as usize].limits(to).fragment
+        self.ends[from as usize].limits(to).fragment.min(MOST_BYTES)
     }
 
     fn noise(&mut self, len: usize) -> (Header, Vec<u8>) {
@@ -196,7 +199,7 @@ impl<T: Transport> Suite<'_, T> {
 
     fn back_pressure(&mut self, from: u32, to: u32) -> Outcome {
         for len in [8, self.fragment(from, to)] {
-            for _ in 0..MANY.min((16 << 20) / len) {
+            for _ in 0..MANY.min(MOST_BYTES / len) {
                 if !self.send(from, to, len)? {
                     break;
                 }

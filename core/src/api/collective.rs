@@ -85,6 +85,11 @@ pub(super) fn expect(given: usize, needed: usize) -> Result<(), Error> {
     }
 }
 
+pub(super) fn one_each(counts: &[usize], peers: usize) -> Result<(), Error> {
+    let wrong = Error::Counts { given: counts.len() as u64, needed: peers as u64 };
+    if counts.len() == peers { Ok(()) } else { Err(wrong) }
+}
+
 /// An operation in which [`Operation::bytes`] stands for `count` elements.
 #[inline(always)]
 fn describe<T: Pod>(
@@ -122,25 +127,18 @@ fn block(len: usize, comm: &Communicator, known: Option<usize>) -> Result<usize,
 
 /// Checks that there is a count for each rank, and that together they cover `len`.
 fn cover(len: usize, counts: &[usize], comm: &Communicator) -> Result<(), Error> {
-    expect(counts.len(), comm.size() as usize)?;
+    one_each(counts, comm.size() as usize)?;
     expect(len, counts.iter().fold(0, |sum, count| count.saturating_add(sum)))
 }
 
-/// Cuts a buffer of `T` into consecutive blocks of these lengths.
+/// Cuts a buffer of `len` elements into a block for each rank.
 fn blocks<T>(
-    whole: &Buffer,
+    (len, whole): (usize, Buffer),
     counts: &[usize],
     (comm, heap): (&Communicator, Heap),
 ) -> Result<Option<Array<Buffer>>, Error> {
-    if let Some(len) = (whole.bytes() as usize).checked_div(size_of::<T>()) {
-        cover(len, counts, comm)?;
-    }
-    let mut end = 0;
-    Ok(Some(heap.array(counts.iter().map(|count| {
-        let bytes = (count * size_of::<T>()) as u64;
-        end += bytes;
-        whole.slice(end - bytes, bytes)
-    }))?))
+    cover(len, counts, comm)?;
+    whole.blocks::<T>(heap, counts.iter().copied()).map(Some)
 }
 
 /// This rank's input to a rooted collective. Only the root's can be in place.
@@ -153,6 +151,23 @@ fn rooted<'b, T>(input: Option<&'b [T]>, is_root: bool) -> Result<Option<&'b [T]
 /// On a [`Comm`] they block. On a [`Scope`](super::Scope) they return a request, and on a
 /// [`Recorder`](super::Recorder) they define a persistent collective. A buffer that only the root
 /// uses is ignored on the other ranks, which can pass an empty one.
+///
+/// ```
+/// use rondo_core::{Collectives, InPlace, Max};
+///
+/// rondo_sim::run(3, |world| {
+///     let rank = world.rank();
+///     let mut highest = [rank];
+///     world.allreduce(InPlace, &mut highest, Max)?;
+///     assert_eq!(highest, [2]);
+///
+///     // Rank r gives r elements.
+///     let mut all = [0; 3];
+///     world.allgatherv(&[rank; 2][..rank as usize], &mut all, &[0, 1, 2])?;
+///     assert_eq!(all, [1, 2, 2]);
+///     Ok(())
+/// });
+/// ```
 pub trait Collectives<'b>: sealed::Form<'b> {
     /// Completes on no rank until all have entered it.
     #[inline]
@@ -272,12 +287,9 @@ pub trait Collectives<'b>: sealed::Form<'b> {
             describe(Collective::Gatherv, input.map_or(0, <[T]>::len), input, &mut []);
         operation.root = Root::Rank(root);
         if comm.rank() == root {
-            operation.set_blocks(
-                heap,
-                None,
-                blocks::<T>(&target(output), counts, self.place())?,
-                &[],
-            )?;
+            let blocks = blocks::<T>((output.len(), target(output)), counts, self.place())?;
+            input.map_or(Ok(()), |input| expect(input.len(), counts[root as usize]))?;
+            operation.set_blocks(heap, None, blocks, &[])?;
         }
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"gatherv", operation) }
@@ -319,13 +331,12 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         let mut operation = describe(Collective::Scatterv, output.len(), Some(&[]), output);
         operation.root = Root::Rank(root);
         if comm.rank() == root {
-            operation.in_place = operation.bytes == 0;
-            operation.set_blocks(
-                heap,
-                blocks::<T>(&source(input), counts, self.place())?,
-                None,
-                &[],
-            )?;
+            let blocks = blocks::<T>((input.len(), source(input)), counts, self.place())?;
+            operation.in_place = output.is_empty();
+            if !operation.in_place {
+                expect(output.len(), counts[root as usize])?;
+            }
+            operation.set_blocks(heap, blocks, None, &[])?;
         }
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"scatterv", operation) }
@@ -359,7 +370,7 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         operation.set_blocks(
             heap,
             None,
-            blocks::<T>(&target(output), counts, self.place())?,
+            blocks::<T>((output.len(), target(output)), counts, self.place())?,
             &[],
         )?;
         // SAFETY: as in `barrier`.
@@ -392,12 +403,13 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         let (place, input) = (self.place(), input.slice());
         let mut operation = Operation::new(Collective::Alltoallv, 0);
         operation.in_place = input.is_none();
-        let input =
-            input.map_or(Ok(None), |input| blocks::<T>(&source(input), input_counts, place))?;
+        let input = input.map_or(Ok(None), |input| {
+            blocks::<T>((input.len(), source(input)), input_counts, place)
+        })?;
         operation.set_blocks(
             place.1,
             input,
-            blocks::<T>(&target(output), output_counts, place)?,
+            blocks::<T>((output.len(), target(output)), output_counts, place)?,
             &[],
         )?;
         // SAFETY: as in `barrier`.

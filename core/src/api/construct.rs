@@ -13,6 +13,14 @@ impl<S: Shell> Comm<'_, S> {
     }
 
     /// The ranks that give the same `color`, ordered by `key` and then by their rank here.
+    ///
+    /// ```
+    /// rondo_sim::run(5, |world| {
+    ///     let same_parity = world.split(world.rank() % 2, 0)?;
+    ///     assert_eq!(same_parity.rank(), world.rank() / 2);
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn split(&self, color: u32, key: i32) -> Result<Self, Error> {
         self.derive(&"split", |runtime, comm| runtime.split(comm, Some(color), key)).map(member)
     }

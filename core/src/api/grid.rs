@@ -6,7 +6,7 @@ use core::ops::Deref;
 
 use bytemuck::Pod;
 
-use super::collective::{expect, sealed};
+use super::collective::{expect, one_each, sealed};
 use super::{Comm, source, target};
 use crate::Error;
 use crate::grid::{self, Axis, Cartesian, Machine, Shift, Topology};
@@ -19,18 +19,19 @@ use crate::store::{Array, Heap};
 /// It is a [`Comm`] too, and [`Neighborhood`] has its halo exchanges.
 ///
 /// ```
-/// use rondo_core::grid::{self, Axis};
-/// use rondo_core::{Comm, Error, Neighborhood, seam::Shell};
+/// use rondo_core::{Neighborhood, grid::{self, Axis}};
 ///
-/// /// The ranks above, below, left and right of this one on a torus.
-/// fn around(world: &Comm<impl Shell>) -> Result<[u32; 4], Error> {
+/// rondo_sim::run(6, |world| {
 ///     let mut dims = [0; 2];
 ///     grid::balanced(world.size(), &mut dims)?;
 ///     let torus = world.cartesian(&dims.map(Axis::periodic), true)?.expect("a cell for each rank");
-///     let mut ranks = [0; 4];
-///     torus.neighbor_allgather(&[torus.rank()], &mut ranks)?;
-///     Ok(ranks)
-/// }
+///     let mut around = [0; 4];
+///     torus.neighbor_allgather(&[torus.rank()], &mut around)?;
+///     if torus.rank() == 0 {
+///         assert_eq!((dims, around), ([3, 2], [4, 2, 1, 1]));
+///     }
+///     Ok(())
+/// });
 /// ```
 pub struct Grid<'r, S: Shell>(Comm<'r, S>);
 
@@ -126,6 +127,23 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         unsafe { self.submit(&"neighbor_allgather", operation) }
     }
 
+    /// As [`neighbor_allgather`](Self::neighbor_allgather), with `counts[n]` elements from
+    /// neighbour `n`.
+    fn neighbor_allgatherv<T: Pod>(
+        &self,
+        input: &'b [T],
+        output: &'b mut [T],
+        counts: &[usize],
+    ) -> Result<Self::Output, Error> {
+        let (heap, topology, sides) = neighbors(self)?;
+        one_each(counts, sides)?;
+        let output = cut::<T>(heap, (output.len(), target(output)), counts.iter().copied())?;
+        let operation =
+            Operation::among_neighbors(heap, topology, heap.filled(source(input), sides)?, output)?;
+        // SAFETY: the signature borrows both buffers for `'b`.
+        unsafe { self.submit(&"neighbor_allgatherv", operation) }
+    }
+
     /// Exchanges one block with each neighbour. All blocks have one length.
     fn neighbor_alltoall<T: Pod>(
         &self,
@@ -150,7 +168,7 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         output_counts: &[usize],
     ) -> Result<Self::Output, Error> {
         let (heap, topology, sides) = neighbors(self)?;
-        expect(input_counts.len(), sides).and(expect(output_counts.len(), sides))?;
+        one_each(input_counts, sides).and(one_each(output_counts, sides))?;
         let input = cut::<T>(heap, (input.len(), source(input)), input_counts.iter().copied())?;
         let output = cut::<T>(heap, (output.len(), target(output)), output_counts.iter().copied())?;
         let operation = Operation::among_neighbors(heap, topology, input, output)?;

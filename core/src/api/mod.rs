@@ -30,6 +30,21 @@ pub const ANY_TAG: Option<Tag> = None;
 /// A communicator: a group of ranks, and a space of their own for messages.
 ///
 /// The blocking collectives are in [`Collectives`], and non-blocking calls in [`Scope`].
+///
+/// ```
+/// use rondo_core::{ANY_SOURCE, Tag};
+///
+/// rondo_sim::run(2, |world| {
+///     if world.rank() == 0 {
+///         world.send(&[1.5f64, 2.5], 1, Tag(7))?;
+///     } else {
+///         let mut data = [0f64; 4];
+///         let status = world.recv(&mut data, ANY_SOURCE, Tag(7))?;
+///         assert_eq!((status.source, &data[..status.count::<f64>()]), (0, &[1.5, 2.5][..]));
+///     }
+///     Ok(())
+/// });
+/// ```
 pub struct Comm<'r, S: Shell> {
     runtime: &'r Runtime<S>,
     inner: Communicator,
@@ -149,6 +164,19 @@ impl<'r, S: Shell> Comm<'r, S> {
     }
 
     /// Waits for a message and reserves it, so that a buffer can be sized for it: a matched probe.
+    ///
+    /// ```
+    /// use rondo_core::{ANY_SOURCE, ANY_TAG, Tag};
+    ///
+    /// rondo_sim::run(1, |world| {
+    ///     world.send(b"of any length", 0, Tag(0))?;
+    ///     let message = world.claim(ANY_SOURCE, ANY_TAG)?;
+    ///     let mut text = vec![0u8; message.status().count::<u8>()];
+    ///     message.recv(&mut text)?;
+    ///     assert_eq!(text, b"of any length");
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn claim(
         &self,
         from: impl Into<Option<u32>>,
@@ -188,5 +216,11 @@ impl<S: Shell> Clone for Comm<'_, S> {
 impl<S: Shell> fmt::Debug for Comm<'_, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Comm").field("rank", &self.rank()).field("size", &self.size()).finish()
+    }
+}
+
+impl<S: Shell> fmt::Debug for Message<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Message").field("status", &self.status).finish_non_exhaustive()
     }
 }

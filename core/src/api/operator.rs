@@ -14,6 +14,19 @@ mod sealed {
 
 /// An associative operation on `T`: [`Sum`] and its like, any other predefined [`Op`], a reference
 /// to a closure, which is applied in rank order, or a closure marked [`Commutative`].
+///
+/// ```
+/// use rondo_core::Collectives;
+///
+/// rondo_sim::run(4, |world| {
+///     // A number and the power of ten above it. Joining digits does not commute.
+///     let join = |[a, above_a]: [u32; 2], [b, above_b]: [u32; 2]| [a * above_b + b, above_a * above_b];
+///     let mut joined = [[0; 2]];
+///     world.allreduce(&[[world.rank() + 1, 10]], &mut joined, &join)?;
+///     assert_eq!(joined[0][0], 1234);
+///     Ok(())
+/// });
+/// ```
 pub trait Operator<T>: sealed::Sealed<T> {}
 
 impl<T, O: sealed::Sealed<T>> Operator<T> for O {}

@@ -1,5 +1,6 @@
 //! Collectives that are set up once and run many times.
 
+use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
@@ -13,6 +14,7 @@ use crate::seam::Shell;
 use crate::store::Heap;
 
 /// Turns the one collective that is called on it into the definition of a [`Persistent`].
+#[derive(Debug)]
 pub struct Recorder<'b, 'env: 'b> {
     comm: &'b Communicator,
     heap: Heap,
@@ -20,6 +22,7 @@ pub struct Recorder<'b, 'env: 'b> {
 }
 
 /// What a [`Recorder`] returns.
+#[derive(Debug)]
 pub struct Recorded<'b> {
     name: &'static &'static str,
     operation: Operation,
@@ -55,8 +58,24 @@ pub struct Persistent<'env, T, S: Shell> {
 }
 
 impl<S: Shell> Comm<'_, S> {
-    /// Sets up a collective on two buffers. `define` is given them back, and names it, as in
-    /// `|on, input, output| on.allreduce(input, output, Sum)`.
+    /// Sets up a collective on two buffers. `define` is given them back, and names it.
+    ///
+    /// ```
+    /// use rondo_core::{Collectives, Sum};
+    ///
+    /// rondo_sim::run(3, |world| {
+    ///     let (mut input, mut output) = ([0u32], [0u32]);
+    ///     let mut sum = world.persistent(&mut input, &mut output, |on, input, output| {
+    ///         on.allreduce(input, output, Sum)
+    ///     })?;
+    ///     for step in 0..4 {
+    ///         sum.buffers().0[0] = step;
+    ///         sum.run()?;
+    ///         assert_eq!(sum.buffers().1, [3 * step]);
+    ///     }
+    ///     Ok(())
+    /// });
+    /// ```
     pub fn persistent<'env, T: Pod>(
         &'env self,
         input: &'env mut [T],
@@ -103,5 +122,11 @@ impl<T, S: Shell> Persistent<'_, T, S> {
         scope.check_runtime(self.runtime)?;
         // SAFETY: the buffers are borrowed with `self` until the scope has completed the request.
         scope.begin(self.name, |runtime| unsafe { runtime.start(&self.inner) })
+    }
+}
+
+impl<T, S: Shell> fmt::Debug for Persistent<'_, T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Persistent").field("collective", self.name).finish_non_exhaustive()
     }
 }

@@ -4,6 +4,7 @@
 //! requests belong to a scope, which completes them all before it ends.
 
 use core::cell::{Cell, RefCell};
+use core::fmt;
 use core::marker::PhantomData;
 
 use bytemuck::Pod;
@@ -106,6 +107,35 @@ pub struct Request<'scope, S: Shell> {
 impl<S: Shell> Comm<'_, S> {
     /// Runs `work`, which may start non-blocking calls, and then waits for them all. If it returns
     /// an error, its sends and receives are cancelled first.
+    ///
+    /// ```
+    /// use rondo_core::{Collectives, Sum, Tag};
+    ///
+    /// rondo_sim::run(2, |world| {
+    ///     let (mine, peer) = ([world.rank()], 1 - world.rank());
+    ///     let (mut theirs, mut total) = ([0], [0]);
+    ///     world.scope(|scope| {
+    ///         let receive = scope.recv(&mut theirs, peer, Tag(0))?;
+    ///         scope.send(&mine, peer, Tag(0))?;
+    ///         scope.allreduce(&mine, &mut total, Sum)?;
+    ///         assert_eq!(receive.wait()?.source, peer);
+    ///         Ok(())
+    ///     })?;
+    ///     assert_eq!((theirs, total), ([peer], [1]));
+    ///     Ok(())
+    /// });
+    /// ```
+    ///
+    /// A buffer cannot end before the scope does:
+    ///
+    /// ```compile_fail,E0597
+    /// rondo_sim::run(1, |world| {
+    ///     world.scope(|scope| {
+    ///         let mut brief = [0u8];
+    ///         scope.recv(&mut brief, 0, None).map(drop)
+    ///     })
+    /// });
+    /// ```
     pub fn scope<'env, R>(
         &'env self,
         work: impl for<'scope> FnOnce(Scope<'scope, 'env, S>) -> Result<R, Error>,
@@ -235,5 +265,17 @@ impl<S: Shell> Request<'_, S> {
     fn end(&mut self, status: Status) -> Result<Status, Error> {
         self.ledger.strike(self.index);
         self.ended.insert(status).check()
+    }
+}
+
+impl<S: Shell> fmt::Debug for Scope<'_, '_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope").finish_non_exhaustive()
+    }
+}
+
+impl<S: Shell> fmt::Debug for Request<'_, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("ended", &self.ended).finish_non_exhaustive()
     }
 }

@@ -86,6 +86,9 @@ impl<S: Shell> Runtime<S> {
         let Seat { rank, size, crowded, .. } = *seat;
         Error::check_rank(rank, size)?;
         Error::check_rank(size - 1, 1 << RANK_BITS)?;
+        if ![0, size as usize].contains(&seat.nodes.len()) {
+            return Err(Error::NodeList(seat.nodes.len()));
+        }
         let short = Error::NoStorage { needed: Self::storage_bytes(&settings.memory, size) as u64 };
         let heap = Heap::new(storage.take(lendable(settings.memory.object_memory)).ok_or(short)?)?;
         let mover = Mover::new(Copier::new(&settings.protocol), probe);

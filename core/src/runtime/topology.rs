@@ -177,7 +177,7 @@ impl<S: Shell> Runtime<S> {
     /// left out unless all ranks may `ask`.
     fn locations(&self, comm: &Communicator, ask: bool) -> Result<Array<Location>, Error> {
         let ranks = comm.group().world_ranks();
-        let nodes = self.nodes.iter().max().map_or(1, |last| last + 1);
+        let nodes = self.nodes.iter().max().map_or(1, |last| last.saturating_add(1));
         if let Some(machine) = &self.settings.grid.machine
             && !machine.only_wires(nodes)
         {

@@ -141,7 +141,7 @@ fn a_refused_collective_leaves_the_communicator_usable() {
             );
             assert_eq!(
                 world.allgatherv(&[1], &mut [0; 2], &[2]),
-                Err(Error::Length { given: 1, needed: 2 })
+                Err(Error::Counts { given: 1, needed: 2 })
             );
             assert_eq!(world.reduce(InPlace, &mut [0], Sum, 0), Err(Error::InPlace));
             assert_eq!(world.bcast(&mut [0], 2), Err(Error::Root { root: 2, size: 2 }));

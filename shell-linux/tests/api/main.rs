@@ -2,4 +2,5 @@
 
 mod allocation;
 mod collectives;
+mod forms;
 mod messages;

@@ -67,7 +67,10 @@ fn misuse_is_an_error() {
         let length = |given, needed| Err(Error::Length { given, needed });
         assert_eq!(ring.neighbor_allgather(&[0], &mut [0; 3]), length(3, 2));
         assert_eq!(ring.neighbor_alltoall(&[0; 3], &mut [0; 3]), length(3, 4));
-        assert_eq!(ring.neighbor_alltoallv(&[0], &[1], &mut [0], &[0, 1]), length(1, 2));
+        assert_eq!(
+            ring.neighbor_alltoallv(&[0], &[1], &mut [0], &[0, 1]),
+            Err(Error::Counts { given: 1, needed: 2 })
+        );
         Ok(())
     });
 }

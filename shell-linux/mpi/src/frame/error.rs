@@ -50,7 +50,7 @@ impl From<rondo::Error> for Error {
             Root { .. } => ERR_ROOT,
             Tag(_) => ERR_TAG,
             Truncated { .. } => ERR_TRUNCATE,
-            Length { .. } | TooLarge => ERR_COUNT,
+            Length { .. } | Counts { .. } | TooLarge => ERR_COUNT,
             WrongCommunicator => ERR_COMM,
             Stale => ERR_REQUEST,
             NoRequests(_) | NoEnvelopes(_) | NoScratch(_) | NoMemory(_) => ERR_NO_MEM,
