@@ -44,6 +44,13 @@ impl Buffer {
         self.len
     }
 
+    /// Whether both are contiguous, and `other` begins `offset` bytes into this one.
+    #[inline(always)]
+    pub fn aliases(&self, offset: u64, other: &Self) -> bool {
+        let at = self.dense().map(|start| start.wrapping_add(offset as usize));
+        at == Some(other.base) && other.layout.is_none() && offset < self.len && other.len > 0
+    }
+
     /// The first byte, if the buffer is contiguous.
     #[inline(always)]
     pub(crate) fn dense(&self) -> Option<*mut u8> {

@@ -15,7 +15,7 @@ type Text = Vec<u8>;
 #[derive(Default)]
 pub(crate) struct Info(Mutex<Vec<(Text, Text)>>);
 
-object!(Info, InfoHandle, |handle| (handle == INFO_ENV).then(Info::of_environment));
+object!(Info, InfoHandle, |handle| (handle == INFO_ENV).then(Info::of_job));
 
 impl Info {
     pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Text> {
@@ -31,8 +31,15 @@ impl Info {
         }
     }
 
-    /// How the process was started (MPI 4.1, 11.2.1).
-    fn of_environment() -> Self {
+    /// How the job was started (MPI 4.1, 11.2.1).
+    fn of_job() -> Self {
+        let info = Self::of_process();
+        environment::description().into_iter().for_each(|(key, value)| info.set(key, value));
+        info
+    }
+
+    /// The part of that which is the same before, during and after MPI.
+    fn of_process() -> Self {
         let info = Self::default();
         let set = |key: &str, mut value: Text| {
             value.truncate(MAX_INFO_VAL as usize - 1);
@@ -49,9 +56,6 @@ impl Info {
         set("arch", std::env::consts::ARCH.into());
         if let Ok(directory) = std::env::current_dir() {
             set("wdir", directory.into_os_string().into_vec());
-        }
-        for (key, value) in environment::description() {
-            set(key, value.into());
         }
         info
     }
@@ -83,7 +87,7 @@ pub(crate) fn info_create(handle: Out<InfoHandle>) -> Result {
 }
 
 pub(crate) fn info_create_env(_argc: i32, _argv: *mut *mut u8, handle: Out<InfoHandle>) -> Result {
-    handle.set(Info::of_environment().register()?);
+    handle.set(Info::of_process().register()?);
     Ok(())
 }
 

@@ -33,6 +33,31 @@ cases!(info:
     the_environment_describes_the_job on [3],
     stale_handles_are_caught on [1],
 );
+cases!(groups:
+    each_constructor_keeps_the_standards_order on [5],
+    groups_compare_and_translate on [3],
+    bad_ranks_and_ranges_are_refused on [2],
+);
+cases!(communicators:
+    a_split_orders_by_key_and_then_by_rank on [5],
+    groups_become_communicators on [5],
+    idup_waits_for_nobody on [1, 4],
+    a_message_on_a_freed_communicator_is_never_seen on [1, 3],
+    requests_outlive_their_communicator on [3],
+    there_may_be_100_000_at_once on [2],
+    intercommunicators_split_and_merge on [5],
+    only_the_error_handler_is_inherited on [1],
+    bad_constructors_leave_null on [3],
+    threads_construct_at_once on [3],
+);
+cases!(attributes:
+    a_duplicate_gets_what_the_callbacks_give on [2],
+    a_failing_callback_fails_the_call on [1],
+    callbacks_may_communicate_and_free on [2],
+    finalize_deletes_those_of_self_first_and_backwards on [2],
+    datatypes_have_keys_of_their_own on [1],
+    the_predefined_ones_describe_the_job on [2],
+);
 cases!(requests:
     null_and_inactive_ones_are_passed_over on [1],
     the_families_take_only_what_is_complete on [1],
@@ -99,5 +124,6 @@ cases!(collectives:
     persistent_collectives_start_again on [1, 3],
     a_barrier_advances_an_earlier_receive on [2],
     only_significant_arguments_are_checked on [2],
+    a_ranks_own_block_cannot_be_on_both_sides on [2],
     #[ignore = "needs 6 GiB of memory"] sizes_past_32_bits on [2],
 );

@@ -111,8 +111,12 @@ pub(crate) fn create<T: Bearer>(
 }
 
 pub(crate) fn free<T: Bearer>(_: Kind<T>, handle: Out<KeyvalHandle>) -> Result {
-    Key::of::<T>(handle.get())?;
-    Key::free(handle)
+    // Delete callbacks that each free their key are common, and MPICH allows them.
+    if Key::of::<T>(handle.get())?.has_last_handle() {
+        return Key::free(handle);
+    }
+    handle.set(KEYVAL_INVALID);
+    Ok(())
 }
 
 pub(crate) fn keyval_set_proxy(handle: i32, copy: Opaque, delete: Opaque) {

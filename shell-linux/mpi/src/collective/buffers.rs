@@ -135,10 +135,14 @@ impl Side {
     /// Refuses a buffer that is given for both sides, unless it is `MPI_BOTTOM` or unused.
     #[inline(always)]
     pub(super) fn check_apart(self, other: Self, bytes: u64) -> Result {
-        let apart = self.base != other.base || self.base.is_null() || bytes == 0;
-        ensure!(apart, ERR_BUFFER, "sendbuf and recvbuf are the same: use MPI_IN_PLACE");
-        Ok(())
+        refuse_alias(self.base == other.base && !self.base.is_null() && bytes > 0)
     }
+}
+
+#[inline(always)]
+pub(super) fn refuse_alias(aliased: bool) -> Result {
+    ensure!(!aliased, ERR_BUFFER, "sendbuf and recvbuf overlap: use MPI_IN_PLACE");
+    Ok(())
 }
 
 fn collect(blocks: impl ExactSizeIterator<Item = Result<Buffer>>) -> Result<Array<Buffer>> {

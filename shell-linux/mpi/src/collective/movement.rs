@@ -7,6 +7,7 @@ use rondo_abi::*;
 use rondo_core::schedule::Collective;
 use rondo_core::store::Array;
 
+use super::buffers::refuse_alias;
 use super::{Role, Side, in_place, peers, run};
 use crate::comm::Comm;
 use crate::datatype::heap;
@@ -55,6 +56,7 @@ pub(crate) fn gather(
     if let Some(own) = role.own(&mut operation, Side::send(sendbuf), sendcount, sendtype)? {
         if role.is_root {
             check_own(own.bytes(), operation.bytes)?;
+            check_unaliased(comm, &operation.output, &own)?;
         }
         (operation.bytes, operation.input) = (own.bytes(), own);
     }
@@ -74,13 +76,14 @@ pub(crate) fn gatherv(
     form: Form,
 ) -> Result {
     let (mut operation, role) = Role::of(Collective::Gatherv, root, comm)?;
+    let own = role.own(&mut operation, Side::send(sendbuf), sendcount, sendtype)?;
     if role.is_root {
         let blocks =
             Side::receive(recvbuf).blocks_v(peers(comm) as usize, recvcounts, displs, recvtype)?;
-        operation.bytes = own_block(comm, &blocks);
+        operation.bytes = own_block(comm, &blocks, own.as_ref())?;
         operation.set_blocks(heap(), None, Some(blocks), &[])?;
     }
-    if let Some(own) = role.own(&mut operation, Side::send(sendbuf), sendcount, sendtype)? {
+    if let Some(own) = own {
         (operation.bytes, operation.input) = (own.bytes(), own);
     }
     run(comm, operation, form)
@@ -105,6 +108,7 @@ pub(crate) fn scatter(
     if let Some(own) = role.own(&mut operation, Side::receive(recvbuf), recvcount, recvtype)? {
         if role.is_root {
             check_own(operation.bytes, own.bytes())?;
+            check_unaliased(comm, &operation.input, &own)?;
         }
         (operation.bytes, operation.output) = (own.bytes(), own);
     }
@@ -124,13 +128,14 @@ pub(crate) fn scatterv(
     form: Form,
 ) -> Result {
     let (mut operation, role) = Role::of(Collective::Scatterv, root, comm)?;
+    let own = role.own(&mut operation, Side::receive(recvbuf), recvcount, recvtype)?;
     if role.is_root {
         let blocks =
             Side::send(sendbuf).blocks_v(peers(comm) as usize, sendcounts, displs, sendtype)?;
-        operation.bytes = own_block(comm, &blocks);
+        operation.bytes = own_block(comm, &blocks, own.as_ref())?;
         operation.set_blocks(heap(), Some(blocks), None, &[])?;
     }
-    if let Some(own) = role.own(&mut operation, Side::receive(recvbuf), recvcount, recvtype)? {
+    if let Some(own) = own {
         (operation.bytes, operation.output) = (own.bytes(), own);
     }
     run(comm, operation, form)
@@ -163,7 +168,12 @@ pub(crate) fn exchange(
         }
         match comm.core.remote_group() {
             Some(_) => operation.remote_bytes = Some(received),
-            None => check_own(operation.bytes, received)?,
+            None => {
+                check_own(operation.bytes, received)?;
+                if collective == ALLGATHER {
+                    check_unaliased(comm, &operation.output, &operation.input)?;
+                }
+            }
         }
     }
     run(comm, operation, form)
@@ -183,12 +193,13 @@ pub(crate) fn allgatherv(
     let send = Side::send(sendbuf);
     let blocks =
         Side::receive(recvbuf).blocks_v(peers(comm) as usize, recvcounts, displs, recvtype)?;
-    let mut operation = Operation::new(Collective::Allgatherv, own_block(comm, &blocks));
+    let own = (!in_place(comm, send)?).then(|| send.whole(sendcount, sendtype)).transpose()?;
+    let bytes = own_block(comm, &blocks, own.as_ref())?;
+    let mut operation = Operation::new(Collective::Allgatherv, bytes);
     operation.set_blocks(heap(), None, Some(blocks), &[])?;
-    operation.in_place = in_place(comm, send)?;
-    if !operation.in_place {
-        operation.input = send.whole(sendcount, sendtype)?;
-        operation.bytes = operation.input.bytes();
+    match own {
+        Some(own) => (operation.bytes, operation.input) = (own.bytes(), own),
+        None => operation.in_place = true,
     }
     run(comm, operation, form)
 }
@@ -235,18 +246,29 @@ fn exchange_blocks(
     comm: &Named<Comm>,
     form: Form,
 ) -> Result {
+    let own = input.as_ref().and_then(|blocks| blocks.get(comm.core.rank() as usize));
+    own_block(comm, &output, own)?;
     let mut operation = Operation::new(Collective::Alltoallv, 0);
     operation.in_place = input.is_none();
     operation.set_blocks(heap(), input, Some(output), &[])?;
     run(comm, operation, form)
 }
 
-/// The size of this rank's block, which an intercommunicator does not have.
-fn own_block(comm: &Comm, blocks: &[Buffer]) -> u64 {
-    match comm.core.remote_group() {
-        Some(_) => 0,
-        None => blocks[comm.core.rank() as usize].bytes(),
+/// The size of this rank's block, which an intercommunicator does not have. `own` is the same data
+/// on the call's other side.
+fn own_block(comm: &Comm, blocks: &[Buffer], own: Option<&Buffer>) -> Result<u64> {
+    if comm.core.remote_group().is_some() {
+        return Ok(0);
     }
+    let block = &blocks[comm.core.rank() as usize];
+    refuse_alias(own.is_some_and(|own| block.aliases(0, own)))?;
+    Ok(block.bytes())
+}
+
+/// Refuses `own` if it is this rank's block of `all`.
+#[inline(always)]
+fn check_unaliased(comm: &Comm, all: &Buffer, own: &Buffer) -> Result {
+    refuse_alias(all.aliases(u64::from(comm.core.rank()) * own.bytes(), own))
 }
 
 /// A rank is one of its own peers, so its two sides must agree.

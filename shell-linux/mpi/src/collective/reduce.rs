@@ -35,7 +35,9 @@ pub(crate) fn everywhere(
     let allowed = collective == ALLREDUCE || comm.core.remote_group().is_none();
     ensure!(allowed, ERR_COMM, "comm is an intercommunicator, which has no scans");
     let mut operation = Operation::new(collective, total(count, datatype.layout.size())?);
-    let results = if collective == EXSCAN && comm.core.rank() == 0 { 0 } else { count };
+    // All ranks refuse one buffer for both sides, also the one that gets no result.
+    let unused = collective == EXSCAN && comm.core.rank() == 0 && sendbuf != recvbuf;
+    let results = if unused { 0 } else { count };
     operation.in_place = in_place(comm, Side::send(sendbuf))?;
     set_buffers(&mut operation, (sendbuf, count), (recvbuf, results), datatype)?;
     combine(operation, datatype, op, comm, form)

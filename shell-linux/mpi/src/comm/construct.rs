@@ -7,7 +7,7 @@ use rondo::raw::{Communicator, Hardware};
 use rondo_abi::*;
 
 use super::hints::HARDWARE;
-use super::{Comm, hand_out};
+use super::{Comm, NewComm, hand_out};
 use crate::attribute::Attributes;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::frame::*;
@@ -34,41 +34,28 @@ fn checked_leader(rank: i32, name: &'static str, group: &Group) -> Result<u32> {
 }
 
 /// Gives the program a duplicate of `old`. Its attributes are copied now, even by `MPI_Comm_idup`.
-fn finish_dup(
-    old: &Named<Comm>,
-    core: Communicator,
-    info: Option<&Info>,
-    new: Out<CommHandle>,
-) -> Result {
+fn finish_dup(old: &Named<Comm>, core: Communicator, info: Option<&Info>, new: NewComm) -> Result {
     let duplicate = old.heir(core);
     duplicate.adopt(info);
-    Attributes::duplicate(old, duplicate, new)
+    Attributes::duplicate(old, duplicate, new.0)
 }
 
-pub(crate) fn comm_dup(comm: &Named<Comm>, new: Out<CommHandle>) -> Result {
+pub(crate) fn comm_dup(comm: &Named<Comm>, new: NewComm) -> Result {
     comm_dup_with_info(comm, None, new)
 }
 
-pub(crate) fn comm_dup_with_info(
-    comm: &Named<Comm>,
-    info: Option<&Info>,
-    new: Out<CommHandle>,
-) -> Result {
+pub(crate) fn comm_dup_with_info(comm: &Named<Comm>, info: Option<&Info>, new: NewComm) -> Result {
     finish_dup(comm, runtime().dup(&comm.core)?, info, new)
 }
 
-pub(crate) fn comm_idup(
-    comm: &Named<Comm>,
-    new: Out<CommHandle>,
-    request: Out<RequestHandle>,
-) -> Result {
+pub(crate) fn comm_idup(comm: &Named<Comm>, new: NewComm, request: Out<RequestHandle>) -> Result {
     comm_idup_with_info(comm, None, new, request)
 }
 
 pub(crate) fn comm_idup_with_info(
     comm: &Named<Comm>,
     info: Option<&Info>,
-    new: Out<CommHandle>,
+    new: NewComm,
     request: Out<RequestHandle>,
 ) -> Result {
     // SAFETY: the standard forbids any use of the duplicate before the request completes.
@@ -78,7 +65,7 @@ pub(crate) fn comm_idup_with_info(
     Ok(())
 }
 
-pub(crate) fn comm_split(comm: &Comm, color: i32, key: i32, new: Out<CommHandle>) -> Result {
+pub(crate) fn comm_split(comm: &Comm, color: i32, key: i32, new: NewComm) -> Result {
     let valid = color >= 0 || color == UNDEFINED;
     ensure!(valid, ERR_ARG, "color is {color}, and must be MPI_UNDEFINED or at least 0");
     comm.child(runtime().split(&comm.core, color.try_into().ok(), key)?, new)
@@ -89,7 +76,7 @@ pub(crate) fn comm_split_type(
     kind: i32,
     key: i32,
     info: Option<&Info>,
-    new: Out<CommHandle>,
+    new: NewComm,
 ) -> Result {
     let split_by =
         |hardware| runtime().split_by(&comm.core, hardware, key).map(|part| part.zip(hardware));
@@ -119,16 +106,11 @@ fn hardware_in(info: &Info) -> Option<Hardware> {
     known.map(|kind| kind.0)
 }
 
-pub(crate) fn comm_create(comm: &Comm, group: &Group, new: Out<CommHandle>) -> Result {
+pub(crate) fn comm_create(comm: &Comm, group: &Group, new: NewComm) -> Result {
     comm.child(runtime().create(&comm.core, group)?, new)
 }
 
-pub(crate) fn comm_create_group(
-    comm: &Comm,
-    group: &Group,
-    tag: i32,
-    new: Out<CommHandle>,
-) -> Result {
+pub(crate) fn comm_create_group(comm: &Comm, group: &Group, tag: i32, new: NewComm) -> Result {
     comm.child(runtime().create_group(&comm.core, group, checked_tag(tag)?)?, new)
 }
 
@@ -138,7 +120,7 @@ pub(crate) fn intercomm_create(
     peer: CommHandle,
     remote_leader: i32,
     tag: i32,
-    new: Out<CommHandle>,
+    new: NewComm,
 ) -> Result {
     let leader = checked_leader(leader, "local_leader", local.core.group())?;
     let bridge = || -> Result<_> {
@@ -152,7 +134,7 @@ pub(crate) fn intercomm_create(
     local.child(Some(inter?), new)
 }
 
-pub(crate) fn intercomm_merge(inter: &Comm, high: i32, new: Out<CommHandle>) -> Result {
+pub(crate) fn intercomm_merge(inter: &Comm, high: i32, new: NewComm) -> Result {
     inter.child(Some(runtime().merge(&inter.core, high != 0)?), new)
 }
 
@@ -161,7 +143,7 @@ pub(crate) fn comm_create_from_group(
     label: &CStr,
     info: Option<&Info>,
     handler: &Named<Errhandler>,
-    new: Out<CommHandle>,
+    new: NewComm,
 ) -> Result {
     match group.size() {
         0 => hand_out(None, new),
@@ -177,7 +159,7 @@ pub(crate) fn intercomm_create_from_groups(
     label: &CStr,
     info: Option<&Info>,
     handler: &Named<Errhandler>,
-    new: Out<CommHandle>,
+    new: NewComm,
 ) -> Result {
     if local.size() == 0 || remote.size() == 0 {
         return hand_out(None, new);
@@ -192,7 +174,7 @@ fn parentless(
     label: &CStr,
     info: Option<&Info>,
     handler: &Named<Errhandler>,
-    new: Out<CommHandle>,
+    new: NewComm,
 ) -> Result {
     let length = label.count_bytes();
     let fits = length <= MAX_STRINGTAG_LEN as usize;

@@ -45,7 +45,7 @@ impl Comm {
     }
 
     /// Gives the program a communicator that was made from this one, or else `MPI_COMM_NULL`.
-    pub(crate) fn child(&self, core: Option<Communicator>, handle: Out<CommHandle>) -> Result {
+    pub(crate) fn child(&self, core: Option<Communicator>, handle: NewComm) -> Result {
         hand_out(core.map(|core| self.heir(core)), handle)
     }
 
@@ -54,7 +54,18 @@ impl Comm {
     }
 }
 
-fn hand_out(comm: Option<Comm>, handle: Out<CommHandle>) -> Result {
+/// Where a constructor puts its communicator. It is null until then, and so after an error.
+#[derive(Clone, Copy)]
+pub(crate) struct NewComm(Out<CommHandle>);
+
+arguments! {
+    *mut CommHandle => NewComm = |place, name| {
+        // SAFETY: the caller's contract is the same.
+        unsafe { Out::accept(place, name) }.inspect(|out| out.set(COMM_NULL)).map(NewComm)
+    };
+}
+
+fn hand_out(comm: Option<Comm>, NewComm(handle): NewComm) -> Result {
     handle.set(comm.map_or(Ok(COMM_NULL), Comm::register)?);
     Ok(())
 }
@@ -100,8 +111,14 @@ pub(crate) fn comm_compare(first: &Comm, second: &Comm, result: Out<i32>) -> Res
 }
 
 /// No process is spawned by another.
-pub(crate) fn comm_get_parent(parent: Out<CommHandle>) -> Result {
+pub(crate) fn comm_get_parent(parent: NewComm) -> Result {
     hand_out(None, parent)
+}
+
+/// PETSc asks this of every communicator. None has threads as its ranks.
+pub(crate) fn comm_test_threadcomm(_: &Comm, flag: Out<i32>) -> Result {
+    flag.set(false);
+    Ok(())
 }
 
 pub(crate) fn comm_set_name(comm: &Comm, name: &CStr) -> Result {

@@ -31,11 +31,12 @@ object!(Errhandler, ErrhandlerHandle, |handle| match handle {
 });
 
 impl Errhandler {
-    fn invoke(&self, mut comm: CommHandle, mut code: i32) {
+    /// The program sees `code`. A fatal error prints the sentence of `detailed`.
+    fn invoke(&self, mut comm: CommHandle, mut code: i32, detailed: i32) {
         // SAFETY: the program gave these functions for this purpose.
         unsafe {
             match self {
-                Self::Fatal => fatal(code),
+                Self::Fatal => fatal(detailed),
                 Self::Return => {}
                 Self::Function(function, proxy) => match proxy.get() {
                     Some(proxy) => proxy(0, &mut comm, &mut code, *function),
@@ -73,15 +74,18 @@ impl Clone for HandlerSlot {
 /// Tells the right handler that `call` failed, and returns the error code if the handler does.
 #[cold]
 pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> i32 {
-    let code = codes::record(call, &error.0);
+    let detailed = codes::record(call, &error.0);
+    // The standard promises this very code, and not only its class (MPI 4.1, 3.7.5).
+    let code = if error.0.code == ERR_IN_STATUS { ERR_IN_STATUS } else { detailed };
     let comm = error.0.comm.unwrap_or(comm);
     // An error with no communicator goes to MPI_COMM_SELF since MPI 4, and went to MPI_COMM_WORLD
-    // before. Programs of either age get the one that they set.
+    // before. Programs of either age get the one that they set. As on MPICH, the world's also serves
+    // a communicator that was made before any was set.
     let lookup = |handle| Comm::table().lookup(handle).filter(|_| is_running());
-    let candidates = if lookup(comm).is_some() { &[comm][..] } else { &[COMM_SELF, COMM_WORLD] };
+    let candidates = [if lookup(comm).is_some() { comm } else { COMM_SELF }, COMM_WORLD];
     match candidates.iter().find_map(|&comm| Some((comm, lookup(comm)?.errhandler.get()?))) {
-        Some((comm, handler)) => handler.invoke(comm, code),
-        None => fatal(code),
+        Some((comm, handler)) => handler.invoke(comm, code, detailed),
+        None => fatal(detailed),
     }
     code
 }
@@ -131,7 +135,7 @@ pub(crate) fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
 
 pub(crate) fn call(comm: &Named<Comm>, code: i32) -> Result {
     match comm.errhandler.get() {
-        Some(handler) => handler.invoke(comm.handle(), code),
+        Some(handler) => handler.invoke(comm.handle(), code, code),
         None => fatal(code),
     }
     Ok(())

@@ -85,8 +85,12 @@ macro_rules! object {
 }
 pub(crate) use object;
 
+/// The object of a handle that [`Table::lookup`] did not find: a constant at its first use.
 #[cold]
-fn missing<T: Object>(handle: T::Handle, name: &'static str) -> Result<&'static Named<T>> {
+pub(crate) fn missing<T: Object>(
+    handle: T::Handle,
+    name: &'static str,
+) -> Result<&'static Named<T>> {
     T::predefined(handle)
         .and_then(|value| T::table().predefine(handle, value))
         .ok_or_else(|| bad_handle(handle, name))

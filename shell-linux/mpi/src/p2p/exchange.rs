@@ -3,12 +3,11 @@
 use std::ffi::c_void;
 
 use rondo::raw::Buffer;
-use rondo_abi::RequestHandle;
+use rondo_abi::{DatatypeHandle, RequestHandle};
 
 use super::send::{self, STANDARD};
-use super::{Destination, Origin, buffer, destination, origin, receive};
+use super::{BUF, Destination, Origin, buffer, destination, origin, receive};
 use crate::comm::Comm;
-use crate::datatype::Type;
 use crate::frame::*;
 use crate::request;
 
@@ -34,19 +33,19 @@ arguments! {
 pub(crate) fn sendrecv(
     sendbuf: *const c_void,
     sendcount: u64,
-    sendtype: &Type,
+    sendtype: DatatypeHandle,
     dest: i32,
     sendtag: i32,
     recvbuf: *mut c_void,
     recvcount: u64,
-    recvtype: &Type,
+    recvtype: DatatypeHandle,
     source: i32,
     recvtag: i32,
     comm: &Comm,
     finish: Finish,
 ) -> Result {
-    let outgoing = buffer(sendbuf, sendcount, sendtype, "sendbuf")?;
-    let incoming = buffer(recvbuf, recvcount, recvtype, "recvbuf")?;
+    let outgoing = buffer(sendbuf, sendcount, sendtype, ["sendbuf", "sendtype"])?;
+    let incoming = buffer(recvbuf, recvcount, recvtype, ["recvbuf", "recvtype"])?;
     let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
     exchange(comm, (to, &outgoing), (from, &incoming), (), finish)
 }
@@ -54,7 +53,7 @@ pub(crate) fn sendrecv(
 pub(crate) fn sendrecv_replace(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     dest: i32,
     sendtag: i32,
     source: i32,
@@ -62,7 +61,7 @@ pub(crate) fn sendrecv_replace(
     comm: &Comm,
     finish: Finish,
 ) -> Result {
-    let buffer = buffer(base, count, datatype, "buf")?;
+    let buffer = buffer(base, count, datatype, BUF)?;
     let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
     let mut storage = super::allocate(buffer.bytes())?;
     let copy = Buffer::contiguous(storage.as_mut_ptr(), buffer.bytes());
@@ -77,7 +76,7 @@ fn exchange(
     comm: &Comm,
     (to, outgoing): (Destination, &Buffer),
     (from, incoming): (Origin, &Buffer),
-    storage: impl Send + 'static,
+    storage: impl Send + Sync + 'static,
     finish: Finish,
 ) -> Result {
     let send = send::start(STANDARD, comm, to, outgoing)?;

@@ -24,8 +24,22 @@ type Destination = Option<(u32, Tag)>;
 /// What a receive accepts, or `None` for `MPI_PROC_NULL`.
 type Origin = Option<(Option<u32>, Option<Tag>)>;
 
+/// The usual names of a buffer and its type.
+const BUF: [&str; 2] = ["buf", "datatype"];
+
+/// As on MPICH, an empty message needs no type.
 #[inline(always)]
-fn buffer(base: *const c_void, count: u64, datatype: &Type, name: &'static str) -> Result<Buffer> {
+fn buffer(
+    base: *const c_void,
+    count: u64,
+    datatype: DatatypeHandle,
+    [name, type_name]: [&'static str; 2],
+) -> Result<Buffer> {
+    let datatype: &Named<Type> = match Type::table().lookup(datatype) {
+        Some(datatype) => datatype,
+        None if count == 0 && datatype == DATATYPE_NULL => return Ok(Buffer::EMPTY),
+        None => missing(datatype, type_name)?,
+    };
     datatype.check_buffer(base, count, name)?;
     Ok(Buffer::new(base.cast(), count, &datatype.layout)?)
 }

@@ -5,9 +5,8 @@ use std::ffi::c_void;
 use rondo::raw::{Buffer, MessageId};
 use rondo_abi::*;
 
-use super::{Origin, buffer, origin};
+use super::{BUF, Origin, buffer, origin};
 use crate::comm::Comm;
-use crate::datatype::Type;
 use crate::frame::*;
 use crate::request::{self, FROM_NOBODY};
 use crate::status::translate;
@@ -16,13 +15,13 @@ use crate::status::translate;
 pub(crate) fn recv(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     source: i32,
     tag: i32,
     comm: &Comm,
     status: OutStatus,
 ) -> Result {
-    receive(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, "buf")?, status)
+    receive(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, BUF)?, status)
 }
 
 #[inline(always)]
@@ -42,26 +41,26 @@ pub(super) fn receive(comm: &Comm, from: Origin, buffer: &Buffer, status: OutSta
 pub(crate) fn irecv(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     source: i32,
     tag: i32,
     comm: &Comm,
     handle: Out<RequestHandle>,
 ) -> Result {
-    handle.set(start(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, "buf")?)?);
+    handle.set(start(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, BUF)?)?);
     Ok(())
 }
 
 pub(crate) fn recv_init(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     source: i32,
     tag: i32,
     comm: &Named<Comm>,
     handle: Out<RequestHandle>,
 ) -> Result {
-    let (from, buffer) = (origin(comm, source, tag)?, buffer(base, count, datatype, "buf")?);
+    let (from, buffer) = (origin(comm, source, tag)?, buffer(base, count, datatype, BUF)?);
     handle.set(request::persistent(comm, move |comm| start(comm, from, &buffer))?);
     Ok(())
 }
@@ -144,21 +143,21 @@ fn reserved(
 pub(crate) fn mrecv(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     message: Out<MessageHandle>,
     status: OutStatus,
 ) -> Result {
-    request::wait_for(start_reserved(message, &buffer(base, count, datatype, "buf")?)?, status)
+    request::wait_for(start_reserved(message, &buffer(base, count, datatype, BUF)?)?, status)
 }
 
 pub(crate) fn imrecv(
     base: *mut c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     message: Out<MessageHandle>,
     handle: Out<RequestHandle>,
 ) -> Result {
-    handle.set(start_reserved(message, &buffer(base, count, datatype, "buf")?)?);
+    handle.set(start_reserved(message, &buffer(base, count, datatype, BUF)?)?);
     Ok(())
 }
 

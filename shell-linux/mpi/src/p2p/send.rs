@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 
 use rondo::raw::{Buffer, RequestId, SendMode};
+use rondo_abi::DatatypeHandle;
 
-use super::{Destination, buffer, buffered, destination};
+use super::{BUF, Destination, buffer, buffered, destination};
 use crate::comm::Comm;
-use crate::datatype::Type;
 use crate::frame::*;
 use crate::request;
 
@@ -26,13 +26,13 @@ pub(crate) fn send(
     mode: Mode,
     base: *const c_void,
     count: u64,
-    datatype: &Type,
+    datatype: DatatypeHandle,
     dest: i32,
     tag: i32,
     comm: &Named<Comm>,
     form: Form,
 ) -> Result {
-    let (buffer, to) = (buffer(base, count, datatype, "buf")?, destination(comm, dest, tag)?);
+    let (buffer, to) = (buffer(base, count, datatype, BUF)?, destination(comm, dest, tag)?);
     match form {
         Form::Blocking => _ = runtime().wait(start(mode, comm, to, &buffer)?)?,
         Form::Nonblocking(handle) => handle.set(request::plain(start(mode, comm, to, &buffer)?)),

@@ -24,8 +24,12 @@ pub(crate) const FROM_NOBODY: RequestHandle = RequestHandle(0x6c00_0001);
 
 pub(crate) enum Request {
     Persistent(Persistent),
-    /// A receive or collective, a send that goes with it, and what to do once both are complete.
-    Compound(RequestHandle, RequestId, Mutex<Option<Box<dyn FnOnce() -> Result + Send>>>),
+    /// A receive or collective, a send that goes with it, and what must outlive them.
+    Compound {
+        main: RequestHandle,
+        send: RequestId,
+        _keep: Box<dyn Send + Sync>,
+    },
     /// Complete once this says so.
     Until(Box<dyn Fn() -> Result<bool> + Send + Sync>),
     Generalized(Generalized),
@@ -77,25 +81,13 @@ pub(crate) fn persistent(
     Request::Persistent(Persistent { comm, start, active }).register()
 }
 
-/// A request that runs `action` when `id` is first seen to be complete.
-pub(crate) fn then(
-    id: RequestId,
-    action: impl FnOnce() -> Result + Send + 'static,
-) -> Result<RequestHandle> {
-    Request::Compound(plain(id), RequestId::COMPLETE, Mutex::new(Some(Box::new(action)))).register()
-}
-
 /// A receive or collective and a send as one request, which keeps `keep` until both are complete.
 pub(crate) fn pair(
     main: RequestHandle,
     send: RequestId,
-    keep: impl Send + 'static,
+    keep: impl Send + Sync + 'static,
 ) -> Result<RequestHandle> {
-    let release = move || {
-        drop(keep);
-        Ok(())
-    };
-    Request::Compound(main, send, Mutex::new(Some(Box::new(release)))).register()
+    Request::Compound { main, send, _keep: Box::new(keep) }.register()
 }
 
 /// A request that is complete once `done` says so.
@@ -122,7 +114,7 @@ impl Form {
     /// The operation's buffers must be the program's for this call, and anything else that it
     /// refers to must be an argument of the call that `keep` holds.
     #[inline(always)]
-    pub(crate) unsafe fn collective<K: Send + 'static>(
+    pub(crate) unsafe fn collective<K: Send + Sync + 'static>(
         self,
         comm: &Named<Comm>,
         operation: raw::Operation,
@@ -187,7 +179,7 @@ fn parts(handle: RequestHandle) -> Result<impl Iterator<Item = RequestId>> {
     let parts = match object(handle)? {
         None => [as_plain(handle), None],
         Some(Request::Persistent(request)) => [as_plain(request.active()), None],
-        Some(Request::Compound(main, send, _)) => [as_plain(*main), Some(*send)],
+        Some(Request::Compound { main, send, .. }) => [as_plain(*main), Some(*send)],
         Some(Request::Until(_) | Request::Generalized(_)) => [None, None],
     };
     Ok(parts.into_iter().flatten())

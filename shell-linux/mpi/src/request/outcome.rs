@@ -103,16 +103,11 @@ fn ask_object(handle: &mut RequestHandle, how: Ask) -> Result<Option<Outcome>> {
             request.active.store(active.0, Relaxed);
             return outcome;
         }
-        Some(Request::Compound(main, send, action)) => {
+        Some(Request::Compound { main, send, .. }) => {
             let sent = ask_engine(*send, if how == Ask::Wait { how } else { Ask::Ready })?;
-            let mut outcome = if sent.is_some() { ask(&mut { *main }, how)? } else { None };
-            if let Some(outcome) = outcome.as_mut().filter(|_| how != Ask::Ready) {
-                if how == Ask::Take {
-                    ask_engine(*send, how)?;
-                }
-                let action = lock(action).take();
-                let acted = action.map_or(Ok(()), |action| action());
-                outcome.result = std::mem::replace(&mut outcome.result, Ok(())).and(acted);
+            let outcome = if sent.is_some() { ask(&mut { *main }, how)? } else { None };
+            if outcome.is_some() && how == Ask::Take {
+                ask_engine(*send, how)?;
             }
             outcome
         }

@@ -6,7 +6,7 @@ use rondo_abi::*;
 use rondo_core::grid::{self, Axis, Cartesian, Machine, Topology};
 
 use super::{natural, naturals, rank_or, store, topology};
-use crate::comm::Comm;
+use crate::comm::{Comm, NewComm};
 use crate::frame::*;
 
 /// The machine whose shape `MPI_Dims_create` returns, under the setting `hardware_dims`.
@@ -48,7 +48,7 @@ pub(crate) fn cart_create(
     dims: List<i32>,
     periods: List<i32>,
     reorder: i32,
-    comm_cart: Out<CommHandle>,
+    comm_cart: NewComm,
 ) -> Result {
     let made = runtime().cartesian(&comm_old.core, &axes(ndims, dims, periods)?, reorder != 0)?;
     comm_old.child(made, comm_cart)
@@ -66,7 +66,7 @@ pub(crate) fn cart_map(
     Ok(())
 }
 
-pub(crate) fn cart_sub(comm: &Comm, remain_dims: List<i32>, newcomm: Out<CommHandle>) -> Result {
+pub(crate) fn cart_sub(comm: &Comm, remain_dims: List<i32>, newcomm: NewComm) -> Result {
     let flags = remain_dims.read(layout(comm)?.axes().len())?;
     let keep: Vec<_> = flags.iter().map(|&flag| flag != 0).collect();
     comm.child(Some(runtime().slice_grid(&comm.core, &keep)?), newcomm)

@@ -8,7 +8,7 @@ use rondo_core::grid::{Link, Neighbor, Topology};
 use rondo_core::store::Array;
 
 use super::{natural, naturals, rank_or, store, topology};
-use crate::comm::Comm;
+use crate::comm::{Comm, NewComm};
 use crate::conversions::{MPI_UNWEIGHTED, MPI_WEIGHTS_EMPTY};
 use crate::frame::*;
 use crate::info::Info;
@@ -78,7 +78,7 @@ pub(crate) fn dist_graph_create_adjacent(
     destweights: Weights,
     _info: Option<&Info>,
     _reorder: i32,
-    comm_dist_graph: Out<CommHandle>,
+    comm_dist_graph: NewComm,
 ) -> Result {
     let neighbors = (
         read_neighbors(indegree, sources, &sourceweights, ["indegree", "a source"])?,
@@ -98,7 +98,7 @@ pub(crate) fn dist_graph_create(
     weights: Weights,
     _info: Option<&Info>,
     _reorder: i32,
-    comm_dist_graph: Out<CommHandle>,
+    comm_dist_graph: NewComm,
 ) -> Result {
     let n = natural(n, "n", ERR_ARG)? as usize;
     let degrees = naturals(degrees.read(n)?, "degrees", ERR_ARG)?;

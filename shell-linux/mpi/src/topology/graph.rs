@@ -4,7 +4,7 @@ use rondo_abi::*;
 use rondo_core::grid::{Graph, Topology};
 
 use super::{natural, naturals, rank_or, store, topology};
-use crate::comm::Comm;
+use crate::comm::{Comm, NewComm};
 use crate::frame::*;
 
 fn read_graph(comm: &Comm, nnodes: i32, index: List<i32>, edges: List<i32>) -> Result<Graph> {
@@ -30,7 +30,7 @@ pub(crate) fn graph_create(
     index: List<i32>,
     edges: List<i32>,
     _reorder: i32,
-    comm_graph: Out<CommHandle>,
+    comm_graph: NewComm,
 ) -> Result {
     let graph = read_graph(comm_old, nnodes, index, edges)?;
     comm_old.child(runtime().graph(&comm_old.core, graph)?, comm_graph)

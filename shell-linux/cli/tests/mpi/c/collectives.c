@@ -276,6 +276,22 @@ CASE(only_significant_arguments_are_checked) {
     FAILS(MPI_Allgather(all, 2, MPI_INT, counts, 1, MPI_INT, WORLD), MPI_ERR_TRUNCATE);
 }
 
+CASE(a_ranks_own_block_cannot_be_on_both_sides) {
+    int all[MOST] = {0}, one = 1, zero = 0;
+    MPI_Datatype type = MPI_INT;
+    MPI_Comm self = MPI_COMM_SELF;
+    FAILS(MPI_Gather(all, 1, type, all, 1, type, 0, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Scatter(all, 1, type, all, 1, type, 0, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Gatherv(all + 1, 1, type, all, &one, &one, type, 0, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Scatterv(all, &one, &one, type, all + 1, 1, type, 0, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Allgatherv(all, 1, type, all, &one, &zero, type, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Alltoallv(all, &one, &one, type, all, &one, &one, type, self), MPI_ERR_BUFFER);
+    FAILS(MPI_Allgather(all + rank, 1, type, all, 1, type, WORLD), MPI_ERR_BUFFER);
+    FAILS(MPI_Exscan(all, all, 1, type, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    OK(MPI_Alltoallv(all, &one, &zero, type, all, &one, &one, type, self));
+    OK(MPI_Gather(all, 0, type, all, 0, type, 0, self));
+}
+
 /* Only a few pages are marked, so that a sender's buffer takes almost no memory. */
 static void mark(char *data, size_t bytes, int who) {
     for (size_t at = bytes; at > 4096; at -= at / 8) data[at - 1] = who + at % 101;

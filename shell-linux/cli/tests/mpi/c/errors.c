@@ -111,10 +111,13 @@ CASE(a_requests_error_goes_to_its_communicator) {
 
 /* Programs from before MPI 4 set a handler on MPI_COMM_WORLD alone. */
 BARE_CASE(errors_with_no_communicator_reach_the_world) {
+    MPI_Comm earlier;
     int length;
     OK(MPI_Init(NULL, NULL));
+    OK(MPI_Comm_dup(WORLD, &earlier));
     OK(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
     FAILS(MPI_Type_size(MPI_DATATYPE_NULL, &length), MPI_ERR_TYPE);
+    FAILS(MPI_Comm_size(earlier, NULL), MPI_ERR_ARG);
     OK(MPI_Finalize());
 }
 

@@ -73,7 +73,7 @@ CASE(a_failure_is_in_its_status) {
     int got[2];
     for (int i = 0; i < 2; i++) OK(MPI_Irecv(&got[i], 1, MPI_INT, 0, i, SELF, &requests[i]));
     deliver(0, 1), deliver(1, 2);
-    FAILS(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
+    EQUAL(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
     OK(statuses[0].MPI_ERROR);
     FAILS(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE);
 }

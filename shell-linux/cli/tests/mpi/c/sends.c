@@ -72,6 +72,7 @@ CASE(nobody_is_a_peer_of_every_call) {
     MPI_Message message;
     int flag;
     OK(MPI_Bsend(out, LARGE, MPI_INT, MPI_PROC_NULL, 0, WORLD));
+    OK(MPI_Send(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD));
     OK(MPI_Recv(in, 1, MPI_INT, MPI_PROC_NULL, 5, WORLD, &status[0]));
     OK(MPI_Irecv(in, 1, MPI_INT, MPI_PROC_NULL, 5, WORLD, &request));
     OK(MPI_Wait(&request, &status[1]));
