@@ -1,8 +1,7 @@
 //! Completing requests. All waiting goes through one loop.
 
-use super::{Awaits, Operation, Pending, RequestId, Runtime};
+use super::{Awaits, Pending, RequestId, Runtime};
 use crate::engine::Engine;
-use crate::schedule::Collective;
 use crate::seam::{Idle, Phase, Shell, Waiter};
 use crate::{Error, Status};
 
@@ -184,8 +183,7 @@ impl<S: Shell> Runtime<S> {
         settle(|pending| {
             pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
         })?;
-        // SAFETY: a barrier has no buffers.
-        unsafe { self.collective(&self.world, Operation::new(Collective::Barrier, 0))? };
+        self.last_barrier()?;
         self.enter(|engine| engine.drain(|_| false))?;
         settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
     }
