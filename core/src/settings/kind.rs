@@ -27,21 +27,25 @@ pub(crate) trait Kind<T> {
 
 const UNITS: [(&str, u32); 4] = [("T", 40), ("G", 30), ("M", 20), ("K", 10)];
 
-/// Reads a size such as `32768`, `32K`, `32 KiB` or `32kb`. Every prefix is a power of 1,024.
+/// Reads a size such as `32768`, `32K`, `32 KiB`, `32kb` or `1.5M`. Every prefix is a power of
+/// 1,024. A fraction needs a prefix, because `4.000` may mean 4,000, and must give whole bytes.
 pub fn parse_bytes(text: &str) -> Option<u64> {
-    let text = text.trim();
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let number: u64 = digits.parse().ok()?;
-    let unit = unit.trim_start();
+    fn digits(text: &str) -> (&str, &str) {
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()))
+    }
+    let (whole, rest) = digits(text.trim());
+    let (fraction, unit) = rest.strip_prefix('.').map_or(("0", rest), digits);
+    let (number, unit): (u64, _) = (whole.parse().ok()?, unit.trim_start());
     let is = |text: &str, names: &[&str]| names.iter().any(|name| text.eq_ignore_ascii_case(name));
-    if is(unit, &["", "b"]) {
+    if is(rest.trim_start(), &["", "b"]) {
         return Some(number);
     }
     let (prefix, rest) = unit.split_at_checked(1)?;
     let (_, shift) =
         UNITS.iter().find(|(name, _)| is(prefix, &[name]) && is(rest, &["", "b", "ib"]))?;
-    number.checked_mul(1 << shift)
+    let part = fraction.parse::<u64>().ok()?.checked_mul(1 << shift)?;
+    let scale = 10u64.checked_pow(fraction.len() as u32).filter(|it| part.is_multiple_of(*it))?;
+    number.checked_mul(1 << shift)?.checked_add(part / scale)
 }
 
 /// Shows a size with the largest prefix that divides it: `32K`, `1000`.

@@ -67,11 +67,17 @@ fn main() -> ExitCode {
     // A closed pipe ends the command quietly, as it does other Unix tools.
     // SAFETY: restoring a signal's default action runs none of our code.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let mut words = env::args_os();
-    let name = PathBuf::from(words.next().unwrap_or_default());
+    let mut words: Vec<_> = env::args_os().collect();
+    let name = PathBuf::from(words.first().cloned().unwrap_or_default());
     let outcome = match name.file_stem().and_then(OsStr::to_str) {
-        Some("mpiexec" | "mpirun") => mpiexec::run(&words.collect::<Vec<_>>()),
-        _ => Command::parse().run(),
+        Some("mpiexec" | "mpirun") => mpiexec::run(&words[1..]),
+        _ => {
+            // MPI users type `-np 4` from habit, which clap would read as `-n p`.
+            if let Some(first_option) = words.get_mut(2).filter(|word| *word == "-np") {
+                *first_option = "-n".into();
+            }
+            Command::parse_from(words).run()
+        }
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("rondo: {error}");

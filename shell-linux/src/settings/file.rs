@@ -42,6 +42,7 @@ fn read(path: &Path) -> Result<String, String> {
 
 /// The names and values of a file. A section's heading only groups them for the reader.
 fn parse(text: &str) -> Result<Vec<(String, String)>, String> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let quoted: String = text.lines().map(|line| quote_bare_value(line) + "\n").collect();
     let mut entries = Vec::new();
     for (name, value) in quoted.parse::<Table>().map_err(|error| error.to_string())? {

@@ -87,6 +87,11 @@ fn mistakes_get_one_clear_line() {
 }
 
 #[test]
+fn run_takes_np() {
+    assert_eq!(succeeds(&mut run("-np 2 echo -np")), "-np\n-np\n");
+}
+
+#[test]
 fn what_follows_the_program_belongs_to_it() {
     assert_eq!(succeeds(&mut run("-n 1 echo x -n 3 --set : --help")), "x -n 3 --set : --help\n");
 }

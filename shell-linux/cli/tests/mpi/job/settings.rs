@@ -40,6 +40,7 @@ fn a_file_reads_the_same_however_it_is_typed() {
         "version = 1\neager_limit = \"32K\"\ntimeout = \"90s\"",
         "\u{feff}# Mine\r\n\r\n[protocol]\r\nEAGER-LIMIT=32 KiB # why\r\n[job]\r\ntimeout = 1.5m\r\n",
         "eager_limit = 32_768\njob.timeout = 90",
+        "eager_limit\u{a0}= 0.03125M\rtimeout = 90\r",
     ] {
         with_file(text, "", |info| {
             assert_has(&succeeds(info), &["eager_limit,32K,", "timeout,90s,"])
@@ -64,6 +65,8 @@ fn mistakes_are_refused_with_the_nearest_valid_thing() {
         ("bind = cores", "the nearest is core"),
         ("eager_limit = -1", "eager_limit cannot be \"-1\""),
         ("eager_limit = 99999999999999999999T", "it must be a size"),
+        ("eager_limit = \"4.000\"", "it must be a size"),
+        ("eager_limit = 0.3K", "it must be a size"),
         ("timeout = nan", "it must be never, or a time"),
         ("version = 2", "has version 2"),
         ("bind = none\nBIND = core", "is set twice"),
