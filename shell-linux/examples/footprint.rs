@@ -1,6 +1,8 @@
 //! Measures the memory that Rondo keeps resident in a rank after an Alltoall and an Allreduce.
 //!
 //! `rondo run -n 256 footprint [BYTES]` sends each peer that many bytes, 8 by default.
+//! A rank's own memory is its private pages and its part of each shared page, so the figures of
+//! all ranks add up to what the job costs. RSS counts a shared page in every rank that maps it.
 
 use std::error::Error;
 use std::{env, fs};
@@ -16,7 +18,7 @@ fn kibibytes(field: &str) -> Result<u64, Box<dyn Error>> {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let bytes: usize = env::args().nth(1).map_or(Ok(8), |text| text.parse())?;
-    let before = kibibytes("Rss:")?;
+    let before = (kibibytes("Anonymous:")?, kibibytes("Rss:")?);
     let world = rondo::init()?;
     let (rank, size) = (world.rank(), world.size() as usize);
 
@@ -28,10 +30,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert_eq!(ranks, [size]);
 
     let buffers = 2 * (bytes * size) as u64 / 1024;
-    let (own, mut most) = (kibibytes("Rss:")?.saturating_sub(before + buffers), [0]);
-    world.reduce(&[own], &mut most, Max, 0)?;
-    if rank == 0 {
-        println!("{size} ranks, {bytes} bytes a peer: at most {} KiB resident a rank", most[0]);
+    let private = kibibytes("Anonymous:")?.saturating_sub(before.0 + buffers);
+    let mapped = kibibytes("Rss:")?.saturating_sub(before.1 + buffers);
+    let mut most = [0; 2];
+    world.reduce(&[private + kibibytes("Pss_Shmem:")?, mapped], &mut most, Max, 0)?;
+    if let (0, [own, mapped]) = (rank, most) {
+        println!("{size} ranks, {bytes} bytes a peer: at most {own} KiB a rank (RSS {mapped} KiB)");
     }
     Ok(())
 }

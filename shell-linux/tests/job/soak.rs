@@ -83,9 +83,11 @@ fn collective(world: &World, step: u32) -> Result {
     Ok(())
 }
 
-fn resident() -> String {
+/// In KiB.
+fn resident() -> u64 {
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.lines().find(|line| line.starts_with("VmRSS")).unwrap().into()
+    let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    size.trim_end_matches("kB").trim().parse().unwrap()
 }
 
 #[test]
@@ -94,7 +96,7 @@ fn soak() {
     let length = Duration::from_secs(seconds);
     Test::new(RANKS).set("sleep_after", 0).timeout(length + Duration::from_secs(120)).run(
         |world| {
-            let (began, mut tenths) = (Instant::now(), [0]);
+            let (began, mut tenths, mut halfway) = (Instant::now(), [0], None);
             for step in 0.. {
                 // Now and then one rank is so late that the launcher finds all the others asleep.
                 match draw((step, world.rank(), "late")) % 20_000 {
@@ -111,7 +113,12 @@ fn soak() {
                     tenths = [(10.0 * began.elapsed().div_duration_f64(length)) as u32];
                     world.bcast(&mut tenths, 0)?;
                     if tenths != before {
-                        println!("step {step}: {}", resident());
+                        println!("step {step}: {} KiB resident", resident());
+                    }
+                    // By half-time a long run has touched all the shared memory that it will.
+                    if tenths[0] >= 5 && seconds >= 60 {
+                        let before = *halfway.get_or_insert_with(resident);
+                        assert!(resident() < before + 4096, "memory grows from {before} KiB");
                     }
                     if tenths[0] >= 10 {
                         break;

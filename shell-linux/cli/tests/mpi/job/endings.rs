@@ -92,7 +92,9 @@ fn a_kill_at_any_moment_leaves_nothing() {
             BuildHasherDefault::<DefaultHasher>::default().hash_one((seed, what)) as usize % choices
         };
         let options = format!("-n {}", 1 + draw("ranks", 6));
-        let job = Running::start(&options, WRAPPERS[draw("wrapper", 2)], "never_ends", |_| {});
+        // A wrapper that ignores the death of a rank that has not joined hides it from anyone.
+        let wrapper = ["", "", r#""$@"; exit"#, WRAPPERS[3], WRAPPERS[4]][draw("wrapper", 5)];
+        let job = Running::start(&options, wrapper, "never_ends", |_| {});
         // Half of the moments fall within start-up.
         thread::sleep(Duration::from_micros(1 << draw("delay", 8)) * 300);
         let processes = job.processes();

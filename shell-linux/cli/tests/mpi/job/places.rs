@@ -85,10 +85,10 @@ fn hydra_starts_and_ends_a_job() {
 
 #[test]
 #[ignore = "needs root"]
-fn dev_shm_may_be_tiny_or_unusable() {
-    for options in ["size=64m", "ro"] {
-        let text =
-            format!(r#"mount -t tmpfs -o {options} none /dev/shm; "$0" run -n 32 "$1" works"#);
+fn dev_shm_may_be_tiny_or_absent() {
+    let absent = "none /dev; mknod -m 666 /dev/null c 1 3";
+    for mount in ["-o size=64m none /dev/shm", "-o ro none /dev/shm", absent] {
+        let text = format!(r#"mount -t tmpfs {mount}; "$0" run -n 32 "$1" works"#);
         assert_eq!(succeeds(&mut script(&["unshare", "--mount", "sh"], &text)), "32 ranks\n");
     }
 }
