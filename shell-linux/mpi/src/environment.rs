@@ -48,6 +48,7 @@ fn start(level: i32) -> Result {
     let threads = level == THREAD_MULTIPLE;
     let process = Process::start(threads).map_err(|error| Error::new(ERR_OTHER, || error))?;
     THREADS.get_or_init(|| (level, this_thread()));
+    process.job().name_communicators_with(crate::comm::name_of);
     entry::start(process, threads);
     crate::topology::cartesian::find_hardware()
 }

@@ -78,6 +78,12 @@ pub(crate) fn with_context(context: Context) -> CommHandle {
     found.or_else(|| Comm::table().find(has_it)).unwrap_or(COMM_NULL)
 }
 
+/// The name of the communicator that has `context`, for a report on a hang.
+pub(crate) fn name_of(context: Context) -> String {
+    let comm = Comm::table().lookup(with_context(context));
+    comm.map_or_else(String::new, |comm| String::from_utf8_lossy(&lock(&comm.name)).into())
+}
+
 pub(crate) fn comm_rank(comm: &Comm, rank: Out<i32>) -> Result {
     rank.set(comm.core.rank() as i32);
     Ok(())

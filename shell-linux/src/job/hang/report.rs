@@ -92,7 +92,9 @@ impl fmt::Display for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let peer = self.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
         let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
-        let Self { bytes, context, .. } = self;
+        let Self { bytes, context, name, .. } = self;
+        let context =
+            if name.is_empty() { context.to_string() } else { format!("{name} ({context})") };
         match self.kind {
             Kind::Send | Kind::SynchronousSend => {
                 let mode = if self.kind == Kind::Send { "" } else { "synchronous " };

@@ -6,7 +6,9 @@ use rondo_core::pmi::Message;
 use rondo_core::runtime::{Awaits, Context, Pending};
 
 /// The most items of each kind that a rank describes.
-const MAX_ITEMS: usize = 16;
+const MAX_ITEMS: usize = 12;
+/// So much of a communicator's name is kept, which lets the largest answer fit in a line.
+const MAX_NAME: usize = 40;
 
 /// The launcher's question.
 #[derive(Clone, Copy)]
@@ -53,6 +55,8 @@ pub(super) struct Item {
     pub tag: Option<u32>,
     pub context: Context,
     pub bytes: u64,
+    /// What the program calls the communicator, or nothing.
+    pub name: String,
 }
 
 /// A rank's answer.
@@ -89,7 +93,8 @@ impl State {
             _ => Kind::Receive,
         };
         let Pending { awaited, peer, tag, context, bytes, .. } = pending;
-        let item = Item { kind, awaited, peer, tag: tag.map(|tag| tag.0), context, bytes };
+        let (tag, name) = (tag.map(|tag| tag.0), String::new());
+        let item = Item { kind, awaited, peer, tag, context, bytes, name };
         if self.items.iter().filter(|other| other.kind == kind).count() < MAX_ITEMS {
             return self.items.push(item);
         }
@@ -97,6 +102,14 @@ impl State {
         let less_telling = |other: &&mut Item| awaited && other.kind == kind && !other.awaited;
         if let Some(other) = self.items.iter_mut().find(less_telling) {
             *other = item;
+        }
+    }
+
+    /// Gives each item the name of its communicator, with `_` for all that is not plain text.
+    pub fn name_communicators(&mut self, name_of: impl Fn(Context) -> String) {
+        let plain = |c: char| if c.is_ascii_graphic() && c != ',' { c } else { '_' };
+        for item in self.items.iter_mut().filter(|item| item.context != Context::WORLD) {
+            item.name = name_of(item.context).chars().take(MAX_NAME).map(plain).collect();
         }
     }
 
@@ -120,10 +133,10 @@ impl State {
             write!(f, "state round={round} word={word} polls={polls} omitted={omitted}")?;
             self.call.iter().try_for_each(|call| write!(f, " call={}", call.replace(' ', "+")))?;
             self.items.iter().enumerate().try_for_each(|(index, item)| {
-                let Item { awaited, bytes, .. } = item;
+                let Item { awaited, bytes, name, .. } = item;
                 let (kind, peer, tag) = (item.kind as u8, or_blank(item.peer), or_blank(item.tag));
                 let context: u64 = bytemuck::cast(item.context);
-                write!(f, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes}")
+                write!(f, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes},{name}")
             })
         })
     }
@@ -139,6 +152,7 @@ impl State {
                 tag: fields.next()?.parse().ok(),
                 context: bytemuck::cast::<u64, _>(fields.next()?.parse().ok()?),
                 bytes: fields.next()?.parse().ok()?,
+                name: fields.next()?.into(),
             })
         };
         let state = Self {
@@ -149,5 +163,32 @@ impl State {
             omitted: message.number("omitted")?,
         };
         Some((message.number("round")?, state))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::os::socket::{self, Lines};
+
+    #[test]
+    fn the_largest_answer_reaches_the_launcher() {
+        let (most, context) = (Some(u32::MAX), bytemuck::cast(u64::MAX));
+        let item = |kind| {
+            let (bytes, name) = (u64::MAX, String::new());
+            vec![
+                Item { kind, awaited: false, peer: most, tag: most, context, bytes, name };
+                MAX_ITEMS
+            ]
+        };
+        let mut state = State::waiting(most);
+        (state.call, state.items) = (Some("the drop of World".into()), KINDS.map(item).concat());
+        state.name_communicators(|_| "a b,c=d\n\u{e9}".repeat(20));
+        let (rank, launcher) = std::os::unix::net::UnixStream::pair().unwrap();
+        let answer = state.emit(Look { round: u64::MAX, full: true });
+        socket::send_line(rank, format_args!("cmd={answer}")).unwrap();
+        let read = |line: &str| State::parse(Message::parse(line).unwrap());
+        let heard = Lines::default().next(launcher, true, read).unwrap().flatten();
+        assert_eq!(heard, Some((u64::MAX, state.clone())));
     }
 }

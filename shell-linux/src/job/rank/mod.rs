@@ -10,9 +10,10 @@ mod watch;
 use std::fs::File;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
+use rondo_core::runtime::Context as CommContext;
 use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Context, JobError};
@@ -31,6 +32,7 @@ pub struct Job {
     /// The node's memory, until it is mapped.
     memory: Mutex<Option<File>>,
     allgathers: AtomicU32,
+    name_of: OnceLock<fn(CommContext) -> String>,
 }
 
 impl Job {
@@ -47,6 +49,7 @@ impl Job {
             crowded: false,
             memory: Mutex::default(),
             allgathers: AtomicU32::new(0),
+            name_of: OnceLock::new(),
         };
         let memory = match &launcher {
             Some(pmi) => {
@@ -175,6 +178,11 @@ impl Job {
             Some(pmi) => pmi.allgather(&format!("gather{round}"), own),
             None => Ok(vec![own.to_vec()]),
         }
+    }
+
+    /// Lets reports on hangs show the names that the program has given its communicators.
+    pub fn name_communicators_with(&self, name_of: fn(CommContext) -> String) {
+        self.name_of.get_or_init(|| name_of);
     }
 
     /// Ends the whole job with `code` as its exit status, after writing out what was printed.

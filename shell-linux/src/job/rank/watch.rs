@@ -105,6 +105,7 @@ impl Watch {
         state.call = self.process.runtime.call_name().map(Into::into);
         // This fails only inside a reduction's callback, and the call is then all there is to say.
         let _ = self.process.runtime.pending(|pending| state.note(pending));
+        self.process.job().name_of.get().inspect(|name_of| state.name_communicators(name_of));
         state
     }
 

@@ -107,8 +107,18 @@ CASE(mistakes_the_tag) {
 THREADED_CASE(probes_another_communicator) {
     MPI_Comm twin;
     OK(MPI_Comm_dup(WORLD, &twin));
+    OK(MPI_Comm_set_name(twin, "the twin"));
     if (rank == 0) OK(MPI_Send(data, 4, MPI_BYTE, 1, 7, WORLD));
     if (rank == 1) OK(MPI_Probe(MPI_ANY_SOURCE, 7, twin, IGNORE));
+}
+
+CASE(skips_a_collective) {
+    const char *how = getenv("HOW");
+    MPI_Request request;
+    if (rank == 2) return;
+    if (!strcmp(how, "MPI_Barrier")) MPI_Barrier(WORLD);
+    if (!strcmp(how, "MPI_Allreduce")) MPI_Allreduce(data, more, 10, MPI_INT, MPI_SUM, WORLD);
+    if (!strcmp(how, "MPI_Wait")) MPI_Ibarrier(WORLD, &request), MPI_Wait(&request, IGNORE);
 }
 
 static void *send_late(void *unused) {

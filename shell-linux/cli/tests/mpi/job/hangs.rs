@@ -46,10 +46,23 @@ fn a_message_that_nearly_matched_is_shown() {
     assert_has(
         &fails(&mut case("-n 2", "probes_another_communicator"), DEADLOCKED),
         &[
-            "rank 1: in MPI_Probe\n    waits for a message from any rank with tag 7 on communicator ",
+            "rank 1: in MPI_Probe\n    waits for a message from any rank with tag 7 on the_twin (comm",
             "only the communicator differs",
         ],
     );
+}
+
+#[test]
+fn finalizing_does_not_stand_in_for_a_skipped_collective() {
+    for (options, call) in [
+        ("-n 4", "MPI_Barrier"),
+        ("-n 4", "MPI_Allreduce"),
+        ("-n 4", "MPI_Wait"),
+        ("-n 4 --check", "MPI_Barrier"),
+    ] {
+        let report = fails(case(options, "skips_a_collective").env("HOW", call), DEADLOCKED);
+        assert_has(&report, &[&format!("ranks 0-1, 3: in {call}\n"), "rank 2: in MPI_Finalize\n"]);
+    }
 }
 
 #[test]
