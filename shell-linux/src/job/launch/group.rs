@@ -1,7 +1,7 @@
 //! A process group that cannot outlive the launcher.
 
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use libc::{c_int, pid_t};
@@ -23,22 +23,18 @@ impl Lifeline {
         UnixStream::pair().map(|(one, other)| Self(one, other))
     }
 
-    /// A function that ties a group to the lifeline. It allocates nothing, so a child may call it
-    /// between `fork` and `exec`, which leaves no moment in which the child is untied.
-    pub fn tie(&self) -> impl Fn(pid_t) -> io::Result<()> + use<> {
-        let ends: [RawFd; 2] = [self.0.as_raw_fd(), self.1.as_raw_fd()];
-        move |group| {
-            let steps = [
-                (libc::F_SETOWN, -group),
-                (SET_SIGNAL, libc::SIGKILL),
-                (libc::F_SETFL, libc::O_ASYNC),
-            ];
-            for (end, (step, value)) in ends.iter().flat_map(|end| steps.map(|step| (*end, step))) {
+    /// Ties a group to the lifeline. It only makes system calls, so a child may call it before
+    /// `exec`, which leaves no moment in which the child is untied.
+    pub fn tie(&self, group: pid_t) -> io::Result<()> {
+        let steps =
+            [(libc::F_SETOWN, -group), (SET_SIGNAL, libc::SIGKILL), (libc::F_SETFL, libc::O_ASYNC)];
+        for end in [&self.0, &self.1] {
+            for (step, value) in steps {
                 // SAFETY: these requests take a number, and touch no memory.
-                check(unsafe { libc::fcntl(end, step, value) })?;
+                check(unsafe { libc::fcntl(end.as_raw_fd(), step, value) })?;
             }
-            Ok(())
         }
+        Ok(())
     }
 }
 

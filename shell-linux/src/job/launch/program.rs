@@ -1,13 +1,13 @@
 //! What some of a job's ranks run.
 
-use std::env;
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
-use std::path::{self, Path, PathBuf};
-use std::process::Command;
+use std::path::{self, PathBuf};
+use std::{env, io};
 
 use crate::job::error::{Context, JobError};
+use crate::job::os::child::Image;
 
 /// A command, and the number of ranks that run it.
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Program {
     pub(super) ranks: u32,
     pub(super) name: PathBuf,
     args: Vec<OsString>,
-    pub(super) variables: Vec<(OsString, OsString)>,
+    variables: Vec<(OsString, OsString)>,
     directory: Option<PathBuf>,
 }
 
@@ -74,13 +74,27 @@ impl Program {
             .with_status(status))
     }
 
-    /// Runs `file` with this program's name, arguments and directory.
-    pub(super) fn command(&self, file: &Path) -> Command {
-        let mut command = Command::new(file);
-        command.arg0(&self.name).args(&self.args);
-        if let Some(directory) = &self.directory {
-            command.current_dir(directory);
+    /// What the ranks run, with these last changes to their environment. `None` removes a variable.
+    pub(super) fn image(&self, changes: &[(String, Option<String>)]) -> Result<Image, JobError> {
+        let mut variables: BTreeMap<_, _> = env::vars_os().chain(self.variables.clone()).collect();
+        for (name, value) in changes {
+            match value {
+                Some(value) => variables.insert(name.into(), value.into()),
+                None => variables.remove(OsStr::new(name)),
+            };
         }
-        command
+        let text = |text: OsString| {
+            CString::new(text.into_encoded_bytes())
+                .map_err(io::Error::from)
+                .cannot(format_args!("run {}", self.name.display()))
+        };
+        let arguments = [self.name.clone().into()].into_iter().chain(self.args.clone());
+        let environment = variables.into_iter().map(|pair| <[_; 2]>::from(pair).join("=".as_ref()));
+        Ok(Image {
+            file: text(self.locate()?.into())?,
+            arguments: arguments.map(text).collect::<Result<_, _>>()?,
+            environment: environment.map(text).collect::<Result<_, _>>()?,
+            directory: self.directory.clone().map(|path| text(path.into())).transpose()?,
+        })
     }
 }

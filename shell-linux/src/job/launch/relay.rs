@@ -2,10 +2,8 @@
 //!
 //! It has a thread of its own, so that a slow reader never delays the end of a job.
 
-use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::OwnedFd;
-use std::process::Child;
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -32,16 +30,16 @@ impl Relay {
         Ok(Self { streams, bell, thread })
     }
 
-    /// Takes over the pipes of a child.
-    pub fn add(&mut self, child: &mut Child, label: &str) -> io::Result<()> {
-        let pipes =
-            [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-        for (pipe, is_error) in pipes.into_iter().zip([false, true]) {
-            let (pipe, label) = (pipe.map(File::from), label.into());
-            let _ = self.streams.send(Stream { pipe, is_error, label, held: Vec::new() });
+    /// The standard output and error for another rank.
+    pub fn add(&mut self, label: &str) -> io::Result<[OwnedFd; 2]> {
+        let mut open = |is_error| -> io::Result<_> {
+            let ((pipe, inlet), label) = (io::pipe()?, label.into());
+            let _ =
+                self.streams.send(Stream { pipe: Some(pipe), is_error, label, held: Vec::new() });
             self.bell.write_all(&[0])?;
-        }
-        Ok(())
+            Ok(inlet.into())
+        };
+        Ok([open(false)?, open(true)?])
     }
 
     /// Passes on what is left in the pipes, and returns what was captured.
@@ -52,7 +50,7 @@ impl Relay {
 }
 
 struct Stream {
-    pipe: Option<File>,
+    pipe: Option<PipeReader>,
     is_error: bool,
     label: String,
     /// What has been read and not yet passed on.

@@ -74,6 +74,8 @@ pub(super) fn release_in_child() {
     unsafe {
         libc::sigprocmask(libc::SIG_SETMASK, &set_of([]), ptr::null_mut());
         libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+        // Rust programs ignore it, and the programs that they start must not inherit that.
+        libc::signal(libc::SIGPIPE, libc::SIG_DFL);
     }
 }
 

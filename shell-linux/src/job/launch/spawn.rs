@@ -1,52 +1,44 @@
 //! Starts the process of a rank.
 
+use std::ffi::CString;
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-
-use libc::pid_t;
 
 use super::group::Lifeline;
-use super::{Launch, Program, bind, signals};
+use super::relay::Relay;
+use super::{Launch, bind, signals};
 use crate::job::error::{Context, JobError};
+use crate::job::os::child::{Child, Image};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{check, own};
 use crate::settings;
 
+/// Each holds the rank, under the name that one or another launcher gives it.
+const RANK_VARIABLES: [&str; 3] = ["PMI_ID", "PMI_RANK", "MPI_LOCALRANKID"];
+
 /// The process that was started for a rank: the rank itself, or a wrapper around it. It leads a
-/// process group, which holds whatever it starts.
+/// process group, which holds whatever it starts. Dropping this kills them all.
 pub(super) struct Process {
+    pub lifelines: Vec<Lifeline>,
     pub child: Child,
     /// Readable once the process has ended. Linux before 5.3 has no such descriptor.
     pub ended: Option<OwnedFd>,
-    pub lifelines: Vec<Lifeline>,
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.lifelines.clear();
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }
 
 /// All that is settled before the first rank starts.
 pub(super) struct Spawner<'a> {
     launch: &'a Launch,
-    /// The file of each program.
-    files: Vec<PathBuf>,
+    /// Of each program.
+    images: Vec<Image>,
     /// The program of each rank.
     programs: Vec<usize>,
     cpus: Vec<Cpus>,
-    environment: Vec<(String, Option<String>)>,
 }
 
 impl<'a> Spawner<'a> {
     /// `port` is the name under which the launcher listens.
     pub fn new(launch: &'a Launch, size: u32, port: &str) -> Result<Self, JobError> {
-        let files = launch.programs.iter().map(Program::locate).collect::<Result<_, _>>()?;
         let programs = launch.programs.iter().enumerate();
         let programs = programs.flat_map(|(index, each)| (0..each.ranks).map(move |_| index));
         let cpus = bind::plan(launch.settings.job.bind, size as usize).cannot("list the CPUs")?;
@@ -62,7 +54,10 @@ impl<'a> Spawner<'a> {
             ]
             .map(|(name, value)| (name.into(), value)),
         );
-        Ok(Self { launch, files, programs: programs.collect(), cpus, environment })
+        environment.extend(RANK_VARIABLES.map(|name| (name.into(), None)));
+        let images = launch.programs.iter().map(|program| program.image(&environment));
+        let images = images.collect::<Result<_, _>>()?;
+        Ok(Self { launch, images, programs: programs.collect(), cpus })
     }
 
     /// Which of the job's programs each rank runs.
@@ -70,56 +65,42 @@ impl<'a> Spawner<'a> {
         &self.programs
     }
 
-    /// Starts a rank, with its output in pipes if `piped`.
-    pub fn spawn(&self, rank: usize, piped: bool) -> Result<Process, JobError> {
-        let program = &self.launch.programs[self.programs[rank]];
-        let mut command = program.command(&self.files[self.programs[rank]]);
-        command.envs(program.variables.iter().cloned());
-        self.set_environment(&mut command, rank);
+    /// Starts a rank, whose output goes to `relay` if there is one.
+    pub fn spawn(&self, rank: usize, relay: Option<&mut Relay>) -> Result<Process, JobError> {
+        let program = self.programs[rank];
+        let name = self.launch.programs[program].name.display();
+        let action = format_args!("start rank {rank} ({name})");
+        let variables = RANK_VARIABLES
+            .map(|name| CString::new(format!("{name}={rank}")).expect("it has no zero byte"));
         let reads = rank == 0 && !self.launch.embedded;
-        if !reads {
-            command.stdin(Stdio::null());
-        }
-        if piped {
-            command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        }
+        let input = (!reads).then(|| File::open("/dev/null")).transpose().cannot(action)?;
+        let label = self.launch.settings.job.label_output.then(|| format!("[{rank}] "));
+        let pipes = relay.map(|relay| relay.add(&label.unwrap_or_default())).transpose();
+        let [output, errors] = pipes.cannot(action)?.map_or([None, None], |pipes| pipes.map(Some));
 
-        let action = format_args!("start rank {rank} ({})", program.name.display());
         let lifeline = Lifeline::new().cannot(action)?;
-        let (tie, cpus) = (lifeline.tie(), self.cpus.get(rank).copied());
         // Only the foreground group may read its controlling terminal. To a new session the
         // terminal is an ordinary device, which it may read, and Ctrl-C still reaches the launcher.
         let new_session = reads && io::stdin().is_terminal();
-        // SAFETY: the closure only makes system calls, which is safe between `fork` and `exec`.
-        unsafe {
-            command.pre_exec(move || {
+        // SAFETY: the closure only makes system calls, none of which touches memory.
+        let child = unsafe {
+            let streams = [input.map(OwnedFd::from), output, errors];
+            Child::start(&self.images[program], &variables, streams, || {
                 check(if new_session { libc::setsid() } else { libc::setpgid(0, 0) })?;
-                tie(libc::getpid())?;
+                lifeline.tie(libc::getpid())?;
                 // Binding only serves speed, so a sandbox that forbids it is no reason to stop.
-                let _ = cpus.as_ref().map(Cpus::bind);
+                let _ = self.cpus.get(rank).map(Cpus::bind);
                 signals::release_in_child();
                 Ok(())
             })
         };
-        let child = command.spawn().map_err(|error| match error.raw_os_error() {
+        let child = child.map_err(|error| match error.raw_os_error() {
             Some(libc::ENOENT) => io::Error::other("its interpreter or dynamic loader is missing"),
             _ => error,
         });
         let child = child.cannot(action).map_err(|error| error.with_status(126))?;
         // SAFETY: the call returns a new descriptor.
-        let ended =
-            unsafe { own(libc::syscall(libc::SYS_pidfd_open, child.id() as pid_t, 0) as _) };
+        let ended = unsafe { own(libc::syscall(libc::SYS_pidfd_open, child.id(), 0) as _) };
         Ok(Process { child, ended: ended.ok(), lifelines: vec![lifeline] })
-    }
-
-    fn set_environment(&self, command: &mut Command, rank: usize) {
-        for (name, value) in &self.environment {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        command
-            .envs(["PMI_ID", "PMI_RANK", "MPI_LOCALRANKID"].map(|name| (name, rank.to_string())));
     }
 }

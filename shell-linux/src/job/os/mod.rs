@@ -1,5 +1,6 @@
 //! Safe forms of the system calls that `std` lacks.
 
+pub(super) mod child;
 pub(crate) mod cpus;
 pub(super) mod poller;
 pub(super) mod socket;

@@ -53,9 +53,12 @@ impl Pmi {
             let (rank, size) = (pmi.rank, pmi.size);
             return Err(JobError::new(format!("the launcher made this rank {rank} of {size}")));
         }
-        pmi.call(format_args!("init pmi_version=1 pmi_subversion=1"), "response_to_init")?;
-        let reply = pmi.call(format_args!("get_my_kvsname"), "my_kvsname")?;
-        pmi.space = field(&reply, "kvsname")?;
+        // Rondo's launcher has one version and one space, which saves each rank two round trips.
+        if !pmi.native {
+            pmi.call(format_args!("init pmi_version=1 pmi_subversion=1"), "response_to_init")?;
+            let reply = pmi.call(format_args!("get_my_kvsname"), "my_kvsname")?;
+            pmi.space = field(&reply, "kvsname")?;
+        }
         Ok(Some(pmi))
     }
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{assert_has, run};
-use crate::harness::{command, fails, prefix, program, succeeds};
+use crate::harness::{RONDO, command, fails, prefix, program, succeeds};
 
 /// `mpiexec` with these words, of which `SHOW` stands for a program that prints `what`.
 fn mpiexec(words: &str, what: &str) -> Command {
@@ -84,6 +84,20 @@ fn mistakes_get_one_clear_line() {
         assert_has(&errors, &[message]);
         assert_eq!(errors.lines().count(), 1, "{errors}");
     }
+}
+
+#[test]
+fn a_script_needs_no_interpreter_line_but_a_named_one_must_exist() {
+    let directory = tempfile::tempdir().unwrap();
+    // A shell writes the file, because a child of this process could still hold it open for writing.
+    let script = |text: &str| {
+        let mut job = command("sh");
+        job.args(["-c", r#"echo "$1" >script; chmod +x script; "$0" run ./script $(seq 20000)"#]);
+        job.args([RONDO, text]).current_dir(&directory);
+        job
+    };
+    assert_eq!(succeeds(&mut script("echo $# $PMI_RANK")), "20000 0\n");
+    assert_has(&fails(&mut script("#!/absent"), 126), &["its interpreter or dynamic loader is"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use libc::{c_int, pid_t};
+use libc::c_int;
 
 use super::{Stage, Supervisor};
 use crate::job::hang::Occasion;
@@ -38,7 +38,7 @@ impl Supervisor<'_> {
 
     fn signal_ranks(&self, signal: c_int) {
         for (index, rank) in self.ranks.iter().enumerate() {
-            let started = rank.exit.is_none().then_some(rank.process.child.id() as pid_t);
+            let started = rank.exit.is_none().then_some(rank.process.child.id());
             let joined = self.server.process(index).and_then(group::of);
             let groups = started.into_iter().chain(joined.filter(|group| Some(*group) != started));
             groups.for_each(|group| group::signal(group, signal));

@@ -65,7 +65,7 @@ impl Supervisor<'_> {
 
     fn seen_from_outside(&self, rank: usize) -> &'static str {
         let Some(started) = self.ranks.get(rank) else { return "not started yet" };
-        let process = self.server.process(rank).map_or(started.process.child.id(), |id| id as u32);
+        let process = self.server.process(rank).unwrap_or(started.process.child.id());
         match self.server.phase(rank) {
             _ if !self.lives(rank) => "exited",
             _ if is_stopped(process) => "stopped by a signal or a debugger",
@@ -77,7 +77,7 @@ impl Supervisor<'_> {
     }
 }
 
-fn is_stopped(process: u32) -> bool {
+fn is_stopped(process: libc::pid_t) -> bool {
     let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     status.lines().any(|line| line.starts_with("State:") && line.contains("stop"))
 }

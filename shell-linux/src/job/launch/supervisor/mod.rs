@@ -141,15 +141,9 @@ impl<'a> Supervisor<'a> {
 
     fn start_next(&mut self) -> Result<(), JobError> {
         let rank = self.ranks.len();
-        let mut process = self.spawner.spawn(rank, self.relay.is_some())?;
+        let process = self.spawner.spawn(rank, self.relay.as_mut())?;
         if let Some(ended) = &process.ended {
             self.poller.add(ended, Event::Exit(rank)).cannot("watch a rank")?;
-        }
-        if let Some(relay) = &mut self.relay {
-            let label = self.launch.settings.job.label_output.then(|| format!("[{rank}] "));
-            relay
-                .add(&mut process.child, &label.unwrap_or_default())
-                .cannot("read a rank's output")?;
         }
         self.ranks.push(Rank { process, exit: None, unprompted: false });
         Ok(())
@@ -227,12 +221,11 @@ impl<'a> Supervisor<'a> {
     /// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
     fn adopt(&mut self, rank: usize, joined: pid_t) -> io::Result<()> {
         if let Some(Rank { process, .. }) = self.ranks.get_mut(rank)
-            && let Some(group) =
-                group::of(joined).filter(|group| *group as u32 != process.child.id())
+            && let Some(group) = group::of(joined).filter(|group| *group != process.child.id())
         {
             let lifeline = Lifeline::new()?;
             // This fails only if the group has ended.
-            let _ = lifeline.tie()(group);
+            let _ = lifeline.tie(group);
             process.lifelines.push(lifeline);
         }
         Ok(())
@@ -247,8 +240,7 @@ impl<'a> Supervisor<'a> {
         entry.process.ended = None;
         // Its last words may be an abort.
         self.server.connection(rank).map_or(Ok(()), |connection| self.serve(connection))?;
-        let own_process =
-            self.server.process(rank) == Some(self.ranks[rank].process.child.id() as pid_t);
+        let own_process = self.server.process(rank) == Some(self.ranks[rank].process.child.id());
         match self.server.phase(rank) {
             _ if exit.success() && !own_process => {}
             // No rank depends on this one any longer, so the others may finish their work.
