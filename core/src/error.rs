@@ -6,6 +6,7 @@ use crate::engine::Mismatch;
 use crate::grid;
 use crate::group::GroupError;
 use crate::op::OpError;
+use crate::schedule;
 use crate::store::OutOfMemory;
 
 /// Why a call failed.
@@ -58,6 +59,8 @@ pub enum Error {
     TooLarge,
     /// The collective is not defined on an intercommunicator, or its root only is on one.
     WrongCommunicator,
+    /// The blocks of a v, w or neighbourhood form do not fit the communicator.
+    Call(schedule::Error),
     /// A request or message has already been completed, or never existed.
     Stale,
     /// All `max_requests` requests are in use.
@@ -164,6 +167,7 @@ impl fmt::Display for Error {
             ),
             Self::Mismatch(mismatch) => mismatch.fmt(f),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
+            Self::Call(error) => error.fmt(f),
             Self::Op(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),

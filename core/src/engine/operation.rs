@@ -148,6 +148,9 @@ impl Operation {
             (call.input_blocks, call.output_blocks) = (tables.input.sizes(), tables.output.sizes());
             call.edges = tables.edges.as_deref().unwrap_or_default();
         }
+        if call.collective.has_tables() {
+            call.check_blocks().map_err(Error::Call)?;
+        }
         Ok(Some(call))
     }
 }

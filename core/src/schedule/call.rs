@@ -102,6 +102,12 @@ impl Collective {
         matches!(self, Reduce | Allreduce | Scan | Exscan | ReduceScatter | ReduceScatterBlock)
     }
 
+    /// Whether its [`Call`] has tables of blocks.
+    pub(crate) const fn has_tables(self) -> bool {
+        use Collective::*;
+        matches!(self, Gatherv | Scatterv | Allgatherv | Alltoallv | ReduceScatter | Neighbor)
+    }
+
     /// Whether MPI defines it on intercommunicators.
     pub const fn spans_groups(self) -> bool {
         !matches!(self, Self::Scan | Self::Exscan | Self::Neighbor)

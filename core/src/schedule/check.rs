@@ -69,7 +69,6 @@ impl Call<'_> {
         require(self.nodes.fits(size), "the node layout was built for another number of ranks")?;
         if remote_size > 0 {
             require(collective.spans_groups(), "this collective needs an intracommunicator")?;
-            require(!self.in_place, "a collective across two groups cannot be in place")?;
             let idle = collective.is_rooted() && self.root < size && self.root != self.rank;
             require(!idle, "in the root's group, only the root runs a schedule")?;
         }
@@ -82,7 +81,14 @@ impl Call<'_> {
         }
     }
 
-    fn check_blocks(&self) -> Result<(), Error> {
+    /// The part of [`Call::check`] that keeps a schedule within the tables.
+    #[inline(never)]
+    pub(crate) fn check_blocks(&self) -> Result<(), Error> {
+        if self.in_place {
+            require(self.remote_size == 0, "a collective across two groups cannot be in place")?;
+            let may = !self.collective.is_rooted() || self.rank == self.root;
+            require(may, "only the root's data can be in place")?;
+        }
         let peers = if self.remote_size > 0 { self.remote_size } else { self.size } as usize;
         let (inputs, outputs) = (self.input_blocks.len(), self.output_blocks.len());
         let total = self.output_blocks.iter().fold(0, |sum: u64, &len| sum.saturating_add(len));

@@ -123,6 +123,8 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
                 assert!(runtime.progress().is_err(), "a failed engine has recovered");
             }
             (None, Err(Error::BadPacket(_) | Error::NoScratch(_))) => {
+                // A call may be refused while a transfer is in flight, but no wait ends before that.
+                assert!(job.settle(|other| other as usize == rank).is_err());
                 frozen[rank] = Some(buffers())
             }
             (None, outcome) => outcome.unwrap(),
