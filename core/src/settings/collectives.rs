@@ -52,6 +52,8 @@ section! {
         flat_ranks: u32 = 8 => RANKS;
         /// The same, when there are more ranks than cores.
         crowded_flat_ranks: u32 = 24 => RANKS;
+        /// The largest block of an alltoall or allgatherv that travels in bundles.
+        bruck_block: u64 = 128 => Bytes(0, T);
         /// The largest block that is worth sending several times over to save messages.
         tiny_block: u64 = 512 => Bytes(0, T);
         /// The largest broadcast or block for which latency counts more than bandwidth.
@@ -65,7 +67,7 @@ section! {
         reduce_segment: Option<u64> = Some(256 * K) => Or("off", Bytes(1, G));
         /// What is written at a time for many readers. Keep it within max_send_size.
         shmem_segment: u64 = 16 * K => Bytes(1, G);
-        /// The segment of the pipelined and zero-copy broadcasts.
+        /// The segment of the pipelined and zero-copy broadcasts, and of the chain scan.
         segment_size: u64 = 8 * K => Bytes(1, G);
         /// The k-nomial factor between nodes. The table's is 4, or 8 for a tiny broadcast.
         knomial_inter_factor: Option<u32> = None => Or("auto", FACTOR);

@@ -97,6 +97,7 @@ fn selected(collective: Collective, size: u32) -> impl Iterator<Item = (Case, Co
             settings.collective_preset = preset;
             // Few segments, as the forced algorithms have had many.
             (settings.shmem_segment, settings.reduce_segment) = (1 << 20, Some(1 << 20));
+            settings.segment_size = 1 << 20;
             let sample = Case { crowded, ..sample.clone() };
             let scaled = move |count| Case { bytes: count * sample.element, ..sample.clone() };
             counts.iter().map(move |&count| (scaled(count), settings.clone()))

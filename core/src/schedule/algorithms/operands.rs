@@ -15,8 +15,13 @@ impl Operands {
     /// Runs `body` on one segment of the vector after another, so that a partial result is used
     /// while it is in cache and scratch stays small. `body` divides a segment `ways` ways.
     pub fn in_segments(self, s: &mut Script, ways: u32, body: impl Fn(&mut Script, Self)) {
+        let segment = s.segment(s.choice.reduce_segment, self.input.len);
+        self.in_laps(s, segment.saturating_mul(ways.into()), body);
+    }
+
+    /// Runs `body` on `lap` bytes at a time, which are whole elements.
+    pub fn in_laps(self, s: &mut Script, lap: u64, body: impl Fn(&mut Script, Self)) {
         let Self { input, output } = self;
-        let lap = s.segment(s.choice.reduce_segment, input.len).saturating_mul(ways.into());
         s.repeat(pieces(input.len, lap), |s, index| {
             body(s, Self { input: input.piece(index, lap), output: output.piece(index, lap) });
         });

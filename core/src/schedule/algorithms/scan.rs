@@ -6,8 +6,12 @@ use crate::schedule::script::Script;
 use crate::schedule::team::Team;
 
 pub(super) fn run(s: &mut Script, team: &Team, exclusive: bool, data: Operands) {
-    let inclusive = if s.choice.algorithm == Algorithm::Chain { chain } else { recursive_doubling };
-    data.in_segments(s, 1, |s, data| {
+    let is_chain = s.choice.algorithm == Algorithm::Chain;
+    let inclusive = if is_chain { chain } else { recursive_doubling };
+    // A pipeline fills sooner with short segments. Ranks that take turns on a core gain nothing.
+    let is_pipeline = is_chain && team.size > 2 && !s.call.crowded;
+    let segment = if is_pipeline { s.choice.segment_size } else { s.choice.reduce_segment };
+    data.in_laps(s, s.segment(segment, data.input.len), |s, data| {
         if !exclusive {
             inclusive(s, team, data);
         } else if let Some(shifted) = shift(s, team, data) {

@@ -38,7 +38,8 @@ conditions! { |call, settings|
     PowerOfTwo: call.size.is_power_of_two() => ("the number of ranks is a power of two");
     Crowded: call.crowded => ("there are more ranks than cores");
     OneNode: call.nodes.count() == 1 => ("all ranks are on one node");
-    OneLevel: one_level(call).is_some() => ("{}", one_level(call).unwrap_or_default());
+    OneLevel: one_level(call).is_some() => ("{}", one_level(call).unwrap_or("two levels would gain nothing"));
+    Consecutive: call.nodes.consecutive() => ("the ranks of each node are consecutive");
     Commutative: call.commutative => ("the operation is commutative");
 
     ShortPair: call.bytes <= settings.pair_reduction
@@ -47,9 +48,11 @@ conditions! { |call, settings|
         => ("the vector has at most {} bytes (short_reduction)", ShowBytes(settings.short_reduction));
     ShortShare: vector(call) <= settings.short_reduction.saturating_mul(call.size.into())
         => ("a rank's share has at most {} bytes (short_reduction)", ShowBytes(settings.short_reduction));
-    Tiny: call.bytes <= settings.tiny_block
+    Bundled: block(call) <= settings.bruck_block
+        => ("a block has at most {} bytes (bruck_block)", ShowBytes(settings.bruck_block));
+    Tiny: block(call) <= settings.tiny_block
         => ("a block has at most {} bytes (tiny_block)", ShowBytes(settings.tiny_block));
-    Short: call.bytes <= settings.short_block
+    Short: block(call) <= settings.short_block
         => ("a block has at most {} bytes (short_block)", ShowBytes(settings.short_block));
 
     Mvapich2: settings.collective_preset == Preset::Mvapich2 => ("the preset is mvapich2");
@@ -72,6 +75,15 @@ fn flat_ranks(call: &Call, settings: &Collectives) -> (&'static str, u32) {
     match call.crowded {
         true => ("crowded_flat_ranks", settings.crowded_flat_ranks),
         false => ("flat_ranks", settings.flat_ranks),
+    }
+}
+
+/// The bytes of a message or block. Every rank of an allgatherv knows the sizes of all blocks.
+#[inline]
+fn block(call: &Call) -> u64 {
+    match call.collective {
+        Collective::Allgatherv => call.output_blocks.iter().sum::<u64>() / u64::from(call.size),
+        _ => call.bytes,
     }
 }
 

@@ -157,13 +157,20 @@ pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>
     if call.remote_size > 0 {
         return writeln!(f, "because: the call is on an intercommunicator");
     }
-    if by_table {
-        write!(f, "because: the table's first row that fits ")?;
-        for (index, condition) in row.when.iter().enumerate() {
-            f.write_str(if index == 0 { "says that " } else { ", and " })?;
-            condition.explain(call, settings, f)?;
+    if !by_table {
+        return Ok(());
+    }
+    for condition in row.when {
+        writeln!(f, "because: {}", fmt::from_fn(|f| condition.explain(call, settings, f)))?;
+    }
+    let two_level = honoured(call, settings, Level::Whole) == Some(Algorithm::TwoLevel);
+    let mut told = 0u64;
+    for condition in table::misses(call, settings, two_level) {
+        if told & 1 << condition as u32 == 0 {
+            let words = fmt::from_fn(|f| condition.explain(call, settings, f));
+            writeln!(f, "an earlier row needs: {words}")?;
         }
-        writeln!(f, "{}", if row.when.is_empty() { "is its last, with no condition" } else { "" })?;
+        told |= 1 << condition as u32;
     }
     Ok(())
 }

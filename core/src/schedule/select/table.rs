@@ -45,7 +45,24 @@ macro_rules! table {
             }
             &PLAIN
         }
+
+        /// The conditions and the algorithm of each of a collective's rows.
+        fn rows(collective: Collective) -> &'static [(&'static [Condition], Algorithm)] {
+            match collective {
+                $($(Collective::$collective)|+ => &[$((&[$(Condition::$when),*], $algorithm)),+],)*
+            }
+        }
     };
+}
+
+/// For each row before the one that [`row`] finds, the first condition that does not hold.
+pub(super) fn misses(
+    call: &Call,
+    settings: &Collectives,
+    two_level: bool,
+) -> impl Iterator<Item = Condition> {
+    let rows = rows(call.collective).iter().filter(move |row| !two_level || row.1 == TwoLevel);
+    rows.map_while(|(when, _)| when.iter().copied().find(|when| !when.holds(call, settings)))
 }
 
 table! {
@@ -99,13 +116,15 @@ table! {
         [OneLevel, Commutative] => Ring;
         [OneLevel] => Pairwise;
         [ShortVector] => TwoLevel(RecursiveDoubling, Binomial);
+        [ShortShare] => TwoLevel(Rabenseifner, Rabenseifner);
+        [Consecutive, Commutative] => Ring;
         [] => TwoLevel(Rabenseifner, Rabenseifner);
     }
     Scan | Exscan {
         [Pair] => Chain;
-        [ShortVector] => RecursiveDoubling;
-        [Few] => Chain;
-        [] => RecursiveDoubling;
+        [Few, Crowded] => Chain;
+        [ShortShare] => RecursiveDoubling;
+        [] => Chain;
     }
     Gather | Scatter {
         [Few] => Flat;
@@ -115,6 +134,9 @@ table! {
     Allgather {
         [Pair] => Flat;
         [OneNode, Few] => Flat;
+        [OneLevel, Tiny, PowerOfTwo] => RecursiveDoubling;
+        [OneLevel, Tiny] => Bruck;
+        [OneNode] => Flat;
         [OneLevel, Short, PowerOfTwo] => RecursiveDoubling;
         [OneLevel, Short] => Bruck;
         [OneLevel] => Ring;
@@ -124,12 +146,14 @@ table! {
     }
     Allgatherv {
         [Few] => Flat;
+        [Bundled] => Bruck;
         [OneNode] => Flat;
-        [] => Bruck;
+        [OneLevel, Short] => Bruck;
+        [] => Ring;
     }
     Alltoall {
         [Few] => Flat;
-        [Tiny] => Bruck;
+        [Bundled] => Bruck;
         [Short] => Flat;
         [Crowded] => Flat;
         [] => Pairwise;
@@ -137,9 +161,10 @@ table! {
     ReduceScatter | ReduceScatterBlock {
         [Pair] => Pairwise;
         [Few, Crowded] => Flat;
-        [Few, ShortVector] => Flat;
+        [Few, ShortShare] => Flat;
         [ShortShare] => RecursiveHalving;
-        [] => Pairwise;
+        [OneLevel] => Pairwise;
+        [] => RecursiveHalving;
     }
     Gatherv | Scatterv | Alltoallv | Neighbor {
         [] => Flat;
