@@ -7,6 +7,7 @@ mod harness;
 mod job;
 mod prefix;
 mod protocols;
+mod schedules;
 
 use harness::cases;
 

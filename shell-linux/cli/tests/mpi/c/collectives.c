@@ -178,14 +178,14 @@ static void space(struct side *side, int step) {
     OK(MPI_Type_commit(&side->type));
 }
 
-static void all_of_them(MPI_Comm on, int first_group) {
+static void all_of_them(MPI_Comm on, int first_group, int passes) {
     comm = on;
     inter = comm != WORLD;
     OK(MPI_Comm_rank(comm, &me));
     OK(MPI_Comm_size(comm, &locals));
     OK(inter ? MPI_Comm_remote_size(comm, &peers) : MPI_Comm_size(comm, &peers));
     /* Each pass takes the next count, form and spacing; the periods have no common factor. */
-    for (int pass = 0; pass < 60; pass++) {
+    for (int pass = 0; pass < passes; pass++) {
         n = (int[]){0, 1, 11, 700, 20000}[pass % 5];
         form = pass % 3;
         in_place = !inter && pass % 2;
@@ -201,13 +201,15 @@ static void all_of_them(MPI_Comm on, int first_group) {
     }
 }
 
-CASE(every_collective_in_every_form) { all_of_them(WORLD, 0); }
+CASE(every_collective_in_every_form) { all_of_them(WORLD, 0, 60); }
+
+CASE(every_collective_at_every_count) { all_of_them(WORLD, 0, 10); }
 
 CASE(every_collective_between_two_groups) {
     MPI_Comm half, both;
     OK(MPI_Comm_split(WORLD, rank % 2, -rank, &half));
     OK(MPI_Intercomm_create(half, 0, WORLD, size - 1 - (size - 1 - rank + 1) % 2, 0, &both));
-    all_of_them(both, rank % 2);
+    all_of_them(both, rank % 2, 60);
 }
 
 CASE(the_two_groups_may_send_different_amounts) {
