@@ -1,10 +1,10 @@
 //! Two transports as one.
 
-use core::hint::cold_path;
+use core::hint::{cold_path, spin_loop};
 
 use crate::Error;
 use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
-use crate::settings::Transports;
+use crate::settings::{Network, Transports};
 use crate::store::{Lent, Region, bytes_for};
 
 /// The far transport gets the first look after this many packets in a row from the near one.
@@ -28,6 +28,9 @@ struct Far<F> {
     /// Whether the last send went to the near transport, which alone is asked to repeat one. The
     /// engine repeats only straight after a send that succeeded.
     near_has_last: bool,
+    /// The extra looks at the near transport that a send to it earns, and those that are left.
+    deferral: u32,
+    deferred: u32,
 }
 
 /// Calls a method of the transport that reaches `$peer`, with that transport's number for it.
@@ -64,7 +67,7 @@ impl<N: Transport, F: Transport> Routed<N, F> {
         (near, far): (N, F),
         rank: u32,
         nodes: &[u32],
-        choice: Transports,
+        settings: &Network,
         mut storage: Region,
     ) -> Result<Self, Error> {
         let size = nodes.len() as u32;
@@ -72,12 +75,21 @@ impl<N: Transport, F: Transport> Routed<N, F> {
         let short = Error::NoStorage { needed: Self::storage_bytes(size) as u64 };
         let mut locals = storage.take_slice(nodes.len(), |_| None).ok_or(short)?;
         let mut worlds = storage.take_slice(nodes.len(), |_| 0).ok_or(short)?;
+        let forced = settings.transport == Transports::Network;
         let neighbours = (0..size).filter(|peer| nodes[*peer as usize] == nodes[rank as usize]);
         for (local, world) in (0..).zip(neighbours) {
             worlds[local] = world;
-            locals[world] = (world == rank || choice != Transports::Network).then_some(local);
+            locals[world] = (world == rank || !forced).then_some(local);
         }
-        let far = Far { transport: far, locals, worlds, near_run: 0, near_has_last: false };
+        let far = Far {
+            transport: far,
+            locals,
+            worlds,
+            near_run: 0,
+            near_has_last: false,
+            deferral: settings.network_deferral,
+            deferred: 0,
+        };
         Ok(Self { near, far: Some(far) })
     }
 
@@ -104,7 +116,13 @@ impl<F: Transport> Far<F> {
                 return arrival;
             }
         }
-        match near.receive() {
+        let mut arrival = near.receive();
+        while arrival.is_none() && self.deferred != 0 {
+            self.deferred -= 1;
+            spin_loop();
+            arrival = near.receive();
+        }
+        match arrival {
             Some(arrival) => {
                 self.near_run += 1;
                 Some(Arrival { peer: self.worlds[arrival.peer], ..arrival })
@@ -138,10 +156,10 @@ unsafe impl<N: Transport, F: Transport> Transport for Routed<N, F> {
         if let Some(far) = &mut self.far {
             cold_path();
             let Some(near) = far.locals[peer] else {
-                far.near_has_last = false;
+                (far.near_has_last, far.deferred) = (false, 0);
                 return far.transport.send(peer, header, len, fill);
             };
-            (local, far.near_has_last) = (near, true);
+            (local, far.near_has_last, far.deferred) = (near, true, far.deferral);
         }
         self.near.send(local, header, len, fill)
     }

@@ -32,15 +32,18 @@ section! {
         /// that spans nodes (shared-memory), or uses the network within a node too (network).
         transport: Transports = Transports::Auto => Choice(TRANSPORTS);
         /// The largest message that crosses the network without waiting for its receive.
-        network_eager_limit: u64 = 64 * K => Bytes(0, G);
+        network_eager_limit: u64 = 32 * K => Bytes(0, G);
         /// The most payload in one network packet. Rounded down to a multiple of 64, and to what
         /// the provider can carry.
-        network_fragment: u64 = 64 * K => Bytes(64, 16 * M);
+        network_fragment: u64 = 32 * K => Bytes(64, 16 * M);
         /// The smallest rendezvous message that the receiver reads straight from the sender's
         /// buffer on another node.
-        network_direct_min: Option<u64> = Some(64 * K) => Or("never", Bytes(0, T));
+        network_direct_min: Option<u64> = Some(32 * K) => Or("never", Bytes(0, T));
         /// The most packets to one peer that it has not yet taken.
         network_window: u32 = 128 => Count(2, 16 << 10);
+        /// How many times a rank that has sent within its node looks there for an answer before it
+        /// looks at the network again, which may cost a system call.
+        network_deferral: u32 = 64 => Count(0, 4096);
         /// Makes each rank print, as it ends, what it has received from each node by network.
         network_report: bool = false => Switch;
     }

@@ -79,7 +79,7 @@ pub(crate) fn attach<N: Transport>(
         .map_err(|error| NetworkError(format!("cannot start the network's thread: {error}")))?;
     let both = (near, Network::new(Arc::clone(&post), limits));
     let storage = reserve(Routed::<N, Network>::storage_bytes(size))?;
-    let routed = Routed::new(both, rank, job.nodes(), settings.transport, storage)?;
+    let routed = Routed::new(both, rank, job.nodes(), settings, storage)?;
     Ok((routed, Some(Membership { post, library })))
 }
 

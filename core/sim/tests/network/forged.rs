@@ -25,7 +25,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
         wire.borrow_mut().stations[0].waiting.push_back(datagram.clone());
         forged.push((sender, sequence, datagram));
 
-        end.send(sender % 2, [0; 2], input.int_in_range(0..=128)?, |_| {});
+        end.send(1, [0; 2], input.int_in_range(0..=128)?, |_| {});
         while let Some(arrival) = end.receive() {
             // SAFETY: it has not been released.
             let payload = unsafe { std::slice::from_raw_parts(arrival.payload, arrival.len) };

@@ -44,7 +44,9 @@ fn datagrams_conform_whatever_the_endpoint_reports() {
 fn both_transports_conform_as_one_and_each_gets_its_own_peers() {
     let nodes = [0, 1, 0, 1];
     for choice in [Transports::Auto, Transports::Network] {
-        let (far, wire) = connect(4, &with_window(16), SIZES, 2);
+        let mut settings = with_window(16);
+        (settings.transport, settings.network_deferral) = (choice, 2);
+        let (far, wire) = connect(4, &settings, SIZES, 2);
         let mut protocol = Protocol::default();
         (protocol.max_send_size, protocol.bulk_size) = (1024, 8192);
         let layout = Layout::new(2, &protocol).unwrap();
@@ -63,7 +65,7 @@ fn both_transports_conform_as_one_and_each_gets_its_own_peers() {
                 Near::new(region, &layout, rank / 2, &protocol, storage, OneAddressSpace::new())
             };
             let storage = lend(Routed::<Near, Datagrams<End>>::storage_bytes(4));
-            Routed::new((near.unwrap(), far), rank, &nodes, choice, storage).unwrap()
+            Routed::new((near.unwrap(), far), rank, &nodes, &settings, storage).unwrap()
         };
         let mut ends: Vec<_> = (0..).zip(far).map(join).collect();
         conformance::check(&mut ends, PATIENCE).unwrap();

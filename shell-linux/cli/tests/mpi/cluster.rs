@@ -96,6 +96,7 @@ across! {
     reductions: operands_combine_in_rank_order on [(&[1, 1][..], 4), (&[1, 2], 3)], with [DEFAULT];
     reductions: sums_have_the_same_bits_everywhere on [EVEN], with [DEFAULT];
     cluster: a_sleeper_hears_every_kind_of_peer on [(&[2, 1][..], 3)], with [DEFAULT];
+    cluster: an_exit_handler_may_finalize on [PAIR], with [DEFAULT];
     cluster: signals_stay_the_programs on [PAIR], with [DEFAULT];
 }
 
@@ -157,10 +158,10 @@ needs_cluster! {
     }
 
     fn a_lost_rank_ends_the_job_on_every_node() {
-        for how in ["abort", "exit", "kill"] {
+        for (how, told) in [("abort", Some(42)), ("exit", Some(3)), ("kill", None)] {
             let output = hydra(EVEN, "cluster", "loses_a_rank").env("HOW", how).output().unwrap();
             let status = output.status.code().unwrap();
-            assert!(![0, 124].contains(&status) && (how != "abort" || status == 42), "{output:?}");
+            assert!(![0, 124].contains(&status) && told.is_none_or(|told| status == told), "{output:?}");
             let text = String::from_utf8(output.stdout).unwrap();
             let ranks: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("process ")).collect();
             assert!(!ranks.is_empty(), "{text}");

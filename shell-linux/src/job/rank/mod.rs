@@ -6,8 +6,10 @@ mod stdio;
 #[cfg(test)]
 mod tests;
 mod watch;
+mod will;
 
 use std::fs::File;
+use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -67,6 +69,10 @@ impl Job {
     /// Learns the layout and the cores, and returns the node's memory.
     fn meet(&mut self, pmi: &Pmi) -> Result<File, JobError> {
         self.nodes = node::layout(pmi)?;
+        if !pmi.native && pmi.size > 1 {
+            will::arrange(pmi.socket.as_fd(), self.nodes.iter().any(|node| *node != 0))
+                .cannot("start /bin/sh, which ends the job if this rank dies")?;
+        }
         let own = self.nodes[pmi.rank as usize];
         let mut ranks_on = vec![0u32; self.nodes.iter().max().map_or(0, |last| *last as usize + 1)];
         self.nodes.iter().for_each(|node| ranks_on[*node as usize] += 1);
@@ -205,6 +211,7 @@ impl Job {
     /// Tells the launcher that this rank may now exit without failing the job.
     pub fn finish(&self) {
         if let Some(pmi) = &self.launcher {
+            will::revoke();
             // A launcher that is gone needs no telling.
             let _ = pmi.call(format_args!("finalize"), "finalize_ack");
         }

@@ -26,7 +26,7 @@ const PIECE: usize = 512;
 
 /// A PMI-1 client.
 pub(super) struct Pmi {
-    socket: OwnedFd,
+    pub socket: OwnedFd,
     /// Held from a request to its reply. An abort is sent without it.
     replies: Mutex<Inbox>,
     /// The name of the job's key-value space.

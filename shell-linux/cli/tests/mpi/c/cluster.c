@@ -89,6 +89,14 @@ BARE_CASE(signals_stay_the_programs) {
     OK(MPI_Finalize());
 }
 
+static void finalize(void) { OK(MPI_Finalize()); }
+
+/* This handler runs after any that the library registers. */
+BARE_CASE(an_exit_handler_may_finalize) {
+    atexit(finalize);
+    OK(MPI_Init(NULL, NULL));
+}
+
 /* Every rank prints its process id. The last then ends as $HOW says, while the others wait for it. */
 CASE(loses_a_rank) {
     printf("process %d\n", getpid());
