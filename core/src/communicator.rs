@@ -83,6 +83,8 @@ struct Inner {
     topology: Option<Shared<Topology>>,
     /// How many collectives have been started, and how many persistent ones made.
     collectives: [AtomicU32; 2],
+    /// See [`Communicator::serial`].
+    serial: AtomicU64,
     /// See [`Communicator::carrying`].
     _cargo: Option<Communicator>,
 }
@@ -120,6 +122,7 @@ impl Communicator {
             nodes,
             topology: None,
             collectives: Default::default(),
+            serial: 0.into(),
             _cargo: None,
         })?))
     }
@@ -136,6 +139,7 @@ impl Communicator {
             nodes: nodes.clone(),
             topology: topology.clone(),
             collectives: Default::default(),
+            serial: 0.into(),
             _cargo: None,
         }
     }
@@ -240,6 +244,18 @@ impl Communicator {
             Some(world_rank) => Ok(world_rank),
             None => self.peer(rank - self.size()),
         }
+    }
+
+    /// A number that no other communicator of this rank has had, drawn from `counter` on first use.
+    /// A context will not do: communicators that exist only within a call may share one.
+    #[inline(always)]
+    pub(crate) fn serial(&self, counter: &mut u64) -> u64 {
+        if self.0.serial.load(Ordering::Relaxed) == 0 {
+            core::hint::cold_path();
+            *counter += 1;
+            self.0.serial.store(*counter, Ordering::Relaxed);
+        }
+        self.0.serial.load(Ordering::Relaxed)
     }
 
     /// The tag of the next collective. MPI has all ranks call them in one order, one thread at a

@@ -35,7 +35,20 @@ pub(super) struct Run {
     outstanding: u32,
     /// The round to start next, and how much of it has been. It is empty at the end.
     next_step: usize,
+    /// How many peers of the next step with many have been sent to already.
+    served: usize,
     course: Course,
+}
+
+/// A collective that a replay has begun.
+pub(crate) struct Handover {
+    pub(super) tag: u32,
+    /// The round that it stopped in, and a bit for each of its steps that is not done.
+    pub(super) round: usize,
+    pub(super) steps: u32,
+    /// See [`Run::served`] and [`Run::memory`].
+    pub(super) served: usize,
+    pub(super) memory: Option<NonNull<u8>>,
 }
 
 /// The part of a run that its steps never touch.
@@ -51,6 +64,14 @@ impl Course {
     fn generate(&mut self) {
         self.round.clear();
         while self.plan.next(&self.call, &mut self.round) && self.round.is_empty() {}
+    }
+
+    /// Goes from the first round to the steps that a replay has left.
+    #[cold]
+    fn catch_up(&mut self, handover: &Handover) {
+        (0..handover.round).for_each(|_| self.generate());
+        let mut left = (0..).map(|step| handover.steps >> step & 1 == 1);
+        self.round.retain(|_| left.next() == Some(true));
     }
 }
 
@@ -90,6 +111,29 @@ impl<S: Shell> Engine<S> {
         operation: Operation,
         tag: Option<u32>,
     ) -> Result<RequestId, Error> {
+        self.start_run(comm, operation, tag, None)
+    }
+
+    /// Carries on where a replay has stopped. The peers count on it, so a failure is for good.
+    #[inline(never)]
+    pub(crate) fn take_over(
+        &mut self,
+        comm: &Communicator,
+        operation: Operation,
+        handover: &Handover,
+    ) -> Result<RequestId, Error> {
+        self.start_run(comm, operation, Some(handover.tag), Some(handover))
+            .inspect_err(|fault| self.fault = Some(*fault))
+    }
+
+    #[inline(always)]
+    fn start_run(
+        &mut self,
+        comm: &Communicator,
+        operation: Operation,
+        tag: Option<u32>,
+        handover: Option<&Handover>,
+    ) -> Result<RequestId, Error> {
         let take_tag = || tag.unwrap_or_else(|| comm.next_tag(false));
         let Some(call) = operation.call(comm, self.crowded)? else {
             take_tag();
@@ -114,12 +158,13 @@ impl<S: Shell> Engine<S> {
                 comm: comm.clone(),
                 envelope,
                 request,
-                memory: None,
+                memory: handover.and_then(|handover| handover.memory),
                 scratch: Buffer::EMPTY,
                 reduction_scratch: core::ptr::null_mut(),
                 unpack_to: None,
                 outstanding: 0,
                 next_step: 0,
+                served: handover.map_or(0, |handover| handover.served),
                 course: Course { call, plan, round: Round::new() },
             });
             if let Err(error) = self.provide_memory(&mut *run.as_ptr(), scratch) {
@@ -129,6 +174,9 @@ impl<S: Shell> Engine<S> {
             }
             (*run.as_ptr()).envelope.tag = take_tag();
             (*run.as_ptr()).course.generate();
+            if let Some(handover) = handover {
+                (*run.as_ptr()).course.catch_up(handover);
+            }
         }
         self.requests[request].state = State::Running(run);
         self.advance(run);
@@ -156,8 +204,8 @@ impl<S: Shell> Engine<S> {
         let padded =
             sizes.map(|size| size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
         let total = padded.into_iter().fold(0, u64::saturating_add);
-        let memory =
-            *run.memory.insert(self.arena.allocate(total as usize).ok_or(Error::NoScratch(total))?);
+        run.memory = run.memory.or_else(|| self.arena.allocate(total as usize));
+        let memory = run.memory.ok_or(Error::NoScratch(total))?;
         let part = |index: usize| {
             let offset: u64 = padded[..index].iter().sum();
             Buffer::contiguous(memory.as_ptr().wrapping_add(offset as usize), sizes[index])
@@ -311,9 +359,10 @@ impl<S: Shell> Engine<S> {
     #[inline(never)]
     fn send_many(&mut self, run: NonNull<Run>, to: Peers, from: &Buffer) -> Result<bool, Error> {
         // SAFETY: the run is live.
-        let call = unsafe { run.as_ref().course.call };
+        let (call, served) =
+            unsafe { (run.as_ref().course.call, core::mem::take(&mut (*run.as_ptr()).served)) };
         let mut written = false;
-        for (index, rank) in to.ranks(&call).enumerate() {
+        for (index, rank) in to.ranks(&call).enumerate().skip(served) {
             // SAFETY: as above.
             let to = unsafe { run.as_ref() }.address(rank)?;
             if written && self.repeat_short(&to, from.len) {
@@ -335,7 +384,7 @@ impl<S: Shell> Engine<S> {
         if let Some(reduction) = &run.operation.reduction {
             // SAFETY: the caller gives `len` packed bytes of each, and the run has the scratch.
             unsafe {
-                self.mover.reduce(reduction, operands, out, len as usize, run.reduction_scratch)
+                self.mover.reduce::<true>(reduction, operands, out, len as usize, run.reduction_scratch)
             };
         }
     }
@@ -355,7 +404,7 @@ impl<S: Shell> Engine<S> {
         // buffer, and the caller gives `len` readable bytes.
         unsafe {
             if let Some(stage) = operand.stage {
-                self.mover.copy(stage.as_ptr().wrapping_add(offset as usize), from, len as usize);
+                self.mover.copy::<true>(stage.as_ptr().wrapping_add(offset as usize), from, len as usize);
                 if len == 0 || offset + len < request.size.min(request.buffer.len) {
                     return;
                 }

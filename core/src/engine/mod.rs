@@ -14,6 +14,8 @@ mod peer;
 mod pending;
 mod progress;
 mod receive;
+mod recording;
+mod replay;
 mod request;
 mod route;
 mod send;
@@ -25,6 +27,7 @@ pub(crate) use mover::Mover;
 pub use operation::{Operation, Root};
 pub(crate) use packet::{Envelope, RANK_BITS};
 pub use pending::{Awaits, Pending};
+pub(crate) use replay::Replayed;
 pub(crate) use request::Manner;
 pub use request::{MessageId, RequestId, Status};
 pub use route::Route;
@@ -32,6 +35,7 @@ pub(crate) use send::Address;
 
 use self::matching::{Posted, Unexpected};
 use self::peer::Peer;
+use self::recording::Recordings;
 use self::request::Request;
 use crate::Error;
 use crate::seam::{Arrival, Shell, Transport};
@@ -47,6 +51,7 @@ pub(crate) struct Engine<S: Shell> {
     unexpected: Unexpected,
     /// Holds unexpected eager messages, and collectives with their scratch.
     arena: Arena,
+    recordings: Recordings,
     /// The first of the peers that have packets waiting for room.
     backlog: Option<u32>,
     /// Collectives that can start a round.
@@ -73,6 +78,7 @@ impl<S: Shell> Engine<S> {
             + Slab::<Request>::storage_bytes(memory.max_requests)
             + Posted::storage_bytes(memory.max_requests)
             + Unexpected::storage_bytes(memory.max_envelopes)
+            + Recordings::storage_bytes()
             + Self::arena_bytes(memory)
             + LINE
     }
@@ -98,6 +104,7 @@ impl<S: Shell> Engine<S> {
             })?,
             posted: Posted::new(region, &requests)?,
             unexpected: Unexpected::new(region, memory.max_envelopes)?,
+            recordings: Recordings::new(region, &settings.collectives)?,
             arena: Arena::new(region.take(Self::arena_bytes(memory))?),
             transport,
             mover,

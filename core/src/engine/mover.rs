@@ -56,9 +56,9 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// As for [`Copier::copy`].
     #[inline(always)]
-    pub(super) unsafe fn copy(&self, to: *mut u8, from: *const u8, len: usize) {
+    pub(super) unsafe fn copy<const PROBED: bool>(&self, to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<true>(Phase::Copy, || unsafe { self.copier.copy(to, from, len) });
+        self.during::<PROBED>(Phase::Copy, || unsafe { self.copier.copy(to, from, len) });
     }
 
     /// Packs `len` bytes of a buffer, from `offset`.
@@ -140,7 +140,7 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// As for [`Reduction::apply`].
     #[inline(always)]
-    pub(super) unsafe fn reduce(
+    pub(super) unsafe fn reduce<const PROBED: bool>(
         &self,
         reduction: &Reduction,
         [left, right]: [*const u8; 2],
@@ -149,7 +149,7 @@ impl<P: Probe> Mover<P> {
         scratch: *mut u8,
     ) {
         // SAFETY: the caller's contract.
-        self.during::<true>(Phase::Reduce, || unsafe {
+        self.during::<PROBED>(Phase::Reduce, || unsafe {
             reduction.apply(left, right, out, len, scratch)
         });
     }

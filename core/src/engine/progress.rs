@@ -53,7 +53,7 @@ impl<S: Shell> Engine<S> {
     }
 
     #[inline(always)]
-    fn has_chores(&self) -> bool {
+    pub(super) fn has_chores(&self) -> bool {
         self.backlog.is_some() | !self.ready.is_empty() | (self.fetching != 0)
     }
 
@@ -66,7 +66,7 @@ impl<S: Shell> Engine<S> {
     }
 
     #[inline(never)]
-    fn handle(&mut self, arrival: &Arrival) {
+    pub(super) fn handle(&mut self, arrival: &Arrival) {
         self.mover.enter::<true>(Phase::Protocol);
         let handled = match Packet::parse_short(arrival.header) {
             Some(envelope) => self.on_short(arrival, &envelope),
@@ -106,22 +106,12 @@ impl<S: Shell> Engine<S> {
         Ok(())
     }
 
-    /// Completes a blocking receive from the slot, with no request, if nothing else is going on
-    /// and the next packet is its whole message. Gives up when `tired` says so.
+    /// Polls the transport alone, until a packet arrives or `tired` says to give up.
     #[inline(always)]
-    pub(crate) fn receive_short<const PROBED: bool>(
+    pub(super) fn await_packet<const PROBED: bool>(
         &mut self,
-        pattern: &Pattern,
-        buffer: &Buffer,
         mut tired: impl FnMut() -> bool,
-    ) -> Option<Status> {
-        if self.has_chores()
-            | !self.posted.is_empty()
-            | !self.unexpected.is_empty()
-            | self.fault.is_some()
-        {
-            return None;
-        }
+    ) -> Option<Arrival> {
         self.mover.enter::<PROBED>(Phase::Wait);
         let arrival = loop {
             match self.transport.receive() {
@@ -131,7 +121,26 @@ impl<S: Shell> Engine<S> {
             }
         };
         self.mover.enter::<PROBED>(Phase::Protocol);
-        let arrival = arrival?;
+        arrival
+    }
+
+    /// Completes a blocking receive from the slot, with no request, if nothing else is going on
+    /// and the next packet is its whole message. Gives up when `tired` says so.
+    #[inline(always)]
+    pub(crate) fn receive_short<const PROBED: bool>(
+        &mut self,
+        pattern: &Pattern,
+        buffer: &Buffer,
+        tired: impl FnMut() -> bool,
+    ) -> Option<Status> {
+        if self.has_chores()
+            | !self.posted.is_empty()
+            | !self.unexpected.is_empty()
+            | self.fault.is_some()
+        {
+            return None;
+        }
+        let arrival = self.await_packet::<PROBED>(tired)?;
         let envelope = Packet::parse_short(arrival.header);
         let Some(envelope) =
             envelope.filter(|envelope| pattern.takes(&Pattern::of(arrival.peer, envelope)))

@@ -240,7 +240,7 @@ impl<S: Shell> Engine<S> {
             Content::Stored { bytes, filled } if arrival.len as u64 <= message.size - *filled => {
                 // SAFETY: the block has `size` bytes, and the arrival has not been released.
                 unsafe {
-                    self.mover.copy(
+                    self.mover.copy::<true>(
                         bytes.as_ptr().add(*filled as usize),
                         arrival.payload,
                         arrival.len,

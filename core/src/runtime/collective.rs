@@ -3,9 +3,9 @@
 use super::guard::Mode;
 use super::{Communicator, Operation, RequestId, Runtime};
 use crate::Error;
-use crate::engine::Form;
+use crate::engine::{Engine, Form, Replayed};
 use crate::schedule::Collective;
-use crate::seam::{Idle, Shell};
+use crate::seam::{Idle, Shell, Waiter};
 
 /// A collective that can be started many times, in any order with others.
 #[derive(Clone, Debug)]
@@ -48,7 +48,49 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         operation: Operation,
     ) -> Result<(), Error> {
-        self.wait(self.launch(comm, operation, Form::Blocking)?)?.check().map(drop)
+        let mut idle = Idle::default();
+        match self.replay::<false>(Mode::empty(), comm, &operation, &mut idle) {
+            Replayed::Wholly => Ok(()),
+            replayed => self.run(comm, operation, replayed, idle),
+        }
+    }
+
+    #[inline(never)]
+    fn replay<const PROBED: bool>(
+        &self,
+        mode: Mode,
+        comm: &Communicator,
+        operation: &Operation,
+        idle: &mut Idle,
+    ) -> Replayed {
+        let replay = |engine: &mut Engine<S>| {
+            engine.replay::<PROBED>(comm, operation, || self.waiter.pause(idle))
+        };
+        self.guard.enter_if(mode, replay).unwrap_or(Replayed::Not)
+    }
+
+    /// Runs what a replay has left of a blocking collective.
+    #[inline(never)]
+    fn run(
+        &self,
+        comm: &Communicator,
+        operation: Operation,
+        mut replayed: Replayed,
+        mut idle: Idle,
+    ) -> Result<(), Error> {
+        // A profile has to show the path that the program takes without one.
+        if self.guard.mode() == Mode::PROBED {
+            self.sized(operation.bytes);
+            replayed = self.replay::<true>(Mode::PROBED, comm, &operation, &mut idle);
+        }
+        let request = match replayed {
+            Replayed::Wholly => return Ok(()),
+            Replayed::Not => self.launch(comm, operation, Form::Blocking)?,
+            Replayed::Partly(handover) => {
+                self.enter(|engine| engine.take_over(comm, operation, &handover))?
+            }
+        };
+        self.wait_from(request, idle)?.check().map(drop)
     }
 
     /// Starts a persistent collective, whose previous request has completed.

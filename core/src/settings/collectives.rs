@@ -62,6 +62,8 @@ section! {
         short_reduction: u64 = 4 * K => Bytes(0, T);
         /// The same, for an allreduce of two ranks.
         pair_reduction: u64 = 32 * K => Bytes(0, T);
+        /// The largest blocking collective whose schedule is kept, and run again without requests.
+        replay_limit: Option<u64> = Some(16 * K) => Or("off", Bytes(0, G));
 
         /// What a rank reduces at a time, so that it is still in cache when it is sent on.
         reduce_segment: Option<u64> = Some(256 * K) => Or("off", Bytes(1, G));

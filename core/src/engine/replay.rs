@@ -1,0 +1,231 @@
+//! Runs a small blocking collective from its recording: with no request, no posting, and each
+//! message taken straight from its slot.
+//!
+//! A replay sends the packets that a run would, so ranks need not agree on using one. When it cannot
+//! go on at once, a run takes over from where it stopped.
+
+use core::ptr::NonNull;
+
+use super::Engine;
+use super::execute::Handover;
+use super::matching::{Content, Pattern};
+use super::operation::Operation;
+use super::packet::{Envelope, Packet};
+use super::recording::{Action, Move, Recorder, Recording, Spot};
+use super::send::Address;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::op::Reduction;
+use crate::schedule::{Order, Plan};
+use crate::seam::{Shell, Transport};
+use crate::store::LINE;
+
+/// How far a replay got.
+pub(crate) enum Replayed {
+    /// It has done nothing, and taken no tag.
+    Not,
+    Partly(Handover),
+    Wholly,
+}
+
+/// One call's part in a replay.
+struct Replay<'a> {
+    moves: &'a [Move],
+    /// The input, the output, the schedule's scratch, and the reduction's.
+    buffers: [*mut u8; 4],
+    reduction: Option<&'a Reduction>,
+    envelope: Envelope,
+}
+
+impl Replay<'_> {
+    #[inline(always)]
+    fn at(&self, spot: Spot) -> *mut u8 {
+        self.buffers[usize::from(spot.buffer) % 4].wrapping_add(spot.offset as usize)
+    }
+
+    /// The moves whose bits are set, each with its bit.
+    #[inline(always)]
+    fn each(&self, mut bits: u32) -> impl Iterator<Item = (u32, &Move)> {
+        core::iter::from_fn(move || {
+            let bit = bits & bits.wrapping_neg();
+            bits ^= bit;
+            Some((bit, self.moves.get(bit.trailing_zeros() as usize)?))
+        })
+    }
+
+    /// The state of a replay that stops in round `round` with the moves `left` not made.
+    #[cold]
+    fn hand_over(&self, round: usize, left: u32, memory: Option<NonNull<u8>>) -> Replayed {
+        let steps = self.each(left).fold(0, |steps, (_, next)| steps | 1 << next.step);
+        let mut served = 0;
+        if let Some((bit, Move { action: Action::SendAgain, .. })) =
+            self.each(left).find(|(_, next)| matches!(next.action, Action::Send | Action::SendAgain))
+        {
+            let before = self.moves[..bit.trailing_zeros() as usize].iter().rev();
+            served = 1 + before.take_while(|made| made.action == Action::SendAgain).count();
+        }
+        Replayed::Partly(Handover { tag: self.envelope.tag, round, steps, served, memory })
+    }
+}
+
+impl<S: Shell> Engine<S> {
+    /// Replays a blocking collective, and stops waiting for packets when `tired` says so.
+    #[inline(always)]
+    pub(crate) fn replay<const PROBED: bool>(
+        &mut self,
+        comm: &Communicator,
+        operation: &Operation,
+        mut tired: impl FnMut() -> bool,
+    ) -> Replayed {
+        let recording = self.recordings.find(comm, operation, || {
+            let call = operation.call(comm, self.crowded).ok()??;
+            let plan = Plan::select(&call, &self.collectives);
+            Recorder { call, comm, operation, peers: &self.peers }.record(plan)
+        });
+        let Some(recording) = recording.filter(|_| self.fault.is_none()) else {
+            return Replayed::Not;
+        };
+        // SAFETY: only another replay changes the recordings.
+        let Recording { scratch, laps, moves } = unsafe { recording.as_ref() };
+        let reduction = operation.reduction.as_ref();
+        // The block is laid out as a run's is.
+        let scratch = (*scratch as usize).next_multiple_of(LINE);
+        let mut memory = None;
+        if let bytes @ 1.. = scratch + reduction.map_or(0, Reduction::scratch) {
+            memory = self.arena.allocate(bytes);
+            if memory.is_none() {
+                return Replayed::Not;
+            }
+        }
+        let block = memory.map_or(core::ptr::null_mut(), NonNull::as_ptr);
+        let buffers = [operation.input.base, operation.output.base, block, block.wrapping_add(scratch)];
+        let (context, tag) = (comm.context().for_collectives(), comm.next_tag(false));
+        let envelope = Envelope { context, tag, source: comm.rank() };
+        let replay = Replay { moves, buffers, reduction, envelope };
+
+        for (round, lap) in laps.iter().enumerate() {
+            let mut left = lap.own | lap.receives;
+            for (bit, own) in replay.each(lap.own) {
+                if !self.make::<PROBED>(&replay, own) {
+                    return replay.hand_over(round, left, memory);
+                }
+                left ^= bit;
+            }
+            while left != 0 {
+                if !self.receive_one::<PROBED>(&replay, &mut left, &mut tired) {
+                    return replay.hand_over(round, left, memory);
+                }
+            }
+        }
+        if let Some(memory) = memory {
+            // SAFETY: the block is this replay's own.
+            unsafe { self.arena.free(memory) };
+        }
+        Replayed::Wholly
+    }
+
+    /// Sends, or does local work. Returns false if a send cannot leave at once.
+    #[inline(always)]
+    fn make<const PROBED: bool>(&mut self, replay: &Replay, own: &Move) -> bool {
+        let (from, len) = (replay.at(own.from[0]), own.len);
+        match own.action {
+            Action::Send | Action::SendAgain => {
+                let to = Address { peer: own.peer, envelope: replay.envelope };
+                own.action == Action::SendAgain && self.repeat_short(&to, len.into())
+                    || self.send_short::<PROBED>(&to, &Buffer::contiguous(from, len.into()))
+            }
+            _ => {
+                // SAFETY: a recorded span lies within its buffer.
+                unsafe { self.take::<PROBED>(replay, own, from) };
+                true
+            }
+        }
+    }
+
+    /// Copies or reduces the bytes that a move works on.
+    #[inline(always)]
+    unsafe fn take<const PROBED: bool>(&self, replay: &Replay, taker: &Move, bytes: *const u8) {
+        let (with, into) = (replay.at(taker.from[1]).cast_const(), replay.at(taker.into));
+        let operands = match taker.action {
+            Action::Reduce | Action::RecvReduce(Order::ReceivedLeft) => Some([bytes, with]),
+            Action::RecvReduce(Order::ReceivedRight) => Some([with, bytes]),
+            _ => None,
+        };
+        let (len, scratch) = (taker.len as usize, replay.buffers[3]);
+        // SAFETY: the caller gives `len` readable bytes, the spans lie within their buffers, and the
+        // schedule keeps them the same or apart.
+        unsafe {
+            match (operands, replay.reduction) {
+                (None, _) => self.mover.copy::<PROBED>(into, bytes, len),
+                (Some(operands), Some(reduction)) => {
+                    self.mover.reduce::<PROBED>(reduction, operands, into, len, scratch);
+                }
+                (Some(_), None) => {}
+            }
+        }
+    }
+
+    /// Deals with one message, which may make one of the receives that are `left`. Returns false
+    /// if only a run can go on.
+    #[inline(always)]
+    fn receive_one<const PROBED: bool>(
+        &mut self,
+        replay: &Replay,
+        left: &mut u32,
+        tired: impl FnMut() -> bool,
+    ) -> bool {
+        if self.has_chores() | self.fault.is_some() {
+            return false;
+        }
+        if !self.unexpected.is_empty() {
+            match self.take_stored(replay, *left) {
+                None => return false,
+                Some(0) => {}
+                Some(made) => {
+                    *left ^= made;
+                    return true;
+                }
+            }
+        }
+        let Some(arrival) = self.await_packet::<PROBED>(tired) else { return false };
+        let Envelope { context, tag, .. } = replay.envelope;
+        if Packet::parse_short(arrival.header).is_some_and(|it| (it.context, it.tag) == (context, tag))
+            && let Some((bit, receive)) = replay.each(*left).find(|(_, it)| it.peer == arrival.peer)
+            && receive.len as usize == arrival.len
+        {
+            // SAFETY: the arrival has that many bytes, and is not yet released.
+            unsafe { self.take::<PROBED>(replay, receive, arrival.payload) };
+            self.transport.release(&arrival);
+            self.repay(arrival.peer, arrival.len as u64);
+            *left ^= bit;
+        } else {
+            self.handle(&arrival);
+        }
+        true
+    }
+
+    /// Makes the first receive whose message came early, and gives its bit, or 0 if there is none.
+    /// Gives `None` if that message is not simply the expected bytes.
+    #[inline(never)]
+    fn take_stored(&mut self, replay: &Replay, left: u32) -> Option<u32> {
+        for (bit, receive) in replay.each(left) {
+            let pattern = Pattern::of(receive.peer, &replay.envelope);
+            let Some(slot) = self.unexpected.find(&pattern) else { continue };
+            let message = &self.unexpected.messages[slot];
+            let Content::Stored { bytes, filled } = message.content else { return None };
+            if filled != message.size || filled != receive.len.into() {
+                return None;
+            }
+            self.unexpected.unlink(slot);
+            self.unexpected.messages.remove(slot);
+            // SAFETY: the block was the message's own, and has that many bytes.
+            unsafe {
+                self.take::<true>(replay, receive, bytes.as_ptr());
+                self.arena.free(bytes);
+            }
+            self.repay(receive.peer, filled);
+            return Some(bit);
+        }
+        Some(0)
+    }
+}
