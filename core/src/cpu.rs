@@ -1,4 +1,4 @@
-//! The vector instructions that this processor has, and that whoever booted it has switched on.
+//! The vector instructions that this processor has and may use, and a hint to its caches.
 
 use core::sync::atomic::{AtomicU8, Ordering};
 
@@ -27,6 +27,16 @@ impl Simd {
             KNOWN.store(best as u8, Ordering::Relaxed);
             best
         })
+    }
+}
+
+/// Starts to take a cache line from whichever core has it, so that a later write need not wait.
+#[inline(always)]
+pub(crate) fn prefetch_for_write<T>(_line: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint, and an x86-64 processor that does not know it does nothing.
+    unsafe {
+        core::arch::asm!("prefetchw [{}]", in(reg) _line, options(readonly, nostack, preserves_flags));
     }
 }
 

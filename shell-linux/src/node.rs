@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Instant;
 
 use rondo_core::seam::{Fetch, Key};
 use rondo_core::settings::Settings;
@@ -48,6 +49,7 @@ pub struct Node {
     identities: &'static [Identity],
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
+    epoch: Instant,
 }
 
 /// Maps the node's region: its front page, the identities, the rings, and the node buffers.
@@ -82,7 +84,7 @@ pub(crate) fn attach(
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
-    let node = Node { front, buffers, identities, readable: vec![None; ranks as usize] };
+    let node = Node { front, buffers, identities, readable: vec![None; ranks as usize], epoch: Instant::now() };
     let storage = memory::reserve(SharedMemory::<Node>::storage_bytes(&layout))
         .map_err(StartError::Memory)?;
     // SAFETY: every rank of the node attaches once, with the same settings, to this zeroed region.
@@ -160,6 +162,19 @@ impl Identity {
 unsafe impl Host for Node {
     fn wake(&self, _peer: u32, bell: &Bell) {
         Sleepers(&self.front.sleepers).wake(bell);
+    }
+
+    fn now(&self) -> Option<u64> {
+        Some(self.epoch.elapsed().as_nanos() as u64)
+    }
+
+    fn populate(&self, start: NonNull<u8>, len: usize) {
+        let skew = start.addr().get() % PAGE;
+        // SAFETY: the pages lie in the node's region, and the advice changes none of their bytes.
+        // If the kernel refuses it, they are mapped one by one as they are touched.
+        unsafe {
+            libc::madvise(start.as_ptr().sub(skew).cast(), len + skew, libc::MADV_POPULATE_WRITE)
+        };
     }
 
     fn is_mapped(&self, _peer: u32, start: *const u8, len: usize) -> bool {

@@ -1,6 +1,6 @@
 //! The one routine through which payload bytes move.
 //!
-//! It does not call `memcpy`, whose path changes at sizes that no user can see. Its own three
+//! It does not call `memcpy`, whose path changes at sizes that no user can see. Its own
 //! switch points are settings, and their defaults follow the processor.
 
 #[cfg_attr(not(all(target_arch = "x86_64", target_feature = "sse2")), path = "portable.rs")]
@@ -29,6 +29,7 @@ pub struct Copier {
     vector_min: usize,
     string_min: usize,
     stream_min: u64,
+    far_min: usize,
 }
 
 impl Default for Copier {
@@ -38,6 +39,7 @@ impl Default for Copier {
             vector_min: Protocol::default().copy_vector_min as usize,
             string_min: usize::MAX,
             stream_min: u64::MAX,
+            far_min: usize::MAX,
         }
     }
 }
@@ -52,6 +54,7 @@ impl Copier {
                 .or_else(machine::string_min)
                 .map_or(usize::MAX, |min| min as usize),
             stream_min: settings.copy_stream_min.or_else(machine::stream_min).unwrap_or(u64::MAX),
+            far_min: (settings.copy_far_min as usize).max(machine::VECTOR_MIN),
         }
     }
 
@@ -103,6 +106,19 @@ impl Copier {
                 self.copy_long(to, from, len, total)
             }
         }
+    }
+
+    /// Whether a fragment of `len` bytes is worth [`Copier::stream`] if its reader is far.
+    #[inline(always)]
+    pub(crate) fn suits_far(&self, len: usize) -> bool {
+        len >= self.far_min
+    }
+
+    /// As [`Copier::copy`] with [`Method::Stream`], for a length that [suits](Copier::suits_far).
+    #[inline(never)]
+    pub(crate) unsafe fn stream(&self, to: *mut u8, from: *const u8, len: usize) {
+        // SAFETY: the caller's contract, and `far_min` is at least `VECTOR_MIN`.
+        unsafe { machine::vectors::<true>(to, from, len) }
     }
 
     #[inline(never)]

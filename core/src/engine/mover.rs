@@ -7,7 +7,7 @@ use core::mem::MaybeUninit;
 use crate::buffer::Buffer;
 use crate::copy::Copier;
 use crate::op::Reduction;
-use crate::seam::{Phase, Probe};
+use crate::seam::{Header, Phase, Probe, Transport};
 
 /// The bytes at a time that pass between two buffers of which neither is contiguous.
 const BOUNCE: usize = 2048;
@@ -61,12 +61,40 @@ impl<P: Probe> Mover<P> {
         self.during::<PROBED>(Phase::Copy, || unsafe { self.copier.copy(to, from, len) });
     }
 
+    /// Sends `len` bytes of a buffer, from `offset`, as one packet if there is room.
+    ///
+    /// # Safety
+    /// The range is within the buffer, which is readable.
+    #[inline(always)]
+    pub(super) unsafe fn send<const PROBED: bool>(
+        &self,
+        transport: &mut impl Transport,
+        (peer, header): (u32, Header),
+        from: &Buffer,
+        offset: u64,
+        len: usize,
+    ) -> bool {
+        let mut far = false;
+        if self.copier.suits_far(len) {
+            self.during::<PROBED>(Phase::Copy, || far = transport.is_far(peer));
+        }
+        // SAFETY: the caller's contract, and the slot has `len` bytes.
+        transport.send(peer, header, len, |slot| unsafe {
+            match from.dense() {
+                Some(start) if far => self.during::<PROBED>(Phase::Copy, || {
+                    self.copier.stream(slot, start.add(offset as usize), len);
+                }),
+                _ => self.gather::<PROBED>(slot, from, offset, len),
+            }
+        })
+    }
+
     /// Packs `len` bytes of a buffer, from `offset`.
     ///
     /// # Safety
     /// The range is within the buffer, which is readable, and `to` is writable for `len` bytes.
     #[inline(always)]
-    pub(super) unsafe fn gather<const PROBED: bool>(
+    unsafe fn gather<const PROBED: bool>(
         &self,
         to: *mut u8,
         from: &Buffer,

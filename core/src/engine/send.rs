@@ -38,12 +38,9 @@ impl<S: Shell> Engine<S> {
         if !self.may_send_short(to.peer, buffer.len) {
             return false;
         }
-        let (header, len, mover) =
-            (Packet::Short(to.envelope).emit().0, buffer.len as usize, &self.mover);
-        // SAFETY: the slot has `len` bytes, and the buffer's owner keeps it readable.
-        let sent = self.transport.send(to.peer, header, len, |slot| unsafe {
-            mover.gather::<PROBED>(slot, buffer, 0, len)
-        });
+        let (head, len) = ((to.peer, Packet::Short(to.envelope).emit().0), buffer.len as usize);
+        // SAFETY: the buffer's owner keeps it readable.
+        let sent = unsafe { self.mover.send::<PROBED>(&mut self.transport, head, buffer, 0, len) };
         if sent {
             self.charge::<PROBED>(to.peer, buffer.len);
         }
@@ -155,12 +152,14 @@ impl<S: Shell> Engine<S> {
     /// Sends a request's next bytes, if there is room, and says whether they were its last.
     #[inline(never)]
     fn send_fragment(&mut self, peer: u32, slot: Slot<Request>, packet: Packet) -> Option<bool> {
-        let (request, mover) = (&mut self.requests[slot], &self.mover);
+        let (request, head) = (&mut self.requests[slot], (peer, packet.emit().0));
         let len =
             (request.wanted - request.moved).min(self.peers[peer].limits.fragment as u64) as usize;
-        // SAFETY: the slot has `len` bytes, and `wanted` is within the buffer.
-        let fill = |to| unsafe { mover.gather::<true>(to, &request.buffer, request.moved, len) };
-        self.transport.send(peer, packet.emit().0, len, fill).then(|| {
+        // SAFETY: `wanted` is within the buffer, which its owner keeps readable.
+        let sent = unsafe {
+            self.mover.send::<true>(&mut self.transport, head, &request.buffer, request.moved, len)
+        };
+        sent.then(|| {
             request.moved += len as u64;
             request.moved == request.wanted
         })

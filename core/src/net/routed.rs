@@ -192,6 +192,11 @@ unsafe impl<N: Transport, F: Transport> Transport for Routed<N, F> {
         }
     }
 
+    #[inline]
+    fn is_far(&mut self, peer: u32) -> bool {
+        route!(self.near, &mut self.far, is_far(peer))
+    }
+
     fn prepare_sleep(&mut self, wants_room: bool) {
         self.near.prepare_sleep(wants_room);
         if let Some(far) = &mut self.far {

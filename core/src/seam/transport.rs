@@ -85,6 +85,11 @@ pub unsafe trait Transport {
         false
     }
 
+    /// Whether `peer` would read a large slot sooner from memory than from this core's cache.
+    fn is_far(&mut self, _peer: u32) -> bool {
+        false
+    }
+
     /// This rank is about to sleep. If `wants_room`, the return of room to send must wake it.
     fn prepare_sleep(&mut self, _wants_room: bool) {}
 

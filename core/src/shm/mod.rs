@@ -8,6 +8,7 @@
 
 mod bell;
 mod bulk;
+mod distance;
 mod layout;
 #[cfg(all(test, loom))]
 mod model;
@@ -26,6 +27,7 @@ pub use layout::Layout;
 
 use self::atomic::{Ordering, fence};
 use self::bulk::Bulk;
+use self::distance::Distance;
 use self::layout::Control;
 use self::ring::{Consumer, Place, Producer};
 use self::watch::Watch;
@@ -43,6 +45,14 @@ use crate::store::{Lent, Region, bytes_for};
 pub unsafe trait Host {
     /// `peer` had announced a sleep on `bell`, which has just been rung: end the sleep.
     fn wake(&self, _peer: u32, _bell: &Bell) {}
+
+    /// A clock in nanoseconds, for timing one cache miss. Without one, no peer counts as far.
+    fn now(&self) -> Option<u64> {
+        None
+    }
+
+    /// This rank is about to use all of these shared bytes, which are cheaper to map in one go.
+    fn populate(&self, _start: NonNull<u8>, _len: usize) {}
 
     /// See [`Transport::is_mapped`].
     fn is_mapped(&self, _peer: u32, _start: *const u8, _len: usize) -> bool {
@@ -99,6 +109,7 @@ struct Pair {
     from: Consumer,
     control: NonNull<Control>,
     bulk: NonNull<u8>,
+    distance: Distance,
 }
 
 impl Pair {
@@ -119,6 +130,9 @@ pub struct SharedMemory<H> {
     /// Where the last payload lies in the bulk space, and its size.
     last: Option<(usize, usize)>,
     limits: Limits,
+    far_latency: Option<u32>,
+    /// The size of the bulk space, until it has been populated.
+    unpopulated: Option<usize>,
     host: H,
 }
 
@@ -153,6 +167,7 @@ impl<H: Host> SharedMemory<H> {
                 from: Consumer::new(layout.ring(shared, peer, rank)),
                 control: layout.control(shared, peer),
                 bulk: layout.bulk(shared, peer),
+                distance: Distance::default(),
             }
         });
         let pairs = pairs.ok_or(short)?;
@@ -164,6 +179,8 @@ impl<H: Host> SharedMemory<H> {
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
             limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),
+            far_latency: settings.far_latency,
+            unpopulated: Some(layout.chunks as usize * layout.chunk_bytes),
             host,
         })
     }
@@ -220,7 +237,13 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             return true;
         }
         let Some(offset) = self.bulk.claim(&mut self.pairs, peer, len) else { return false };
-        fill(self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset));
+        let bulk = self.pairs[self.rank].bulk;
+        // A rank that has filled one chunk will go round them all.
+        if let Some(len) = self.unpopulated.take_if(|_| offset >= self.limits.fragment) {
+            core::hint::cold_path();
+            self.host.populate(bulk, len);
+        }
+        fill(bulk.as_ptr().wrapping_add(offset));
         self.last = Some((offset, len));
         self.post_bulk(peer, header, offset, len);
         true
@@ -255,6 +278,12 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             self.post_bulk(peer, header, offset, len);
         }
         shared
+    }
+
+    #[inline]
+    fn is_far(&mut self, peer: u32) -> bool {
+        let Pair { to, distance, .. } = &mut self.pairs[peer];
+        self.far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
     }
 
     fn prepare_sleep(&mut self, wants_room: bool) {

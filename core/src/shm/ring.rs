@@ -8,10 +8,14 @@ use core::ptr::NonNull;
 
 use super::atomic::{AtomicU32, AtomicU64, Ordering};
 use super::layout::Apart;
+use crate::cpu::prefetch_for_write;
 use crate::seam::Header;
 
 /// The payload that fits in a cell.
 pub(super) const INLINE: usize = 40;
+/// The producer claims the line this many cells past its next one, which the consumer is not yet
+/// polling. In a stream of messages, the fence after each then has no miss to wait for.
+const AHEAD: u32 = 3;
 const IN_BULK: u64 = 1 << 63;
 
 #[derive(Default)]
@@ -71,8 +75,7 @@ impl Producer {
 
     #[inline(always)]
     pub(super) fn has_room(&mut self) -> bool {
-        self.position.wrapping_sub(self.consumed) <= self.ring.mask
-            || self.unread() <= self.ring.mask
+        self.known_unread() <= self.ring.mask || self.unread() <= self.ring.mask
     }
 
     /// How many published cells the consumer may still be using.
@@ -80,6 +83,12 @@ impl Producer {
     pub(super) fn unread(&mut self) -> u32 {
         // Pairs with the `Release` in `Consumer::release`.
         self.consumed = self.ring.cursor().load(Ordering::Acquire);
+        self.known_unread()
+    }
+
+    /// The same, without a look at the cursor.
+    #[inline(always)]
+    pub(super) fn known_unread(&self) -> u32 {
         self.position.wrapping_sub(self.consumed)
     }
 
@@ -105,6 +114,7 @@ impl Producer {
         // Pairs with the `Acquire` in `Consumer::is_ready`.
         cell.stamp.store(stamp, Ordering::Release);
         self.position = next;
+        prefetch_for_write(self.ring.cell(next.wrapping_add(AHEAD)));
     }
 }
 
