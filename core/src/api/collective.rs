@@ -70,7 +70,7 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
         operation: Operation,
     ) -> Result<(), Error> {
         // SAFETY: the collective ends before this returns.
-        self.runtime.as_call(name, || unsafe { self.runtime.collective(&self.inner, operation) })
+        self.runtime.as_call(name, || unsafe { self.runtime.collective(&self.inner, &operation) })
     }
 }
 

@@ -41,14 +41,15 @@ pub(super) struct Run {
 }
 
 /// A collective that a replay has begun.
-pub(crate) struct Handover {
-    pub(super) tag: u32,
+#[derive(Default)]
+pub(super) struct Handover {
+    pub tag: u32,
     /// The round that it stopped in, and a bit for each of its steps that is not done.
-    pub(super) round: usize,
-    pub(super) steps: u32,
+    pub round: usize,
+    pub steps: u32,
     /// See [`Run::served`] and [`Run::memory`].
-    pub(super) served: usize,
-    pub(super) memory: Option<NonNull<u8>>,
+    pub served: usize,
+    pub memory: Option<NonNull<u8>>,
 }
 
 /// The part of a run that its steps never touch.
@@ -108,7 +109,7 @@ impl<S: Shell> Engine<S> {
     pub(crate) fn start_collective(
         &mut self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
         tag: Option<u32>,
     ) -> Result<RequestId, Error> {
         self.start_run(comm, operation, tag, None)
@@ -119,10 +120,10 @@ impl<S: Shell> Engine<S> {
     pub(crate) fn take_over(
         &mut self,
         comm: &Communicator,
-        operation: Operation,
-        handover: &Handover,
+        operation: &Operation,
     ) -> Result<RequestId, Error> {
-        self.start_run(comm, operation, Some(handover.tag), Some(handover))
+        let handover = core::mem::take(&mut self.handover);
+        self.start_run(comm, operation, Some(handover.tag), Some(&handover))
             .inspect_err(|fault| self.fault = Some(*fault))
     }
 
@@ -130,7 +131,7 @@ impl<S: Shell> Engine<S> {
     fn start_run(
         &mut self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
         tag: Option<u32>,
         handover: Option<&Handover>,
     ) -> Result<RequestId, Error> {
@@ -154,7 +155,7 @@ impl<S: Shell> Engine<S> {
         // SAFETY: the block is fresh, and fits a run.
         unsafe {
             run.write(Run {
-                operation,
+                operation: operation.clone(),
                 comm: comm.clone(),
                 envelope,
                 request,
@@ -384,7 +385,13 @@ impl<S: Shell> Engine<S> {
         if let Some(reduction) = &run.operation.reduction {
             // SAFETY: the caller gives `len` packed bytes of each, and the run has the scratch.
             unsafe {
-                self.mover.reduce::<true>(reduction, operands, out, len as usize, run.reduction_scratch)
+                self.mover.reduce::<true>(
+                    reduction,
+                    operands,
+                    out,
+                    len as usize,
+                    run.reduction_scratch,
+                )
             };
         }
     }
@@ -404,7 +411,11 @@ impl<S: Shell> Engine<S> {
         // buffer, and the caller gives `len` readable bytes.
         unsafe {
             if let Some(stage) = operand.stage {
-                self.mover.copy::<true>(stage.as_ptr().wrapping_add(offset as usize), from, len as usize);
+                self.mover.copy::<true>(
+                    stage.as_ptr().wrapping_add(offset as usize),
+                    from,
+                    len as usize,
+                );
                 if len == 0 || offset + len < request.size.min(request.buffer.len) {
                     return;
                 }

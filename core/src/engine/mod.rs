@@ -33,6 +33,7 @@ pub use request::{MessageId, RequestId, Status};
 pub use route::Route;
 pub(crate) use send::Address;
 
+use self::execute::Handover;
 use self::matching::{Posted, Unexpected};
 use self::peer::Peer;
 use self::recording::Recordings;
@@ -60,6 +61,8 @@ pub(crate) struct Engine<S: Shell> {
     fetching: u32,
     /// A packet that has been received and is about to be handled, within one call.
     early: Option<Arrival>,
+    /// Where a replay has stopped, until a run takes over within the same call.
+    handover: Handover,
     /// Counts the announcements of a sleep, and a probe that has failed since the last one.
     sleeps: u32,
     probing: Option<Pattern>,
@@ -113,6 +116,7 @@ impl<S: Shell> Engine<S> {
             ready: List::EMPTY,
             fetching: 0,
             early: None,
+            handover: Handover::default(),
             sleeps: 1,
             probing: None,
             fault: None,

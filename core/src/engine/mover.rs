@@ -8,6 +8,7 @@ use crate::buffer::Buffer;
 use crate::copy::Copier;
 use crate::op::Reduction;
 use crate::seam::{Header, Phase, Probe, Transport};
+use crate::settings::Protocol;
 
 /// The bytes at a time that pass between two buffers of which neither is contiguous.
 const BOUNCE: usize = 2048;
@@ -15,13 +16,16 @@ const BOUNCE: usize = 2048;
 #[derive(Clone, Copy)]
 pub(crate) struct Mover<P> {
     copier: Copier,
+    /// A longer payload is sent by a call, which keeps the inlined path short.
+    inline_limit: usize,
     probe: P,
     active: bool,
 }
 
 impl<P: Probe> Mover<P> {
-    pub(crate) fn new(copier: Copier, probe: P) -> Self {
-        Self { copier, active: probe.is_active(), probe }
+    pub(crate) fn new(settings: &Protocol, probe: P) -> Self {
+        let (copier, inline_limit) = (Copier::new(settings), settings.inline_limit as usize);
+        Self { copier, inline_limit, active: probe.is_active(), probe }
     }
 
     /// The probe, if it wants to hear anything.
@@ -47,10 +51,11 @@ impl<P: Probe> Mover<P> {
     }
 
     #[inline(always)]
-    fn during<const PROBED: bool>(&self, phase: Phase, work: impl FnOnce()) {
+    fn during<const PROBED: bool, R>(&self, phase: Phase, work: impl FnOnce() -> R) -> R {
         self.enter::<PROBED>(phase);
-        work();
+        let result = work();
         self.enter::<PROBED>(Phase::Protocol);
+        result
     }
 
     /// # Safety
@@ -58,7 +63,11 @@ impl<P: Probe> Mover<P> {
     #[inline(always)]
     pub(super) unsafe fn copy<const PROBED: bool>(&self, to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED>(Phase::Copy, || unsafe { self.copier.copy(to, from, len) });
+        self.during::<PROBED, _>(
+            Phase::Copy,
+            #[inline(always)]
+            || unsafe { self.copier.copy(to, from, len) },
+        );
     }
 
     /// Sends `len` bytes of a buffer, from `offset`, as one packet if there is room.
@@ -74,19 +83,41 @@ impl<P: Probe> Mover<P> {
         offset: u64,
         len: usize,
     ) -> bool {
-        let mut far = false;
-        if self.copier.suits_far(len) {
-            self.during::<PROBED>(Phase::Copy, || far = transport.is_far(peer));
-        }
         // SAFETY: the caller's contract, and the slot has `len` bytes.
-        transport.send(peer, header, len, |slot| unsafe {
+        unsafe {
             match from.dense() {
-                Some(start) if far => self.during::<PROBED>(Phase::Copy, || {
-                    self.copier.stream(slot, start.add(offset as usize), len);
-                }),
-                _ => self.gather::<PROBED>(slot, from, offset, len),
+                Some(start) if len <= self.inline_limit => transport.send(
+                    peer,
+                    header,
+                    len,
+                    #[inline(always)]
+                    |slot| self.copy::<PROBED>(slot, start.wrapping_add(offset as usize), len),
+                ),
+                _ => self.send_long(transport, (peer, header), from, offset, len),
             }
-        })
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn send_long(
+        &self,
+        transport: &mut impl Transport,
+        (peer, header): (u32, Header),
+        from: &Buffer,
+        offset: u64,
+        len: usize,
+    ) -> bool {
+        let streamed = self.during::<true, _>(Phase::Copy, || {
+            from.dense().filter(|_| self.copier.suits_far(len) && transport.is_far(peer))
+        });
+        // SAFETY: as for `send`, and a range that is streamed suits.
+        let fill = |slot| unsafe {
+            match streamed {
+                Some(start) => self.copier.stream(slot, start.add(offset as usize), len),
+                None => self.pack(slot, from, offset, len),
+            }
+        };
+        transport.send(peer, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)))
     }
 
     /// Packs `len` bytes of a buffer, from `offset`.
@@ -94,20 +125,20 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// The range is within the buffer, which is readable, and `to` is writable for `len` bytes.
     #[inline(always)]
-    unsafe fn gather<const PROBED: bool>(
-        &self,
-        to: *mut u8,
-        from: &Buffer,
-        offset: u64,
-        len: usize,
-    ) {
+    unsafe fn gather(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED>(Phase::Copy, || unsafe {
+        self.during::<true, _>(Phase::Copy, || unsafe { self.pack(to, from, offset, len) });
+    }
+
+    #[inline(always)]
+    unsafe fn pack(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
+        // SAFETY: as for `gather`.
+        unsafe {
             match &from.layout {
                 None => self.copier.copy(to, from.base.wrapping_add(offset as usize), len),
                 Some(layout) => layout.pack(from.base, from.start + offset, to, len, &self.copier),
             }
-        });
+        }
     }
 
     /// Unpacks `len` bytes into a buffer, from `offset`, as part of a message of `total` bytes.
@@ -124,14 +155,20 @@ impl<P: Probe> Mover<P> {
         total: u64,
     ) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED>(Phase::Copy, || unsafe {
-            match &to.layout {
-                None => {
-                    self.copier.deliver(to.base.wrapping_add(offset as usize), from, len, total)
+        self.during::<PROBED, _>(
+            Phase::Copy,
+            #[inline(always)]
+            || unsafe {
+                match &to.layout {
+                    None => {
+                        self.copier.deliver(to.base.wrapping_add(offset as usize), from, len, total)
+                    }
+                    Some(layout) => {
+                        layout.unpack(to.base, to.start + offset, from, len, &self.copier)
+                    }
                 }
-                Some(layout) => layout.unpack(to.base, to.start + offset, from, len, &self.copier),
-            }
-        });
+            },
+        );
     }
 
     /// Copies as much of one buffer as fits in another.
@@ -146,7 +183,7 @@ impl<P: Probe> Mover<P> {
             match (to.dense(), from.dense()) {
                 (Some(to), Some(from)) if to == from => {}
                 (_, Some(from)) => self.scatter::<true>(to, 0, from, len as usize, len),
-                (Some(to), None) => self.gather::<true>(to, from, 0, len as usize),
+                (Some(to), None) => self.gather(to, from, 0, len as usize),
                 (None, None) => self.bounce(to, from, len),
             }
         }
@@ -159,7 +196,7 @@ impl<P: Probe> Mover<P> {
             let len = (total - offset).min(BOUNCE as u64) as usize;
             // SAFETY: both buffers have `total` bytes, and the piece is written before it is read.
             unsafe {
-                self.gather::<true>(piece.as_mut_ptr().cast(), from, offset, len);
+                self.gather(piece.as_mut_ptr().cast(), from, offset, len);
                 self.scatter::<true>(to, offset, piece.as_ptr().cast(), len, 0);
             }
         }
@@ -177,8 +214,10 @@ impl<P: Probe> Mover<P> {
         scratch: *mut u8,
     ) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED>(Phase::Reduce, || unsafe {
-            reduction.apply(left, right, out, len, scratch)
-        });
+        self.during::<PROBED, _>(
+            Phase::Reduce,
+            #[inline(always)]
+            || unsafe { reduction.apply(left, right, out, len, scratch) },
+        );
     }
 }

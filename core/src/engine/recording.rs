@@ -8,41 +8,47 @@ use core::ptr::NonNull;
 use super::operation::{Operation, Root};
 use super::peer::Peer;
 use crate::communicator::Communicator;
-use crate::schedule::{
-    Call, Collective, MAX_STEPS, Order, Place, Plan, Round, Schedule, Span, Step,
-};
+use crate::schedule::{Call, MAX_STEPS, Order, Place, Plan, Round, Schedule, Span, Step};
 use crate::settings::Collectives;
 use crate::store::{Lent, Region, bytes_for};
 
-/// Everything that a call's schedule depends on, and the sizes of its buffers.
+/// Everything that a call's schedule depends on, and the sizes of its buffers, packed so that it is
+/// quick to compare.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Shape {
     comm: u64,
-    bytes: u64,
-    lens: [u64; 2],
-    element: u64,
-    root: Root,
-    collective: Collective,
-    in_place: bool,
-    commutative: bool,
+    /// The bytes, and above them the size of an element.
+    sizes: u64,
+    /// The root, and above it the collective and two flags.
+    kind: u64,
+    input: u64,
+    output: u64,
 }
 
-/// The start of a span: the input, output or scratch by number, and an offset.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Spot {
-    pub buffer: u8,
-    pub offset: u32,
+/// The start of a span: the input, output or scratch by number in the top bits, and an offset.
+#[derive(Clone, Copy)]
+pub(super) struct Spot(u32);
+
+impl Spot {
+    const OFFSET_BITS: u32 = 30;
+
+    #[inline(always)]
+    pub(super) fn among(self, buffers: &[*mut u8; 4]) -> *mut u8 {
+        let (buffer, offset) = (self.0 >> Self::OFFSET_BITS, self.0 % (1 << Self::OFFSET_BITS));
+        buffers[buffer as usize].wrapping_add(offset as usize)
+    }
 }
 
+/// What a move does with its bytes, which come from a peer if it is among a round's receives.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Action {
     Send,
     /// Sends the bytes of the move before, which has the same step.
     SendAgain,
     Copy,
-    Reduce,
-    Recv,
-    RecvReduce(Order),
+    /// Reduces them as the left operand.
+    ReduceLeft,
+    ReduceRight,
 }
 
 /// A step, or one of the sends of a step that has many.
@@ -54,7 +60,9 @@ pub(super) struct Move {
     /// A world rank.
     pub peer: u32,
     pub len: u32,
-    pub from: [Spot; 2],
+    pub from: Spot,
+    /// The other operand of a reduction.
+    pub with: Spot,
     pub into: Spot,
 }
 
@@ -95,7 +103,7 @@ impl Recordings {
     }
 
     pub(super) fn new(region: &mut Region, settings: &Collectives) -> Option<Self> {
-        let too_large = settings.replay_limit.map_or(0, |limit| limit.saturating_add(1));
+        let too_large = settings.replay_limit.map_or(0, |limit| limit.min(u32::MAX.into()) + 1);
         Some(Self { entries: region.take_array(ENTRIES)?, filled: 0, too_large, serials: 0 })
     }
 
@@ -107,46 +115,51 @@ impl Recordings {
         operation: &Operation,
         record: impl FnOnce() -> Option<Recording>,
     ) -> Option<NonNull<Recording>> {
-        let Operation { collective, root, bytes, in_place, input, output, .. } = operation;
-        if *bytes >= self.too_large
+        let Operation { bytes, ref input, ref output, .. } = *operation;
+        let Root::Rank(root) = operation.root else { return None };
+        if bytes >= self.too_large
             || input.layout.is_some() | output.layout.is_some()
-            || operation.tables.is_some() | operation.remote_bytes.is_some_and(|n| n != *bytes)
+            || operation.tables.is_some() | operation.remote_bytes.is_some()
         {
             return None;
         }
-        let reduction = operation.reduction.as_ref();
+        let (element, commutative) = operation
+            .reduction
+            .as_ref()
+            .map_or((1, true), |it| (it.element(), it.is_commutative()));
+        let kind = (operation.collective as u64) << 2
+            | u64::from(operation.in_place) << 1
+            | u64::from(commutative);
         let shape = Shape {
             comm: comm.serial(&mut self.serials),
-            bytes: *bytes,
-            lens: [input.len, output.len],
-            element: reduction.map_or(1, |reduction| reduction.element()),
-            root: *root,
-            collective: *collective,
-            in_place: *in_place,
-            commutative: reduction.is_none_or(|reduction| reduction.is_commutative()),
+            sizes: bytes | element << 32,
+            kind: u64::from(root) | kind << 32,
+            input: input.len,
+            output: output.len,
         };
-        let index = shape.hash() % ENTRIES;
+        // The roots of one call follow each other, so a rotating root does not evict its own.
+        let hash = (shape.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
+        let index = (hash as usize + root as usize) % ENTRIES;
         // SAFETY: the index is within the table, and an entry is read only once it is filled.
         unsafe {
             let mut entry = self.entries.add(index);
             if self.filled >> index & 1 == 0 || entry.as_ref().0 != shape {
-                core::hint::cold_path();
-                entry.write((shape, record()));
+                Self::fill(entry, shape, record);
                 self.filled |= 1 << index;
             }
             entry.as_mut().1.as_mut().map(NonNull::from)
         }
     }
-}
 
-impl Shape {
-    /// The roots of one call follow each other, so a rotating root does not evict its own.
-    #[inline(always)]
-    fn hash(&self) -> usize {
-        let kind = self.collective as u64 * 2 + u64::from(self.in_place);
-        let word = (self.comm << 32 ^ self.bytes << 6 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let root = if let Root::Rank(root) = self.root { root } else { 0 };
-        (word >> 58) as usize + root as usize
+    #[cold]
+    #[inline(never)]
+    unsafe fn fill(
+        entry: NonNull<Entry>,
+        shape: Shape,
+        record: impl FnOnce() -> Option<Recording>,
+    ) {
+        // SAFETY: the caller gives an entry of the table.
+        unsafe { entry.write((shape, record())) }
     }
 }
 
@@ -161,7 +174,6 @@ pub(super) struct Recorder<'a> {
 impl Recorder<'_> {
     /// Gives `None` unless the whole schedule fits, each of its messages is one eager packet, and
     /// no span is cut short.
-    #[inline(never)]
     pub(super) fn record(&self, mut plan: Plan) -> Option<Recording> {
         let mut recording = Recording { scratch: plan.scratch(&self.call), ..Recording::default() };
         let mut round = Round::new();
@@ -184,10 +196,10 @@ impl Recorder<'_> {
             if rank.is_some() && len > self.peers[peer].short {
                 return None;
             }
-            let [left, right, into] = spans.map(|span| self.spot(span, len, scratch));
-            let (len, from, into) = (len.try_into().ok()?, [left?, right?], into?);
-            recording.moves.push(Move { action, step: index, peer, len, from, into }).ok()?;
-            let receives = matches!(action, Action::Recv | Action::RecvReduce(_));
+            let [from, with, into] = spans.map(|span| self.spot(span, len, scratch));
+            let (len, from, with, into) = (len.try_into().ok()?, from?, with?, into?);
+            recording.moves.push(Move { action, step: index, peer, len, from, with, into }).ok()?;
+            let receives = matches!(step, Step::Recv { .. } | Step::RecvReduce { .. });
             *if receives { &mut lap.receives } else { &mut lap.own } |=
                 1 << (recording.moves.len() - 1);
             Some(())
@@ -197,14 +209,22 @@ impl Recorder<'_> {
             Step::Send { to, from, .. } => push(Action::Send, Some(to), [from; 3]),
             Step::SendMany { to, from } => {
                 to.ranks(&self.call).enumerate().try_for_each(|(nth, to)| {
-                    push(if nth == 0 { Action::Send } else { Action::SendAgain }, Some(to), [from; 3])
+                    push(
+                        if nth == 0 { Action::Send } else { Action::SendAgain },
+                        Some(to),
+                        [from; 3],
+                    )
                 })
             }
-            Step::Recv { from, into } => push(Action::Recv, Some(from), [into; 3]),
+            Step::Recv { from, into } => push(Action::Copy, Some(from), [into; 3]),
             Step::RecvReduce { from, with, into, order } => {
-                push(Action::RecvReduce(order), Some(from), [with, with, into])
+                let left = order == Order::ReceivedLeft;
+                let action = if left { Action::ReduceLeft } else { Action::ReduceRight };
+                push(action, Some(from), [with, with, into])
             }
-            Step::Reduce { left, right, into } => push(Action::Reduce, None, [left, right, into]),
+            Step::Reduce { left, right, into } => {
+                push(Action::ReduceLeft, None, [left, right, into])
+            }
             Step::Copy { from, into } => push(Action::Copy, None, [from, from, into]),
         }
     }
@@ -217,8 +237,7 @@ impl Recorder<'_> {
             Place::Scratch => (2, scratch),
             Place::InputBlock(_) | Place::OutputBlock(_) => return None,
         };
-        let offset = span.offset.try_into().ok()?;
-        (span.len == len && len <= room.saturating_sub(span.offset))
-            .then_some(Spot { buffer, offset })
+        let fits = len <= room.saturating_sub(span.offset) && span.offset < 1 << Spot::OFFSET_BITS;
+        (fits && span.len == len).then_some(Spot(buffer << Spot::OFFSET_BITS | span.offset as u32))
     }
 }

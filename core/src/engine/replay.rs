@@ -4,6 +4,7 @@
 //! A replay sends the packets that a run would, so ranks need not agree on using one. When it cannot
 //! go on at once, a run takes over from where it stopped.
 
+use core::num::NonZero;
 use core::ptr::NonNull;
 
 use super::Engine;
@@ -16,7 +17,7 @@ use super::send::Address;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::op::Reduction;
-use crate::schedule::{Order, Plan};
+use crate::schedule::Plan;
 use crate::seam::{Shell, Transport};
 use crate::store::LINE;
 
@@ -24,7 +25,8 @@ use crate::store::LINE;
 pub(crate) enum Replayed {
     /// It has done nothing, and taken no tag.
     Not,
-    Partly(Handover),
+    /// [`Engine::take_over`] must follow.
+    Partly,
     Wholly,
 }
 
@@ -40,31 +42,38 @@ struct Replay<'a> {
 impl Replay<'_> {
     #[inline(always)]
     fn at(&self, spot: Spot) -> *mut u8 {
-        self.buffers[usize::from(spot.buffer) % 4].wrapping_add(spot.offset as usize)
+        spot.among(&self.buffers)
     }
 
     /// The moves whose bits are set, each with its bit.
     #[inline(always)]
     fn each(&self, mut bits: u32) -> impl Iterator<Item = (u32, &Move)> {
         core::iter::from_fn(move || {
-            let bit = bits & bits.wrapping_neg();
-            bits ^= bit;
-            Some((bit, self.moves.get(bit.trailing_zeros() as usize)?))
+            let index = NonZero::new(bits)?.trailing_zeros();
+            bits &= bits - 1;
+            Some((1 << index, &self.moves[index as usize]))
         })
     }
 
     /// The state of a replay that stops in round `round` with the moves `left` not made.
     #[cold]
-    fn hand_over(&self, round: usize, left: u32, memory: Option<NonNull<u8>>) -> Replayed {
+    fn stop(&self, round: usize, left: u32) -> Handover {
         let steps = self.each(left).fold(0, |steps, (_, next)| steps | 1 << next.step);
         let mut served = 0;
-        if let Some((bit, Move { action: Action::SendAgain, .. })) =
-            self.each(left).find(|(_, next)| matches!(next.action, Action::Send | Action::SendAgain))
+        if let Some((bit, Move { action: Action::SendAgain, .. })) = self
+            .each(left)
+            .find(|(_, next)| matches!(next.action, Action::Send | Action::SendAgain))
         {
             let before = self.moves[..bit.trailing_zeros() as usize].iter().rev();
             served = 1 + before.take_while(|made| made.action == Action::SendAgain).count();
         }
-        Replayed::Partly(Handover { tag: self.envelope.tag, round, steps, served, memory })
+        Handover {
+            tag: self.envelope.tag,
+            round,
+            steps,
+            served,
+            memory: NonNull::new(self.buffers[2]),
+        }
     }
 }
 
@@ -98,7 +107,8 @@ impl<S: Shell> Engine<S> {
             }
         }
         let block = memory.map_or(core::ptr::null_mut(), NonNull::as_ptr);
-        let buffers = [operation.input.base, operation.output.base, block, block.wrapping_add(scratch)];
+        let buffers =
+            [operation.input.base, operation.output.base, block, block.wrapping_add(scratch)];
         let (context, tag) = (comm.context().for_collectives(), comm.next_tag(false));
         let envelope = Envelope { context, tag, source: comm.rank() };
         let replay = Replay { moves, buffers, reduction, envelope };
@@ -107,13 +117,15 @@ impl<S: Shell> Engine<S> {
             let mut left = lap.own | lap.receives;
             for (bit, own) in replay.each(lap.own) {
                 if !self.make::<PROBED>(&replay, own) {
-                    return replay.hand_over(round, left, memory);
+                    self.handover = replay.stop(round, left);
+                    return Replayed::Partly;
                 }
                 left ^= bit;
             }
             while left != 0 {
                 if !self.receive_one::<PROBED>(&replay, &mut left, &mut tired) {
-                    return replay.hand_over(round, left, memory);
+                    self.handover = replay.stop(round, left);
+                    return Replayed::Partly;
                 }
             }
         }
@@ -127,14 +139,14 @@ impl<S: Shell> Engine<S> {
     /// Sends, or does local work. Returns false if a send cannot leave at once.
     #[inline(always)]
     fn make<const PROBED: bool>(&mut self, replay: &Replay, own: &Move) -> bool {
-        let (from, len) = (replay.at(own.from[0]), own.len);
+        let (from, len) = (replay.at(own.from), own.len);
         match own.action {
             Action::Send | Action::SendAgain => {
                 let to = Address { peer: own.peer, envelope: replay.envelope };
                 own.action == Action::SendAgain && self.repeat_short(&to, len.into())
                     || self.send_short::<PROBED>(&to, &Buffer::contiguous(from, len.into()))
             }
-            _ => {
+            Action::Copy | Action::ReduceLeft | Action::ReduceRight => {
                 // SAFETY: a recorded span lies within its buffer.
                 unsafe { self.take::<PROBED>(replay, own, from) };
                 true
@@ -145,24 +157,33 @@ impl<S: Shell> Engine<S> {
     /// Copies or reduces the bytes that a move works on.
     #[inline(always)]
     unsafe fn take<const PROBED: bool>(&self, replay: &Replay, taker: &Move, bytes: *const u8) {
-        let (with, into) = (replay.at(taker.from[1]).cast_const(), replay.at(taker.into));
-        let operands = match taker.action {
-            Action::Reduce | Action::RecvReduce(Order::ReceivedLeft) => Some([bytes, with]),
-            Action::RecvReduce(Order::ReceivedRight) => Some([with, bytes]),
-            _ => None,
-        };
-        let (len, scratch) = (taker.len as usize, replay.buffers[3]);
-        // SAFETY: the caller gives `len` readable bytes, the spans lie within their buffers, and the
-        // schedule keeps them the same or apart.
+        // SAFETY: the caller gives as many readable bytes as the move has, its spans lie within
+        // their buffers, and the schedule keeps them the same or apart.
         unsafe {
-            match (operands, replay.reduction) {
-                (None, _) => self.mover.copy::<PROBED>(into, bytes, len),
-                (Some(operands), Some(reduction)) => {
-                    self.mover.reduce::<PROBED>(reduction, operands, into, len, scratch);
+            match taker.action {
+                Action::Copy => {
+                    self.mover.copy::<PROBED>(replay.at(taker.into), bytes, taker.len as usize)
                 }
-                (Some(_), None) => {}
+                _ => self.reduce_into::<PROBED>(replay, taker, bytes),
             }
         }
+    }
+
+    /// Not inlined, or every replay would begin by loading the parts of a reduction.
+    #[inline(never)]
+    unsafe fn reduce_into<const PROBED: bool>(
+        &self,
+        replay: &Replay,
+        taker: &Move,
+        bytes: *const u8,
+    ) {
+        let Some(reduction) = replay.reduction else { return };
+        let (with, into) = (replay.at(taker.with).cast_const(), replay.at(taker.into));
+        let operands =
+            if taker.action == Action::ReduceLeft { [bytes, with] } else { [with, bytes] };
+        let (len, scratch) = (taker.len as usize, replay.buffers[3]);
+        // SAFETY: as for `take`.
+        unsafe { self.mover.reduce::<PROBED>(reduction, operands, into, len, scratch) };
     }
 
     /// Deals with one message, which may make one of the receives that are `left`. Returns false
@@ -178,6 +199,7 @@ impl<S: Shell> Engine<S> {
             return false;
         }
         if !self.unexpected.is_empty() {
+            core::hint::cold_path();
             match self.take_stored(replay, *left) {
                 None => return false,
                 Some(0) => {}
@@ -189,7 +211,8 @@ impl<S: Shell> Engine<S> {
         }
         let Some(arrival) = self.await_packet::<PROBED>(tired) else { return false };
         let Envelope { context, tag, .. } = replay.envelope;
-        if Packet::parse_short(arrival.header).is_some_and(|it| (it.context, it.tag) == (context, tag))
+        if Packet::parse_short(arrival.header)
+            .is_some_and(|it| (it.context, it.tag) == (context, tag))
             && let Some((bit, receive)) = replay.each(*left).find(|(_, it)| it.peer == arrival.peer)
             && receive.len as usize == arrival.len
         {
@@ -199,7 +222,8 @@ impl<S: Shell> Engine<S> {
             self.repay(arrival.peer, arrival.len as u64);
             *left ^= bit;
         } else {
-            self.handle(&arrival);
+            core::hint::cold_path();
+            self.handle(&{ arrival });
         }
         true
     }

@@ -3,7 +3,7 @@
 use super::guard::Mode;
 use super::{Communicator, Operation, RequestId, Runtime};
 use crate::Error;
-use crate::engine::{Engine, Form, Replayed};
+use crate::engine::{Form, Replayed};
 use crate::schedule::Collective;
 use crate::seam::{Idle, Shell, Waiter};
 
@@ -33,7 +33,7 @@ impl<S: Shell> Runtime<S> {
     pub unsafe fn icollective(
         &self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
     ) -> Result<RequestId, Error> {
         self.launch(comm, operation, Form::NonBlocking)
     }
@@ -46,10 +46,10 @@ impl<S: Shell> Runtime<S> {
     pub unsafe fn collective(
         &self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
     ) -> Result<(), Error> {
         let mut idle = Idle::default();
-        match self.replay::<false>(Mode::empty(), comm, &operation, &mut idle) {
+        match self.replay::<false>(Mode::empty(), comm, operation, &mut idle) {
             Replayed::Wholly => Ok(()),
             replayed => self.run(comm, operation, replayed, idle),
         }
@@ -63,10 +63,13 @@ impl<S: Shell> Runtime<S> {
         operation: &Operation,
         idle: &mut Idle,
     ) -> Replayed {
-        let replay = |engine: &mut Engine<S>| {
-            engine.replay::<PROBED>(comm, operation, || self.waiter.pause(idle))
-        };
-        self.guard.enter_if(mode, replay).unwrap_or(Replayed::Not)
+        self.guard
+            .enter_if(
+                mode,
+                #[inline(always)]
+                |engine| engine.replay::<PROBED>(comm, operation, || self.waiter.pause(idle)),
+            )
+            .unwrap_or(Replayed::Not)
     }
 
     /// Runs what a replay has left of a blocking collective.
@@ -74,21 +77,19 @@ impl<S: Shell> Runtime<S> {
     fn run(
         &self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
         mut replayed: Replayed,
         mut idle: Idle,
     ) -> Result<(), Error> {
         // A profile has to show the path that the program takes without one.
         if self.guard.mode() == Mode::PROBED {
             self.sized(operation.bytes);
-            replayed = self.replay::<true>(Mode::PROBED, comm, &operation, &mut idle);
+            replayed = self.replay::<true>(Mode::PROBED, comm, operation, &mut idle);
         }
         let request = match replayed {
             Replayed::Wholly => return Ok(()),
             Replayed::Not => self.launch(comm, operation, Form::Blocking)?,
-            Replayed::Partly(handover) => {
-                self.enter(|engine| engine.take_over(comm, operation, &handover))?
-            }
+            Replayed::Partly => self.enter(|engine| engine.take_over(comm, operation))?,
         };
         self.wait_from(request, idle)?.check().map(drop)
     }
@@ -98,11 +99,7 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// As for [`Runtime::icollective`].
     pub unsafe fn start(&self, persistent: &Persistent) -> Result<RequestId, Error> {
-        self.launch(
-            &persistent.comm,
-            persistent.operation.clone(),
-            Form::Persistent(persistent.tag),
-        )
+        self.launch(&persistent.comm, &persistent.operation, Form::Persistent(persistent.tag))
     }
 
     /// Waits for all ranks to finish. It has the last of the persistent tags, so that a rank that
@@ -122,11 +119,11 @@ impl<S: Shell> Runtime<S> {
     fn launch(
         &self,
         comm: &Communicator,
-        operation: Operation,
+        operation: &Operation,
         form: Form,
     ) -> Result<RequestId, Error> {
         if self.guard.mode().contains(Mode::CHECKED) {
-            self.check(comm, &operation, form)?;
+            self.check(comm, operation, form)?;
         }
         let tag = if let Form::Persistent(tag) = form { Some(tag) } else { None };
         self.sized(operation.bytes);
@@ -141,7 +138,7 @@ impl<S: Shell> Runtime<S> {
         if let Form::Blocking = form {
             self.wait_for(Idle::default(), |engine| Ok(engine.has_checked(comm).then_some(())))?;
             let barrier = Operation::new(Collective::Barrier, 0);
-            self.wait(self.enter(|engine| engine.start_collective(comm, barrier, None))?)?;
+            self.wait(self.enter(|engine| engine.start_collective(comm, &barrier, None))?)?;
         }
         Ok(())
     }

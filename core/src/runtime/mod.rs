@@ -24,7 +24,6 @@ pub use crate::engine::{Awaits, MessageId, Mismatch, Operation, Pending, Request
 pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;
-use crate::copy::Copier;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::schedule::virtual_node;
 use crate::seam::{Probe, Shell};
@@ -91,7 +90,7 @@ impl<S: Shell> Runtime<S> {
         }
         let short = Error::NoStorage { needed: Self::storage_bytes(&settings.memory, size) as u64 };
         let heap = Heap::new(storage.take(lendable(settings.memory.object_memory)).ok_or(short)?)?;
-        let mover = Mover::new(Copier::new(&settings.protocol), probe);
+        let mover = Mover::new(&settings.protocol, probe);
         let engine =
             Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;
 

@@ -4,7 +4,7 @@
 
 use super::guard::Mode;
 use super::{Buffer, Communicator, MessageId, RequestId, Runtime};
-use crate::engine::{ANY, Address, Engine, Envelope, Manner, Pattern};
+use crate::engine::{ANY, Address, Envelope, Manner, Pattern};
 use crate::seam::{Idle, Shell, Waiter};
 use crate::{Error, Status, Tag};
 
@@ -45,11 +45,20 @@ impl<S: Shell> Runtime<S> {
         mode: SendMode,
     ) -> Result<RequestId, Error> {
         let to = address(comm, to, tag)?;
-        let short = |engine: &mut Engine<S>| engine.send_short::<false>(&to, buffer);
-        if mode == SendMode::Standard && self.guard.enter_if(Mode::empty(), short) == Some(true) {
+        if mode == SendMode::Standard && self.send_short(&to, buffer) {
             return Ok(RequestId::COMPLETE);
         }
         self.start_send(to, buffer, mode)
+    }
+
+    #[inline(always)]
+    fn send_short(&self, to: &Address, buffer: &Buffer) -> bool {
+        let sent = self.guard.enter_if(
+            Mode::empty(),
+            #[inline(always)]
+            |engine| engine.send_short::<false>(to, buffer),
+        );
+        sent == Some(true)
     }
 
     #[inline(never)]
@@ -124,9 +133,11 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         idle: &mut Idle,
     ) -> Option<Status> {
-        self.guard.enter_if(mode, |engine| {
-            engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle))
-        })?
+        self.guard.enter_if(
+            mode,
+            #[inline(always)]
+            |engine| engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle)),
+        )?
     }
 
     #[inline(never)]

@@ -207,7 +207,7 @@ impl<S: Shell> Runtime<S> {
         let mut counts = Operation::new(Collective::Alltoall, size_of::<usize>() as u64);
         (counts.input, counts.output) = (buffer(&mut sent), buffer(&mut received));
         // SAFETY: both buffers outlive the call.
-        unsafe { self.collective(comm, counts) }?;
+        unsafe { self.collective(comm, &counts) }?;
 
         let mut order = collect(self.heap, items.enumerate())?;
         order.sort_unstable_by_key(|&(index, (to, _))| (to, index));
@@ -224,6 +224,6 @@ impl<S: Shell> Runtime<S> {
             &[],
         )?;
         // SAFETY: both buffers outlive the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, exchange) }.and(Ok(output))
+        unsafe { self.collective(comm, &exchange) }.and(Ok(output))
     }
 }

@@ -34,7 +34,7 @@ section! {
         /// The smallest fragment that is written past the cache for a peer whose core is far.
         copy_far_min: u64 = 3 * K => Bytes(64, T);
         /// A peer's core is far while it takes this many nanoseconds to read what it has written.
-        far_latency: Option<u32> = Some(100) => Or("never", Count(0, u32::MAX));
+        far_latency: Option<u32> = Some(90) => Or("never", Count(0, u32::MAX));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
         watched_peers: u32 = 16 => Count(0, 64);
         /// How many microseconds a waiting rank keeps its core before it yields between polls. With

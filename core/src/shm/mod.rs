@@ -190,29 +190,35 @@ impl<H: Host> SharedMemory<H> {
         &self.host
     }
 
-    /// Makes sure that `peer` notices the cell that was just published.
+    /// Publishes a cell, for which the ring has room, and makes sure that `peer` notices it.
     #[inline(always)]
-    fn notify(&self, peer: u32) {
+    fn post(&mut self, peer: u32, header: Header, place: Place, len: usize) {
+        let pair = &mut self.pairs[peer];
+        pair.to.publish(header, place, len);
+        let control = pair.control();
         // Pairs with the fences in `Bell::announce` and `Watch::set`: either the peer's last look
         // finds the cell, or the loads below see that it has stopped looking.
         fence(Ordering::SeqCst);
-        let control = self.pairs[peer].control();
         watch::knock_unless_watched(control, self.rank);
-        self.wake(peer, control);
+        wake(&self.host, peer, control);
     }
 
-    #[inline(always)]
-    fn wake(&self, peer: u32, control: &Control) {
-        if control.bell.ring() {
-            self.host.wake(peer, &control.bell);
+    /// The offset of `len` bytes of bulk space for the next cell to `peer`.
+    #[inline(never)]
+    fn claim(&mut self, peer: u32, len: usize) -> Option<usize> {
+        let offset = self.bulk.claim(&mut self.pairs, peer, len)?;
+        // A rank that has filled one chunk will go round them all.
+        if let Some(len) = self.unpopulated.take_if(|_| offset >= self.limits.fragment) {
+            self.host.populate(self.pairs[self.rank].bulk, len);
         }
+        Some(offset)
     }
+}
 
-    /// Sends a cell that points into the bulk space. The ring has room.
-    #[inline]
-    fn post_bulk(&mut self, peer: u32, header: Header, offset: usize, len: usize) {
-        self.pairs[peer].to.publish(header, Place::Bulk(offset), len);
-        self.notify(peer);
+#[inline(always)]
+fn wake(host: &impl Host, peer: u32, control: &Control) {
+    if control.bell.ring() {
+        host.wake(peer, &control.bell);
     }
 }
 
@@ -229,23 +235,15 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         if !to.has_room() {
             return false;
         }
-        if len <= self.inline_limit {
-            fill(to.inline_slot());
-            to.publish(header, Place::Inline, len);
-            self.last = None;
-            self.notify(peer);
-            return true;
-        }
-        let Some(offset) = self.bulk.claim(&mut self.pairs, peer, len) else { return false };
-        let bulk = self.pairs[self.rank].bulk;
-        // A rank that has filled one chunk will go round them all.
-        if let Some(len) = self.unpopulated.take_if(|_| offset >= self.limits.fragment) {
-            core::hint::cold_path();
-            self.host.populate(bulk, len);
-        }
-        fill(bulk.as_ptr().wrapping_add(offset));
-        self.last = Some((offset, len));
-        self.post_bulk(peer, header, offset, len);
+        let (slot, place) = if len <= self.inline_limit {
+            (to.inline_slot(), Place::Inline)
+        } else {
+            let Some(offset) = self.claim(peer, len) else { return false };
+            (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), Place::Bulk(offset))
+        };
+        fill(slot);
+        self.post(peer, header, place, len);
+        self.last = if let Place::Bulk(offset) = place { Some((offset, len)) } else { None };
         true
     }
 
@@ -260,13 +258,13 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline(always)]
     fn release(&mut self, arrival: &Arrival) {
-        if self.pairs[arrival.peer].from.release(arrival.len > self.inline_limit) {
+        let pair = &mut self.pairs[arrival.peer];
+        if pair.from.release(arrival.len > self.inline_limit) {
             // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
             // room, or the loads below see that it is asleep for want of it.
             fence(Ordering::SeqCst);
-            let control = self.pairs[arrival.peer].control();
-            if control.wants_room.load(Ordering::Relaxed) {
-                self.wake(arrival.peer, control);
+            if pair.control().wants_room.load(Ordering::Relaxed) {
+                wake(&self.host, arrival.peer, pair.control());
             }
         }
     }
@@ -275,7 +273,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         let Some((offset, len)) = self.last else { return false };
         let shared = self.pairs[peer].to.has_room() && self.bulk.share(&mut self.pairs, peer);
         if shared {
-            self.post_bulk(peer, header, offset, len);
+            self.post(peer, header, Place::Bulk(offset), len);
         }
         shared
     }

@@ -31,6 +31,7 @@ pub(super) struct Cell {
 /// How many cells the consumer is known to have finished with.
 pub(super) type Cursor = Apart<AtomicU32>;
 
+#[derive(Clone, Copy)]
 pub(super) enum Place {
     Inline,
     Bulk(usize),

@@ -12,6 +12,9 @@ const CLASSES: u32 = u64::BITS;
 /// A class that has been silent for this many busy sweeps is no longer watched.
 const FORGET_AFTER: u32 = if cfg!(loom) { 2 } else { 1024 };
 
+/// The peer that a sweep last found gets the first look, for this many packets.
+const FAVOURS: u32 = if cfg!(loom) { 1 } else { 16 };
+
 /// The sender's side, after its fence.
 #[inline(always)]
 pub(super) fn knock_unless_watched(receiver: &Control, sender: u32) {
@@ -39,6 +42,8 @@ pub(super) struct Watch {
     /// Classes that have had one in the last `busy_sweeps`.
     heard: u64,
     busy_sweeps: u32,
+    favourite: u32,
+    favours: u32,
 }
 
 impl Watch {
@@ -54,12 +59,18 @@ impl Watch {
             found: 0,
             heard: 0,
             busy_sweeps: 0,
+            favourite: 0,
+            favours: 0,
         }
     }
 
     /// The next peer that is `ready`, taking turns. `None` follows a whole fresh sweep.
     #[inline(always)]
     pub(super) fn next(&mut self, ready: impl Fn(u32) -> bool) -> Option<u32> {
+        if self.favours != 0 && ready(self.favourite) {
+            self.favours -= 1;
+            return Some(self.favourite);
+        }
         let mut fresh = false;
         loop {
             while self.left != 0 {
@@ -68,6 +79,7 @@ impl Watch {
                 let peer = self.row + class;
                 if peer < self.ranks && ready(peer) {
                     self.found |= 1 << class;
+                    (self.favourite, self.favours) = (peer, FAVOURS);
                     return Some(peer);
                 }
             }
@@ -119,7 +131,7 @@ impl Watch {
         if watched != self.watched {
             self.watched = watched;
             self.control().watched.store(watched, Ordering::Relaxed);
-            // Pairs with the fence in the transport's `notify`.
+            // Pairs with the fence in the transport's `post`.
             fence(Ordering::SeqCst);
         }
     }

@@ -100,11 +100,10 @@ pub fn run(setup: &Setup, seed: u64, calls: &[(Case, Form, usize)]) -> Traffic {
                 // SAFETY: the buffers are left alone until the request has completed.
                 let request = match form {
                     _ if turn != 0 => continue,
-                    Form::Blocking => {
-                        unsafe { runtime.collective(comm, operation) }.map(|()| RequestId::COMPLETE)
-                    }
+                    Form::Blocking => unsafe { runtime.collective(comm, &operation) }
+                        .map(|()| RequestId::COMPLETE),
                     // SAFETY: as above.
-                    Form::NonBlocking => unsafe { runtime.icollective(comm, operation) },
+                    Form::NonBlocking => unsafe { runtime.icollective(comm, &operation) },
                     Form::Persistent => {
                         persistents.push((index, Persistent::new(comm, operation).unwrap()));
                         continue;

@@ -92,7 +92,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
                 for runtime in job.ranks() {
                     let call = collectives.push_mut(Prepared::new(runtime, runtime.world(), case));
                     // SAFETY: as above.
-                    _ = unsafe { runtime.icollective(runtime.world(), call.operation.clone()) };
+                    _ = unsafe { runtime.icollective(runtime.world(), &call.operation) };
                 }
                 Ok(())
             }

@@ -167,7 +167,7 @@ fn a_collective_that_is_refused_for_want_of_scratch_can_be_followed_by_others() 
             let gaps = Case { shape: Shape { size: 16, gap: 4 }, ..case(Allreduce, 10_000) };
             let large = collective::Prepared::new(runtime, runtime.world(), gaps);
             // SAFETY: the buffers outlive the call.
-            let refused = unsafe { runtime.collective(runtime.world(), large.operation.clone()) };
+            let refused = unsafe { runtime.collective(runtime.world(), &large.operation) };
             assert!(matches!(refused, Err(Error::NoScratch(_))), "{refused:?}");
             let mut sum = [0];
             Comm::world(runtime).allreduce(&[7], &mut sum, Sum).map(|()| sum)

@@ -84,6 +84,6 @@ impl<S: Shell> Runtime<S> {
         values: &mut [T],
     ) -> Result<(), Error> {
         // SAFETY: the buffer outlives the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, bcast(root, buffer(values))) }
+        unsafe { self.collective(comm, &bcast(root, buffer(values))) }
     }
 }

@@ -43,7 +43,7 @@ impl<S: Shell> Runtime<S> {
         let duplicate = comm.with_context(self.heap, self.fresh_context())?;
         let (carrier, context) = self.everyone(comm)?.carrying(self.heap, &duplicate)?;
         // SAFETY: the request keeps the carrier alive, and the carrier the duplicate.
-        let request = unsafe { self.icollective(&carrier, bcast(0, context)) }?;
+        let request = unsafe { self.icollective(&carrier, &bcast(0, context)) }?;
         Ok((duplicate, request))
     }
 
@@ -166,7 +166,7 @@ impl<S: Shell> Runtime<S> {
         let mut operation = Operation::new(Collective::Allgather, size_of::<T>() as u64);
         (operation.input, operation.output) = (buffer(&mut mine), buffer(&mut all));
         // SAFETY: both buffers outlive the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, operation) }.and(Ok(all))
+        unsafe { self.collective(comm, &operation) }.and(Ok(all))
     }
 }
 

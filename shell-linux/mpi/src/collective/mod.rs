@@ -64,7 +64,7 @@ impl Role {
 
 /// Runs, starts or prepares an operation on the call's buffers that combines nothing.
 #[inline(always)]
-pub(crate) fn run(comm: &Named<Comm>, operation: Operation, form: Form) -> Result {
+pub(crate) fn run(comm: &Named<Comm>, operation: &Operation, form: Form) -> Result {
     debug_assert!(operation.reduction.is_none());
     // SAFETY: the program vouches for its buffers, which hold their own layouts.
     unsafe { form.collective(comm, operation, || None::<()>) }

@@ -17,8 +17,9 @@ type Source = *const c_void;
 type Target = *mut c_void;
 type Types = List<DatatypeHandle>;
 
+#[inline(always)]
 pub(crate) fn barrier(comm: &Named<Comm>, form: Form) -> Result {
-    run(comm, Operation::new(Collective::Barrier, 0), form)
+    run(comm, &Operation::new(Collective::Barrier, 0), form)
 }
 
 pub(crate) fn bcast(
@@ -34,7 +35,7 @@ pub(crate) fn bcast(
         operation.output = Side::only(buffer).whole(count, datatype)?;
         operation.bytes = operation.output.bytes();
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn gather(
@@ -60,7 +61,7 @@ pub(crate) fn gather(
         }
         (operation.bytes, operation.input) = (own.bytes(), own);
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn gatherv(
@@ -86,7 +87,7 @@ pub(crate) fn gatherv(
     if let Some(own) = own {
         (operation.bytes, operation.input) = (own.bytes(), own);
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn scatter(
@@ -112,7 +113,7 @@ pub(crate) fn scatter(
         }
         (operation.bytes, operation.output) = (own.bytes(), own);
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn scatterv(
@@ -138,7 +139,7 @@ pub(crate) fn scatterv(
     if let Some(own) = own {
         (operation.bytes, operation.output) = (own.bytes(), own);
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) const ALLGATHER: Collective = Collective::Allgather;
@@ -176,7 +177,7 @@ pub(crate) fn exchange(
             }
         }
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn allgatherv(
@@ -201,7 +202,7 @@ pub(crate) fn allgatherv(
         Some(own) => (operation.bytes, operation.input) = (own.bytes(), own),
         None => operation.in_place = true,
     }
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 pub(crate) fn alltoallv(
@@ -251,7 +252,7 @@ fn exchange_blocks(
     let mut operation = Operation::new(Collective::Alltoallv, 0);
     operation.in_place = input.is_none();
     operation.set_blocks(heap(), input, Some(output), &[])?;
-    run(comm, operation, form)
+    run(comm, &operation, form)
 }
 
 /// The size of this rank's block, which an intercommunicator does not have. `own` is the same data

@@ -40,7 +40,7 @@ pub(crate) fn everywhere(
     let results = if unused { 0 } else { count };
     operation.in_place = in_place(comm, Side::send(sendbuf))?;
     set_buffers(&mut operation, (sendbuf, count), (recvbuf, results), datatype)?;
-    combine(operation, datatype, op, comm, form)
+    combine(&mut operation, datatype, op, comm, form)
 }
 
 #[inline(always)]
@@ -56,14 +56,14 @@ pub(crate) fn reduce(
 ) -> Result {
     let (mut operation, role) = Role::of(Collective::Reduce, root, comm)?;
     if !role.is_root && !role.is_leaf {
-        return run(comm, operation, form);
+        return run(comm, &operation, form);
     }
     let (count, datatype) = (Side::only(recvbuf).count(count)?, Type::get(datatype, "datatype")?);
     let [operands, results] = [role.is_leaf, role.is_root].map(|has| if has { count } else { 0 });
     operation.bytes = total(count, datatype.layout.size())?;
     operation.in_place = role.is_in_place(Side::send(sendbuf));
     set_buffers(&mut operation, (sendbuf, operands), (recvbuf, results), datatype)?;
-    combine(operation, datatype, op::Operation::get(op, "op")?, comm, form)
+    combine(&mut operation, datatype, op::Operation::get(op, "op")?, comm, form)
 }
 
 pub(crate) fn reduce_scatter_block(
@@ -80,7 +80,7 @@ pub(crate) fn reduce_scatter_block(
     let operands = total(count, comm.core.size().into())?;
     operation.in_place = in_place(comm, Side::send(sendbuf))?;
     set_buffers(&mut operation, (sendbuf, operands), (recvbuf, count), datatype)?;
-    combine(operation, datatype, op, comm, form)
+    combine(&mut operation, datatype, op, comm, form)
 }
 
 pub(crate) fn reduce_scatter(
@@ -101,7 +101,7 @@ pub(crate) fn reduce_scatter(
     let results = counts.nth(comm.core.rank() as usize).unwrap_or_default() as u64;
     operation.in_place = in_place(comm, Side::send(sendbuf))?;
     set_buffers(&mut operation, (sendbuf, operands), (recvbuf, results), datatype)?;
-    combine(operation, datatype, op, comm, form)
+    combine(&mut operation, datatype, op, comm, form)
 }
 
 /// Each buffer comes with its number of elements. In place, the operands lie in `recvbuf`.
@@ -124,7 +124,7 @@ fn set_buffers(
 
 #[inline(always)]
 fn combine(
-    mut operation: Operation,
+    operation: &mut Operation,
     datatype: &Named<Type>,
     op: &Op,
     comm: &Named<Comm>,

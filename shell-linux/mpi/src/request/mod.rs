@@ -117,7 +117,7 @@ impl Form {
     pub(crate) unsafe fn collective<K: Send + Sync + 'static>(
         self,
         comm: &Named<Comm>,
-        operation: raw::Operation,
+        operation: &raw::Operation,
         keep: impl FnOnce() -> Option<K>,
     ) -> Result {
         match self {
@@ -132,7 +132,7 @@ impl Form {
                 });
             }
             Self::Persistent(handle) => {
-                let prepared = (raw::Persistent::new(&comm.core, operation)?, keep());
+                let prepared = (raw::Persistent::new(&comm.core, operation.clone())?, keep());
                 handle.set(persistent(comm, move |_| {
                     let (collective, _kept) = &prepared;
                     // SAFETY: as above, and `start` refuses a request that is still active.

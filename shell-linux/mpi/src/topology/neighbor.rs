@@ -26,7 +26,7 @@ fn exchange(
     let (sent, received) = (topology.destinations().len(), topology.sources().len());
     let input = if sent == 0 { none() } else { send(sent) }?;
     let output = if received == 0 { none() } else { receive(received) }?;
-    run(comm, Operation::among_neighbors(heap, topology, input, output)?, form)
+    run(comm, &Operation::among_neighbors(heap, topology, input, output)?, form)
 }
 
 /// The whole send buffer, once for each of `n` neighbours.
