@@ -106,11 +106,11 @@ impl<S: Shell> Runtime<S> {
     /// has skipped a collective stays here for a deadlock report, and does not take part in it.
     pub(super) fn last_barrier(&self) -> Result<(), Error> {
         const TAG: u32 = (1 << 31) - 1;
-        let (world, barrier) = (&self.world, || Operation::new(Collective::Barrier, 0));
-        self.wait(self.enter(|engine| engine.start_collective(world, barrier(), Some(TAG)))?)?;
+        let (world, barrier) = (&self.world, &Operation::new(Collective::Barrier, 0));
+        self.wait(self.enter(|engine| engine.start_collective(world, barrier, Some(TAG)))?)?;
         // This exposes a non-blocking collective that only some ranks have called.
         if self.guard.mode().contains(Mode::CHECKED) {
-            self.check(world, &barrier(), Form::Blocking)?;
+            self.check(world, barrier, Form::Blocking)?;
         }
         Ok(())
     }

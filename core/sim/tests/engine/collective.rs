@@ -68,6 +68,37 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
     Ok(())
 }
 
+/// Blocking calls that are nearly alike, which a replay must not mistake for each other.
+pub fn check_twins(input: &mut Unstructured) -> Result<()> {
+    let (mut setup, seed) = (job(input)?, input.arbitrary()?);
+    setup.settings.collectives.replay_limit = Some(1 << 20);
+    let collective = *input.choose(&COLLECTIVES)?;
+    let (mut case, mut comm) = (Case::choose(input, collective)?, 0);
+    (case.shape.gap, case.count) = (0, case.count % 7);
+    let mut calls = Vec::new();
+    while !input.is_empty() && calls.len() < 160 / setup.ranks as usize {
+        match input.int_in_range(0..=7)? {
+            0 => case.root ^= 1,
+            1 => case.in_place ^= true,
+            2 => case.count ^= 1,
+            3 => comm = input.choose_index(3)?,
+            4 => case.collective = *input.choose(&COLLECTIVES)?,
+            5 => {
+                (case.rule, case.shape.size) = *input.choose(&[
+                    (Rule::Sum, 4),
+                    (Rule::UserAffine, 4),
+                    (Rule::UserAffine, 8),
+                ])?
+            }
+            _ => {}
+        }
+        case.seed += 1;
+        calls.push((case, Form::Blocking, comm));
+    }
+    run(&setup, seed, &calls);
+    Ok(())
+}
+
 /// Makes each call on the world (0), a duplicate (1) or the shuffled halves of a split (2).
 pub fn run(setup: &Setup, seed: u64, calls: &[(Case, Form, usize)]) -> Traffic {
     let job = setup::start(setup, seed);

@@ -39,6 +39,11 @@ fn collectives_give_the_serial_result() {
 }
 
 #[test]
+fn a_replay_belongs_to_exactly_its_own_call() {
+    for_seeds(500, collective::check_twins);
+}
+
+#[test]
 fn forged_packets_are_refused_or_harmless() {
     for_seeds(3000, packets::check);
 }
