@@ -5,4 +5,4 @@ set -euo pipefail
 source .ci/lib.sh
 
 conda_env mpich mpich=5.0
-HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet -p rondo-cli --test mpi -- --ignored job::
+HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet --workspace --test mpi -- --ignored job::

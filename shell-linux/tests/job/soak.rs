@@ -1,7 +1,7 @@
 //! Random checked traffic and collectives on 7 ranks, which fall asleep at every chance.
 //!
 //! A lost wake-up or a false alarm ends in a deadlock report. For a long run, and the memory of
-//! each rank as it goes: `_RONDO_SOAK_SECONDS=600 cargo test -p rondo --test job soak -- --nocapture`.
+//! each rank as it goes: `_RONDO_SOAK_SECONDS=600 cargo test --workspace --test job soak -- --nocapture`.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::{Duration, Instant};
