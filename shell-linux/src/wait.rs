@@ -1,7 +1,7 @@
 //! Waiting: spin briefly, then yield, then sleep on a futex.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, ptr};
 
@@ -44,7 +44,9 @@ pub struct Futex {
     bell: &'static Bell,
     sleepers: Sleepers,
     /// While fewer ranks than this are asleep, there are not enough cores for the others.
-    surplus: i32,
+    surplus: AtomicI32,
+    /// Under `MPI_THREAD_MULTIPLE`, the thread that called first.
+    first_thread: AtomicUsize,
     yield_after: Duration,
     sleep_after: Duration,
     epoch: Instant,
@@ -62,7 +64,8 @@ impl Futex {
         Self {
             bell,
             sleepers,
-            surplus: ranks.saturating_sub(cores) as i32,
+            surplus: AtomicI32::new(ranks.saturating_sub(cores) as i32),
+            first_thread: AtomicUsize::new(0),
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
             epoch: Instant::now(),
@@ -87,8 +90,9 @@ impl Futex {
 
     #[inline(always)]
     fn is_crowded(&self) -> bool {
+        let surplus = self.surplus.load(Ordering::Relaxed);
         // The count dips below zero when a rank is rung before it has counted itself.
-        self.surplus != 0 && (self.sleepers.0.load(Ordering::Relaxed) as i32) < self.surplus
+        surplus != 0 && (self.sleepers.0.load(Ordering::Relaxed) as i32) < surplus
     }
 
     #[cold]
@@ -160,6 +164,13 @@ impl Waiter for Futex {
 
     fn thread(&self) -> usize {
         // SAFETY: it has no preconditions.
-        unsafe { libc::pthread_self() as usize }
+        let thread = unsafe { libc::pthread_self() as usize };
+        // A rank's threads may share one core, so once a second has called, no wait spins.
+        match self.first_thread.load(Ordering::Relaxed) {
+            0 => self.first_thread.store(thread, Ordering::Relaxed),
+            first if first != thread => self.surplus.store(i32::MAX, Ordering::Relaxed),
+            _ => {}
+        }
+        thread
     }
 }
