@@ -37,6 +37,22 @@ static mut MPIR_fortran_true: i32 = 1;
 #[unsafe(no_mangle)]
 static mut MPIR_fortran_false: i32 = 0;
 
+/// Up to MPICH 4.0, `mpi_f08` has variables for two sentinels, which the C library must fill in.
+pub(crate) fn tell_fortran() {
+    for (name, Sentinel(address)) in [
+        (c"MPIR_C_MPI_UNWEIGHTED", &MPI_UNWEIGHTED),
+        (c"MPIR_C_MPI_WEIGHTS_EMPTY", &MPI_WEIGHTS_EMPTY),
+    ] {
+        // SAFETY: the name is terminated, and what has it is a pointer that nothing uses yet.
+        unsafe {
+            let variable = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()).cast::<*const i32>();
+            if let Some(variable) = variable.as_mut() {
+                *variable = *address;
+            }
+        }
+    }
+}
+
 pub(crate) fn to_integer(handle: impl Handle) -> i32 {
     handle.bits().cast_signed()
 }

@@ -50,6 +50,7 @@ fn start(level: i32) -> Result {
     THREADS.get_or_init(|| (level, this_thread()));
     process.job().name_communicators_with(crate::comm::name_of);
     entry::start(process, threads);
+    crate::conversions::tell_fortran();
     crate::topology::cartesian::find_hardware()
 }
 
