@@ -7,8 +7,9 @@ source .ci/lib.sh
 PATH=$PATH:$TOOLS/bin
 command -v cargo-fuzz >/dev/null || cargo install --quiet --locked --debug --root "$TOOLS" cargo-fuzz
 
+# Optimizing pays only in a longer run.
+[[ -v FUZZ_SECONDS ]] || export CARGO_PROFILE_DEV_OPT_LEVEL=0
 options=(--dev --sanitizer none)
 cargo fuzz build "${options[@]}"
-for target in $(cargo fuzz list); do
-  cargo fuzz run "${options[@]}" "$target" -- -max_total_time="${FUZZ_SECONDS:-3}" -verbosity=0
-done
+cargo fuzz list | xargs -P "$(nproc)" -I{} \
+  cargo fuzz run "${options[@]}" {} -- -max_total_time="${FUZZ_SECONDS:-2}" -verbosity=0

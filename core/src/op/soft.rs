@@ -207,7 +207,7 @@ impl<const B: usize, const E: u32, const P: u32> Float for Soft<B, E, P> {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
     use proptest::prelude::*;

@@ -166,11 +166,14 @@ pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>
     let two_level = honoured(call, settings, Level::Whole) == Some(Algorithm::TwoLevel);
     let mut told = 0u64;
     for condition in table::misses(call, settings, two_level) {
-        if told & 1 << condition as u32 == 0 {
-            let words = fmt::from_fn(|f| condition.explain(call, settings, f));
-            writeln!(f, "an earlier row needs: {words}")?;
+        if told == 0 {
+            writeln!(f, "because earlier rows of the table need one of these, and none holds:")?;
         }
-        told |= 1 << condition as u32;
+        let bit = 1 << condition as u32;
+        if told & bit == 0 {
+            writeln!(f, "  {}", fmt::from_fn(|f| condition.explain(call, settings, f)))?;
+        }
+        told |= bit;
     }
     Ok(())
 }
