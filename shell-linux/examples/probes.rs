@@ -24,7 +24,7 @@ fn main() -> Result {
         let world = rondo::init()?;
         let send = |word: &u64, to| world.send(std::slice::from_ref(word), to, Tag(0)).unwrap();
         let receive = |word: &mut u64, from| {
-            drop(world.recv(std::slice::from_mut(word), from, Tag(0)).unwrap())
+            _ = world.recv(std::slice::from_mut(word), from, Tag(0)).unwrap()
         };
         return measure(is_timed, world.rank(), send, receive);
     };
@@ -78,13 +78,13 @@ fn measure(
 }
 
 fn nanoseconds(leg: &mut impl FnMut()) -> u64 {
-    const LEGS: u64 = 10_000;
+    const LEGS: u64 = 500;
     let batch = |_| {
         let start = Instant::now();
         (0..LEGS).for_each(|_| leg());
         start.elapsed().as_nanos() as u64 / (2 * LEGS)
     };
-    (0..50).map(batch).min().unwrap_or_default()
+    (0..1000).map(batch).min().unwrap_or_default()
 }
 
 /// The least of several legs is one that neither waited nor returned ring space.

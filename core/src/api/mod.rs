@@ -96,9 +96,7 @@ impl<'r, S: Shell> Comm<'r, S> {
     #[inline]
     pub fn send<T: Pod>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
         // SAFETY: the slice is borrowed until the send has completed.
-        self.runtime.as_call(&"send", || unsafe {
-            self.runtime.send(&self.inner, to, tag, &source(data), SendMode::Standard)
-        })
+        unsafe { self.runtime.send_as(&"send", (&self.inner, to, tag), &source(data)) }
     }
 
     /// Sends `data`, and returns only once its receive has started.
@@ -119,11 +117,7 @@ impl<'r, S: Shell> Comm<'r, S> {
     ) -> Result<Status, Error> {
         let (from, tag) = (from.into(), tag.into());
         // SAFETY: the slice is borrowed until the receive has completed, and any bytes are a `T`.
-        self.runtime
-            .as_call(&"recv", || unsafe {
-                self.runtime.recv(&self.inner, from, tag, &target(data))
-            })?
-            .check()
+        unsafe { self.runtime.recv_as(&"recv", (&self.inner, from, tag), &target(data)) }?.check()
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.

@@ -89,6 +89,22 @@ impl<S: Shell> Runtime<S> {
         self.wait(unsafe { self.isend(comm, to, tag, buffer, mode) }?).map(drop)
     }
 
+    /// A standard [`Runtime::send`], as the call `name`. Its fast path neither waits nor runs
+    /// under a probe, so only the rest has to be a call.
+    #[inline(always)]
+    pub(crate) unsafe fn send_as(
+        &self,
+        name: &'static &'static str,
+        (comm, to, tag): (&Communicator, u32, Tag),
+        buffer: &Buffer,
+    ) -> Result<(), Error> {
+        let to = address(comm, to, tag)?;
+        if self.send_short(&to, buffer) {
+            return Ok(());
+        }
+        self.as_call(name, || self.wait(self.start_send(to, buffer, SendMode::Standard)?).map(drop))
+    }
+
     /// Starts a receive.
     ///
     /// # Safety
@@ -122,6 +138,21 @@ impl<S: Shell> Runtime<S> {
         match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
             Some(status) => Ok(status),
             None => self.receive_any(pattern, buffer, idle),
+        }
+    }
+
+    /// [`Runtime::recv`] as the call `name`, in the manner of [`Runtime::send_as`].
+    #[inline(always)]
+    pub(crate) unsafe fn recv_as(
+        &self,
+        name: &'static &'static str,
+        (comm, from, tag): (&Communicator, Option<u32>, Option<Tag>),
+        buffer: &Buffer,
+    ) -> Result<Status, Error> {
+        let (pattern, mut idle) = (pattern(comm, from, tag)?, Idle::default());
+        match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
+            Some(status) => Ok(status),
+            None => self.as_call(name, || self.receive_any(pattern, buffer, idle)),
         }
     }
 

@@ -59,7 +59,8 @@ section! {
         profile_events: Text = Text::default() => Line("default");
         /// The most instructions stepped in one call's protocol work, or in one stretch of a region.
         step_limit: u32 = 4 << 20 => Count(1, u32::MAX);
-        /// The most instructions stepped in one call's copies, in its reductions, and in its waits.
+        /// The instructions stepped in one call's waits, and after which its further copies, or
+        /// reductions, are estimated.
         step_loop_limit: u32 = 4 << 10 => Count(0, u32::MAX);
     }
 }

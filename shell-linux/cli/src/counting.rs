@@ -94,9 +94,9 @@ pub(crate) fn legend(source: &str, counts: impl IntoIterator<Item = Count>) -> V
         "step" => [
             "~ is an estimate from the first copies or reductions of a call; raise \
              step_loop_limit to step them all",
-            ">= and n/a mean that not all was stepped: a program's own work only is in a region, \
-             and step_limit or step_loop_limit ends a long stretch, as does a fork, a new thread \
-             or a change of signal handling",
+            ">= and n/a mean that not all was stepped. Stepping leaves out the program's own work \
+             outside regions, and stops at step_limit, at step_loop_limit, and at a fork, a new \
+             thread or a change of signal handling",
         ],
         _ => [
             "~ is scaled up from the time in which the event had a counter; count fewer events",

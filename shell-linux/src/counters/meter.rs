@@ -58,13 +58,16 @@ impl Usage {
     }
 }
 
+/// One stretch of a sample may be this many times its limit, and is cut short there.
+const LONGEST_SAMPLE: u64 = 16;
+
 /// How many instructions may be stepped in a series of stretches.
 #[derive(Clone, Copy)]
 pub(crate) enum Steps {
     /// This many in all. Past that, the counts are lower bounds.
     Total(u64),
-    /// This many in each, until there are this many in all. The stretches are alike, so the rest
-    /// are estimated.
+    /// Whole stretches, until there are this many in all. The stretches are alike, so the rest are
+    /// estimated.
     Sample(u64),
 }
 
@@ -125,7 +128,7 @@ impl Meter {
         let Some(taken) = self.steps.map(|at| totals[at].value) else { return false };
         match steps {
             Steps::Total(limit) => step::allow(limit.saturating_sub(taken)),
-            Steps::Sample(limit) if taken < limit => step::allow(limit),
+            Steps::Sample(limit) if taken < limit => step::allow(LONGEST_SAMPLE * limit),
             Steps::Sample(_) => {
                 step::skip();
                 false

@@ -51,9 +51,14 @@ impl Spent {
         self.stretches += other.stretches;
         self.ticks += other.ticks;
         if !other.readings.is_empty() {
-            self.readings.resize(other.readings.len(), Reading::default());
-            self.readings.iter_mut().zip(&other.readings).for_each(|(sum, more)| *sum += *more);
+            self.add_readings(&other.readings);
         }
+    }
+
+    #[inline(never)]
+    fn add_readings(&mut self, readings: &[Reading]) {
+        self.readings.resize(readings.len(), Reading::default());
+        self.readings.iter_mut().zip(readings).for_each(|(sum, more)| *sum += *more);
     }
 
     /// Adds `other`, and leaves it empty.
@@ -61,7 +66,9 @@ impl Spent {
     pub fn take(&mut self, other: &mut Self) {
         self.add(other);
         (other.stretches, other.ticks) = (0, 0);
-        other.readings.iter_mut().for_each(|reading| *reading = Reading::default());
+        for reading in &mut other.readings {
+            *reading = Reading::default();
+        }
     }
 }
 

@@ -27,29 +27,30 @@ use thread::Event;
 /// A region of the calling thread, which ends when this is dropped.
 #[derive(Debug)]
 #[must_use = "the region ends when this is dropped"]
-pub struct Region(PhantomData<*const ()>);
+pub struct Region(Recorder, PhantomData<*const ()>);
 
 /// Starts a region. Its MPI calls are reported apart from the others, and the program's own work
 /// in it is counted too. A region within another is reported as `outer/inner`, and must end first.
 pub fn region(name: &str) -> Region {
-    Recorder::current().tell(Event::Open(name));
-    Region(PhantomData)
+    let recorder = Recorder::current();
+    recorder.tell(move || Event::Open(name));
+    Region(recorder, PhantomData)
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
-        Recorder::current().tell(Event::Close);
+        self.0.tell(move || Event::Close);
     }
 }
 
 /// Stops or resumes recording, in all threads of this rank. It is on at the start.
 pub fn set_recording(on: bool) {
-    Recorder::current().tell(Event::Record(on));
+    Recorder::current().tell(move || Event::Record(on));
 }
 
 /// `MPI_Pcontrol`. Level 0 stops recording, 1 resumes it, and 2 stores the profile so far. Level
 /// `n`, other than 2, also starts a region, which `-n` ends.
 #[doc(hidden)]
 pub fn control(level: i32) {
-    Recorder::current().tell(Event::Control(level));
+    Recorder::current().tell(move || Event::Control(level));
 }

@@ -31,7 +31,7 @@ impl Recorder {
         Thread::attach(session)?;
         let recorder = Self::current();
         session.set_overhead(recorder.calibrate(session));
-        recorder.tell(Event::Record(true));
+        recorder.tell(move || Event::Record(true));
         Ok(recorder)
     }
 
@@ -43,16 +43,17 @@ impl Recorder {
 
     /// Stores the profile. A failure is reported on standard error and does not fail the job.
     pub fn finish(&self) {
-        self.tell(Event::Finish);
+        self.tell(move || Event::Finish);
     }
 
+    /// The event comes as a closure, so that each kind gets code of its own, with no dispatch.
     #[inline(always)]
-    pub(super) fn tell(self, event: Event<'_>) {
+    pub(super) fn tell<'a>(self, event: impl FnOnce() -> Event<'a>) {
         match self.source {
             _ if cfg!(feature = "_no-probes") => {}
             None => {}
             Some(Source::Step) => tell_between_steps(event),
-            Some(_) => drop(Thread::tell(event)),
+            Some(_) => _ = Thread::tell(event),
         }
     }
 
@@ -76,7 +77,7 @@ impl Recorder {
 
 /// Keeps the recorder's own work out of the stepped instructions, but for a constant few.
 #[inline(never)]
-fn tell_between_steps(event: Event<'_>) {
+fn tell_between_steps<'a>(event: impl FnOnce() -> Event<'a>) {
     step::pause();
     if Thread::tell(event) {
         step::resume();
@@ -91,26 +92,26 @@ impl Probe for Recorder {
 
     #[inline(always)]
     fn enter(&self, phase: Phase) {
-        self.tell(Event::Enter(phase.into()));
+        self.tell(move || Event::Enter(phase.into()));
     }
 
     #[inline(always)]
     fn sent(&self, peer: u32, bytes: u64) {
-        self.tell(Event::Sent(peer, bytes));
+        self.tell(move || Event::Sent(peer, bytes));
     }
 
     #[inline(always)]
     fn begin(&self, call: &'static str) {
-        self.tell(Event::Begin(call));
+        self.tell(move || Event::Begin(call));
     }
 
     #[inline(always)]
     fn sized(&self, bytes: u64) {
-        self.tell(Event::Sized(bytes));
+        self.tell(move || Event::Sized(bytes));
     }
 
     #[inline(always)]
     fn end(&self) {
-        self.tell(Event::End);
+        self.tell(move || Event::End);
     }
 }

@@ -94,13 +94,18 @@ impl Thread {
 
     /// Passes `event` to the calling thread's record, and says whether to step from here on.
     #[inline(never)]
-    pub fn tell(event: Event<'_>) -> bool {
+    pub fn tell<'a>(event: impl FnOnce() -> Event<'a>) -> bool {
+        let event = event();
         // Nothing is recorded while the thread is being torn down, or from a signal handler that
         // has interrupted the recorder.
-        let told = THREAD.try_with(|thread| match thread.try_borrow_mut() {
-            Ok(mut thread) => thread.as_mut().map(|thread| thread.handle(event)),
-            Err(_) => Some(false),
-        });
+        let told = THREAD.try_with(
+            #[inline(always)]
+            |thread| match thread.try_borrow_mut().as_deref_mut() {
+                Ok(Some(thread)) => Some(thread.handle(event)),
+                Ok(None) => None,
+                Err(_) => Some(false),
+            },
+        );
         told.unwrap_or(Some(false)).unwrap_or_else(|| Self::tell_first(event))
     }
 
@@ -108,7 +113,9 @@ impl Thread {
     fn tell_first(event: Event<'_>) -> bool {
         Session::get().is_some_and(|session| {
             Self::attach(session).unwrap_or_else(|error| session.counters_failed(&error));
-            Self::tell(event)
+            THREAD.with_borrow_mut(|thread| {
+                thread.as_mut().is_some_and(|thread| thread.handle(event))
+            })
         })
     }
 
@@ -220,7 +227,9 @@ impl Thread {
     /// Moves the program's work and the messages to the ledger, and the call too if asked.
     fn book(&mut self, call: bool) {
         let mut ledger = lock(&self.ledger);
-        self.sent.drain(..).for_each(|(peer, bytes)| ledger.book_message(peer, bytes));
+        while let Some((peer, bytes)) = self.sent.pop() {
+            ledger.book_message(peer, bytes);
+        }
         let region = &mut ledger.regions[self.region];
         region.program.take(&mut self.spent[Part::Program as usize]);
         if call {

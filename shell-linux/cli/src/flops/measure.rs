@@ -100,7 +100,8 @@ fn regions(
     program: Program,
     notes: &mut Vec<String>,
 ) -> Result<(Vec<Total>, ExitCode)> {
-    let names: Vec<_> = setup.columns.iter().map(|column| &*column.name).collect();
+    let mut names: Vec<_> = setup.columns.iter().map(|column| &*column.name).collect();
+    names.retain(|name| *name != Quantity::Instructions.name());
     let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
     for rank in &profile.ranks {

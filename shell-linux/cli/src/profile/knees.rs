@@ -45,6 +45,11 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
     };
     let knees = [
         (
+            Some(fragment / 2 + 1).filter(is_staged),
+            "max_send_size",
+            "past half, each message opens a chunk of the bulk space",
+        ),
+        (
             Some(protocol.inline_limit + 1).filter(is_staged),
             "inline_limit",
             "the payload leaves its header's cache line",
@@ -97,9 +102,9 @@ mod tests {
                 .for_each(|set| chosen.assign(set).unwrap());
             find(chosen.settings(), 1 << 20).iter().map(|knee| knee.bytes).collect::<Vec<_>>()
         };
-        assert_eq!(knees(""), [41, 100, 2048, 16385, 65537, 524288]);
-        assert_eq!(knees("max_send_size=1000"), [41, 100, 961, 65537, 524288]);
-        assert_eq!(knees("synchronous_sends=on"), [41, 100, 2048, 16385, 524288]);
+        assert_eq!(knees(""), [41, 100, 2048, 8193, 16385, 65537, 524288]);
+        assert_eq!(knees("max_send_size=1000"), [41, 100, 481, 961, 65537, 524288]);
+        assert_eq!(knees("synchronous_sends=on"), [41, 100, 2048, 8193, 16385, 524288]);
         assert_eq!(knees("eager_limit=4K single_copy_min=8K"), [41, 100, 2048, 4097, 8192]);
     }
 }

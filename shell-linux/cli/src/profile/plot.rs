@@ -47,7 +47,7 @@ pub(super) fn by_size(
         .x_label_formatter(&|bytes| ShowBytes(bytes.round() as u64).to_string())
         .y_label_formatter(&|value| measure.number(value.round() as u64))
         .draw()?;
-    let label = (FONT, 13).into_font().transform(FontTransform::Rotate90).color(&BLACK.mix(0.75));
+    let label = (FONT, 13).into_font().transform(FontTransform::Rotate270).color(&BLACK.mix(0.75));
     let mut free_from = i32::MIN;
     for knee in knees {
         let at = knee.bytes as f64;
@@ -58,9 +58,9 @@ pub(super) fn by_size(
             BLACK.mix(0.4).into(),
         ))?;
         // A label moves aside for the one before it.
-        let (x, y) = chart.backend_coord(&(at, top));
+        let (x, y) = chart.backend_coord(&(at, 1.0));
         let x = (x + 1).max(free_from);
-        area.draw_text(knee.setting, &label.pos(Pos::new(HPos::Left, VPos::Bottom)), (x + 1, y))?;
+        area.draw_text(knee.setting, &label.pos(Pos::new(HPos::Left, VPos::Top)), (x + 1, y))?;
         free_from = x + 11;
     }
     for (phase, [red, green, blue]) in COLOURS.into_iter().take(4).enumerate() {

@@ -49,13 +49,18 @@ impl<'a> Measure<'a> {
     }
 
     pub(super) fn number(self, value: u64) -> String {
-        match (self, value) {
-            (Self::Column(_), _) | (_, 0) => grouped(value),
-            (_, ..10_000) => format!("{value} ns"),
-            (_, ..10_000_000) => format!("{:.1} µs", value as f64 / 1e3),
-            (_, ..10_000_000_000) => format!("{:.1} ms", value as f64 / 1e6),
-            _ => format!("{:.1} s", value as f64 / 1e9),
+        if self != Self::Time || value == 0 {
+            return grouped(value);
         }
+        // Three digits, in the largest unit that the time reaches.
+        let digits = value.ilog10() as usize;
+        let unit = (digits / 3).min(3);
+        let decimals = if unit == 0 { 0 } else { (3 * unit + 2).saturating_sub(digits) };
+        format!(
+            "{:.decimals$} {}",
+            value as f64 / 1e3_f64.powi(unit as i32),
+            ["ns", "µs", "ms", "s"][unit]
+        )
     }
 
     pub(super) fn show(self, count: Count) -> String {

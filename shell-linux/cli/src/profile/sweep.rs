@@ -206,8 +206,8 @@ impl Sweep {
     }
 }
 
-/// The cost of `rank`'s call at one size. Each phase is the median over the batches, which drops
-/// interruptions and the odd call that returns ring space.
+/// The cost of `rank`'s call at one size. Each phase is the median over the batches, or the least
+/// if they were stepped. That drops interruptions and the odd call that has to look for space.
 fn per_call(profile: &Profile, rank: usize, bytes: u64, measure: Measure) -> Split {
     let (stored, prefix) = (&profile.ranks[rank], workload::region_prefix(bytes));
     let mean = |region: &Region| {
@@ -224,8 +224,9 @@ fn per_call(profile: &Profile, rank: usize, bytes: u64, measure: Measure) -> Spl
         .filter(|region| region.name.starts_with(&prefix))
         .filter_map(mean)
         .collect();
+    let typical = if stored.source == Source::Step.name() { 0 } else { batches.len() / 2 };
     std::array::from_fn(|phase| {
         batches.sort_by_key(|split| split[phase].value());
-        batches.get(batches.len() / 2).map_or(Count::Unavailable, |split| split[phase])
+        batches.get(typical).map_or(Count::Unavailable, |split| split[phase])
     })
 }

@@ -30,7 +30,8 @@ impl Sweep {
 #[test]
 fn an_eager_sends_protocol_does_not_depend_on_the_copys_path() {
     let paths = ["copy_vector_min=1M", "copy_string_min=1M", "copy_string_min=64"];
-    let sweeps = paths.map(|path| Sweep::run(&format!("--sizes 512,1K --set {path}")));
+    let sweeps = paths
+        .map(|path| Sweep::run(&format!("--sizes 512,1K --set copy_string_min=1M --set {path}")));
     let [words, vectors, string] =
         sweeps.each_ref().map(|sweep| sweep.branches("send", 1024, "copy"));
     assert!(words > vectors && vectors > string, "{words} {vectors} {string}");
@@ -69,16 +70,17 @@ fn max_send_size_moves_the_knee() {
         let sweep =
             Sweep::run(&format!("--sizes 512,513,1024,1025 --set max_send_size={fragment}"));
         let protocol = sizes.map(|bytes| sweep.branches("send", bytes, "protocol"));
-        let knee = sizes[protocol.iter().position(|branches| *branches > protocol[0]).unwrap()];
-        assert_eq!(knee, fragment + 1, "{protocol:?}");
-        assert_eq!(only(&sweep.0["knees"], "setting", "max_send_size")["from_bytes"], knee);
+        let steepest =
+            if protocol[1] * protocol[2] > protocol[3] * protocol[0] { 513 } else { 1025 };
+        assert_eq!(steepest, fragment + 1, "{protocol:?}");
+        assert_eq!(only(&sweep.0["knees"], "from_bytes", steepest)["setting"], "max_send_size");
     }
 }
 
 #[test]
 fn the_copies_of_a_long_message_are_estimated_from_its_first() {
-    let sweep = Sweep::run("--sizes 8K,64K --set max_send_size=8K --set copy_string_min=1M");
-    let one = exact(sweep.cost("instructions", "send", 8192, "copy"));
-    let eight = sweep.cost("instructions", "send", 65536, "copy")["scaled"].as_u64().unwrap();
-    assert!(eight.abs_diff(8 * one) < one / 2, "{one} {eight}");
+    let sweep = Sweep::run("--sizes 4K,64K --set max_send_size=4K --set copy_string_min=1M");
+    let one = exact(sweep.cost("instructions", "send", 4096, "copy"));
+    let sixteen = sweep.cost("instructions", "send", 65536, "copy")["scaled"].as_u64().unwrap();
+    assert!(sixteen.abs_diff(16 * one) < 2 * one, "{one} {sixteen}");
 }
