@@ -84,7 +84,13 @@ pub(crate) fn attach(
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
-    let node = Node { front, buffers, identities, readable: vec![None; ranks as usize], epoch: Instant::now() };
+    let node = Node {
+        front,
+        buffers,
+        identities,
+        readable: vec![None; ranks as usize],
+        epoch: Instant::now(),
+    };
     let storage = memory::reserve(SharedMemory::<Node>::storage_bytes(&layout))
         .map_err(StartError::Memory)?;
     // SAFETY: every rank of the node attaches once, with the same settings, to this zeroed region.

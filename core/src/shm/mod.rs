@@ -32,13 +32,9 @@ use self::layout::Control;
 use self::ring::{Consumer, Place, Producer};
 use self::watch::Watch;
 use crate::Error;
-use crate::cpu::prefetch_for_write;
 use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
 use crate::settings::Protocol;
-use crate::store::{LINE, Lent, Region, bytes_for};
-
-/// About as many lines as a core can have in flight. Its own prefetcher serves longer copies.
-const MOST_PREFETCHED: usize = 2048;
+use crate::store::{Lent, Region, bytes_for};
 
 /// What the shared-memory transport asks of its shell. Ranks are numbered within the node.
 ///
@@ -214,14 +210,6 @@ impl<H: Host> SharedMemory<H> {
         // A rank that has filled one chunk will go round them all.
         if let Some(len) = self.unpopulated.take_if(|_| offset >= self.limits.fragment) {
             self.host.populate(self.pairs[self.rank].bulk, len);
-        }
-        // A next message like this one would follow it, and would wait for each of these lines.
-        if len <= MOST_PREFETCHED {
-            let next = self.pairs[self.rank]
-                .bulk
-                .as_ptr()
-                .wrapping_add(offset + len.next_multiple_of(LINE));
-            (0..len).step_by(LINE).for_each(|at| prefetch_for_write(next.wrapping_add(at)));
         }
         Some(offset)
     }

@@ -43,7 +43,13 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
         let uses = |bytes: &u64| copier.method(fragment.min(*bytes) as usize, *bytes) == method;
         copier.threshold(method).filter(uses).filter(is_staged)
     };
+    let far = protocol.far_latency.map(|_| protocol.copy_far_min).filter(|min| *min <= fragment);
     let knees = [
+        (
+            far.filter(is_staged),
+            "copy_far_min",
+            "the sender writes past the cache if its peer is far",
+        ),
         (
             Some(fragment / 2 + 1).filter(is_staged),
             "max_send_size",
@@ -96,7 +102,7 @@ mod tests {
         let knees = |extra: &str| {
             let mut chosen = Chosen::default();
             let base = "inline_limit=40 copy_vector_min=100 copy_string_min=2K copy_stream_min=512K \
-                        max_send_size=16K eager_limit=64K single_copy_min=never";
+                        max_send_size=16K eager_limit=64K single_copy_min=never far_latency=never";
             base.split(' ')
                 .chain(extra.split_whitespace())
                 .for_each(|set| chosen.assign(set).unwrap());
@@ -104,6 +110,7 @@ mod tests {
         };
         assert_eq!(knees(""), [41, 100, 2048, 8193, 16385, 65537, 524288]);
         assert_eq!(knees("max_send_size=1000"), [41, 100, 481, 961, 65537, 524288]);
+        assert_eq!(knees("far_latency=90 copy_far_min=3K")[3], 3072);
         assert_eq!(knees("synchronous_sends=on"), [41, 100, 2048, 8193, 16385, 524288]);
         assert_eq!(knees("eager_limit=4K single_copy_min=8K"), [41, 100, 2048, 4097, 8192]);
     }

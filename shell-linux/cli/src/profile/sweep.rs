@@ -56,19 +56,18 @@ impl Sweep {
         events: &str,
         workload: &workload::Args,
     ) -> Result<Self> {
-        for (name, value) in DEFAULTS {
-            if Settings::find(name)
-                .is_some_and(|row| matches!(chosen.source(row), settings::Source::Default))
-            {
-                chosen.set(name, value, settings::Source::CommandLine)?;
-            }
-        }
+        DEFAULTS.into_iter().try_for_each(|default| set_default(&mut chosen, default))?;
         let settings = chosen.settings().clone();
         let knees = knees::find(&settings, workload.largest());
         let sizes = workload.sizes(&knees);
         let pass = |source, events| -> Result<Profile> {
+            let mut chosen = chosen.clone();
+            if source == Source::Step {
+                // The distance to a peer is timed, so under stepping every peer would look far.
+                set_default(&mut chosen, ("far_latency", "never"))?;
+            }
             let (profile, status) =
-                record(chosen.clone(), workload.program(&sizes)?, Some(source), events)?;
+                record(chosen, workload.program(&sizes)?, Some(source), events)?;
             if status == ExitCode::SUCCESS {
                 Ok(profile)
             } else {
@@ -204,6 +203,13 @@ impl Sweep {
         page.text("p", "A hollow point is an estimate or a lower bound. A phase that cost nothing has no point.");
         Ok(page.finish())
     }
+}
+
+fn set_default(chosen: &mut Chosen, (name, value): (&str, &str)) -> Result<()> {
+    if Settings::find(name).is_some_and(|row| *chosen.source(row) == settings::Source::Default) {
+        chosen.set(name, value, settings::Source::CommandLine)?;
+    }
+    Ok(())
 }
 
 /// The cost of `rank`'s call at one size. Each phase is the median over the batches, or the least

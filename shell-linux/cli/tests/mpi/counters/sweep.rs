@@ -78,9 +78,10 @@ fn max_send_size_moves_the_knee() {
 }
 
 #[test]
-fn the_copies_of_a_long_message_are_estimated_from_its_first() {
-    let sweep = Sweep::run("--sizes 4K,64K --set max_send_size=4K --set copy_string_min=1M");
-    let one = exact(sweep.cost("instructions", "send", 4096, "copy"));
-    let sixteen = sweep.cost("instructions", "send", 65536, "copy")["scaled"].as_u64().unwrap();
-    assert!(sixteen.abs_diff(16 * one) < 2 * one, "{one} {sixteen}");
+fn later_copies_are_estimated_and_tries_that_find_no_room_are_not_among_them() {
+    // With four cells in the ring, the sender is held up at almost every fragment.
+    let sweep = Sweep::run("--sizes 1K,32K --set max_send_size=1K --set fifo_size=256");
+    let one = sweep.branches("send", 1024, "copy");
+    let all = sweep.cost("branches", "send", 32768, "copy")["scaled"].as_u64().unwrap();
+    assert!(all.abs_diff(32 * one) < 4 * one, "{one} {all}");
 }
