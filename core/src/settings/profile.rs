@@ -57,7 +57,8 @@ section! {
         profile_source: Option<Source> = None => SOURCES;
         /// The groups and events to count, between commas. The default is the group BRANCH.
         profile_events: Text = Text::default() => Line("default");
-        /// The most instructions stepped in one call's protocol work, or in one stretch of a region.
+        /// The most instructions stepped between two calls in a region, or in a whole program. After
+        /// as many, the rest of one call's protocol work is estimated.
         step_limit: u32 = 4 << 20 => Count(1, u32::MAX);
         /// The instructions stepped in one call's waits, and after which its further copies, or
         /// reductions, are estimated.

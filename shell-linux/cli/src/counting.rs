@@ -92,7 +92,7 @@ pub(crate) fn legend(source: &str, counts: impl IntoIterator<Item = Count>) -> V
     }
     let meanings = match source {
         "step" => [
-            "~ is an estimate from the first copies or reductions of a call; raise \
+            "~ is an estimate from the first fragments of a call; raise step_limit and \
              step_loop_limit to step them all",
             ">= and n/a mean that not all was stepped. Stepping leaves out the program's own work \
              outside regions, and stops at step_limit, at step_loop_limit, and at a fork, a new \

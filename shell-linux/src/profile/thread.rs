@@ -172,7 +172,8 @@ impl Thread {
         let settings = &self.session.settings;
         match self.part {
             Part::Program if self.open.is_empty() => Steps::Total(0),
-            Part::Protocol | Part::Program => Steps::Total(settings.step_limit.into()),
+            Part::Program => Steps::Total(settings.step_limit.into()),
+            Part::Protocol => Steps::Sample(settings.step_limit.into()),
             Part::Copy | Part::Reduction => Steps::Sample(settings.step_loop_limit.into()),
             Part::Wait => Steps::Total(settings.step_loop_limit.into()),
             Part::Unrecorded => Steps::Total(0),

@@ -20,11 +20,13 @@ use crate::counting::{self, grouped};
 use crate::table::{Format, Table};
 
 /// What the sweep changes, unless the user has chosen a value.
-const DEFAULTS: [(&str, &str); 2] = [
+const DEFAULTS: [(&str, &str); 3] = [
     // A receiver that goes to sleep first posts a request, which is protocol work.
     ("sleep_after", "60000000"),
     // All the copies of the messages around the eager limit are then stepped.
     ("step_loop_limit", "10000"),
+    // That is the protocol work of a few hundred fragments, and the others are like them.
+    ("step_limit", "100000"),
 ];
 
 /// One measure's cost of each of the [`CALLS`], at each size.
