@@ -1,6 +1,5 @@
 //! A whole bare-metal program: `cargo bare --example pi --cores 8`.
-#![no_std]
-#![no_main]
+#![cfg_attr(not(test), no_std, no_main)]
 
 use rondo_bare::{Collectives, Sum, World, println};
 

@@ -1,8 +1,7 @@
 //! MPI on x86-64 with no operating system and no allocator: one rank on each core.
 //!
 //! ```no_run
-//! #![no_std]
-//! #![no_main]
+//! #![cfg_attr(not(test), no_std, no_main)]
 //!
 //! use rondo_bare::{Collectives, Sum, World, println};
 //!
@@ -40,6 +39,7 @@ pub use bytemuck::Pod;
 pub use failure::{Failure, Result};
 pub use pmu::{Counts, Pmu};
 pub use rondo_core::op::Op;
+pub use rondo_core::pmu::Quantity;
 pub use rondo_core::settings::Settings;
 pub use rondo_core::{
     ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
@@ -82,6 +82,7 @@ macro_rules! entry {
 #[macro_export]
 macro_rules! runner_main {
     () => {
+        #[cfg(not(test))]
         #[unsafe(export_name = "main")]
         extern "C" fn rondo_runner() -> i32 {
             $crate::raw::run(env!("CARGO_MANIFEST_PATH"), option_env!("CARGO_BIN_NAME"))

@@ -19,8 +19,7 @@ pub type Counts = heapless::Vec<u64, MAX_EVENTS>;
 /// The performance counters of the core that asked for them.
 ///
 /// ```no_run
-/// use rondo_bare::{Collectives, World, println};
-/// use rondo_core::pmu::Quantity;
+/// use rondo_bare::{Collectives, Quantity, World, println};
 ///
 /// fn count(world: &World) -> rondo_bare::Result {
 ///     let pmu = world.pmu()?;

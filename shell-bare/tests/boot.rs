@@ -80,6 +80,7 @@ fn bad_arguments_are_refused_before_the_build() {
 #[ignore = "needs QEMU"]
 fn every_check_passes_on_intel_amd_and_without_avx() {
     passes("", &["4 ranks"]);
+    expect(&mut runner("--example pi"), 0, &["pi is about 3.14159265\n"]);
     for (cpu, brand, vectors) in [
         ("Broadwell", "Intel", "Avx2"),
         ("EPYC-Rome", "AMD", "Avx2"),
@@ -107,7 +108,7 @@ fn settings_reach_the_ranks() {
     passes("--cores 6 --set ranks=5 --set virtual_nodes=2 --set max_send_size=1K", &["5 ranks"]);
     expect(&mut runner("--set ranks=5"), 1, &["ranks is 5, but there are only 4 cores"]);
     expect(&mut runner("--set scratch_memory=1T"), 1, &["give the machine more memory"]);
-    expect(&mut runner("--set scratch_memory=0"), 1, &["raise scratch_memory"]);
+    expect(&mut runner("--set max_requests=1"), 1, &["raise max_requests"]);
 }
 
 #[test]
@@ -136,7 +137,7 @@ fn a_fault_prints_its_cause_and_fails() {
     trial("reset", 125, &["reset or switched off"]);
     trial("hang --timeout 1", 125, &["still running after 1 s"]);
     trial("panic --cpu qemu32", 1, &["no 64-bit mode"]);
-    trial("panic --qemu -no-acpi", 1, &["ACPI"]);
+    trial("panic --qemu -machine --qemu acpi=off", 1, &["ACPI"]);
     trial("panic --cpu abacus", 125, &["qemu-system-x86_64 failed"]);
 }
 

@@ -79,6 +79,7 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
         ("the rings of four ranks", layout.bytes(), 4300 << 10),
         ("an end of them", SharedMemory::<OneAddressSpace>::storage_bytes(&layout), 4 << 10),
     ];
+    println!("{figures:?}");
     let holds = figures.iter().all(|(_, found, stated)| (stated / 2..=*stated).contains(found));
     assert!(holds, "update docs/embedding.md and this test: {figures:?}");
 }

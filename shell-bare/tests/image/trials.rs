@@ -1,6 +1,5 @@
 //! The image behind the tests of the kernel itself. Its argument says what to try.
-#![no_std]
-#![no_main]
+#![cfg_attr(not(test), no_std, no_main)]
 
 use core::arch::asm;
 use core::fmt;

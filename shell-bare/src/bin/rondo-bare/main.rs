@@ -1,14 +1,12 @@
 //! The default image: checks the protocols, the collectives and a halo exchange, each against a
 //! serial result, and prints a line for each.
-#![no_std]
-#![no_main]
+#![cfg_attr(not(test), no_std, no_main)]
 
 mod checks;
 
 use core::arch::asm;
 
-use rondo_bare::{Failure, Result, Settings, World, println};
-use rondo_core::pmu::Quantity;
+use rondo_bare::{Failure, Quantity, Result, Settings, World, println};
 
 use self::checks::Checks;
 
