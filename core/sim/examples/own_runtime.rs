@@ -95,7 +95,7 @@ fn rank_main(post: Post, storage: Region) -> Result<(), Error> {
 
 fn main() {
     static INBOXES: Inboxes = [const { Mutex::new(VecDeque::new()) }; RANKS];
-    static mut STORAGE: [[MaybeUninit<u8>; 64 << 10]; RANKS] = [[MaybeUninit::uninit(); _]; _];
+    static mut STORAGE: [[MaybeUninit<u8>; 160 << 10]; RANKS] = [[MaybeUninit::uninit(); _]; _];
     thread::scope(|scope| {
         for rank in 0..RANKS {
             // SAFETY: `main` runs once, and each rank takes a part of its own.
