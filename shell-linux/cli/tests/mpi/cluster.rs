@@ -176,6 +176,21 @@ needs_cluster! {
     }
 }
 
+#[test]
+#[ignore = "needs root, libfabric and Debian's Slurm"]
+fn slurm_starts_and_ends_jobs() {
+    let script = r#"
+        run() { timeout 60 srun --nodes 2 --ntasks 4 "$@"; echo " $?"; }
+        run --mpi=pmi2 "$0" print_nodes
+        run --mpi=pmi2 --distribution cyclic "$0" print_nodes
+        HOW=kill run --mpi=pmi2 --output /dev/null "$0" loses_a_rank
+        run --mpi=none "$0" print_nodes 2>&1 | grep -om1 'srun --mpi=pmi2'"#;
+    let mut slurm =
+        on_loopback(command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/slurm.sh")));
+    let output = succeeds(slurm.args(["sh", "-c", script]).arg(program("cluster")));
+    assert_eq!(output, "0022 0\n0101 0\n 137\nsrun --mpi=pmi2\n");
+}
+
 /// The standard error of a job that must fail. Its status is that of whichever rank Hydra saw end.
 fn refusal(job: &mut Command) -> String {
     let output = job.output().unwrap();
