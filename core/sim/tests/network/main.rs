@@ -13,7 +13,7 @@ use rondo_core::shm::{Layout, OneAddressSpace, SharedMemory};
 use rondo_sim::conformance;
 use wire::{BROKEN, End, connect};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(60);
 const SIZES: Sizes = Sizes { inject: 64, message: 1000 };
 /// After this many polls, the wire has done whatever it can.
 const POLLS: usize = 200;

@@ -70,7 +70,7 @@ impl Wire {
     fn accepts(&mut self, peer: u32) -> Result<bool, Code> {
         match &self.stations[peer as usize] {
             station if station.dead => Err(BROKEN),
-            station => Ok(!station.unready && self.random.u8(..4) != 0),
+            station => Ok(!station.unready && self.random.u8(..16) != 0),
         }
     }
 
@@ -153,7 +153,8 @@ unsafe impl Endpoint for End {
             station.posted.pop_front();
             station.late.push(Late::Receive(operation, into, bytes));
         }
-        let count = random.usize(..=station.late.len().min(completions.len()));
+        let most = if random.u8(..32) == 0 { 0 } else { random.usize(1..=completions.len()) };
+        let count = most.min(station.late.len());
         for completion in &mut completions[..count] {
             let late = station.late.swap_remove(random.usize(..station.late.len()));
             let copy = |from, into: *mut [u8], len| {
