@@ -4,12 +4,12 @@ set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
-apt_need libfabric1 libfabric-dev
+apt_need libfabric1 libfabric-dev slurmctld slurmd slurm-client iproute2
 conda_env mpich mpich=5.0
+conda_env libfabric2 libfabric=2
 export HYDRA=$TOOLS/mpich/bin/mpiexec FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
-conda_env libfabric2 libfabric=2
-
-tests() { cargo test --quiet --workspace --lib --test mpi -- --ignored network::tests cluster::; }
-LIBFABRIC=1. tests
-LIBFABRIC=2. LD_LIBRARY_PATH=$TOOLS/libfabric2/lib tests
+tests() { cargo test --quiet --workspace --lib --test mpi -- --ignored network::tests "$@"; }
+LIBFABRIC=2. LD_LIBRARY_PATH=$TOOLS/libfabric2/lib tests cluster::
+# Version 1.17 takes a fifth of a second to start in each rank, so it gets the broadest tests only.
+LIBFABRIC=1. tests cluster::{every_collective_in,every_mode,sizes_around,a_sleeper,a_large,a_lost}
