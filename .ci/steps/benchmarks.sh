@@ -5,10 +5,7 @@ set -euo pipefail
 source shell-linux/mpi/tests/lib.sh
 
 python_env imb impi-rt impi-devel
-if [[ ! -d $TOOLS/netpipe ]]; then
-  (cd "$SCRATCH" && { apt-get download -qq netpipe-mpich2 || { apt-get update -qq && apt-get download -qq netpipe-mpich2; }; })
-  dpkg -x "$SCRATCH"/netpipe-mpich2_*.deb "$TOOLS/netpipe"
-fi
+debian_tree netpipe netpipe-mpich2
 cd "$SCRATCH"
 
 cases=(PingPong Sendrecv Bcast Allreduce Alltoall)

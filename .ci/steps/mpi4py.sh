@@ -5,7 +5,9 @@ set -euo pipefail
 source shell-linux/mpi/tests/lib.sh
 
 version=4.1.2
-python_env mpi4py "mpi4py==$version" numpy setuptools wheel
+# The tests spend their time in the interpreter, and Debian's is an optimized build.
+apt_need python3-venv
+PATH=/usr/bin:$PATH python_env mpi4py "mpi4py==$version" numpy setuptools wheel
 cd "$TOOLS/mpi4py"
 if [[ ! -d test ]]; then
   bin/pip download -q --no-deps --no-binary mpi4py --no-build-isolation -d . "mpi4py==$version"
@@ -13,4 +15,7 @@ if [[ ! -d test ]]; then
 fi
 
 modules=${2:-$(grep -v '^#' "$TESTS/mpi4py-modules.txt" | paste -sd '|')}
-on_rondo "${1:-3}" bin/python test/main.py --no-builddir -q -i "^($modules)(\.py)?$" "${@:3}"
+export OPENBLAS_NUM_THREADS=1
+on_rondo "${1:-3}" bin/python test/main.py --no-builddir -q -i "^($modules)\.py$" "${@:3}" 2>&1 |
+  tee "$SCRATCH/log"
+grep -qE '^Ran [1-9]' "$SCRATCH/log"

@@ -7,6 +7,7 @@ source shell-linux/mpi/tests/lib.sh
 apt_need g++ gfortran
 conda_env mpich mpich=5.0
 conda_env hypre 'hypre=2.32=*mpich*' mpich=4.3
+debian_tree debian libmpich12 libmpich-dev
 prefix=$("$RONDO" prefix)
 cd "$SCRATCH"
 export MPICH_CC=cc MPICH_CXX=c++ MPICH_FC=gfortran
@@ -46,6 +47,13 @@ for mpich in "$TOOLS/mpich" "$TOOLS/hypre"; do
   same_as_on "$mpich" 2 ./fortran
   same_as_on "$mpich" 2 ./classes
 done
+
+# Only Debian's module files fit Debian's compiler.
+mkdir fortran-only
+cp -d "$TOOLS"/debian/usr/lib/x86_64-linux-gnu/libmpichfort.so* fortran-only
+gfortran -I"$TOOLS/debian/usr/include/x86_64-linux-gnu/mpich" "$TESTS/modern.f90" -o modern \
+  -Lfortran-only -lmpichfort "-Wl,-rpath,$PWD/fortran-only,-rpath-link,$prefix/lib"
+timeout 120 "$RONDO" run -n 3 ./modern | grep -x 'Rondo under mpi_f08'
 
 # As in conda-forge's own programs, an RPATH here beats LD_LIBRARY_PATH.
 "$TOOLS/hypre/bin/mpicc" "$TESTS/hypre.c" -lHYPRE -lm "-Wl,--disable-new-dtags,-rpath,$TOOLS/hypre/lib" -o poisson

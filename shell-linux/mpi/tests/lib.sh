@@ -9,10 +9,19 @@ trap 'rm -rf "$SCRATCH"' EXIT
 
 # RONDO=path tests another build of the command.
 if [[ -z ${RONDO:-} ]]; then
-  cargo build --quiet --package rondo-cli
+  cargo build --quiet --workspace
   RONDO=$PWD/target/debug/rondo
 fi
 cc -shared -fPIC -Wl,-z,lazy -I"$("$RONDO" prefix)/include" "$TESTS/witness.c" -o "$SCRATCH/witness.so"
+
+# debian_tree NAME PACKAGE...: Debian's packages, unpacked in $TOOLS/NAME and not installed.
+debian_tree() (
+  [[ -e $TOOLS/$1/.ready ]] && return
+  cd "$(mktemp -d -p "$SCRATCH")" || return
+  apt-get download -qq "${@:2}" || { apt-get update -qq && apt-get download -qq "${@:2}"; }
+  for package in *.deb; do dpkg -x "$package" "$TOOLS/$1"; done
+  touch "$TOOLS/$1/.ready"
+)
 
 # on_rondo RANKS PROGRAM...: runs a job, and fails unless Rondo was the library of every rank.
 on_rondo() {
