@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Runs Intel's benchmarks of the non-blocking collectives, and the C tests that need 6 GiB of memory.
+# Runs the verifier, Intel's benchmarks of the non-blocking collectives, and the C tests that need
+# 6 GiB of memory.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh
+
+"$RONDO" verify --max-ranks 16 | grep -v '^ok'
 
 python_env imb impi-rt impi-devel
 cases=(Ibcast Iallgather{,v} Igather{,v} Iscatter{,v} Ialltoall{,v} Ireduce{,_scatter} Iallreduce)
