@@ -129,7 +129,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
             _ => {}
         }
         // SAFETY: the buffers are kept until the job is no longer used.
-        _ = unsafe { runtime.icollective(runtime.world(), &operation) };
+        _ = unsafe { runtime.icollective(runtime.world(), operation) };
     }
     _ = job.settle(|_| true);
     calls.iter().for_each(Prepared::check_guards);
