@@ -1,4 +1,4 @@
-//! The vector instructions that this processor has and may use, and a hint to its caches.
+//! The vector instructions that this processor has and may use, and hints to its caches.
 
 use core::sync::atomic::{AtomicU8, Ordering};
 
@@ -27,6 +27,16 @@ impl Simd {
             KNOWN.store(best as u8, Ordering::Relaxed);
             best
         })
+    }
+}
+
+/// Starts to fetch a cache line, so that a later read need not wait.
+#[inline(always)]
+pub(crate) fn prefetch<T>(_line: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is only a hint.
+    unsafe {
+        core::arch::asm!("prefetcht0 [{}]", in(reg) _line, options(readonly, nostack, preserves_flags));
     }
 }
 

@@ -6,16 +6,12 @@ use core::mem::MaybeUninit;
 
 use crate::buffer::Buffer;
 use crate::copy::Copier;
-use crate::cpu::prefetch_for_write;
 use crate::op::Reduction;
 use crate::seam::{Header, Phase, Probe, Transport};
 use crate::settings::Protocol;
-use crate::store::LINE;
 
 /// The bytes at a time that pass between two buffers of which neither is contiguous.
 const BOUNCE: usize = 2048;
-/// About as many lines as a core can have in flight. Its own prefetcher serves longer copies.
-const MOST_PREFETCHED: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mover<P> {
@@ -116,17 +112,21 @@ impl<P: Probe> Mover<P> {
             from.dense().filter(|_| self.copier.suits_far(len) && transport.is_far(peer));
         // SAFETY: as for `send`, and a range that is streamed suits.
         let fill = |slot: *mut u8| unsafe {
-            // A next message like this one would follow it, and would wait for each of these lines.
-            if len > self.inline_limit && len <= MOST_PREFETCHED {
-                let next = slot.wrapping_add(len.next_multiple_of(LINE));
-                (0..len).step_by(LINE).for_each(|at| prefetch_for_write(next.wrapping_add(at)));
-            }
             match streamed {
                 Some(start) => self.copier.stream(slot, start.add(offset as usize), len),
                 None => self.pack(slot, from, offset, len),
             }
         };
-        transport.send(peer, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)))
+        let sent = transport
+            .send(peer, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)));
+        if sent {
+            self.during::<true, _>(Phase::Copy, || {
+                if streamed.is_none() && len > self.inline_limit {
+                    transport.anticipate(peer, len);
+                }
+            });
+        }
+        sent
     }
 
     /// Packs `len` bytes of a buffer, from `offset`.

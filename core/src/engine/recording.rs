@@ -72,6 +72,8 @@ pub(super) struct Lap {
     /// The sends and the local work.
     pub own: u32,
     pub receives: u32,
+    /// The sends after the first, whose slots are fetched side by side before any is filled.
+    pub later_sends: u32,
 }
 
 #[derive(Default)]
@@ -182,6 +184,7 @@ impl Recorder<'_> {
             for (index, step) in (0..).zip(&round) {
                 self.add(&mut recording, &mut lap, index, step)?;
             }
+            lap.later_sends &= lap.later_sends.wrapping_sub(1);
             recording.laps.push(lap).ok()?;
             round.clear();
         }
@@ -200,8 +203,11 @@ impl Recorder<'_> {
             let (len, from, with, into) = (len.try_into().ok()?, from?, with?, into?);
             recording.moves.push(Move { action, step: index, peer, len, from, with, into }).ok()?;
             let receives = matches!(step, Step::Recv { .. } | Step::RecvReduce { .. });
-            *if receives { &mut lap.receives } else { &mut lap.own } |=
-                1 << (recording.moves.len() - 1);
+            let bit = 1 << (recording.moves.len() - 1);
+            *if receives { &mut lap.receives } else { &mut lap.own } |= bit;
+            if rank.is_some() && !receives {
+                lap.later_sends |= bit;
+            }
             Some(())
         };
         match *step {

@@ -115,6 +115,9 @@ impl<S: Shell> Engine<S> {
 
         for (round, lap) in laps.iter().enumerate() {
             let mut left = lap.own | lap.receives;
+            for (_, send) in replay.each(lap.later_sends) {
+                self.transport.anticipate(send.peer, 0);
+            }
             for (bit, own) in replay.each(lap.own) {
                 if !self.make::<PROBED>(&replay, own) {
                     self.handover = replay.stop(round, left);

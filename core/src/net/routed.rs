@@ -193,6 +193,11 @@ unsafe impl<N: Transport, F: Transport> Transport for Routed<N, F> {
     }
 
     #[inline]
+    fn anticipate(&mut self, peer: u32, len: usize) {
+        route!(self.near, &mut self.far, anticipate(peer, len))
+    }
+
+    #[inline]
     fn is_far(&mut self, peer: u32) -> bool {
         route!(self.near, &mut self.far, is_far(peer))
     }

@@ -85,6 +85,9 @@ pub unsafe trait Transport {
         false
     }
 
+    /// A hint that `len` bytes may soon be sent to `peer`.
+    fn anticipate(&mut self, _peer: u32, _len: usize) {}
+
     /// Whether `peer` would read a large slot sooner from memory than from this core's cache.
     fn is_far(&mut self, _peer: u32) -> bool {
         false

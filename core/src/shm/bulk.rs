@@ -1,9 +1,14 @@
 //! A sender's space for payloads that do not fit in a cell.
 //!
-//! The space is cut into chunks of one fragment. Payloads for any peer are laid one after another
-//! in the open chunk, and a chunk is free again when every peer has read its part. A peer may hold
-//! another chunk only while it holds no more than are free, so receivers that stay away from MPI
-//! leave room for the others. All of this is private to the sender.
+//! The space is cut into chunks of one fragment. Payloads for any peer are laid in the open
+//! chunk from its two ends in turn: a reader's prefetcher runs on past one payload, and would take
+//! the lines of the next if that followed it.
+//!
+//! A chunk is free again when every peer has read its part. A peer may hold another chunk only
+//! while it holds no more than are free, so receivers that stay away from MPI leave room for the
+//! others. All of this is private to the sender.
+
+use core::ops::Range;
 
 use super::{Layout, Pair};
 use crate::store::{LINE, Lent, Region, bytes_for};
@@ -24,9 +29,10 @@ struct Holder {
 
 pub(super) struct Bulk {
     chunk_bytes: usize,
-    /// The open chunk, which counts as one of its own holders, and the bytes of it that are taken.
+    /// The open chunk, which counts as one of its own holders, and its free bytes.
     open: u32,
-    used: usize,
+    room: Range<usize>,
+    from_top: bool,
     holders_of: Lent<u32>,
     /// The free chunks, in a circular queue.
     free: Lent<u32>,
@@ -50,7 +56,8 @@ impl Bulk {
         Some(Self {
             chunk_bytes: layout.chunk_bytes,
             open: 0,
-            used: 0,
+            room: 0..layout.chunk_bytes,
+            from_top: false,
             holders_of: storage.take_slice(row as usize, |chunk| u32::from(chunk == 0))?,
             free: storage.take_slice(row as usize, |chunk| chunk as u32)?,
             first_free: 1,
@@ -64,14 +71,26 @@ impl Bulk {
     /// The offset of `len` bytes for the next cell to `peer`.
     #[inline]
     pub(super) fn claim(&mut self, pairs: &mut Lent<Pair>, peer: u32, len: usize) -> Option<usize> {
-        if len > self.chunk_bytes - self.used {
+        if len > self.room.len() {
             self.open_another(pairs, peer)?;
         }
-        let offset = self.open as usize * self.chunk_bytes + self.used;
+        let offset = self.next_place(len)?;
         self.share(pairs, peer).then(|| {
-            self.used += len.next_multiple_of(LINE);
+            match self.from_top {
+                true => self.room.end -= len.next_multiple_of(LINE),
+                false => self.room.start += len.next_multiple_of(LINE),
+            }
+            self.from_top ^= true;
             offset
         })
+    }
+
+    /// The offset that `len` bytes would get, if the open chunk has room for them.
+    #[inline]
+    pub(super) fn next_place(&self, len: usize) -> Option<usize> {
+        let spare = self.room.len().checked_sub(len.next_multiple_of(LINE))?;
+        let skipped = if self.from_top { spare } else { 0 };
+        Some(self.open as usize * self.chunk_bytes + self.room.start + skipped)
     }
 
     /// Lets the next cell to `peer` point into the open chunk.
@@ -100,7 +119,7 @@ impl Bulk {
         self.holders_of[chunk] = 1;
         let closed = core::mem::replace(&mut self.open, chunk);
         self.let_go(closed);
-        self.used = 0;
+        self.room = 0..self.chunk_bytes;
         Some(())
     }
 

@@ -32,9 +32,13 @@ use self::layout::Control;
 use self::ring::{Consumer, Place, Producer};
 use self::watch::Watch;
 use crate::Error;
+use crate::cpu::prefetch_for_write;
 use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
 use crate::settings::Protocol;
-use crate::store::{Lent, Region, bytes_for};
+use crate::store::{LINE, Lent, Region, bytes_for};
+
+/// About as many lines as a core can have in flight. Its own prefetcher serves longer copies.
+const MOST_PREFETCHED: usize = 2048;
 
 /// What the shared-memory transport asks of its shell. Ranks are numbered within the node.
 ///
@@ -279,6 +283,16 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             self.post(peer, header, Place::Bulk(offset), len);
         }
         shared
+    }
+
+    #[inline]
+    fn anticipate(&mut self, peer: u32, len: usize) {
+        if len <= self.inline_limit {
+            prefetch_for_write(self.pairs[peer].to.inline_slot());
+        } else if let Some(offset) = self.bulk.next_place(len).filter(|_| len <= MOST_PREFETCHED) {
+            let slot = self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset);
+            (0..len).step_by(LINE).for_each(|at| prefetch_for_write(slot.wrapping_add(at)));
+        }
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 
 use super::atomic::{AtomicU32, AtomicU64, Ordering};
 use super::layout::Apart;
-use crate::cpu::prefetch_for_write;
+use crate::cpu::{prefetch, prefetch_for_write};
 use crate::seam::Header;
 
 /// The payload that fits in a cell.
@@ -147,6 +147,8 @@ impl Consumer {
         if stamp & IN_BULK != 0 {
             // SAFETY: the producer wrote an offset here, and leaves the cell alone until its release.
             payload = bulk.as_ptr().wrapping_add(unsafe { payload.cast::<usize>().read() });
+            // In a stream, the next cell arrives while this payload is being copied.
+            prefetch(self.ring.cell(self.position.wrapping_add(1)));
         }
         let header =
             [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];

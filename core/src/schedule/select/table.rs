@@ -68,8 +68,8 @@ pub(super) fn misses(
 table! {
     Barrier {
         [Pair] => Flat;
-        [OneNode, Few] => Flat;
         [OneNode, Crowded] => Central;
+        [OneNode, Few] => Flat;
         [OneLevel] => Dissemination;
         [] => TwoLevel(Dissemination, Flat);
     }
