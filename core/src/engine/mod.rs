@@ -71,6 +71,7 @@ pub(crate) struct Engine<S: Shell> {
     /// Each sender's eager credit, and how much of it a receiver keeps before returning it.
     credit_share: u64,
     repay_above: u64,
+    mapped_far_min: u64,
     collectives: Collectives,
     crowded: bool,
 }
@@ -122,6 +123,7 @@ impl<S: Shell> Engine<S> {
             fault: None,
             credit_share,
             repay_above: credit_share / 4,
+            mapped_far_min: settings.protocol.mapped_far_min,
             collectives: settings.collectives.clone(),
             crowded,
         })

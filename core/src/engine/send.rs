@@ -172,7 +172,9 @@ impl<S: Shell> Engine<S> {
         if let Some(start) = request.buffer.dense()
             && size != 0
             && request.offer.key.is_none()
-            && (route == Route::SingleCopy || self.transport.is_mapped(peer, start, size as usize))
+            && (route == Route::SingleCopy
+                || self.transport.is_mapped(peer, start, size as usize)
+                    && (size >= self.mapped_far_min || !self.transport.is_far(peer)))
         {
             request.offer.key = self.transport.expose(peer, start, size as usize);
         }

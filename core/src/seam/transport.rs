@@ -96,7 +96,7 @@ pub unsafe trait Transport {
     /// This rank is about to sleep. If `wants_room`, the return of room to send must wake it.
     fn prepare_sleep(&mut self, _wants_room: bool) {}
 
-    /// Whether `peer` could read this buffer where it lies, which pays at any rendezvous size.
+    /// Whether `peer` could read this buffer where it lies, with no system call.
     fn is_mapped(&self, _peer: u32, _start: *const u8, _len: usize) -> bool {
         false
     }

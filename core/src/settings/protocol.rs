@@ -33,6 +33,8 @@ section! {
         copy_stream_min: Option<u64> = None => Or("auto", Bytes(64, T));
         /// The smallest fragment that is written past the cache for a peer whose core is far.
         copy_far_min: u64 = 3 * K => Bytes(64, T);
+        /// The smallest message in a node buffer that a peer whose core is far reads where it lies.
+        mapped_far_min: u64 = 2 * M => Bytes(0, T);
         /// A peer's core is far while it takes this many nanoseconds to read what it has written.
         far_latency: Option<u32> = Some(90) => Or("never", Count(0, u32::MAX));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.

@@ -298,7 +298,8 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     #[inline]
     fn is_far(&mut self, peer: u32) -> bool {
         let Pair { to, distance, .. } = &mut self.pairs[peer];
-        self.far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
+        let far_latency = self.far_latency.filter(|_| peer != self.rank);
+        far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
     }
 
     fn prepare_sleep(&mut self, wants_room: bool) {

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use rondo::settings::Chosen;
+use rondo_core::copy::{Copier, Method};
 use rondo_core::runtime::Route;
 use rondo_core::seam::Limits;
 use rondo_core::settings::Settings;
@@ -93,5 +94,18 @@ fn decisions(
     let place =
         if bytes <= protocol.inline_limit { "beside the header" } else { "in the bulk space" };
     decisions.push(("payload", place.into(), "inline_limit"));
+    let (copier, len) = (Copier::new(protocol), bytes.min(limits.fragment as u64));
+    for (decision, total) in [("copy in", 0), ("copy out", bytes)] {
+        let (method, setting) = match copier.method(len as usize, total) {
+            Method::Words => ("word moves", "copy_vector_min"),
+            Method::String => ("rep movsb", "copy_string_min"),
+            Method::Stream => ("past the cache", "copy_stream_min"),
+            _ => ("vector loop", "copy_vector_min"),
+        };
+        decisions.push((decision, method.into(), setting));
+    }
+    if protocol.far_latency.is_some() && len >= protocol.copy_far_min {
+        decisions.push(("copy in, far peer", "past the cache".into(), "copy_far_min"));
+    }
     decisions
 }

@@ -6,6 +6,7 @@ mod endings;
 mod grids;
 mod harness;
 mod job;
+mod measuring;
 mod prefix;
 mod protocols;
 mod schedules;

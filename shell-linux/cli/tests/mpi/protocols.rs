@@ -5,6 +5,9 @@ use crate::harness::{job, succeeds};
 const DEFAULT: &[(&str, &str)] = &[];
 const SINGLE_COPY: &[(&str, &str)] =
     &[("SINGLE_COPY_MIN", "128K"), ("COPY_STRING_MIN", "2K"), ("COPY_STREAM_MIN", "1M")];
+/// Every peer counts as far, once it has been measured.
+const FAR: &[(&str, &str)] = &[("FAR_LATENCY", "0"), ("COPY_FAR_MIN", "64")];
+const NEAR: &[(&str, &str)] = &[("FAR_LATENCY", "never")];
 const CRAMPED: &[(&str, &str)] = &[
     ("EAGER_LIMIT", "4K"),
     ("EAGER_MEMORY", "16K"),
@@ -29,8 +32,8 @@ macro_rules! cases {
 }
 
 cases! {
-    sizes_around_every_threshold_arrive on [1, 2], with [DEFAULT, SINGLE_COPY, CRAMPED];
-    sizes_around_every_threshold_arrive_from_alloc_mem on [2], with [DEFAULT];
+    sizes_around_every_threshold_arrive on [1, 2], with [NEAR, FAR, SINGLE_COPY, CRAMPED];
+    sizes_around_every_threshold_arrive_from_alloc_mem on [2], with [NEAR, FAR];
     truncation_spares_the_guards_and_frees_the_sender on [1, 2], with [DEFAULT, SINGLE_COPY, CRAMPED];
     mixed_sizes_match_in_send_order on [2], with [DEFAULT];
     the_last_of_many_tags_is_received_first on [2], with [DEFAULT, CRAMPED];

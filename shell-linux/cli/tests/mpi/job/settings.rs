@@ -84,6 +84,8 @@ fn info_names_the_setting_that_decides_a_protocol() {
     for (options, rows) in [
         ("--size 32K", ["protocol,eager,eager_limit,32K", "fragments,4,max_send_size,8K"]),
         ("--size 32769", ["protocol,rendezvous,eager_limit", "fragments,5,"]),
+        ("--size 64", ["copy in,word moves,copy_vector_min", "copy out,word moves"]),
+        ("--size 3K --set copy_stream_min=3K", ["copy out,past the", "cache,copy_far_min,3K"]),
         ("--size 1M", ["protocol,rendezvous,eager_limit", "single copy,single_copy_min,1M"]),
         ("--size 8 --set synchronous_sends=on", ["rendezvous,synchronous_sends", "inline_limit"]),
         ("--size 32K -n 64 --set eager_memory=1M", ["rendezvous,eager_memory,1M", "pipelined"]),
