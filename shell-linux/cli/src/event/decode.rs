@@ -55,13 +55,14 @@ fn register(text: &str) -> std::result::Result<(Vendor, Counter), &'static str> 
 
 pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     let select = args.word;
-    let has_register = |model: &Model| args.msr.is_none_or(|(vendor, _)| vendor == model.vendor());
+    let has_register =
+        |model: &'static Model| args.msr.is_none_or(|(vendor, _)| vendor == model.vendor());
     let knows = |model: &'static Model| {
         has_register(model) && (model.event(select).is_some() || model.weigh(select).is_ok())
     };
     let subject = match Model::all().any(knows) {
         true => args.cpu.subject(knows),
-        false => args.cpu.subject(|model| has_register(model)),
+        false => args.cpu.subject(has_register),
     };
     let model = subject.cpu.model;
     if !has_register(model) {
