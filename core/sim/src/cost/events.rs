@@ -1,11 +1,11 @@
 //! The discrete-event simulation behind a prediction. Ranks act in the order of their clocks, so
 //! that they queue fairly for their node's ports.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
 use rondo_core::schedule::{Call, Round, Schedule, Step};
 
+use super::agenda::Agenda;
 use super::{Error, Link, MAX_SIMULATED_STEPS, Model, Prediction};
 use crate::case::Calls;
 use crate::verify::lockstep::peers;
@@ -38,8 +38,7 @@ struct Simulation<'a> {
     ranks: Vec<Rank>,
     /// When each node's outgoing and incoming port are free.
     ports: Vec<[f64; 2]>,
-    /// Who acts next. The bits of times that are not negative sort as the times do.
-    agenda: BinaryHeap<Reverse<(u64, u32)>>,
+    agenda: Agenda,
     prediction: Prediction,
 }
 
@@ -55,13 +54,13 @@ pub(super) fn simulate<S: Schedule>(
         calls,
         ranks: calls.ranks().map(|_| Rank::default()).collect(),
         ports: vec![[0.0; 2]; calls.node(calls.case().size) as usize + 1],
-        agenda: calls.ranks().map(|rank| Reverse((0, rank))).collect(),
+        agenda: Agenda::new(calls.ranks().end),
         prediction: Prediction::default(),
     };
     let (mut round, mut steps) = (Round::new(), 0);
-    while let Some(Reverse((time, rank))) = simulation.agenda.pop() {
+    while let Some((time, rank)) = simulation.agenda.pop() {
         let state = &mut simulation.ranks[rank as usize];
-        state.clock = f64::from_bits(time);
+        state.clock = time;
         if let Some(receive) = state.receives.pop() {
             simulation.receive(rank, receive);
         } else if let (Some(schedule), Some(call)) =
@@ -176,6 +175,8 @@ impl Simulation<'_> {
             None => Some(state.drained),
         };
         state.blocked = ready.is_none();
-        self.agenda.extend(ready.map(|ready| Reverse((ready.max(state.clock).to_bits(), rank))));
+        if let Some(ready) = ready {
+            self.agenda.push(ready.max(state.clock), rank);
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! What a schedule costs: exact counts for one rank, and a predicted time for all.
 
+mod agenda;
 mod events;
 mod tally;
 

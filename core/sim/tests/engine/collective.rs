@@ -128,9 +128,9 @@ pub fn run(setup: &Setup, seed: u64, calls: &[(Case, Form, usize)]) -> Traffic {
             for (index, (call, (_, form, _))) in prepared.iter().zip(calls).enumerate() {
                 entered.borrow_mut().insert((index, turn, world.rank()));
                 let (comm, operation) = (call.comm, call.operation.clone());
-                // SAFETY: the buffers are left alone until the request has completed.
                 let request = match form {
                     _ if turn != 0 => continue,
+                    // SAFETY: the buffers are left alone until the request has completed.
                     Form::Blocking => unsafe { runtime.collective(comm, &operation) }
                         .map(|()| RequestId::COMPLETE),
                     // SAFETY: as above.
