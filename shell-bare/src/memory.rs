@@ -68,8 +68,10 @@ mod tests {
     #[test]
     fn pieces_are_aligned_apart_and_within_the_ranges() {
         let free = Free::new();
-        // SAFETY: nothing is written.
-        unsafe { [0x1010..0x4000, 0x9000..0x9200].map(|range| free.add(range)) };
+        for range in [0x1010..0x4000, 0x9000..0x9200] {
+            // SAFETY: nothing is written.
+            unsafe { free.add(range) };
+        }
         let take = |bytes, align| free.take(bytes, align).map(|start| start.addr().get());
         assert_eq!(take(1, 1), Ok(0x9000));
         assert_eq!(take(0x180, 8), Ok(0x9080));

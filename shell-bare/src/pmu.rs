@@ -196,7 +196,7 @@ mod tests {
     #[test]
     fn flops_are_weighed_by_width() {
         let (cpu, model) = (Cpu::named("broadwell-ep").unwrap(), Model::default());
-        let quantity = Quantity::named("flops-dp").unwrap();
+        let quantity = Quantity::FlopsDouble;
         // Scalar, 128-bit and 256-bit doubles have the unit masks 0x01, 0x04 and 0x10.
         assert_eq!(measure(&cpu, &model, quantity, || model.work(&cpu)), Ok(1 + 2 * 4 + 4 * 16));
     }

@@ -96,11 +96,12 @@ fn rank_main(post: Post, storage: Region) -> Result<(), Error> {
 fn main() {
     static INBOXES: Inboxes = [const { Mutex::new(VecDeque::new()) }; RANKS];
     static mut STORAGE: [[MaybeUninit<u8>; 160 << 10]; RANKS] = [[MaybeUninit::uninit(); _]; _];
+    let storage = &raw mut STORAGE;
+    // SAFETY: `main` runs once, and nothing else names the storage.
+    let parts = unsafe { &mut *storage };
     thread::scope(|scope| {
-        for rank in 0..RANKS {
-            // SAFETY: `main` runs once, and each rank takes a part of its own.
-            let storage = Region::new(unsafe { &mut STORAGE[rank] });
-            let post = Post { rank: rank as u32, inboxes: &INBOXES, lent: None };
+        for (rank, part) in (0..).zip(parts) {
+            let (post, storage) = (Post { rank, inboxes: &INBOXES, lent: None }, Region::new(part));
             scope.spawn(|| rank_main(post, storage).unwrap());
         }
     });

@@ -142,7 +142,7 @@ fn blocks<T>(
 }
 
 /// This rank's input to a rooted collective. Only the root's can be in place.
-fn rooted<'b, T>(input: Option<&'b [T]>, is_root: bool) -> Result<Option<&'b [T]>, Error> {
+fn rooted<T>(input: Option<&[T]>, is_root: bool) -> Result<Option<&[T]>, Error> {
     if input.is_none() && !is_root { Err(Error::InPlace) } else { Ok(input) }
 }
 

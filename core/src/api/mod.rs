@@ -191,9 +191,9 @@ impl<S: Shell> Message<'_, S> {
 
     /// Receives it into the start of `data`.
     pub fn recv<T: Pod>(self, data: &mut [T]) -> Result<Status, Error> {
-        // SAFETY: the slice is borrowed until the receive has completed.
         self.runtime
             .as_call(&"recv", || {
+                // SAFETY: the slice is borrowed until the receive has completed.
                 self.runtime.wait(unsafe { self.runtime.imrecv(self.id, &target(data)) }?)
             })?
             .check()
