@@ -125,10 +125,12 @@ impl Meter {
     /// Says whether the caller is to call [`step::resume`] for a stretch that will be added to
     /// `totals`. To be called once started.
     pub fn allow_steps(&self, totals: &[Reading], steps: Steps) -> bool {
-        let Some(taken) = self.steps.map(|at| totals[at].value) else { return false };
+        let Some(so_far) = self.steps.map(|at| totals[at]) else { return false };
+        // A sender's copy is followed by a short stretch of prefetches, so a sample is whole pairs.
+        let (taken, is_odd) = (so_far.value, so_far.running % 2 == 1);
         match steps {
             Steps::Total(limit) => step::allow(limit.saturating_sub(taken)),
-            Steps::Sample(limit) if taken < limit => step::allow(LONGEST_SAMPLE * limit),
+            Steps::Sample(limit) if taken < limit || is_odd => step::allow(LONGEST_SAMPLE * limit),
             Steps::Sample(_) => {
                 step::skip();
                 false
