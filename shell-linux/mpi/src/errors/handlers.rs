@@ -31,6 +31,16 @@ object!(Errhandler, ErrhandlerHandle, |handle| match handle {
 });
 
 impl Errhandler {
+    /// On MPICH a call succeeds once a handler from its extensions has returned. Its C++ classes
+    /// count on that: they answer an error code by calling the handler again.
+    fn consumes_errors(&self) -> bool {
+        match self {
+            Self::Function(_, proxy) => proxy.get().is_some(),
+            Self::Closure(..) => true,
+            Self::Fatal | Self::Return => false,
+        }
+    }
+
     /// The program sees `code`. A fatal error prints the sentence of `detailed`.
     fn invoke(&self, mut comm: CommHandle, mut code: i32, detailed: i32) {
         // SAFETY: the program gave these functions for this purpose.
@@ -84,10 +94,12 @@ pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> i32 {
     let lookup = |handle| Comm::table().lookup(handle).filter(|_| is_running());
     let candidates = [if lookup(comm).is_some() { comm } else { COMM_SELF }, COMM_WORLD];
     match candidates.iter().find_map(|&comm| Some((comm, lookup(comm)?.errhandler.get()?))) {
-        Some((comm, handler)) => handler.invoke(comm, code, detailed),
+        Some((comm, handler)) => {
+            handler.invoke(comm, code, detailed);
+            if handler.consumes_errors() { SUCCESS } else { code }
+        }
         None => fatal(detailed),
     }
-    code
 }
 
 /// As [`raise`], for a call that is given the handler to use.
