@@ -96,8 +96,8 @@ impl<T: Pod> Deref for NodeBuffer<T> {
 impl<T: Pod> DerefMut for NodeBuffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.0 {
-            // SAFETY: as in `deref`.
             Storage::Shared(bytes) => {
+                // SAFETY: as in `deref`.
                 bytemuck::cast_slice_mut(unsafe { bytes.0.assume_init_mut() })
             }
             Storage::Private(vector) => vector,
