@@ -1,7 +1,7 @@
 //! Waiting: spin briefly, then yield, then sleep on a futex.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, ptr};
 
@@ -39,6 +39,39 @@ fn futex(bell: &Bell, operation: i32, value: u32, limit: Option<Duration>) -> bo
     result == -1 && io::Error::last_os_error().kind() == io::ErrorKind::TimedOut
 }
 
+/// Notices when yielding does not pay. A process that never waits keeps the core for a whole time
+/// slice after each yield, whereas a sleeper gets it back as soon as it is woken.
+#[derive(Default)]
+struct Yields {
+    /// Rises with each slow yield and falls with each quick one.
+    score: AtomicU32,
+    shunned_until: AtomicU64,
+}
+
+impl Yields {
+    /// What a slow yield adds to the score. Two in a row are put down to chance.
+    const SLOW: u32 = 8;
+    const WORST: u32 = 64;
+
+    fn are_shunned(&self, now: Duration) -> bool {
+        now < Duration::from_nanos(self.shunned_until.load(Ordering::Relaxed))
+    }
+
+    /// Shuns yields for `score` times the `slow` time, so that trying again costs a small share.
+    fn note(&self, start: Duration, end: Duration, slow: Duration) {
+        let mut score = self.score.load(Ordering::Relaxed);
+        if end - start < slow {
+            score = score.saturating_sub(1);
+        } else {
+            score = (score + Self::SLOW).min(Self::WORST);
+            if score > 2 * Self::SLOW {
+                self.shunned_until.store((end + slow * score).as_nanos() as u64, Ordering::Relaxed);
+            }
+        }
+        self.score.store(score, Ordering::Relaxed);
+    }
+}
+
 /// How a rank waits on Linux.
 pub struct Futex {
     bell: &'static Bell,
@@ -49,6 +82,7 @@ pub struct Futex {
     first_thread: AtomicUsize,
     yield_after: Duration,
     sleep_after: Duration,
+    yields: Yields,
     epoch: Instant,
     watch: OnceLock<Watch>,
 }
@@ -68,6 +102,7 @@ impl Futex {
             first_thread: AtomicUsize::new(0),
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
+            yields: Yields::default(),
             epoch: Instant::now(),
             watch: OnceLock::new(),
         }
@@ -97,24 +132,20 @@ impl Futex {
 
     #[cold]
     fn pause_longer(&self, idle: &mut Idle) -> bool {
-        let crowded = self.is_crowded();
-        let mut waited = Duration::ZERO;
-        // One yield usually ends a crowded wait, so the first needs no clock.
-        if idle.polls > 1 {
-            let now = self.epoch.elapsed();
-            if idle.since == 0 {
-                idle.since = now.as_nanos() as u64;
-            }
-            waited = now.saturating_sub(Duration::from_nanos(idle.since));
+        let now = self.epoch.elapsed();
+        if idle.since == 0 {
+            idle.since = now.as_nanos() as u64;
         }
-        if waited >= self.sleep_after {
-            idle.polls = POLLS_PER_LOOK - 1;
+        let waited = now.saturating_sub(Duration::from_nanos(idle.since));
+        if waited < self.yield_after.min(self.sleep_after) && !self.is_crowded() {
+            return false;
+        }
+        idle.polls = POLLS_PER_LOOK - 1;
+        if waited >= self.sleep_after || self.yields.are_shunned(now) {
             return true;
         }
-        if crowded || waited >= self.yield_after {
-            idle.polls = POLLS_PER_LOOK - 1;
-            self.yield_now();
-        }
+        self.yield_now();
+        self.yields.note(now, self.epoch.elapsed(), self.sleep_after / 2);
         false
     }
 }
@@ -132,7 +163,9 @@ impl Waiter for Futex {
 
     #[inline]
     fn tested(&self) {
-        self.pause(&mut Idle::default());
+        if self.is_crowded() {
+            self.yield_now();
+        }
         if let Some(watch) = self.watch.get() {
             watch.tested();
         }
@@ -172,5 +205,22 @@ impl Waiter for Futex {
             _ => {}
         }
         thread
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn yields_are_shunned_for_a_while_after_three_slow_ones() {
+        let (yields, ms) = (Yields::default(), Duration::from_millis);
+        let shunned_after = |start, end| {
+            yields.note(ms(start), ms(end), ms(1));
+            yields.are_shunned(ms(end))
+        };
+        assert!(!shunned_after(0, 3) && !shunned_after(3, 6) && shunned_after(6, 9));
+        assert!(yields.are_shunned(ms(32)) && !yields.are_shunned(ms(33)));
+        assert!((0..24).all(|_| !shunned_after(40, 40)) && !shunned_after(40, 43));
     }
 }

@@ -63,12 +63,12 @@ section! {
         /// The same, for an allreduce of two ranks.
         pair_reduction: u64 = 32 * K => Bytes(0, T);
         /// The largest blocking collective whose schedule is kept, and run again without requests.
-        replay_limit: Option<u64> = Some(16 * K) => Or("off", Bytes(0, G));
+        replay_limit: Option<u64> = Some(32 * K) => Or("off", Bytes(0, G));
 
         /// What a rank reduces at a time, so that it is still in cache when it is sent on.
         reduce_segment: Option<u64> = Some(256 * K) => Or("off", Bytes(1, G));
         /// What is written at a time for many readers. Keep it within max_send_size.
-        shmem_segment: u64 = 16 * K => Bytes(1, G);
+        shmem_segment: u64 = 32 * K => Bytes(1, G);
         /// The segment of the pipelined and zero-copy broadcasts, and of the chain scan.
         segment_size: u64 = 8 * K => Bytes(1, G);
         /// The k-nomial factor between nodes. The table's is 4, or 8 for a tiny broadcast.

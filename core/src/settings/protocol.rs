@@ -16,7 +16,7 @@ section! {
         /// The largest message that shares one cache line with its header.
         inline_limit: u64 = 40 => Bytes(32, 40);
         /// The fragment: the most payload in one packet. Rounded down to a multiple of 64.
-        max_send_size: u64 = 16 * K => Bytes(64, 16 * M);
+        max_send_size: u64 = 32 * K => Bytes(64, 16 * M);
         /// The ring between each pair of ranks, at 64 bytes a packet. Rounded up to a power of two.
         fifo_size: u64 = 4 * K => Bytes(256, 16 * M);
         /// Each sender's space for fragments in flight. At least four fragments are kept.

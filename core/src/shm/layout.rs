@@ -25,6 +25,9 @@ pub(super) struct Control {
 }
 
 const PAGE: usize = 4096;
+/// Large buffers begin near the start of a page, and a copy between nearly equal places in their
+/// pages stalls on false dependencies. So fragments begin in the middle of one.
+const SKEW: usize = PAGE / 2;
 /// Fewer could not keep both ends of a pipeline busy.
 const MIN_CHUNKS: usize = 4;
 
@@ -54,7 +57,7 @@ impl Layout {
         let cells = (bounded(settings.fifo_size) / 64).max(2).next_power_of_two();
         let cursors_at = ranks as usize * size_of::<Control>();
         let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(PAGE);
-        let bulk_at = (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(PAGE);
+        let bulk_at = (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(PAGE) + SKEW;
         let chunks = (bounded(settings.bulk_size) / chunk_bytes).max(MIN_CHUNKS) as u32;
         Some(Self { ranks, chunk_bytes, chunks, cells, cursors_at, rings_at, bulk_at })
     }

@@ -210,12 +210,11 @@ impl<H: Host> SharedMemory<H> {
     /// The offset of `len` bytes of bulk space for the next cell to `peer`.
     #[inline(never)]
     fn claim(&mut self, peer: u32, len: usize) -> Option<usize> {
-        let offset = self.bulk.claim(&mut self.pairs, peer, len)?;
-        // A rank that has filled one chunk will go round them all.
-        if let Some(len) = self.unpopulated.take_if(|_| offset >= self.limits.fragment) {
+        // The chunks are used in turn, so their page faults would otherwise slow thousands of sends.
+        if let Some(len) = self.unpopulated.take() {
             self.host.populate(self.pairs[self.rank].bulk, len);
         }
-        Some(offset)
+        self.bulk.claim(&mut self.pairs, peer, len)
     }
 }
 
