@@ -80,7 +80,7 @@ fn bad_arguments_are_refused_before_the_build() {
 #[ignore = "needs QEMU"]
 fn every_check_passes_on_intel_amd_and_without_avx() {
     passes("", &["4 ranks"]);
-    expect(&mut runner("--example pi"), 0, &["pi is about 3.14159265\n"]);
+    expect(&mut runner("--example integral"), 0, &["pi is about 3.14159265\n"]);
     for (cpu, brand, vectors) in [
         ("Broadwell", "Intel", "Avx2"),
         ("EPYC-Rome", "AMD", "Avx2"),

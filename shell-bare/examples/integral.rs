@@ -1,4 +1,4 @@
-//! A whole bare-metal program: `cargo bare --example pi --cores 8`.
+//! A whole bare-metal program: `cargo bare --example integral --cores 8`.
 #![cfg_attr(not(test), no_std, no_main)]
 
 use rondo_bare::{Collectives, Sum, World, println};
