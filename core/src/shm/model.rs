@@ -185,8 +185,9 @@ fn a_peer_may_send_while_it_is_being_forgotten() {
         let [mut receiver, mut sender] = node(2, 2);
         sender.send(0, 0, INLINE).unwrap();
         assert_eq!(receiver.receive(), Some(0));
-        // Other traffic, up to the last sweep of a period in which the sender was silent.
-        for _ in 0..3 {
+        // Other traffic, up to the last sweep of a period in which the sender was silent. Every
+        // second packet is the favourite's, and takes no sweep.
+        for _ in 0..5 {
             receiver.send(0, 0, INLINE).unwrap();
             assert_eq!(receiver.receive(), Some(0));
         }

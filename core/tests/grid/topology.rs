@@ -98,12 +98,12 @@ proptest! {
             let coords = model::coords(&axes, rank);
             prop_assert!(grid.coords(rank).unwrap().eq(coords.iter().copied()));
             prop_assert_eq!(grid.rank(&coords), Ok(rank));
-            for dim in 0..axes.len() {
+            for (dim, &coord) in coords.iter().enumerate() {
                 let [source, destination] =
                     [-1, 1].map(|sign| model::neighbor(&axes, rank, dim, sign * i64::from(steps)));
                 prop_assert_eq!(grid.shift(rank, dim, steps), Ok(Shift { source, destination }));
                 let keep: Vec<_> = (0..axes.len()).map(|other| other == dim).collect();
-                let origin = model::neighbor(&axes, rank, dim, -i64::from(coords[dim]));
+                let origin = model::neighbor(&axes, rank, dim, -i64::from(coord));
                 prop_assert_eq!(grid.slice_origin(rank, &keep).ok(), origin);
             }
         }
