@@ -18,6 +18,7 @@ mod recording;
 mod replay;
 mod request;
 mod route;
+mod run;
 mod send;
 
 pub(crate) use check::Form;
@@ -33,11 +34,11 @@ pub use request::{MessageId, RequestId, Status};
 pub use route::Route;
 pub(crate) use send::Address;
 
-use self::execute::Handover;
 use self::matching::{Posted, Unexpected};
 use self::peer::Peer;
 use self::recording::Recordings;
 use self::request::Request;
+use self::run::Handover;
 use crate::Error;
 use crate::seam::{Arrival, Shell, Transport};
 use crate::settings::{Collectives, Memory, Settings};

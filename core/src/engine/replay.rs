@@ -8,11 +8,11 @@ use core::num::NonZero;
 use core::ptr::NonNull;
 
 use super::Engine;
-use super::execute::Handover;
 use super::matching::{Content, Pattern};
 use super::operation::Operation;
 use super::packet::{Envelope, Packet};
 use super::recording::{Action, Move, Recorder, Recording, Spot};
+use super::run::Handover;
 use super::send::Address;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;

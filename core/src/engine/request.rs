@@ -3,9 +3,9 @@
 use core::ptr::NonNull;
 
 use super::Engine;
-use super::execute::Run;
 use super::matching::Pattern;
 use super::packet::Offer;
+use super::run::Run;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::{Context, Tag};
