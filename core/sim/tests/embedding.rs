@@ -77,7 +77,7 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
         ("a collective", run as usize, 4 << 10),
         ("the example", base, 160 << 10),
         ("the rings of four ranks", layout.bytes(), 4300 << 10),
-        ("an end of them", SharedMemory::<OneAddressSpace>::storage_bytes(&layout), 4 << 10),
+        ("an end of them", SharedMemory::<OneAddressSpace>::storage_bytes(&layout), 2 << 10),
     ];
     let holds = figures.iter().all(|(_, found, stated)| (stated / 2..=*stated).contains(found));
     assert!(holds, "update docs/embedding.md and this test: {figures:?}");
