@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use crate::harness::{command, fails, job, program, succeeds};
+use crate::harness::{command, fails, job, output, program, succeeds};
 
 /// Ranks on each host, and in all. Hydra goes round the hosts until all ranks have a place.
 type Placement = (&'static [u32], u32);
@@ -159,7 +159,7 @@ needs_cluster! {
 
     fn a_lost_rank_ends_the_job_on_every_node() {
         for (how, told) in [("abort", Some(42)), ("exit", Some(3)), ("kill", None)] {
-            let output = hydra(EVEN, "cluster", "loses_a_rank").env("HOW", how).output().unwrap();
+            let output = output(hydra(EVEN, "cluster", "loses_a_rank").env("HOW", how));
             let status = output.status.code().unwrap();
             assert!(![0, 124].contains(&status) && told.is_none_or(|told| status == told), "{output:?}");
             let text = String::from_utf8(output.stdout).unwrap();
@@ -184,7 +184,7 @@ fn slurm_starts_and_ends_jobs() {
         run --mpi=pmi2 "$0" print_nodes
         run --mpi=pmi2 --distribution cyclic "$0" print_nodes
         HOW=kill run --mpi=pmi2 --output /dev/null "$0" loses_a_rank
-        run --mpi=none "$0" print_nodes 2>&1 | grep -om1 'srun --mpi=pmi2'"#;
+        run --mpi=none "$0" print_nodes 2>&1 | grep -o 'srun --mpi=pmi2' | uniq"#;
     let mut slurm =
         on_loopback(command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/slurm.sh")));
     let output = succeeds(slurm.args(["sh", "-c", script]).arg(program("cluster")));
@@ -193,7 +193,7 @@ fn slurm_starts_and_ends_jobs() {
 
 /// The standard error of a job that must fail. Its status is that of whichever rank Hydra saw end.
 fn refusal(job: &mut Command) -> String {
-    let output = job.output().unwrap();
+    let output = output(job);
     assert!(![Some(0), Some(124)].contains(&output.status.code()), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
 }

@@ -5,12 +5,16 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
-use std::sync::{LazyLock, Mutex};
+use std::process::{Command, Output, Stdio};
+use std::sync::{LazyLock, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
 
 pub const RONDO: &str = env!("CARGO_BIN_EXE_rondo");
 pub const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/c");
+/// The time-out of every command.
+const SECONDS: u64 = 120;
 
 /// `cases!(file: name on [1, 3], ...)` makes a test of each `CASE(name)` in `c/file.c`.
 macro_rules! cases {
@@ -30,15 +34,28 @@ pub(crate) use cases;
 /// A command that leaves the user's cache alone, and is ended if it hangs.
 pub fn command(program: impl AsRef<Path>) -> Command {
     let mut command = Command::new("timeout");
-    command.args(["--kill-after=5", "120"]).arg(program.as_ref());
+    command.args(["--kill-after=5", &SECONDS.to_string()]).arg(program.as_ref());
     command.env("XDG_CACHE_HOME", SCRATCH).env_remove("RONDO_LIBMPI");
     command
+}
+
+/// Runs a [`command`] to its end. Use it in place of `Command::output`, which waits for as long as
+/// any process that has escaped the time-out keeps the pipes open.
+#[track_caller]
+pub fn output(command: &mut Command) -> Output {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (child, (sender, ended)) = (command.spawn().unwrap(), mpsc::channel());
+    thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+    match ended.recv_timeout(Duration::from_secs(SECONDS + 10)) {
+        Ok(output) => output,
+        Err(_) => panic!("{command:?} left a process that holds its output open"),
+    }
 }
 
 /// Runs a command that must succeed, and returns what it printed.
 #[track_caller]
 pub fn succeeds(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output { status, stdout, stderr } = output(command);
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(status.success(), "{command:?}: {status}\n{stdout}{stderr}");
     stdout
@@ -47,7 +64,7 @@ pub fn succeeds(command: &mut Command) -> String {
 /// Runs a command that must end with `code`, and returns its standard error.
 #[track_caller]
 pub fn fails(command: &mut Command, code: i32) -> String {
-    let output = command.output().unwrap();
+    let output = output(command);
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.status.code(), Some(code), "{command:?}\n{stderr}");
     stderr

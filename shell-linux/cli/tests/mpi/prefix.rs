@@ -3,12 +3,11 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use rondo_abi::table::chapters;
 use tempfile::TempDir;
 
-use crate::harness::{RONDO, SOURCES, command, fails, prefix, succeeds};
+use crate::harness::{RONDO, SOURCES, command, fails, output, prefix, succeeds};
 
 /// Builds `text` in `directory` with the system's compiler.
 fn build(directory: &TempDir, output: &str, text: &str, flags: &[&str]) -> PathBuf {
@@ -50,7 +49,7 @@ fn a_program_built_for_mpich_gets_rondo() {
 fn a_program_built_for_open_mpi_is_refused() {
     let directory = TempDir::new().unwrap();
     let program = linked_with(&directory, "libmpi.so.40", "--enable-new-dtags");
-    let output = command(RONDO).args(["run", "-n", "2"]).arg(&program).output().unwrap();
+    let output = output(command(RONDO).args(["run", "-n", "2"]).arg(&program));
     assert!(!output.status.success() && output.stdout.is_empty());
     assert!(String::from_utf8_lossy(&output.stderr).contains("built against Open MPI"));
 
@@ -167,14 +166,14 @@ fn an_unfit_home_is_passed_over() {
 #[test]
 fn unpacking_survives_races_and_cleaners() {
     let home = TempDir::new().unwrap();
-    let start = || prefix_with_home(home.path(), home.path()).stdout(Stdio::piped()).spawn();
-    let racers: Vec<_> = (0..6).map(|_| start().unwrap()).collect();
-    let answers: Vec<_> = racers.into_iter().map(|it| it.wait_with_output().unwrap()).collect();
-    assert!(answers.iter().all(|answer| answer.status.success() && *answer == answers[0]));
+    let ask = || succeeds(&mut prefix_with_home(home.path(), home.path()));
+    let answers =
+        std::thread::scope(|scope| [(); 6].map(|()| scope.spawn(ask)).map(|it| it.join().unwrap()));
+    assert!(answers.iter().all(|answer| *answer == answers[0]));
     assert_eq!(fs::read_dir(home.path().join(".cache/rondo")).unwrap().count(), 1);
 
-    let prefix = Path::new(str::from_utf8(&answers[0].stdout).unwrap().trim_end());
+    let prefix = Path::new(answers[0].trim_end());
     fs::remove_file(prefix.join("lib/libmpi.so.12")).unwrap();
-    assert_eq!(start().unwrap().wait_with_output().unwrap(), answers[0]);
+    assert_eq!(ask(), answers[0]);
     assert!(prefix.join("lib/libmpi.so").exists());
 }

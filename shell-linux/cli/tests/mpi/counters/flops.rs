@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::{exact, json, list, only, rondo, says};
-use crate::harness::{fails, program, succeeds};
+use crate::harness::{fails, output, program, succeeds};
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/counters/data");
 
@@ -72,12 +72,8 @@ fn what_cannot_give_flops_is_refused_or_warned_of() {
 fn stepping_follows_threads_and_children_up_to_its_limit() {
     let measure = |options: &str| {
         let mut rondo = rondo(&format!("flops --json --source step {options}"));
-        let output = rondo
-            .arg(program("profiled"))
-            .arg("arithmetic_everywhere")
-            .env("LD_BIND_NOW", "1")
-            .output()
-            .unwrap();
+        rondo.arg(program("profiled")).arg("arithmetic_everywhere");
+        let output = output(rondo.env("LD_BIND_NOW", "1"));
         assert_eq!(output.status.code(), Some(3), "{output:?}");
         serde_json::from_slice::<Value>(&output.stdout).unwrap()
     };

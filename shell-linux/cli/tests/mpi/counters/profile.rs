@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
 use super::{exact, json, list, only, rondo, says};
-use crate::harness::{fails, job, program, succeeds};
+use crate::harness::{fails, job, output, program, succeeds};
 
 /// Profiles a case of `c/profiled.c`, with `place` as the working directory.
 fn profile(place: &TempDir, options: &str, case: &str) -> Command {
@@ -95,7 +95,7 @@ fn a_job_from_another_launcher_is_reported_on_later() {
 #[test]
 fn a_failed_job_keeps_its_status_and_what_it_flushed() {
     let place = tempdir().unwrap();
-    let output = profile(&place, "", "a_failure_after_a_flush").output().unwrap();
+    let output = output(&mut profile(&place, "", "a_failure_after_a_flush"));
     assert_eq!(output.status.code(), Some(5));
     says(String::from_utf8_lossy(&output.stdout), &["MPI_Barrier"]);
 }

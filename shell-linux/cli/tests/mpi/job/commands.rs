@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::{assert_has, run};
-use crate::harness::{RONDO, command, fails, prefix, program, succeeds};
+use crate::harness::{RONDO, command, fails, output, prefix, program, succeeds};
 
 /// `mpiexec` with these words, of which `SHOW` stands for a program that prints `what`.
 fn mpiexec(words: &str, what: &str) -> Command {
@@ -58,7 +58,7 @@ fn a_library_path_is_added_to() {
 fn ranks_with_different_settings_are_refused() {
     let mut job = mpiexec("", "");
     job.arg(program("job")).args(["works", ":", "-env", "RONDO_FIFO_SIZE", "1M"]);
-    let output = job.arg(program("job")).arg("works").output().unwrap();
+    let output = output(job.arg(program("job")).arg("works"));
     assert!(!output.status.success());
     assert_has(&String::from_utf8_lossy(&output.stderr), &["fifo_size is 1M on this rank"]);
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use std::{env, ptr, thread};
 
 use super::{Running, assert_has, case, read_until, run, signal};
-use crate::harness::{fails, program, succeeds};
+use crate::harness::{fails, output, program, succeeds};
 
 /// No wrapper, one that lives on, one that starts others, and two that leave the process group.
 const WRAPPERS: [&str; 5] = [
@@ -51,7 +51,7 @@ fn the_first_failure_gives_the_status_and_earlier_output_is_kept() {
 
 #[test]
 fn a_failure_after_finalize_lets_the_others_finish() {
-    let output = case("-n 2", "fails_after_finalize").output().unwrap();
+    let output = output(&mut case("-n 2", "fails_after_finalize"));
     assert_eq!(
         (output.status.code(), &*output.stdout),
         (Some(7), &b"the results are written\n"[..])

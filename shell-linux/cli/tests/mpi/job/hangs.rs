@@ -1,7 +1,7 @@
 //! Deadlock reports, the state of a running job, and `--check`.
 
 use super::{Running, assert_has, case, read_until, signal};
-use crate::harness::{command, fails, program, succeeds};
+use crate::harness::{command, fails, output, program, succeeds};
 
 const DEADLOCKED: i32 = 125;
 
@@ -131,7 +131,7 @@ fn check_compares_collectives() {
         ("type", "F", "I"),
         ("operation", "MAX", "SUM"),
     ] {
-        let output = case("-n 3 --check", "disagrees_as_told").env("HOW", aspect).output().unwrap();
+        let output = output(case("-n 3 --check", "disagrees_as_told").env("HOW", aspect));
         let errors = String::from_utf8(output.stderr).unwrap();
         assert!(!output.status.success());
         assert_has(&errors, &[&format!("disagree on a collective call: its {aspect}"), odd, usual]);

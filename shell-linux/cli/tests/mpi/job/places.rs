@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{Running, assert_has, case, signal};
-use crate::harness::{RONDO, command, fails, prefix, program, succeeds};
+use crate::harness::{RONDO, command, fails, output, prefix, program, succeeds};
 
 const NOBODY: u32 = 65534;
 
@@ -21,7 +21,7 @@ fn script(shell: &[&str], text: &str) -> Command {
 #[test]
 fn single_copy_may_be_denied() {
     for name in ["single_copy_is_denied_at_once", "single_copy_is_denied_later"] {
-        let output = case("-n 3 --set single_copy_min=0", name).output().unwrap();
+        let output = output(&mut case("-n 3 --set single_copy_min=0", name));
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
@@ -44,7 +44,7 @@ fn limits_are_lived_within_or_named() {
     for (limit, advice) in
         [("-n 20", "ulimit -n"), ("-f 100", "ulimit -f"), ("-v 40000", "ulimit -v")]
     {
-        let output = limited(limit).output().unwrap();
+        let output = output(&mut limited(limit));
         assert!(!output.status.success());
         assert_has(&String::from_utf8_lossy(&output.stderr), &[advice]);
     }
@@ -61,7 +61,7 @@ fn jobs_run_side_by_side_and_one_inside_another() {
 #[test]
 fn a_launcher_without_pmi_is_refused() {
     for variable in ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"] {
-        let output = command(program("job")).arg("works").env(variable, "4").output().unwrap();
+        let output = output(command(program("job")).arg("works").env(variable, "4"));
         assert!(!output.status.success());
         assert_has(&String::from_utf8_lossy(&output.stderr), &[variable, "srun --mpi=pmi2"]);
     }
@@ -147,8 +147,7 @@ fn another_user_cannot_take_a_rank() {
         Running::start("-n 1", r#"echo "$PMI_PORT"; read -r _; "$@""#, "never_ends", |_| {});
     let port = job.expect("\n");
     let mut stranger = as_nobody(public.path(), "mpi-job");
-    let output =
-        stranger.arg("works").env("PMI_PORT", port.trim()).env("PMI_ID", "0").output().unwrap();
+    let output = output(stranger.arg("works").env("PMI_PORT", port.trim()).env("PMI_ID", "0"));
     assert_has(&String::from_utf8_lossy(&output.stderr), &["the job belongs to another user"]);
     job.launcher.stdin = None;
     job.expect("ready\n");
