@@ -45,6 +45,7 @@ pub mod settings;
 pub mod profile;
 pub mod test;
 
+mod crowd;
 mod hardware;
 mod memory;
 mod network;

@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
 use rondo_core::seam::{Fetch, Key};
-use rondo_core::settings::Settings;
+use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
 use rondo_core::store::{Heap, Region};
 
+use crate::crowd::{Crowd, Home};
 use crate::job::Job;
 use crate::memory::{self, PAGE};
 use crate::node_buffer;
 use crate::start::StartError;
-use crate::wait::{Futex, Sleepers};
+use crate::wait::{self, Futex};
 
 /// The start of the node's region.
 #[repr(C, align(128))]
@@ -44,6 +45,7 @@ static SECRET: AtomicU64 = AtomicU64::new(0);
 /// What Linux does for the shared-memory transport.
 pub struct Node {
     front: &'static Front,
+    crowd: Crowd,
     /// The node buffers of all ranks.
     buffers: NonNull<[u8]>,
     identities: &'static [Identity],
@@ -84,8 +86,11 @@ pub(crate) fn attach(
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
+    let crowd = Crowd::new(&front.sleepers, ranks, job.cores());
+    let home = (settings.job.bind == Bind::Auto).then(|| Home::new(rank));
     let node = Node {
         front,
+        crowd,
         buffers,
         identities,
         readable: vec![None; ranks as usize],
@@ -100,10 +105,7 @@ pub(crate) fn attach(
             layout.bell(rings, rank),
         )
     };
-    Ok((
-        transport,
-        Futex::new(bell, Sleepers(&front.sleepers), ranks, job.cores(), &settings.protocol),
-    ))
+    Ok((transport, Futex::new(bell, crowd, home, &settings.protocol)))
 }
 
 impl Node {
@@ -167,7 +169,11 @@ impl Identity {
 // SAFETY: a fetch writes only the bytes that it is given.
 unsafe impl Host for Node {
     fn wake(&self, _peer: u32, bell: &Bell) {
-        Sleepers(&self.front.sleepers).wake(bell);
+        wait::wake(self.crowd, bell);
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.crowd.lacks_cores()
     }
 
     fn now(&self) -> Option<u64> {

@@ -1,7 +1,7 @@
 //! Waiting: spin briefly, then yield, then sleep on a futex.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, ptr};
 
@@ -9,21 +9,16 @@ use rondo_core::seam::{Idle, Waiter};
 use rondo_core::settings::Protocol;
 use rondo_core::shm::Bell;
 
+use crate::crowd::{Crowd, Home};
 use crate::job::Watch;
 
 /// The clock is read once in this many polls.
 const POLLS_PER_LOOK: u32 = 256;
 
-/// Counts the node's ranks that have announced a sleep and not been rung.
-#[derive(Clone, Copy)]
-pub(crate) struct Sleepers(pub(crate) &'static AtomicU32);
-
-impl Sleepers {
-    /// Ends the sleep on a bell that has just been rung.
-    pub(crate) fn wake(self, bell: &Bell) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-        futex(bell, libc::FUTEX_WAKE, i32::MAX as u32, None);
-    }
+/// Ends the sleep on a bell that has just been rung.
+pub(crate) fn wake(crowd: Crowd, bell: &Bell) {
+    crowd.one_wakes();
+    futex(bell, libc::FUTEX_WAKE, i32::MAX as u32, None);
 }
 
 /// Returns whether the time ran out. Every other outcome means "look again".
@@ -75,11 +70,11 @@ impl Yields {
 /// How a rank waits on Linux.
 pub struct Futex {
     bell: &'static Bell,
-    sleepers: Sleepers,
-    /// While fewer ranks than this are asleep, there are not enough cores for the others.
-    surplus: AtomicI32,
-    /// Under `MPI_THREAD_MULTIPLE`, the thread that called first.
+    crowd: Crowd,
+    home: Option<Home>,
+    /// Under `MPI_THREAD_MULTIPLE`, the thread that called first, and whether another has since.
     first_thread: AtomicUsize,
+    threaded: AtomicBool,
     yield_after: Duration,
     sleep_after: Duration,
     yields: Yields,
@@ -90,16 +85,16 @@ pub struct Futex {
 impl Futex {
     pub(crate) fn new(
         bell: &'static Bell,
-        sleepers: Sleepers,
-        ranks: u32,
-        cores: u32,
+        crowd: Crowd,
+        home: Option<Home>,
         settings: &Protocol,
     ) -> Self {
         Self {
             bell,
-            sleepers,
-            surplus: AtomicI32::new(ranks.saturating_sub(cores) as i32),
+            crowd,
+            home,
             first_thread: AtomicUsize::new(0),
+            threaded: AtomicBool::new(false),
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
             yields: Yields::default(),
@@ -110,10 +105,10 @@ impl Futex {
 
     /// Does what `rouse` does, from a thread that has no access to the runtime.
     pub(crate) fn alarm(&self) -> impl Fn() + Send + use<> {
-        let (bell, sleepers) = (self.bell, self.sleepers);
+        let (bell, crowd) = (self.bell, self.crowd);
         move || {
             if bell.ring() {
-                sleepers.wake(bell);
+                wake(crowd, bell);
             }
         }
     }
@@ -123,11 +118,10 @@ impl Futex {
         let _ = self.watch.set(watch);
     }
 
+    /// A rank's threads may share one core, so once a second has called, no wait spins.
     #[inline(always)]
     fn is_crowded(&self) -> bool {
-        let surplus = self.surplus.load(Ordering::Relaxed);
-        // The count dips below zero when a rank is rung before it has counted itself.
-        surplus != 0 && (self.sleepers.0.load(Ordering::Relaxed) as i32) < surplus
+        self.crowd.lacks_cores() || self.threaded.load(Ordering::Relaxed)
     }
 
     #[cold]
@@ -146,6 +140,9 @@ impl Futex {
         }
         self.yield_now();
         self.yields.note(now, self.epoch.elapsed(), self.sleep_after / 2);
+        if let Some(home) = self.home.as_ref().filter(|_| !self.threaded.load(Ordering::Relaxed)) {
+            home.return_with(self.crowd);
+        }
         false
     }
 }
@@ -173,11 +170,14 @@ impl Waiter for Futex {
 
     fn announce(&self) -> u32 {
         let (ticket, was_awake) = self.bell.announce();
-        self.sleepers.0.fetch_add(was_awake.into(), Ordering::Relaxed);
+        if was_awake {
+            self.crowd.one_sleeps();
+        }
         ticket
     }
 
     fn block(&self, ticket: u32) {
+        self.home.iter().for_each(Home::leave);
         let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
         match self.watch.get() {
             Some(watch) => watch.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),
@@ -187,7 +187,7 @@ impl Waiter for Futex {
 
     fn rouse(&self) {
         if self.bell.ring() {
-            self.sleepers.wake(self.bell);
+            wake(self.crowd, self.bell);
         }
     }
 
@@ -198,10 +198,9 @@ impl Waiter for Futex {
     fn thread(&self) -> usize {
         // SAFETY: it has no preconditions.
         let thread = unsafe { libc::pthread_self() as usize };
-        // A rank's threads may share one core, so once a second has called, no wait spins.
         match self.first_thread.load(Ordering::Relaxed) {
             0 => self.first_thread.store(thread, Ordering::Relaxed),
-            first if first != thread => self.surplus.store(i32::MAX, Ordering::Relaxed),
+            first if first != thread => self.threaded.store(true, Ordering::Relaxed),
             _ => {}
         }
         thread

@@ -25,6 +25,8 @@ pub enum Rule {
     Room,
     /// A busy peer does not starve another.
     Fairness,
+    /// A packet is postponed at most once.
+    Postponement,
     /// A direct transfer yields the bytes that were asked for, and writes no others.
     Direct,
 }
@@ -78,7 +80,8 @@ pub fn check<T: Transport>(ends: &mut [T], patience: Duration) -> Result<(), Vio
     let ranks = ends.len() as u32;
     require!(ranks > 0, Delivery, "there are no ends to check");
     let due = (0..ranks * ranks).map(|_| VecDeque::new()).collect();
-    let mut suite = Suite { ends, ranks, patience, due, random: Rng::with_seed(0) };
+    let postponed = vec![false; ends.len().pow(2)];
+    let mut suite = Suite { ends, ranks, patience, due, postponed, random: Rng::with_seed(0) };
     for (from, to) in (0..ranks).flat_map(|from| (0..ranks).map(move |to| (from, to))) {
         suite.every_size(from, to)?;
         suite.back_pressure(from, to)?;
@@ -98,6 +101,8 @@ struct Suite<'a, T> {
     patience: Duration,
     /// For each ordered pair, the packets that have been sent and have not arrived.
     due: Vec<VecDeque<(Header, Vec<u8>)>>,
+    /// For each ordered pair, whether the first of those has been postponed.
+    postponed: Vec<bool>,
     random: Rng,
 }
 
@@ -131,7 +136,7 @@ impl<T: Transport> Suite<'_, T> {
     }
 
     /// Receives one packet if there is one, and says whose it was. While it is on loan, `busy`
-    /// has its sender and its receiver send more.
+    /// has its sender and its receiver send more. Some packets are postponed, and stay due.
     fn receive(&mut self, to: u32, busy: bool) -> Outcome<Option<u32>> {
         let Some(arrival) = self.ends[to as usize].receive() else { return Ok(None) };
         let (from, len) = (arrival.peer, arrival.len);
@@ -152,7 +157,15 @@ impl<T: Transport> Suite<'_, T> {
             self.send(to, from, len.min(MIN_FRAGMENT))?;
             require!(intact(), Loan, "a later send changed a payload of {len} bytes");
         }
-        self.ends[to as usize].release(&arrival);
+        let pair = (from * self.ranks + to) as usize;
+        let again = std::mem::take(&mut self.postponed[pair]);
+        if (again || self.random.u8(..4) == 0) && self.ends[to as usize].postpone(&arrival) {
+            require!(!again, Postponement, "rank {to} took a packet of rank {from} back twice");
+            self.postponed[pair] = true;
+            self.due(from, to).push_front((header, payload));
+        } else {
+            self.ends[to as usize].release(&arrival);
+        }
         Ok(Some(from))
     }
 

@@ -213,6 +213,15 @@ impl Posted {
         }
     }
 
+    /// Whether a waiting receive may take a message that `pattern` takes.
+    pub(super) fn competes(&mut self, requests: &Slab<Request>, pattern: &Pattern) -> bool {
+        if pattern.is_wild() {
+            return !self.is_empty();
+        }
+        self.exact.find(requests, pattern, |_| true).is_some()
+            || self.wild.find(requests, |wild| wild.pattern.takes(pattern)).is_some()
+    }
+
     /// Removes the earliest receive that takes `message`.
     #[inline(always)]
     pub(super) fn take(

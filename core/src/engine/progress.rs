@@ -69,7 +69,10 @@ impl<S: Shell> Engine<S> {
     pub(super) fn handle(&mut self, arrival: &Arrival) {
         self.mover.enter::<true>(Phase::Protocol);
         let handled = match Packet::parse_short(arrival.header) {
-            Some(envelope) => self.on_short(arrival, &envelope),
+            Some(envelope) if self.deliver_short(arrival, &envelope) => Ok(()),
+            // Its receive is often posted as soon as the packets of other peers are in.
+            Some(_) if self.transport.postpone(arrival) => return,
+            Some(envelope) => self.store_short(arrival, &envelope),
             None => self.dispatch(arrival),
         };
         self.transport.release(arrival);
@@ -124,8 +127,8 @@ impl<S: Shell> Engine<S> {
         arrival
     }
 
-    /// Completes a blocking receive from the slot, with no request, if nothing else is going on
-    /// and the next packet is its whole message. Gives up when `tired` says so.
+    /// Completes a blocking receive from the slot, with no request, if the next packet is its
+    /// whole message. Gives up when `tired` says so.
     #[inline(always)]
     pub(crate) fn receive_short<const PROBED: bool>(
         &mut self,
@@ -133,11 +136,8 @@ impl<S: Shell> Engine<S> {
         buffer: &Buffer,
         tired: impl FnMut() -> bool,
     ) -> Option<Status> {
-        if self.has_chores()
-            | !self.posted.is_empty()
-            | !self.unexpected.is_empty()
-            | self.fault.is_some()
-        {
+        let is_alone = self.posted.is_empty() & self.unexpected.is_empty();
+        if self.has_chores() | self.fault.is_some() || !is_alone && self.needs_matching(*pattern) {
             return None;
         }
         let arrival = self.await_packet::<PROBED>(tired)?;
@@ -161,6 +161,13 @@ impl<S: Shell> Engine<S> {
         self.transport.release(&arrival);
         self.repay(arrival.peer, status.sent);
         Some(status)
+    }
+
+    /// Whether a new receive's message has come already, or might go to an earlier receive.
+    #[cold]
+    #[inline(never)]
+    fn needs_matching(&mut self, pattern: Pattern) -> bool {
+        self.unexpected.find(&pattern).is_some() || self.posted.competes(&self.requests, &pattern)
     }
 
     /// Handles the packet that `receive_short` could not use. Its receive has now been posted, so

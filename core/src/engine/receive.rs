@@ -152,17 +152,24 @@ impl<S: Shell> Engine<S> {
         }
     }
 
+    /// Gives a message of one packet to its receive, and says whether it has one.
     #[inline(always)]
-    pub(super) fn on_short(&mut self, arrival: &Arrival, envelope: &Envelope) -> Result<(), Error> {
+    pub(super) fn deliver_short(&mut self, arrival: &Arrival, envelope: &Envelope) -> bool {
         let size = arrival.len as u64;
-        let Some(slot) = self.meet(arrival.peer, envelope, size) else {
-            let message = self.store(arrival.peer, envelope, size)?;
-            return self.fill(message, arrival).map(drop);
-        };
+        let Some(slot) = self.meet(arrival.peer, envelope, size) else { return false };
         // SAFETY: the arrival has not been released.
         unsafe { self.absorb(slot, arrival.payload, arrival.len) };
         self.repay(arrival.peer, size);
-        Ok(())
+        true
+    }
+
+    pub(super) fn store_short(
+        &mut self,
+        arrival: &Arrival,
+        envelope: &Envelope,
+    ) -> Result<(), Error> {
+        let message = self.store(arrival.peer, envelope, arrival.len as u64)?;
+        self.fill(message, arrival).map(drop)
     }
 
     pub(super) fn on_long(

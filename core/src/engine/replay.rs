@@ -12,14 +12,13 @@ use super::matching::{Content, Pattern};
 use super::operation::Operation;
 use super::packet::{Envelope, Packet};
 use super::recording::{Action, Move, Recorder, Recording, Spot};
-use super::run::Handover;
+use super::run::{Handover, lay_out};
 use super::send::Address;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::op::Reduction;
 use crate::schedule::Plan;
 use crate::seam::{Shell, Transport};
-use crate::store::LINE;
 
 /// How far a replay got.
 pub(crate) enum Replayed {
@@ -97,18 +96,15 @@ impl<S: Shell> Engine<S> {
         // SAFETY: only another replay changes the recordings.
         let Recording { scratch, laps, moves } = unsafe { recording.as_ref() };
         let reduction = operation.reduction.as_ref();
-        // The block is laid out as a run's is.
-        let scratch = (*scratch as usize).next_multiple_of(LINE);
-        let mut memory = None;
-        if let bytes @ 1.. = scratch + reduction.map_or(0, Reduction::scratch) {
-            memory = self.arena.allocate(bytes);
-            if memory.is_none() {
-                return Replayed::Not;
-            }
+        let sizes = [*scratch, reduction.map_or(0, Reduction::scratch) as u64];
+        let (mut memory, mut temporaries) = (None, [core::ptr::null_mut(); 2]);
+        if sizes != [0; 2] {
+            let (offsets, total) = lay_out(sizes);
+            memory = self.arena.allocate(total as usize);
+            let Some(block) = memory else { return Replayed::Not };
+            temporaries = offsets.map(|offset| block.as_ptr().wrapping_add(offset as usize));
         }
-        let block = memory.map_or(core::ptr::null_mut(), NonNull::as_ptr);
-        let buffers =
-            [operation.input.base, operation.output.base, block, block.wrapping_add(scratch)];
+        let buffers = [operation.input.base, operation.output.base, temporaries[0], temporaries[1]];
         let (context, tag) = (comm.context().for_collectives(), comm.next_tag(false));
         let envelope = Envelope { context, tag, source: comm.rank() };
         let replay = Replay { moves, buffers, reduction, envelope };

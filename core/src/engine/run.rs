@@ -99,6 +99,17 @@ impl Run {
     }
 }
 
+/// The offset of each part of [`Run::memory`], and the size of the whole.
+#[inline(always)]
+pub(super) fn lay_out<const PARTS: usize>(sizes: [u64; PARTS]) -> ([u64; PARTS], u64) {
+    let (mut offsets, mut end) = ([0; PARTS], 0u64);
+    for (offset, size) in offsets.iter_mut().zip(sizes) {
+        *offset = end;
+        end = end.saturating_add(size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
+    }
+    (offsets, end)
+}
+
 impl<S: Shell> Engine<S> {
     /// Starts a collective. A persistent one brings its tag, and any other takes the next, unless it
     /// is refused.
@@ -199,14 +210,11 @@ impl<S: Shell> Engine<S> {
         if sizes.iter().all(|size| *size == 0) {
             return Ok(());
         }
-        let padded =
-            sizes.map(|size| size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
-        let total = padded.into_iter().fold(0, u64::saturating_add);
+        let (offsets, total) = lay_out(sizes);
         run.memory = run.memory.or_else(|| self.arena.allocate(total as usize));
         let memory = run.memory.ok_or(Error::NoScratch(total))?;
         let part = |index: usize| {
-            let offset: u64 = padded[..index].iter().sum();
-            Buffer::contiguous(memory.as_ptr().wrapping_add(offset as usize), sizes[index])
+            Buffer::contiguous(memory.as_ptr().wrapping_add(offsets[index] as usize), sizes[index])
         };
         (run.scratch, run.reduction_scratch) = (part(0), part(1).base);
         let pack = |buffer: &mut Buffer, packed: Buffer| {

@@ -183,6 +183,15 @@ unsafe impl<N: Transport, F: Transport> Transport for Routed<N, F> {
     }
 
     #[inline]
+    fn postpone(&mut self, arrival: &Arrival) -> bool {
+        match self.far.as_mut().map(|far| (far.locals[arrival.peer], &mut far.transport)) {
+            None => self.near.postpone(arrival),
+            Some((Some(peer), _)) => self.near.postpone(&Arrival { peer, ..*arrival }),
+            Some((None, far)) => far.postpone(arrival),
+        }
+    }
+
+    #[inline]
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
         match &self.far {
             None => self.near.repeat(peer, header),

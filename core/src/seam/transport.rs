@@ -79,6 +79,13 @@ pub unsafe trait Transport {
     /// The engine has finished with the packet that it last received.
     fn release(&mut self, arrival: &Arrival);
 
+    /// In place of a release, takes back the last packet, to hand it over again after those of
+    /// other peers. The engine asks this when it would have to store a message that came early.
+    /// Returns false if it has not, as it must when it is asked again for the same packet.
+    fn postpone(&mut self, _arrival: &Arrival) -> bool {
+        false
+    }
+
     /// Sends the payload of the last [`Transport::send`], which succeeded, to `peer` as well,
     /// without writing it again. Returns false if that is not possible now.
     fn repeat(&mut self, _peer: u32, _header: Header) -> bool {

@@ -50,7 +50,7 @@ section! {
         collective_preset: Preset = Preset::Rondo => Choice(PRESETS);
         /// The most ranks for which every rank talks to every other.
         flat_ranks: u32 = 8 => RANKS;
-        /// The same, when there are more ranks than cores.
+        /// The same when there are more ranks than cores, except in a barrier or an allreduce.
         crowded_flat_ranks: u32 = 24 => RANKS;
         /// The largest block of an alltoall or allgatherv that travels in bundles.
         bruck_block: u64 = 128 => Bytes(0, T);

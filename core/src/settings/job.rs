@@ -8,7 +8,8 @@ use super::kind::{Choice, Count, Or, Switch, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Bind {
-    /// Each rank gets an equal share of the cores if the ranks fit, and otherwise all of them.
+    /// Each rank gets an equal share of the cores if the ranks fit. Otherwise they start out
+    /// evenly spread, and may use them all.
     Auto,
     /// Each rank gets one core, in turn.
     Core,
@@ -19,8 +20,8 @@ pub enum Bind {
 section! {
     /// The settings for launching and watching a job.
     pub struct Job in job {
-        /// Gives each rank an equal share of the cores if the ranks fit (auto), one core each in
-        /// turn (core), or leaves them unbound (none).
+        /// Gives each rank an equal share of the cores if the ranks fit and otherwise spreads them
+        /// unbound (auto), gives them one core each in turn (core), or leaves them alone (none).
         bind: Bind = Bind::Auto => Choice(&[("auto", Bind::Auto), ("core", Bind::Core), ("none", Bind::None)]);
         /// The most ranks that the launcher starts.
         max_ranks: u32 = 4096 => Count(1, 1 << 20);

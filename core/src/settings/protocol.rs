@@ -12,7 +12,7 @@ section! {
     /// The settings for messages between the ranks of a node.
     pub struct Protocol in protocol {
         /// The largest message that is sent without waiting for its receive.
-        eager_limit: u64 = 64 * K => Bytes(0, G);
+        eager_limit: u64 = 256 * K => Bytes(0, G);
         /// The largest message that shares one cache line with its header.
         inline_limit: u64 = 40 => Bytes(32, 40);
         /// The fragment: the most payload in one packet. Rounded down to a multiple of 64.

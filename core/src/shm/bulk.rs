@@ -7,6 +7,10 @@
 //! A chunk is free again when every peer has read its part. A peer may hold another chunk only
 //! while it holds no more than are free, so receivers that stay away from MPI leave room for the
 //! others. All of this is private to the sender.
+//!
+//! Chunks are used in turn, so that a reader's cache has dropped one before it is written again.
+//! Ranks that share a core see to that for each other, and do better with the chunk that was freed
+//! last, which keeps the memory that they all work on small.
 
 use core::ops::Range;
 
@@ -70,9 +74,15 @@ impl Bulk {
 
     /// The offset of `len` bytes for the next cell to `peer`.
     #[inline]
-    pub(super) fn claim(&mut self, pairs: &mut Lent<Pair>, peer: u32, len: usize) -> Option<usize> {
+    pub(super) fn claim(
+        &mut self,
+        pairs: &mut Lent<Pair>,
+        peer: u32,
+        len: usize,
+        crowded: impl FnOnce() -> bool,
+    ) -> Option<usize> {
         if len > self.room.len() {
-            self.open_another(pairs, peer)?;
+            self.open_another(pairs, peer, crowded())?;
         }
         let offset = self.next_place(len)?;
         self.share(pairs, peer).then(|| {
@@ -111,11 +121,15 @@ impl Bulk {
         true
     }
 
-    fn open_another(&mut self, pairs: &mut Lent<Pair>, peer: u32) -> Option<()> {
+    fn open_another(&mut self, pairs: &mut Lent<Pair>, peer: u32, crowded: bool) -> Option<()> {
+        if crowded {
+            self.reclaim_all(pairs);
+        }
         self.make_room(pairs, peer, 1).then_some(())?;
-        let chunk = self.free[self.first_free & self.mask];
-        self.first_free = self.first_free.wrapping_add(1);
         self.free_count -= 1;
+        let place = self.first_free.wrapping_add(if crowded { self.free_count } else { 0 });
+        let chunk = self.free[place & self.mask];
+        self.first_free = self.first_free.wrapping_add(u32::from(!crowded));
         self.holders_of[chunk] = 1;
         let closed = core::mem::replace(&mut self.open, chunk);
         self.let_go(closed);
@@ -131,9 +145,13 @@ impl Bulk {
             self.reclaim(pairs, peer);
         }
         if !allowed(self) {
-            (0..pairs.len() as u32).for_each(|other| self.reclaim(pairs, other));
+            self.reclaim_all(pairs);
         }
         allowed(self)
+    }
+
+    fn reclaim_all(&mut self, pairs: &mut Lent<Pair>) {
+        (0..pairs.len() as u32).for_each(|peer| self.reclaim(pairs, peer));
     }
 
     fn reclaim(&mut self, pairs: &mut Lent<Pair>, peer: u32) {

@@ -55,6 +55,11 @@ pub unsafe trait Host {
         None
     }
 
+    /// Whether more ranks are awake than there are cores.
+    fn is_crowded(&self) -> bool {
+        false
+    }
+
     /// This rank is about to use all of these shared bytes, which are cheaper to map in one go.
     fn populate(&self, _start: NonNull<u8>, _len: usize) {}
 
@@ -214,7 +219,7 @@ impl<H: Host> SharedMemory<H> {
         if let Some(len) = self.unpopulated.take() {
             self.host.populate(self.pairs[self.rank].bulk, len);
         }
-        self.bulk.claim(&mut self.pairs, peer, len)
+        self.bulk.claim(&mut self.pairs, peer, len, || self.host.is_crowded())
     }
 }
 
@@ -255,7 +260,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         let pairs = &self.pairs;
         let peer = self.watch.next(
             #[inline(always)]
-            |peer| pairs[peer].from.is_ready(),
+            |peer| &pairs[peer].from,
         )?;
         let pair = &pairs[peer];
         let (header, payload, len) = pair.from.read(pair.bulk);
@@ -273,6 +278,11 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
                 wake(&self.host, arrival.peer, pair.control());
             }
         }
+    }
+
+    #[inline]
+    fn postpone(&mut self, arrival: &Arrival) -> bool {
+        self.watch.move_on() && self.pairs[arrival.peer].from.postpone()
     }
 
     fn repeat(&mut self, peer: u32, header: Header) -> bool {

@@ -122,13 +122,15 @@ impl Producer {
 pub(super) struct Consumer {
     ring: Ring,
     position: u32,
+    /// The position of the last cell that was left for later.
+    postponed: u32,
 }
 
 impl Consumer {
     /// # Safety
     /// The ring is new, and gets no other consumer.
     pub(super) unsafe fn new(ring: Ring) -> Self {
-        Self { ring, position: 0 }
+        Self { ring, position: 0, postponed: u32::MAX }
     }
 
     #[inline(always)]
@@ -153,6 +155,17 @@ impl Consumer {
         let header =
             [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
         (header, payload, ((stamp & !IN_BULK) >> 32) as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        prefetch(self.ring.cell(self.position));
+    }
+
+    /// Whether the cell may be left for later, which it may once.
+    #[inline]
+    pub(super) fn postpone(&mut self) -> bool {
+        core::mem::replace(&mut self.postponed, self.position) != self.position
     }
 
     /// Moves past the cell, and says whether the producer has been told.

@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 
 use super::atomic::{Ordering, fence};
 use super::layout::Control;
+use super::ring::Consumer;
 
 const CLASSES: u32 = u64::BITS;
 /// A class that has been silent for this many busy sweeps is no longer watched.
@@ -64,10 +65,10 @@ impl Watch {
         }
     }
 
-    /// The next peer that is `ready`, taking turns. `None` follows a whole fresh sweep.
+    /// The next peer whose `ring` is ready, taking turns. `None` follows a whole fresh sweep.
     #[inline(always)]
-    pub(super) fn next(&mut self, ready: impl Fn(u32) -> bool) -> Option<u32> {
-        if self.favours != 0 && ready(self.favourite) {
+    pub(super) fn next<'a>(&mut self, ring: impl Fn(u32) -> &'a Consumer) -> Option<u32> {
+        if self.favours != 0 && ring(self.favourite).is_ready() {
             self.favours -= 1;
             return Some(self.favourite);
         }
@@ -77,7 +78,10 @@ impl Watch {
                 let class = self.left.trailing_zeros();
                 self.left &= self.left - 1;
                 let peer = self.row + class;
-                if peer < self.ranks && ready(peer) {
+                if peer < self.ranks && ring(peer).is_ready() {
+                    if self.found == 0 && self.left != 0 {
+                        self.prefetch_row(&ring);
+                    }
                     self.found |= 1 << class;
                     (self.favourite, self.favours) = (peer, FAVOURS);
                     return Some(peer);
@@ -93,6 +97,26 @@ impl Watch {
             }
             self.left = self.sweep;
         }
+    }
+
+    /// Packets of several peers often come together, and their cache misses can then overlap.
+    #[inline(always)]
+    fn prefetch_row<'a>(&self, ring: impl Fn(u32) -> &'a Consumer) {
+        let mut left = self.left;
+        while left != 0 && self.row + left.trailing_zeros() < self.ranks {
+            ring(self.row + left.trailing_zeros()).prefetch();
+            left &= left - 1;
+        }
+    }
+
+    /// Ends the favours of the last peer if there are others to turn to, and says whether it did.
+    #[inline]
+    pub(super) fn move_on(&mut self) -> bool {
+        let others = self.sweep & self.sweep.wrapping_sub(1) != 0;
+        if others {
+            self.favours = 0;
+        }
+        others
     }
 
     #[inline(always)]

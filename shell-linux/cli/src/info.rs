@@ -6,7 +6,7 @@ use rondo::settings::Chosen;
 use rondo_core::copy::{Copier, Method};
 use rondo_core::runtime::Route;
 use rondo_core::seam::Limits;
-use rondo_core::settings::Settings;
+use rondo_core::settings::{Protocol, Settings};
 
 use crate::args::{self, SettingsArgs};
 use crate::table::{FormatArgs, Table};
@@ -59,21 +59,27 @@ fn journey(chosen: &Chosen, bytes: u64, ranks: u32) -> Table {
     table
 }
 
+/// The limits between two ranks of a node.
+pub(crate) fn limits(protocol: &Protocol) -> Limits {
+    Limits::new(protocol.eager_limit, protocol.max_send_size as usize, protocol.single_copy_min)
+}
+
+/// The route of a standard send within a node, while the sender has all its credit.
+pub(crate) fn route(settings: &Settings, bytes: u64, ranks: u32) -> Route {
+    let limits = limits(&settings.protocol);
+    match settings.protocol.synchronous_sends {
+        true => Route::rendezvous(bytes, &limits),
+        false => Route::choose(bytes, &limits, settings.memory.eager_share(ranks)),
+    }
+}
+
 fn decisions(
     settings: &Settings,
     bytes: u64,
     ranks: u32,
 ) -> Vec<(&'static str, String, &'static str)> {
     let protocol = &settings.protocol;
-    let limits = Limits::new(
-        protocol.eager_limit,
-        protocol.max_send_size as usize,
-        protocol.single_copy_min,
-    );
-    let route = match protocol.synchronous_sends {
-        true => Route::rendezvous(bytes, &limits),
-        false => Route::choose(bytes, &limits, settings.memory.eager_share(ranks)),
-    };
+    let (limits, route) = (limits(protocol), route(settings, bytes, ranks));
     let eager = matches!(route, Route::Eager | Route::EagerFragments);
     let decider = match protocol.synchronous_sends {
         true => "synchronous_sends",

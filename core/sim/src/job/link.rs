@@ -1,5 +1,6 @@
 //! A rank's end of either wire, which counts what passes.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use fastrand::Rng;
@@ -93,6 +94,10 @@ unsafe impl Transport for Link {
         self.count(true, |traffic| traffic.released += 1);
     }
 
+    fn postpone(&mut self, arrival: &Arrival) -> bool {
+        forward!(self, &mut self.medium, postpone(arrival))
+    }
+
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
         self.turns.preempt();
         let sent = forward!(self, &mut self.medium, repeat(peer, header));
@@ -139,17 +144,21 @@ unsafe impl Transport for Link {
 }
 
 /// Ranks on a node that read each other's buffers in place, or by a copy that may be refused.
-pub(super) struct Neighbours(pub Rng);
+pub(super) struct Neighbours(pub RefCell<Rng>);
 
 // SAFETY: there is one address space, and a key is the address of an exposed buffer.
 unsafe impl Host for Neighbours {
+    fn is_crowded(&self) -> bool {
+        self.0.borrow_mut().bool()
+    }
+
     fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
         Some([start.expose_provenance() as u64, 0])
     }
 
     unsafe fn fetch(&mut self, _peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {
         let from = std::ptr::with_exposed_provenance(key[0] as usize);
-        match (self.0.u8(..4), into) {
+        match (self.0.get_mut().u8(..4), into) {
             (0, _) => Fetch::Failed,
             (1, Some(into)) => {
                 // SAFETY: the caller gives both buffers.

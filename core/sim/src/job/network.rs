@@ -24,6 +24,8 @@ pub struct Abilities {
     pub uneven: bool,
     /// Sends a payload again without its being written again.
     pub repeat: bool,
+    /// Takes back a packet that came early, to hand it over later.
+    pub postpone: bool,
     /// Says that buffers can be read where they lie.
     pub is_mapped: bool,
     /// Exposes buffers.
@@ -34,7 +36,7 @@ pub struct Abilities {
     pub mapped: bool,
     /// Fetches with [`Fetch::Started`].
     pub started: bool,
-    /// Fails some repeats, exposures and fetches, the last even after they have started.
+    /// Fails some repeats, postponements, exposures and fetches, the last even after they have started.
     pub failures: bool,
 }
 
@@ -44,6 +46,7 @@ impl Default for Abilities {
             window: 4,
             uneven: true,
             repeat: true,
+            postpone: true,
             is_mapped: true,
             expose: true,
             done: true,
@@ -71,6 +74,8 @@ struct Channel {
     limits: Limits,
     in_flight: VecDeque<Packet>,
     unreleased: u32,
+    /// Whether its first packet has been taken back already.
+    postponed: bool,
 }
 
 #[derive(Default)]
@@ -146,7 +151,7 @@ impl Network {
             let (eager, fragment) = (vary(settings.eager_limit), vary(settings.max_send_size));
             let direct_min = settings.single_copy_min.map(&mut vary);
             let limits = Limits::new(eager, fragment as usize, direct_min);
-            Channel { limits, in_flight: VecDeque::new(), unreleased: 0 }
+            Channel { limits, in_flight: VecDeque::new(), unreleased: 0, postponed: false }
         });
         let state = State {
             channels: channels.collect(),
@@ -260,9 +265,25 @@ impl Network {
         std::hint::black_box(lent);
         let channel = state.channel(arrival.peer, rank);
         state.channels[channel].unreleased -= 1;
+        state.channels[channel].postponed = false;
         if state.stations[arrival.peer as usize].wants_room {
             self.wake(arrival.peer);
         }
+    }
+
+    pub(super) fn postpone(&self, rank: u32, arrival: &Arrival) -> bool {
+        let (state, from) = (&mut *self.state.borrow_mut(), arrival.peer);
+        let channel = state.channel(from, rank);
+        if !self.abilities.postpone || self.fails(state) || state.channels[channel].postponed {
+            return false;
+        }
+        state.channels[channel].postponed = true;
+        let Station { arrived, lent, .. } = &mut state.stations[rank as usize];
+        let mut lent = lent.take().expect("nothing to postpone");
+        let payload = lent.split_off(lent.len() - arrival.len);
+        let place = arrived.iter().position(|next| next.from == from).unwrap_or(arrived.len());
+        arrived.insert(place, Packet { from, to: rank, header: arrival.header, payload });
+        true
     }
 
     pub(super) fn prepare_sleep(&self, rank: u32, wants_room: bool) {

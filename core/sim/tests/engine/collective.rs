@@ -7,11 +7,11 @@ use arbitrary::{Result, Unstructured};
 use rondo_core::datatype::{Datatype, Primitive};
 use rondo_core::op::{Op, Reduction, UserOp};
 use rondo_core::runtime::{Communicator, Operation, Persistent, RequestId, Root};
-use rondo_core::schedule::Collective::*;
+use rondo_core::schedule::Collective::{self, *};
 use rondo_core::settings::{Setting, Settings};
 use rondo_sim::job::{Runtime, Setup, Traffic};
 
-use crate::serial::{COLLECTIVES, Case, Part, Rule, affine};
+use crate::serial::{Case, Part, Rule, affine};
 use crate::setup::{self, BLANK, Guarded};
 
 /// The settings that choose and shape algorithms, each with the names and small numbers it takes.
@@ -61,7 +61,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
     let (setup, seed) = (job(input)?, input.arbitrary()?);
     let mut calls = Vec::new();
     while !input.is_empty() && calls.len() < (80 / setup.ranks as usize).min(12) {
-        let collective = *input.choose(&COLLECTIVES)?;
+        let collective = *input.choose(Collective::ALL)?;
         calls.push((Case::choose(input, collective)?, input.arbitrary()?, input.choose_index(3)?));
     }
     run(&setup, seed, &calls);
@@ -72,7 +72,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
 pub fn check_twins(input: &mut Unstructured) -> Result<()> {
     let (mut setup, seed) = (job(input)?, input.arbitrary()?);
     setup.settings.collectives.replay_limit = Some(1 << 20);
-    let collective = *input.choose(&COLLECTIVES)?;
+    let collective = *input.choose(Collective::ALL)?;
     let (mut case, mut comm) = (Case::choose(input, collective)?, 0);
     (case.shape.gap, case.count) = (0, case.count % 7);
     let mut calls = Vec::new();
@@ -82,7 +82,7 @@ pub fn check_twins(input: &mut Unstructured) -> Result<()> {
             1 => case.in_place ^= true,
             2 => case.count ^= 1,
             3 => comm = input.choose_index(3)?,
-            4 => case.collective = *input.choose(&COLLECTIVES)?,
+            4 => case.collective = *input.choose(Collective::ALL)?,
             5 => {
                 (case.rule, case.shape.size) = *input.choose(&[
                     (Rule::Sum, 4),

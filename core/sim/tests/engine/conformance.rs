@@ -16,26 +16,45 @@ const RANKS: usize = 3;
 /// These transports are never late, so a slow machine cannot make them fail.
 const PATIENCE: Duration = Duration::from_millis(200);
 
+fn shared_memory(settings: &Protocol) -> [SharedMemory<OneAddressSpace>; RANKS] {
+    let layout = Layout::new(RANKS as u32, settings).unwrap();
+    let region = vec![0u8; layout.bytes() + 128].leak();
+    let padding = region.as_ptr().align_offset(128);
+    let shared = NonNull::from(&mut region[padding..]).cast();
+    [0, 1, 2].map(|rank| {
+        let bytes = SharedMemory::<OneAddressSpace>::storage_bytes(&layout);
+        let storage = Region::new(Box::leak(Box::new_uninit_slice(bytes)));
+        // SAFETY: the region is zeroed and aligned, and there is one address space.
+        unsafe {
+            SharedMemory::new(shared, &layout, rank, settings, storage, OneAddressSpace::new())
+        }
+        .unwrap()
+    })
+}
+
 #[test]
 fn shared_memory_conforms() {
     let mut tiny = Protocol::default();
     (tiny.fifo_size, tiny.max_send_size, tiny.bulk_size, tiny.watched_peers) = (256, 128, 256, 1);
     for settings in [Protocol::default(), tiny] {
-        let layout = Layout::new(RANKS as u32, &settings).unwrap();
-        let region = vec![0u8; layout.bytes() + 128].leak();
-        let padding = region.as_ptr().align_offset(128);
-        let shared = NonNull::from(&mut region[padding..]).cast();
-        let mut ends = [0, 1, 2].map(|rank| {
-            let bytes = SharedMemory::<OneAddressSpace>::storage_bytes(&layout);
-            let storage = Region::new(Box::leak(Box::new_uninit_slice(bytes)));
-            // SAFETY: the region is zeroed and aligned, and there is one address space.
-            unsafe {
-                SharedMemory::new(shared, &layout, rank, &settings, storage, OneAddressSpace::new())
-            }
-            .unwrap()
-        });
-        check(&mut ends, PATIENCE).unwrap();
+        check(&mut shared_memory(&settings), PATIENCE).unwrap();
     }
+}
+
+#[test]
+fn a_postponed_packet_comes_again_after_those_of_other_peers() {
+    let mut ends = shared_memory(&Protocol::default());
+    for (from, mark) in [(1, 10), (1, 11), (2, 20)] {
+        assert!(ends[from].send(0, [mark, 0], 0, |_| {}));
+    }
+    let mut order = Vec::new();
+    while let Some(arrival) = ends[0].receive() {
+        order.push(arrival.header[0]);
+        if arrival.header[0] != 11 || !ends[0].postpone(&arrival) {
+            ends[0].release(&arrival);
+        }
+    }
+    assert_eq!(order, [10, 11, 20, 11]);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +66,7 @@ enum Flaw {
     DropsEmptyPackets,
     CutsTheHeader,
     RepeatsNothing,
+    PostponesForEver,
     ReusesALentSlot,
     LeaksRoom,
     FavoursLowRanks,
@@ -123,6 +143,10 @@ unsafe impl Transport for Toy {
         channel.used -= usize::from(self.flaw != Flaw::LeaksRoom);
     }
 
+    fn postpone(&mut self, _arrival: &Arrival) -> bool {
+        self.flaw == Flaw::PostponesForEver
+    }
+
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
         let last = if self.flaw == Flaw::RepeatsNothing { Vec::new() } else { self.last.clone() };
         // SAFETY: the slot is as long as the payload.
@@ -169,6 +193,7 @@ fn each_flaw_is_named() {
         (Flaw::DropsEmptyPackets, Some(Rule::Delivery)),
         (Flaw::CutsTheHeader, Some(Rule::Delivery)),
         (Flaw::RepeatsNothing, Some(Rule::Delivery)),
+        (Flaw::PostponesForEver, Some(Rule::Postponement)),
         (Flaw::ReusesALentSlot, Some(Rule::Loan)),
         (Flaw::LeaksRoom, Some(Rule::Room)),
         (Flaw::FavoursLowRanks, Some(Rule::Fairness)),

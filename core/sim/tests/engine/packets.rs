@@ -5,11 +5,12 @@
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 use rondo_core::runtime::{RequestId, SendMode};
+use rondo_core::schedule::Collective;
 use rondo_core::{Error, Tag};
 use rondo_sim::job::{Abilities, Packet, Wire};
 
 use crate::collective::Prepared;
-use crate::serial::{COLLECTIVES, Case};
+use crate::serial::Case;
 use crate::setup::{self, Guarded};
 
 const RANKS: u32 = 2;
@@ -87,7 +88,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
                 request.map(|request| requests.push((rank, request, guarded)))
             }
             Call::Collective => {
-                let collective = *input.choose(&COLLECTIVES)?;
+                let collective = *input.choose(Collective::ALL)?;
                 let case = Case::choose(input, collective)?;
                 for runtime in job.ranks() {
                     let call = collectives.push_mut(Prepared::new(runtime, runtime.world(), case));

@@ -2,6 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use rondo_core::runtime::{Buffer, MessageId, RequestId, Root, Runtime, Seat};
+use rondo_core::schedule::Collective;
 use rondo_core::seam::{Arrival, Header, Limits, NoProbe, Shell, Spin, Transport};
 use rondo_core::settings::Settings;
 use rondo_core::store::Region;
@@ -9,7 +10,7 @@ use rondo_core::{Collectives, Comm, Error, Sum, Tag};
 use rondo_sim::job::Setup;
 
 use crate::collective::{self, Prepared};
-use crate::serial::{COLLECTIVES, Case};
+use crate::serial::Case;
 use crate::setup::start;
 
 /// A transport with the widest limits, and no room.
@@ -112,7 +113,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
             (Some(factor), Some(factor));
     }
     let job = start(&setup, input.arbitrary()?);
-    let collective = *input.choose(&COLLECTIVES)?;
+    let collective = *input.choose(Collective::ALL)?;
     let (case, mut calls) = (Case::choose(input, collective)?, Vec::new());
     for runtime in job.ranks() {
         let case = if input.ratio(1, 4)? { Case::choose(input, collective)? } else { case };
@@ -125,7 +126,7 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
             }
             2 => operation.in_place ^= true,
             3 => operation.reduction = None,
-            4 => operation.collective = *input.choose(&COLLECTIVES)?,
+            4 => operation.collective = *input.choose(Collective::ALL)?,
             _ => {}
         }
         // SAFETY: the buffers are kept until the job is no longer used.

@@ -6,26 +6,6 @@ use rondo_core::schedule::Edge;
 
 use crate::setup::{Shape, noise};
 
-pub const COLLECTIVES: [Collective; 17] = [
-    Bcast,
-    Reduce,
-    Allreduce,
-    Barrier,
-    Scan,
-    Exscan,
-    Gather,
-    Gatherv,
-    Scatter,
-    Scatterv,
-    Allgather,
-    Allgatherv,
-    Alltoall,
-    Alltoallv,
-    ReduceScatter,
-    ReduceScatterBlock,
-    Neighbor,
-];
-
 /// A reduction, with the way in which the engine is given it.
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub enum Rule {

@@ -7,7 +7,7 @@ use rondo_core::{Collectives, Comm, Error, Sum, Tag};
 use rondo_sim::job::{Abilities, Setup, Wire};
 
 use crate::collective::{self, Form};
-use crate::serial::{COLLECTIVES, Case, Rule};
+use crate::serial::{Case, Rule};
 use crate::setup::{Guarded, Shape, noise, start};
 
 /// A job on shared memory, and one on a network that never fails and treats all pairs alike.
@@ -38,8 +38,10 @@ fn every_forced_algorithm_gives_the_serial_result() {
             continue;
         };
         let spelled = |collective| format!("{collective:?}").to_lowercase();
-        let forced =
-            COLLECTIVES.into_iter().filter(|it| spelled(*it).contains(&name.replace('_', "")));
+        let forced = Collective::ALL
+            .iter()
+            .copied()
+            .filter(|it| spelled(*it).contains(&name.replace('_', "")));
         let mut calls = Vec::new();
         for collective in forced {
             let sum = Case {
@@ -93,7 +95,8 @@ fn a_zero_copy_broadcast_stages_nothing() {
 
 #[test]
 fn a_seed_replays_its_run() {
-    let calls = COLLECTIVES.map(|collective| (case(collective, 9000), Form::NonBlocking, 0));
+    let calls =
+        Vec::from_iter(Collective::ALL.iter().map(|it| (case(*it, 9000), Form::NonBlocking, 0)));
     let run = |seed| collective::run(&Setup::new(3), seed, &calls[..3]);
     assert_eq!(run(1), run(1));
     assert_ne!(run(1), run(2));

@@ -35,6 +35,8 @@ conditions! { |call, settings|
     Pair: call.size <= 2 => ("there are at most two ranks");
     Few: call.size <= flat_ranks(call, settings).1
         => ("there are at most {} ranks ({})", flat_ranks(call, settings).1, flat_ranks(call, settings).0);
+    Handful: call.size <= settings.flat_ranks
+        => ("there are at most {} ranks (flat_ranks)", settings.flat_ranks);
     PowerOfTwo: call.size.is_power_of_two() => ("the number of ranks is a power of two");
     Crowded: call.crowded => ("there are more ranks than cores");
     OneNode: call.nodes.count() == 1 => ("all ranks are on one node");

@@ -68,8 +68,8 @@ pub(super) fn misses(
 table! {
     Barrier {
         [Pair] => Flat;
+        [OneNode, Handful] => Flat;
         [OneNode, Crowded] => Central;
-        [OneNode, Few] => Flat;
         [OneLevel] => Dissemination;
         [] => TwoLevel(Dissemination, Flat);
     }
@@ -106,7 +106,7 @@ table! {
     Allreduce {
         [Pair, ShortPair] => Flat;
         [Pair] => Pairwise;
-        [OneNode, Few, Tiny] => Flat;
+        [OneNode, Handful, Tiny] => Flat;
         [OneNode, Crowded, ShortShare] => Central;
         [OneNode, Crowded] => FlatSplit;
         [OneLevel, ShortVector] => RecursiveDoubling;

@@ -2,9 +2,10 @@
 
 use rondo_core::copy::{Copier, Method};
 use rondo_core::runtime::Route;
-use rondo_core::seam::Limits;
 use rondo_core::settings::Settings;
 use serde::Serialize;
+
+use crate::info;
 
 /// A change in the path of a standard send of contiguous bytes between two ranks of a node.
 #[derive(Debug, Serialize)]
@@ -19,16 +20,9 @@ pub(super) struct Knee {
 /// choice of route and of copy method.
 pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
     let protocol = &settings.protocol;
-    let limits = Limits::new(
-        protocol.eager_limit,
-        protocol.max_send_size as usize,
-        protocol.single_copy_min,
-    );
+    let limits = info::limits(protocol);
     let (copier, fragment) = (Copier::new(protocol), limits.fragment as u64);
-    let route = |bytes| match protocol.synchronous_sends {
-        true => Route::rendezvous(bytes, &limits),
-        false => Route::choose(bytes, &limits, settings.memory.eager_share(2)),
-    };
+    let route = |bytes| info::route(settings, bytes, 2);
     let first = |holds: &dyn Fn(u64) -> bool| {
         let (mut below, mut at) = (1, largest);
         while below + 1 < at {
