@@ -12,6 +12,8 @@ use crate::settings::Protocol;
 
 /// The bytes at a time that pass between two buffers of which neither is contiguous.
 const BOUNCE: usize = 2048;
+/// The bytes at a time that are packed for streaming: enough to outweigh the fence after each.
+const STREAMED_PIECE: usize = 8192;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mover<P> {
@@ -108,25 +110,45 @@ impl<P: Probe> Mover<P> {
         len: usize,
     ) -> bool {
         // No phase is entered before there is room, because a try that fails is part of a wait.
-        let streamed =
-            from.dense().filter(|_| self.copier.suits_far(len) && transport.is_far(peer));
+        let streamed = self.copier.suits_far(len) && transport.is_far(peer);
         // SAFETY: as for `send`, and a range that is streamed suits.
         let fill = |slot: *mut u8| unsafe {
-            match streamed {
-                Some(start) => self.copier.stream(slot, start.add(offset as usize), len),
-                None => self.pack(slot, from, offset, len),
+            match (streamed, from.dense()) {
+                (false, _) => self.pack(slot, from, offset, len),
+                (true, Some(start)) => self.copier.stream(slot, start.add(offset as usize), len),
+                (true, None) => self.stream_packed(slot, from, offset, len),
             }
         };
         let sent = transport
             .send(peer, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)));
         if sent {
             self.during::<true, _>(Phase::Copy, || {
-                if streamed.is_none() && len > self.inline_limit {
+                if !streamed && len > self.inline_limit {
                     transport.anticipate(peer, len);
                 }
             });
         }
         sent
+    }
+
+    /// Packs a fragment that suits streaming. Only whole lines can be streamed, so it is packed in
+    /// the cache first.
+    #[inline(never)]
+    unsafe fn stream_packed(&self, slot: *mut u8, from: &Buffer, offset: u64, len: usize) {
+        let mut piece = MaybeUninit::<[u8; STREAMED_PIECE]>::uninit();
+        for done in (0..len).step_by(STREAMED_PIECE) {
+            let len = (len - done).min(STREAMED_PIECE);
+            // SAFETY: as for `send`, and the piece is written before it is read.
+            unsafe {
+                let (to, at) = (slot.add(done), offset + done as u64);
+                if self.copier.suits_far(len) {
+                    self.pack(piece.as_mut_ptr().cast(), from, at, len);
+                    self.copier.stream(to, piece.as_ptr().cast(), len);
+                } else {
+                    self.pack(to, from, at, len);
+                }
+            }
+        }
     }
 
     /// Packs `len` bytes of a buffer, from `offset`.

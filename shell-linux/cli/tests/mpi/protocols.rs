@@ -34,6 +34,7 @@ macro_rules! cases {
 cases! {
     sizes_around_every_threshold_arrive on [1, 2], with [NEAR, FAR, SINGLE_COPY, CRAMPED];
     sizes_around_every_threshold_arrive_from_alloc_mem on [2], with [NEAR, FAR];
+    data_with_gaps_arrives_packed on [2], with [NEAR, FAR];
     truncation_spares_the_guards_and_frees_the_sender on [1, 2], with [DEFAULT, SINGLE_COPY, CRAMPED];
     mixed_sizes_match_in_send_order on [2], with [DEFAULT];
     the_last_of_many_tags_is_received_first on [2], with [DEFAULT, CRAMPED];

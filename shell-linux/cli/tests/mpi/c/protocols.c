@@ -58,6 +58,20 @@ CASE(sizes_around_every_threshold_arrive_from_alloc_mem) {
     OK(MPI_Free_mem(out));
 }
 
+/* Three bytes in every five, so that fragments and their pieces end inside a block. */
+CASE(data_with_gaps_arrives_packed) {
+    static unsigned char spread[MIB], packed[MIB];
+    for (int blocks = 1; blocks <= MIB / 5; blocks += blocks / 8 + 1) {
+        MPI_Datatype type;
+        OK(MPI_Type_vector(blocks, 3, 5, MPI_BYTE, &type));
+        OK(MPI_Type_commit(&type));
+        for (int i = 0; i < 5 * blocks; i++) spread[i] = pattern(i, blocks);
+        OK(MPI_Sendrecv(spread, 1, type, 1 - rank, 0, packed, MIB, MPI_BYTE, 1 - rank, 0, WORLD, IGNORE));
+        for (int i = 0; i < 3 * blocks; i++) EQUAL(packed[i], pattern(i / 3 * 5 + i % 3, blocks));
+        OK(MPI_Type_free(&type));
+    }
+}
+
 CASE(truncation_spares_the_guards_and_frees_the_sender) {
     static unsigned char out[2 * MIB];
     transfer(out, 10 * sizeof(int), 5 * sizeof(int));
