@@ -9,8 +9,8 @@
 //! others. All of this is private to the sender.
 //!
 //! Chunks are used in turn, so that a reader's cache has dropped one before it is written again.
-//! Ranks that share a core see to that for each other, and do better with the chunk that was freed
-//! last, which keeps the memory that they all work on small.
+//! Ranks that share a core see to that for each other, and do better with the chunk that the same
+//! peer has just read, which keeps the memory that they all work on small.
 
 use core::ops::Range;
 
@@ -123,7 +123,7 @@ impl Bulk {
 
     fn open_another(&mut self, pairs: &mut Lent<Pair>, peer: u32, crowded: bool) -> Option<()> {
         if crowded {
-            self.reclaim_all(pairs);
+            self.reclaim(pairs, peer);
         }
         self.make_room(pairs, peer, 1).then_some(())?;
         self.free_count -= 1;
@@ -145,13 +145,9 @@ impl Bulk {
             self.reclaim(pairs, peer);
         }
         if !allowed(self) {
-            self.reclaim_all(pairs);
+            (0..pairs.len() as u32).for_each(|other| self.reclaim(pairs, other));
         }
         allowed(self)
-    }
-
-    fn reclaim_all(&mut self, pairs: &mut Lent<Pair>) {
-        (0..pairs.len() as u32).for_each(|peer| self.reclaim(pairs, peer));
     }
 
     fn reclaim(&mut self, pairs: &mut Lent<Pair>, peer: u32) {
