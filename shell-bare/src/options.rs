@@ -41,7 +41,8 @@ impl Default for Options {
         let pools = &mut settings.memory;
         (pools.max_requests, pools.max_envelopes) = (4096, 4096);
         (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (M, 4 * M, M);
-        settings.protocol.single_copy_min = Some(0);
+        // A rendezvous is one plain copy here, so it pays from a smaller size.
+        (settings.protocol.eager_limit, settings.protocol.single_copy_min) = (M / 16, Some(0));
         Self { settings, ranks: None, stack_size: M as usize }
     }
 }

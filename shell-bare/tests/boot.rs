@@ -44,7 +44,7 @@ fn trial(arguments: &str, status: i32, phrases: &[&str]) -> String {
 #[test]
 fn the_same_checks_pass_on_linux() {
     let job = rondo::test::Test::new(3).set("single_copy_min", checks::SINGLE_COPY_MIN);
-    job.run(|world| {
+    job.set("eager_limit", "64K").run(|world| {
         let (mut memory, mut passed) = (vec![[0; 2]; checks::items(3)], 0);
         let mut report = |name: std::fmt::Arguments, ok: bool| {
             assert!(ok, "{name}");

@@ -82,18 +82,18 @@ fn transfers_hand_their_vectors_back_as_they_complete() {
     run(3, |world| {
         if world.rank() != 0 {
             world.recv::<u8>(&mut [], 0, Tag(0))?;
-            return Ok(Transfer::send(world, vec![world.rank(); 50_000], 0, Tag(1))?
+            return Ok(Transfer::send(world, vec![world.rank(); 100_000], 0, Tag(1))?
                 .wait()
                 .map(drop)?);
         }
         drop(Transfer::recv(world, vec![0u32; 1], ANY_SOURCE, Tag(1))?);
-        let receive = |from| Transfer::recv(world, vec![0u32; 50_000], from, Tag(1));
+        let receive = |from| Transfer::recv(world, vec![0u32; 100_000], from, Tag(1));
         let mut transfers = vec![receive(1)?, receive(2)?];
         for from in [2, 1] {
             assert!(!transfers[0].is_complete()?);
             world.send::<u8>(&[], from, Tag(0))?;
             let index = Transfer::wait_any(&transfers)?.unwrap();
-            assert_eq!(transfers.remove(index).wait()?.0, vec![from; 50_000]);
+            assert_eq!(transfers.remove(index).wait()?.0, vec![from; 100_000]);
         }
         Ok(())
     });

@@ -23,6 +23,8 @@ macro_rules! cases {
             $(#[test] $(#[$attribute])* fn $name() {
                 for ranks in $sizes {
                     let mut job = $crate::harness::job(stringify!($file), stringify!($name), ranks);
+                    // The cases' middle sizes are then eager in some jobs, and not in others.
+                    job.envs((ranks % 2 == 1).then_some(("RONDO_EAGER_LIMIT", "64K")));
                     $crate::harness::succeeds(&mut job);
                 }
             })+

@@ -66,7 +66,8 @@ CASE(data_with_gaps_arrives_packed) {
         OK(MPI_Type_vector(blocks, 3, 5, MPI_BYTE, &type));
         OK(MPI_Type_commit(&type));
         for (int i = 0; i < 5 * blocks; i++) spread[i] = pattern(i, blocks);
-        OK(MPI_Sendrecv(spread, 1, type, 1 - rank, 0, packed, MIB, MPI_BYTE, 1 - rank, 0, WORLD, IGNORE));
+        OK(MPI_Sendrecv(spread, 1, type, 1 - rank, 0, packed, MIB, MPI_BYTE, 1 - rank, 0, WORLD,
+                        MPI_STATUS_IGNORE));
         for (int i = 0; i < 3 * blocks; i++) EQUAL(packed[i], pattern(i / 3 * 5 + i % 3, blocks));
         OK(MPI_Type_free(&type));
     }
