@@ -1,7 +1,8 @@
 //! Whether more of a node's ranks are awake than it has cores, and spreading them if so.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Duration;
 
 use crate::job::os::cpus::Cpus;
 
@@ -39,7 +40,7 @@ impl Crowd {
     }
 }
 
-/// The CPU on which a rank of a crowded job starts out, and to which it returns after a sleep.
+/// The CPU to which a rank of a crowded job moves itself, so that the ranks are evenly spread.
 ///
 /// Linux puts a rank that wakes wherever there is room at that moment, and takes a tenth of a
 /// second or more to even out ranks that yield. Meanwhile all wait for the fullest core. Binding
@@ -47,31 +48,50 @@ impl Crowd {
 pub(crate) struct Home {
     /// The rank's number within its node.
     place: usize,
-    left: AtomicBool,
+    /// When to look next, in nanoseconds.
+    due: AtomicU64,
+    /// The moves since the last sleep. Each doubles the time to the next look, so Linux has its way
+    /// if it has a lasting reason, such as another program.
+    moves: AtomicU32,
 }
 
 impl Home {
+    const FIRST_WAIT: Duration = Duration::from_millis(1);
+    const MOST_DOUBLINGS: u32 = 10;
+
     pub(crate) fn new(place: u32) -> Self {
-        Self { place: place as usize, left: AtomicBool::new(true) }
+        Self { place: place as usize, due: AtomicU64::new(0), moves: AtomicU32::new(0) }
     }
 
-    pub(crate) fn leave(&self) {
-        self.left.store(true, Ordering::Relaxed);
+    pub(crate) fn note_sleep(&self) {
+        self.due.store(0, Ordering::Relaxed);
+        self.moves.store(0, Ordering::Relaxed);
     }
 
     /// Homes are spread evenly over all ranks, so they are of use only while none is asleep.
-    pub(crate) fn return_with(&self, crowd: Crowd) {
-        if self.left.load(Ordering::Relaxed) && crowd.lacks_cores() && crowd.asleep() <= 0 {
-            self.left.store(false, Ordering::Relaxed);
-            // A rank that may not move itself runs where it is.
-            let _ = self.go();
+    pub(crate) fn return_with(&self, crowd: Crowd, now: Duration) {
+        let is_due = now >= Duration::from_nanos(self.due.load(Ordering::Relaxed));
+        if is_due && crowd.lacks_cores() && crowd.asleep() <= 0 {
+            // A rank that may not move itself runs where it is, and tries ever more rarely.
+            let moves = self.moves.load(Ordering::Relaxed) + u32::from(self.go().unwrap_or(true));
+            let moves = moves.min(Self::MOST_DOUBLINGS);
+            self.moves.store(moves, Ordering::Relaxed);
+            let due = now + Self::FIRST_WAIT * (1 << moves);
+            self.due.store(due.as_nanos() as u64, Ordering::Relaxed);
         }
     }
 
-    fn go(&self) -> io::Result<()> {
+    /// Says whether the rank was away.
+    fn go(&self) -> io::Result<bool> {
         let allowed = Cpus::allowed()?;
-        Cpus::from_iter(allowed.iter().nth(self.place % allowed.count() as usize)).bind()?;
-        allowed.bind()
+        let home = allowed.iter().nth(self.place % allowed.count() as usize);
+        // SAFETY: it has no preconditions.
+        let away = home != usize::try_from(unsafe { libc::sched_getcpu() }).ok();
+        if away {
+            Cpus::from_iter(home).bind()?;
+            allowed.bind()?;
+        }
+        Ok(away)
     }
 }
 
@@ -80,22 +100,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rank_goes_home_once_all_are_awake_and_keeps_its_cpus() {
+    fn a_rank_goes_home_only_while_all_are_awake_and_keeps_its_cpus() {
         static SLEEPERS: AtomicU32 = AtomicU32::new(0);
         let cpus = || Vec::from_iter(Cpus::allowed().unwrap().iter());
         let (before, home) = (cpus(), Home::new(5));
-        let stays_away = |crowd| {
-            home.return_with(crowd);
-            home.left.load(Ordering::Relaxed)
+        let looks = |crowd, microseconds| {
+            let due = home.due.load(Ordering::Relaxed);
+            home.return_with(crowd, Duration::from_micros(microseconds));
+            home.due.load(Ordering::Relaxed) != due
         };
         let crowd = Crowd::new(&SLEEPERS, 6, 4);
-        assert!(stays_away(Crowd::new(&SLEEPERS, 4, 4)));
+        assert!(!looks(Crowd::new(&SLEEPERS, 4, 4), 0));
         crowd.one_sleeps();
-        assert!(crowd.lacks_cores() && stays_away(crowd));
+        assert!(crowd.lacks_cores() && !looks(crowd, 0));
         crowd.one_sleeps();
         assert!(!crowd.lacks_cores());
         (0..2).for_each(|_| crowd.one_wakes());
-        assert!(!stays_away(crowd));
+        assert!(looks(crowd, 0) && !looks(crowd, 999) && looks(crowd, 2000));
+        home.note_sleep();
+        assert!(looks(crowd, 2001));
         assert_eq!(cpus(), before);
     }
 }

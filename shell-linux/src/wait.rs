@@ -139,9 +139,10 @@ impl Futex {
             return true;
         }
         self.yield_now();
-        self.yields.note(now, self.epoch.elapsed(), self.sleep_after / 2);
+        let end = self.epoch.elapsed();
+        self.yields.note(now, end, self.sleep_after / 2);
         if let Some(home) = self.home.as_ref().filter(|_| !self.threaded.load(Ordering::Relaxed)) {
-            home.return_with(self.crowd);
+            home.return_with(self.crowd, end);
         }
         false
     }
@@ -177,7 +178,7 @@ impl Waiter for Futex {
     }
 
     fn block(&self, ticket: u32) {
-        self.home.iter().for_each(Home::leave);
+        self.home.iter().for_each(Home::note_sleep);
         let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
         match self.watch.get() {
             Some(watch) => watch.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),

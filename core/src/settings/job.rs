@@ -8,8 +8,8 @@ use super::kind::{Choice, Count, Or, Switch, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Bind {
-    /// Each rank gets an equal share of the cores if the ranks fit. Otherwise they start out
-    /// evenly spread, and may use them all.
+    /// Each rank gets an equal share of the cores if the ranks fit. Otherwise they spread
+    /// themselves evenly, and may use them all.
     Auto,
     /// Each rank gets one core, in turn.
     Core,
