@@ -22,12 +22,15 @@ pub(crate) struct Mover<P> {
     inline_limit: usize,
     probe: P,
     active: bool,
+    /// The probe does not hear of shorter copies.
+    least_probed: usize,
 }
 
 impl<P: Probe> Mover<P> {
     pub(crate) fn new(settings: &Protocol, probe: P) -> Self {
         let (copier, inline_limit) = (Copier::new(settings), settings.inline_limit as usize);
-        Self { copier, inline_limit, active: probe.is_active(), probe }
+        let least_probed = if probe.wants_inline_copies() { 0 } else { inline_limit + 1 };
+        Self { copier, inline_limit, least_probed, active: probe.is_active(), probe }
     }
 
     /// The probe, if it wants to hear anything.
@@ -60,13 +63,25 @@ impl<P: Probe> Mover<P> {
         result
     }
 
+    #[inline(always)]
+    fn copying<const PROBED: bool>(&self, len: usize, work: impl FnOnce()) {
+        let probed = PROBED && self.active && len >= self.least_probed;
+        if probed {
+            self.enter::<true>(Phase::Copy);
+        }
+        work();
+        if probed {
+            self.enter::<true>(Phase::Protocol);
+        }
+    }
+
     /// # Safety
     /// As for [`Copier::copy`].
     #[inline(always)]
     pub(super) unsafe fn copy<const PROBED: bool>(&self, to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED, _>(
-            Phase::Copy,
+        self.copying::<PROBED>(
+            len,
             #[inline(always)]
             || unsafe { self.copier.copy(to, from, len) },
         );
@@ -186,8 +201,8 @@ impl<P: Probe> Mover<P> {
         total: u64,
     ) {
         // SAFETY: the caller's contract.
-        self.during::<PROBED, _>(
-            Phase::Copy,
+        self.copying::<PROBED>(
+            len,
             #[inline(always)]
             || unsafe {
                 match &to.layout {

@@ -23,6 +23,12 @@ pub trait Probe {
     /// The calling thread is in `phase` from now on. It may be in it already.
     fn enter(&self, phase: Phase);
 
+    /// Whether to enter [`Phase::Copy`] for a copy of at most `inline_limit` bytes, which takes less
+    /// time than reading a clock. Asked once.
+    fn wants_inline_copies(&self) -> bool {
+        true
+    }
+
     /// A message of `bytes` bytes has been started towards the world rank `peer`.
     fn sent(&self, _peer: u32, _bytes: u64) {}
 

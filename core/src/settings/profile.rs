@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Formatter};
 
-use super::kind::{Choice, Count, Kind};
+use super::kind::{Choice, Count, Kind, Switch};
 use crate::pmu::Source;
 
 /// The most bytes in a setting that holds text.
@@ -57,6 +57,9 @@ section! {
         profile_source: Option<Source> = None => SOURCES;
         /// The groups and events to count, between commas. The default is the group BRANCH.
         profile_events: Text = Text::default() => Line("default");
+        /// Under the source time, reads the clock around copies of up to inline_limit bytes too.
+        /// Otherwise their few nanoseconds count as protocol.
+        time_inline_copies: bool = false => Switch;
         /// The most instructions stepped between two calls in a region, or in a whole program. After
         /// as many, the rest of one call's protocol work is estimated.
         step_limit: u32 = 4 << 20 => Count(1, u32::MAX);

@@ -95,6 +95,11 @@ impl Probe for Recorder {
         self.tell(move || Event::Enter(phase.into()));
     }
 
+    fn wants_inline_copies(&self) -> bool {
+        self.source != Some(Source::Time)
+            || Session::get().is_some_and(|session| session.settings.time_inline_copies)
+    }
+
     #[inline(always)]
     fn sent(&self, peer: u32, bytes: u64) {
         self.tell(move || Event::Sent(peer, bytes));

@@ -20,7 +20,9 @@ use crate::counting::{self, grouped};
 use crate::table::{Format, Table};
 
 /// What the sweep changes, unless the user has chosen a value.
-const DEFAULTS: [(&str, &str); 3] = [
+const DEFAULTS: [(&str, &str); 4] = [
+    // The plot of the copy's time starts at one byte.
+    ("time_inline_copies", "on"),
     // A receiver that goes to sleep first posts a request, which is protocol work.
     ("sleep_after", "60000000"),
     // All the copies of the messages around the eager limit are then stepped.

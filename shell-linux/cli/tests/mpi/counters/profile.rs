@@ -68,6 +68,14 @@ fn every_thread_is_recorded() {
 }
 
 #[test]
+fn timing_alone_takes_an_inline_copy_for_protocol() {
+    let place = tempdir().unwrap();
+    let answer = json(&mut profile(&place, "--json --source time", "two_threads"));
+    let phases = &call(&answer["ranks"][0], "", "MPI_Sendrecv_replace")["phases"];
+    assert!(phases["copy"]["nanos"] == 0 && phases["protocol"]["nanos"] != 0, "{phases}");
+}
+
+#[test]
 fn a_job_from_another_launcher_is_reported_on_later() {
     let place = tempdir().unwrap();
     succeeds(job("profiled", "a_ring", 2).env("RONDO_PROFILE_DIR", place.path()));
