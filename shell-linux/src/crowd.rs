@@ -59,8 +59,11 @@ impl Home {
     const FIRST_WAIT: Duration = Duration::from_millis(1);
     const MOST_DOUBLINGS: u32 = 10;
 
-    pub(crate) fn new(place: u32) -> Self {
-        Self { place: place as usize, due: AtomicU64::new(0), moves: AtomicU32::new(0) }
+    /// There is none unless this rank's CPUs are just the `cores` that the node's ranks share. Under
+    /// another launcher's binding or a CPU quota, taking them in turn would not spread the load.
+    pub(crate) fn new(place: u32, cores: u32) -> Option<Self> {
+        let home = Self { place: place as usize, due: AtomicU64::new(0), moves: AtomicU32::new(0) };
+        Cpus::allowed().is_ok_and(|cpus| cpus.count() == cores).then_some(home)
     }
 
     pub(crate) fn note_sleep(&self) {
@@ -103,7 +106,9 @@ mod tests {
     fn a_rank_goes_home_only_while_all_are_awake_and_keeps_its_cpus() {
         static SLEEPERS: AtomicU32 = AtomicU32::new(0);
         let cpus = || Vec::from_iter(Cpus::allowed().unwrap().iter());
-        let (before, home) = (cpus(), Home::new(5));
+        let before = cpus();
+        let home = Home::new(5, before.len() as u32).unwrap();
+        assert!(Home::new(5, before.len() as u32 + 1).is_none());
         let looks = |crowd, microseconds| {
             let due = home.due.load(Ordering::Relaxed);
             home.return_with(crowd, Duration::from_micros(microseconds));

@@ -87,7 +87,7 @@ pub(crate) fn attach(
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
     let crowd = Crowd::new(&front.sleepers, ranks, job.cores());
-    let home = (settings.job.bind == Bind::Auto).then(|| Home::new(rank));
+    let home = Home::new(rank, job.cores()).filter(|_| settings.job.bind == Bind::Auto);
     let node = Node {
         front,
         crowd,

@@ -36,7 +36,7 @@ pub struct Abilities {
     pub mapped: bool,
     /// Fetches with [`Fetch::Started`].
     pub started: bool,
-    /// Fails some repeats, postponements, exposures and fetches, the last even after they have started.
+    /// Fails some repeats, postponements, exposures and fetches, the last even once started.
     pub failures: bool,
 }
 
