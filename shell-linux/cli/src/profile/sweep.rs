@@ -25,7 +25,7 @@ const DEFAULTS: [(&str, &str); 4] = [
     ("time_inline_copies", "on"),
     // A receiver that goes to sleep first posts a request, which is protocol work.
     ("sleep_after", "60000000"),
-    // All the copies of the messages around the eager limit are then stepped.
+    // All the copies of a message of two fragments are then stepped.
     ("step_loop_limit", "10000"),
     // That is the protocol work of a few hundred fragments, and the others are like them.
     ("step_limit", "100000"),
