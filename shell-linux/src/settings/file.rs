@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rondo_core::settings::Settings;
+use rondo_core::settings::{Setting, Settings};
 use toml::{Table, Value};
 
 use super::error::Fault;
@@ -15,6 +15,47 @@ use super::{Chosen, SettingsError, Source, changes};
 const VERSION: &str = "1";
 /// Far more than every setting with a comment on each needs.
 const MAX_BYTES: u64 = 1 << 20;
+/// Settings for messages within a node, each with its like for messages between nodes.
+const NETWORK_TWINS: [(&str, &str); 3] = [
+    ("eager_limit", "network_eager_limit"),
+    ("max_send_size", "network_fragment"),
+    ("single_copy_min", "network_direct_min"),
+];
+
+/// One line of the file.
+struct Entry {
+    heading: Option<String>,
+    name: String,
+    value: String,
+}
+
+impl Entry {
+    fn new(heading: Option<&str>, (name, value): (String, Value)) -> Self {
+        let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
+        Self { heading: heading.map(Into::into), name, value }
+    }
+
+    fn setting(&self) -> Option<&'static Setting> {
+        Settings::find(&self.name)
+    }
+
+    /// Why the heading suggests another meaning than the line has. A heading of the user's own
+    /// making does so only above a setting that has a twin.
+    fn doubt(&self) -> Option<String> {
+        let (heading, name) = (self.heading.as_deref()?, self.setting()?.name());
+        let is_heading = |section: &str| section.eq_ignore_ascii_case(heading.trim());
+        let (home, _) =
+            Settings::TABLE.iter().find(|(_, rows)| rows.iter().any(|row| row.name() == name))?;
+        let start = format!("{name} belongs under [{home}], and [{heading}] does not change it");
+        match NETWORK_TWINS.iter().find(|(within, _)| *within == name) {
+            _ if is_heading(home) => None,
+            Some((_, twin)) => {
+                Some(format!("{start}: it applies within a node, and {twin} between nodes"))
+            }
+            None => Settings::TABLE.iter().any(|(section, _)| is_heading(section)).then_some(start),
+        }
+    }
+}
 
 impl Chosen {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
@@ -22,11 +63,17 @@ impl Chosen {
         let entries = read(path)
             .and_then(|text| parse(&text))
             .map_err(|problem| Fault::File(problem).at(source.clone()))?;
-        for (name, value) in entries {
-            if Settings::find(&name).is_some_and(|row| *self.source(row) == source) {
-                return Err(Fault::File(format!("{name} is set twice: keep one")).at(source));
+        for entry in &entries {
+            if let Some(row) = entry.setting().filter(|row| *self.source(row) == source) {
+                let same =
+                    |other: &&Entry| other.setting().is_some_and(|it| it.name() == row.name());
+                let doubt = entries.iter().filter(same).find_map(Entry::doubt);
+                let doubt = doubt.map(|doubt| format!(" ({doubt})")).unwrap_or_default();
+                let problem = format!("{} is set twice: keep one{doubt}", entry.name);
+                return Err(Fault::File(problem).at(source));
             }
-            self.set(&name, &value, source.clone())?;
+            self.set(&entry.name, &entry.value, source.clone())?;
+            self.warnings.extend(entry.doubt().map(|doubt| format!("{source}: {doubt}")));
         }
         Ok(())
     }
@@ -41,28 +88,26 @@ fn read(path: &Path) -> Result<String, String> {
 }
 
 /// The names and values of a file. A section's heading only groups them for the reader.
-fn parse(text: &str) -> Result<Vec<(String, String)>, String> {
+fn parse(text: &str) -> Result<Vec<Entry>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let quoted: String = text.lines().map(|line| quote_bare_value(line) + "\n").collect();
     let mut entries = Vec::new();
     for (name, value) in quoted.parse::<Table>().map_err(|error| error.to_string())? {
         match value {
-            Value::Table(rows) => entries.extend(rows.into_iter().map(spell)),
-            value => entries.push(spell((name, value))),
+            Value::Table(rows) => {
+                entries.extend(rows.into_iter().map(|row| Entry::new(Some(&name), row)))
+            }
+            value => entries.push(Entry::new(None, (name, value))),
         }
     }
     let (versions, entries): (Vec<_>, _) =
-        entries.into_iter().partition(|(name, _)| name.eq_ignore_ascii_case("version"));
-    match versions.iter().find(|(_, version)| version != VERSION) {
-        Some((_, version)) => {
+        entries.into_iter().partition(|entry| entry.name.eq_ignore_ascii_case("version"));
+    match versions.iter().map(|entry| &entry.value).find(|version| *version != VERSION) {
+        Some(version) => {
             Err(format!("the file has version {version}, and this Rondo reads version {VERSION}"))
         }
         None => Ok(entries),
     }
-}
-
-fn spell((name, value): (String, Value)) -> (String, String) {
-    (name, value.as_str().map_or_else(|| value.to_string(), Into::into))
 }
 
 /// People write `eager_limit = 32K` as they do on the command line, where TOML wants quotes.

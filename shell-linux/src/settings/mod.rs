@@ -2,9 +2,11 @@
 
 mod error;
 mod file;
+mod open_mpi;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
@@ -13,6 +15,7 @@ use rondo_core::settings::{Setting, Settings};
 use error::Fault;
 pub use error::SettingsError;
 pub use file::to_toml;
+pub use open_mpi::{MCA_PREFIX, mca_counterpart};
 
 /// What the environment variable of every setting begins with.
 pub const PREFIX: &str = "RONDO_";
@@ -51,11 +54,12 @@ impl fmt::Display for Source {
 pub struct Chosen {
     settings: Settings,
     sources: BTreeMap<&'static str, Source>,
+    warnings: Vec<String>,
 }
 
 impl Chosen {
-    /// The defaults, overridden by `file` (or else the file that `RONDO_SETTINGS` names), and then
-    /// by the variables `RONDO_<NAME>`.
+    /// The defaults, overridden by `file` (or else the file that `RONDO_SETTINGS` names), then by
+    /// those of Open MPI's variables that have a counterpart, and then by `RONDO_<NAME>`.
     pub fn load(file: Option<&Path>) -> Result<Self, SettingsError> {
         Self::load_from(file, env::vars_os())
     }
@@ -65,8 +69,7 @@ impl Chosen {
         file: Option<&Path>,
         variables: impl Iterator<Item = (OsString, OsString)>,
     ) -> Result<Self, SettingsError> {
-        let ours =
-            variables.filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+        let ours = variables.filter(|(name, _)| is_read(&name.to_string_lossy()));
         let mut variables: BTreeMap<_, _> = ours.collect();
         // As elsewhere in Unix, an empty variable counts as unset.
         variables.retain(|name, value| !value.is_empty() && name != BUILD_VARIABLE);
@@ -75,10 +78,12 @@ impl Chosen {
         if let Some(path) = file.or(named.as_deref()) {
             chosen.read_file(path)?;
         }
+        chosen.read_mca(&variables);
         for (variable, value) in variables {
             let variable = variable.to_string_lossy();
+            let Some(name) = variable.strip_prefix(PREFIX) else { continue };
             let source = Source::Variable(variable.to_string());
-            chosen.set(&variable[PREFIX.len()..], &value.to_string_lossy(), source)?;
+            chosen.set(name, &value.to_string_lossy(), source)?;
         }
         Ok(chosen)
     }
@@ -103,6 +108,14 @@ impl Chosen {
         Ok(())
     }
 
+    /// Prints a line on standard error for each thing that was read, and may not do what its
+    /// author meant.
+    pub fn warn(&self) {
+        for warning in &self.warnings {
+            let _ = writeln!(io::stderr(), "rondo: warning: {warning}");
+        }
+    }
+
     /// The values.
     pub fn settings(&self) -> &Settings {
         &self.settings
@@ -112,6 +125,11 @@ impl Chosen {
     pub fn source(&self, row: &Setting) -> &Source {
         self.sources.get(row.name()).unwrap_or(&Source::Default)
     }
+}
+
+/// Whether an environment variable has a say in the settings.
+fn is_read(variable: &str) -> bool {
+    variable.starts_with(PREFIX) || open_mpi::setting_of(variable).is_some()
 }
 
 /// The rows whose value in `settings` is not the default, each with that value.
@@ -124,7 +142,7 @@ pub fn changes(settings: &Settings) -> impl Iterator<Item = (&'static Setting, S
 /// The variables to remove and to set, in this order, so that a child has exactly `settings`.
 pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
     let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let removed = inherited.filter(|name| name.starts_with(PREFIX)).map(|name| (name, None));
+    let removed = inherited.filter(|name| is_read(name)).map(|name| (name, None));
     let set = changes(settings)
         .map(|(row, value)| (format!("{PREFIX}{}", row.name().to_uppercase()), Some(value)));
     removed.chain(set).collect()
