@@ -7,9 +7,13 @@ source .ci/lib.sh
 apt_need libfabric1 libfabric-dev slurmctld slurmd slurm-client iproute2
 conda_env mpich mpich=5.0
 conda_env libfabric2 libfabric=2
-export HYDRA=$TOOLS/mpich/bin/mpiexec FI_PROVIDER=tcp FI_TCP_IFACE=lo
+conda_env openmpi openmpi=5
+export HYDRA=$TOOLS/mpich/bin/mpiexec PRTERUN=$TOOLS/openmpi/bin/prterun
+export FI_PROVIDER=tcp FI_TCP_IFACE=lo
 
 tests() { cargo test --quiet --workspace --lib --test mpi -- --ignored network::tests "$@"; }
+export REAL_LIBFABRIC=$TOOLS/libfabric2/lib/libfabric.so.1
 LIBFABRIC=2. LD_LIBRARY_PATH=$TOOLS/libfabric2/lib tests cluster::
 # Version 1.17 takes a fifth of a second to start in each rank, so it gets the broadest tests only.
-LIBFABRIC=1. tests cluster::{every_collective_in,every_mode,sizes_around,a_sleeper,a_large,a_lost}
+REAL_LIBFABRIC=$(cc -print-file-name=libfabric.so.1)
+LIBFABRIC=1. tests cluster::{providers::efa,providers::a_provider_that,every_collective_in,every_mode,sizes_around,a_sleeper,a_large,a_lost}

@@ -137,7 +137,7 @@ mod protocol;
 pub use collectives::{Collectives, Placement, Preset};
 pub use grid::Grid;
 pub use job::{Bind, Job};
-pub use network::{Network, Transports};
+pub use network::{Network, NetworkWait, Transports};
 pub use profile::{Profile, Text};
 pub use protocol::{Memory, Protocol};
 

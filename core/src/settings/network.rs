@@ -25,6 +25,24 @@ const TRANSPORTS: &[(&str, Transports)] = &[
     ("network", Transports::Network),
 ];
 
+/// How a sleeping rank learns that the network has something for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NetworkWait {
+    /// From the provider's descriptor if it has one that works, and otherwise by polling.
+    Auto,
+    /// From the provider's descriptor.
+    Descriptor,
+    /// By polling at intervals.
+    Poll,
+}
+
+const WAITS: &[(&str, NetworkWait)] = &[
+    ("auto", NetworkWait::Auto),
+    ("descriptor", NetworkWait::Descriptor),
+    ("poll", NetworkWait::Poll),
+];
+
 section! {
     /// The settings for messages between nodes.
     pub struct Network in network {
@@ -44,6 +62,15 @@ section! {
         /// How many times a rank that has sent within its node looks there for an answer before it
         /// looks at the network again, which may cost a system call.
         network_deferral: u32 = 64 => Count(0, 4096);
+        /// Wakes a sleeping rank by the provider's descriptor (descriptor) or by polling (poll).
+        /// `auto` polls on psm2, psm3 and providers that have no descriptor.
+        network_wait: NetworkWait = NetworkWait::Auto => Choice(WAITS);
+        /// How many microseconds pass between polls for a sleeping rank that no descriptor wakes,
+        /// or for a provider that has refused work.
+        network_poll_interval: u32 = 1000 => Count(1, 50_000);
+        /// Tells the providers efa and cxi to keep registered memory safe from `fork`, at some
+        /// cost in speed. `auto` does so before Linux 5.13.
+        network_fork_safe: Option<bool> = None => Or("auto", Switch);
         /// Makes each rank print, as it ends, what it has received from each node by network.
         network_report: bool = false => Switch;
     }

@@ -13,3 +13,7 @@ pub use error::JobError;
 pub use launch::{Launch, Outcome, Program};
 pub use rank::Job;
 pub(crate) use rank::Watch;
+
+/// The reason with which Rondo's launcher refuses a second process of one rank. PMI-1 has no room
+/// for a sentence, so the rank makes one of it.
+const RANK_TAKEN: &str = "another_process_has_this_rank";

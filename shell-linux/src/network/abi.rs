@@ -9,8 +9,9 @@ use std::ffi::{c_char, c_int, c_void};
 type Unused<const WORDS: usize> = [usize; WORDS];
 type Pointer = *mut c_void;
 
-/// The version of the interface that is asked for: 1.10.
-pub(super) const VERSION: u32 = 1 << 16 | 10;
+/// The newest version of the interface that is asked for: 1.18. Below it, efa emulates remote reads
+/// on the first devices that can do them (fi_efa(7)).
+pub(super) const VERSION: u32 = 1 << 16 | 18;
 
 pub(super) const MSG: u64 = 1 << 1;
 pub(super) const RMA: u64 = 1 << 2;
@@ -18,6 +19,7 @@ pub(super) const READ: u64 = 1 << 8;
 pub(super) const RECV: u64 = 1 << 10;
 pub(super) const SEND: u64 = 1 << 11;
 pub(super) const REMOTE_READ: u64 = 1 << 12;
+pub(super) const LOCAL_COMM: u64 = 1 << 51;
 pub(super) const REMOTE_COMM: u64 = 1 << 52;
 pub(super) const CONTEXT: u64 = 1 << 59;
 pub(super) const CONTEXT2: u64 = 1 << 52;
@@ -39,6 +41,7 @@ pub(super) const WAIT_NONE: c_int = 0;
 pub(super) const WAIT_FD: c_int = 3;
 pub(super) const GETWAIT: c_int = 5;
 pub(super) const ENABLE: c_int = 6;
+pub(super) const ETOOSMALL: c_int = 257;
 pub(super) const EAVAIL: c_int = 259;
 
 /// The room that a provider may use while an operation is under way.

@@ -38,6 +38,11 @@ impl Fabric {
         }
     }
 
+    /// Whether a peer may be reading a buffer of this rank.
+    pub fn exposes(&self) -> bool {
+        !self.exposed.is_empty()
+    }
+
     fn context(&self, operation: u32) -> *mut abi::Context {
         self.contexts[operation as usize].get()
     }

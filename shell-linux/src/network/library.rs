@@ -1,9 +1,8 @@
-//! Loading libfabric, and choosing a provider.
+//! Loading libfabric.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::{self, ManuallyDrop};
 use std::ptr::{self, NonNull};
-use std::{env, iter};
 
 use rondo_core::net::Code;
 
@@ -26,9 +25,9 @@ type GetInfo = unsafe extern "C" fn(
 pub(super) struct Library {
     version: extern "C" fn() -> u32,
     strerror: extern "C" fn(c_int) -> *const c_char,
-    getinfo: GetInfo,
-    dupinfo: unsafe extern "C" fn(*const Info) -> *mut Info,
-    freeinfo: unsafe extern "C" fn(*mut Info),
+    pub getinfo: GetInfo,
+    pub dupinfo: unsafe extern "C" fn(*const Info) -> *mut Info,
+    pub freeinfo: unsafe extern "C" fn(*mut Info),
     pub fabric:
         unsafe extern "C" fn(*mut abi::FabricAttr, *mut *mut abi::Fabric, *mut c_void) -> c_int,
 }
@@ -61,59 +60,14 @@ impl Library {
         format!("{}.{}", version >> 16, version & 0xffff)
     }
 
+    /// The version of the interface to ask for. A library refuses one that is newer than itself.
+    pub fn interface(&self) -> u32 {
+        (self.version)().min(abi::VERSION)
+    }
+
     pub fn explain(&self, Code(code): Code) -> String {
         // SAFETY: the library describes every number.
         unsafe { text((self.strerror)(code)) }
-    }
-
-    /// The best provider that can carry Rondo's packets. libfabric lists them best first, and
-    /// leaves out those that `FI_PROVIDER` and the providers' own variables rule out.
-    pub fn choose(&self) -> Result<NonNull<Info>, NetworkError> {
-        let out_of_memory = || NetworkError("libfabric has run out of memory".into());
-        let mut list = ptr::null_mut();
-        // SAFETY: the copy of nothing is a zeroed description with all of its parts. The list is
-        // read only if it was made, and one entry is copied before it is freed.
-        unsafe {
-            let hints = (self.dupinfo)(ptr::null()).as_mut().ok_or_else(out_of_memory)?;
-            hints.caps = abi::MSG | abi::SEND | abi::RECV | abi::RMA | abi::READ | abi::REMOTE_READ;
-            hints.mode = abi::CONTEXT | abi::CONTEXT2;
-            (*hints.ep_attr).r#type = abi::EP_RDM;
-            (*hints.tx_attr).msg_order = abi::ORDER_SAS;
-            (*hints.rx_attr).msg_order = abi::ORDER_SAS;
-            let domain = &mut *hints.domain_attr;
-            domain.threading = abi::THREAD_DOMAIN;
-            domain.data_progress = abi::PROGRESS_MANUAL;
-            domain.resource_mgmt = abi::RM_ENABLED;
-            domain.mr_mode = abi::MR_LOCAL
-                | abi::MR_VIRT_ADDR
-                | abi::MR_ALLOCATED
-                | abi::MR_PROV_KEY
-                | abi::MR_ENDPOINT;
-            let status = keeping_signal_actions(|| {
-                (self.getinfo)(abi::VERSION, ptr::null(), ptr::null(), 0, hints, &mut list)
-            });
-            (self.freeinfo)(hints);
-            if status != 0 {
-                return Err(self.no_provider(Code(-status)));
-            }
-            // Some providers and interfaces reach only this node.
-            let mut entries = iter::successors(list.as_ref(), |entry| entry.next.as_ref());
-            let remote = entries.find(|entry| entry.caps & abi::REMOTE_COMM != 0);
-            let chosen = (self.dupinfo)(remote.map_or(list.cast_const(), ptr::from_ref));
-            (self.freeinfo)(list);
-            NonNull::new(chosen).ok_or_else(out_of_memory)
-        }
-    }
-
-    fn no_provider(&self, code: Code) -> NetworkError {
-        let among = env::var("FI_PROVIDER").map(|names| format!(" under FI_PROVIDER={names}"));
-        NetworkError(format!(
-            "libfabric {} has no provider of ordered, reliable datagrams with remote reads{} ({}): \
-             `fi_info -t FI_EP_RDM` lists the providers, and FI_LOG_LEVEL=info says what each lacks",
-            self.version(),
-            among.unwrap_or_default(),
-            self.explain(code)
-        ))
     }
 }
 
@@ -128,7 +82,7 @@ pub(super) unsafe fn text(text: *const c_char) -> String {
 
 /// The libraries of some providers catch fatal signals as soon as they are loaded, used or not.
 /// That would replace the program's handlers, change its exit status, and leave files behind.
-fn keeping_signal_actions<R>(work: impl FnOnce() -> R) -> R {
+pub(super) fn keeping_signal_actions<R>(work: impl FnOnce() -> R) -> R {
     use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM};
     // SAFETY: zero is a valid action, and each signal gets back the action that it had.
     unsafe {

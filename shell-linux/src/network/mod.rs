@@ -1,7 +1,9 @@
 //! The network between nodes, through libfabric. Nothing here runs in a job on one node.
 
 mod abi;
+mod choice;
 mod endpoint;
+mod fork;
 mod library;
 mod port;
 mod sentinel;
@@ -11,7 +13,9 @@ mod transport;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::io::{self, Write};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rondo_core::net::{Datagrams, Fault, Routed};
 use rondo_core::seam::Transport;
@@ -62,6 +66,7 @@ pub(crate) fn attach<N: Transport>(
         ))
         .into());
     }
+    fork::prepare(settings.network_fork_safe);
     let library = Library::load(library::NAME)?;
     let fabric = meet(job, &library)?;
     let reserve = |bytes| memory::reserve(bytes).map_err(StartError::Memory);
@@ -71,11 +76,9 @@ pub(crate) fn attach<N: Transport>(
         return Err(NetworkError(explain(&library, fault)).into());
     }
     let limits = datagrams.limits(rank);
-    let fail = move |fault| {
-        eprintln!("rondo: rank {rank}: {}", explain(&library, fault));
-        job.abort(1)
-    };
-    let post = Post::start(datagrams, ring, fail)
+    let fail = move |fault| give_up(job, explain(&library, fault));
+    let interval = Duration::from_micros(settings.network_poll_interval.into());
+    let post = Post::start(datagrams, interval, ring, fail)
         .map_err(|error| NetworkError(format!("cannot start the network's thread: {error}")))?;
     let both = (near, Network::new(Arc::clone(&post), limits));
     let storage = reserve(Routed::<N, Network>::storage_bytes(size))?;
@@ -85,14 +88,13 @@ pub(crate) fn attach<N: Transport>(
 
 /// Opens an endpoint, and learns those of all ranks.
 fn meet(job: &Job, library: &Library) -> Result<Fabric, StartError> {
-    let mut port = Port::open(library, job.size())?;
+    let mut port = Port::open(library, job.size(), job.settings().network.network_wait)?;
     let provider = port.provider.clone();
     let failed = |what: &str, code| {
         let cause = library.explain(code);
         NetworkError(format!("libfabric's provider {provider} cannot {what}: {cause}"))
     };
-    let address = port.address().map_err(|code| failed("name its endpoint", code))?;
-    let cards = job.allgather(&[provider.as_bytes(), b"\0", &address].concat())?;
+    let cards = job.allgather(&[provider.as_bytes(), b"\0", &port.address].concat())?;
     let mut peers = Vec::with_capacity(cards.len());
     for (rank, card) in cards.iter().enumerate() {
         let mut parts = card.splitn(2, |byte| *byte == 0);
@@ -109,6 +111,12 @@ fn meet(job: &Job, library: &Library) -> Result<Fabric, StartError> {
         peers.push(peer.map_err(|code| failed(&format!("use the address of rank {rank}"), code))?);
     }
     Ok(Fabric::new(port, peers))
+}
+
+/// Ends the job, whether or not the cause can be printed.
+fn give_up(job: &Job, cause: impl fmt::Display) -> ! {
+    let _ = writeln!(io::stderr(), "rondo: rank {}: {cause}", job.rank());
+    job.abort(1)
 }
 
 fn explain(library: &Library, fault: Fault) -> String {
@@ -129,13 +137,12 @@ impl Membership {
         // Until all have got this far, a peer may need a packet that the provider still holds.
         self.post.hand_over();
         if let Err(error) = job.barrier() {
-            eprintln!("rondo: rank {}: {error}", job.rank());
-            job.abort(1);
+            give_up(job, error);
         }
         let datagrams = self.post.lock().take();
         self.post.hand_over();
         if let Some(datagrams) = datagrams.filter(|_| job.settings().network.network_report) {
-            eprint!("{}", self.report(job, datagrams));
+            let _ = io::stderr().write_all(self.report(job, datagrams).as_bytes());
         }
     }
 
@@ -152,11 +159,13 @@ impl Membership {
             }
         }
         let (rank, version) = (job.rank(), self.library.version());
-        let (own, provider) = (job.nodes()[rank as usize], &datagrams.endpoint().port.provider);
+        let (own, port) = (job.nodes()[rank as usize], &datagrams.endpoint().port);
+        let (provider, nic, wait) = (&port.provider, &port.nic, port.wait_name());
         let line = |(node, [packets, bytes, direct]): (u32, [u64; 3])| {
             format!(
                 "rondo: network: rank={rank} node={own} from_node={node} packets={packets} \
-                 packet_bytes={bytes} direct_bytes={direct} provider={provider} libfabric={version}\n"
+                 packet_bytes={bytes} direct_bytes={direct} provider={provider} libfabric={version} \
+                 nic={nic} wait={wait}\n"
             )
         };
         from.into_iter().map(line).collect()

@@ -6,12 +6,16 @@ use std::os::fd::RawFd;
 use std::ptr::{self, NonNull};
 
 use rondo_core::net::{Code, OPERATIONS, Sizes};
+use rondo_core::settings::NetworkWait;
 
 use super::NetworkError;
 use super::abi::{self, Fid};
-use super::library::{Library, text};
+use super::choice;
+use super::library::Library;
 
-/// More than the address of any provider.
+/// Providers that offer a wait descriptor, but signal it only while they are being polled.
+const SILENT_DESCRIPTORS: [&str; 2] = ["psm2", "psm3"];
+/// The room that a provider is first offered for its address. One that needs more says so.
 const ADDRESS_BYTES: usize = 512;
 
 /// One of libfabric's objects, which is closed when it is dropped.
@@ -85,6 +89,9 @@ pub(super) struct Port {
     /// Becomes readable when there may be work, if the provider offers that.
     descriptor: Option<RawFd>,
     pub provider: String,
+    pub nic: String,
+    /// What a peer needs in order to reach this endpoint.
+    pub address: Vec<u8>,
     pub sizes: Sizes,
     /// The `MR_` rules that the provider has for registered memory.
     pub rules: c_int,
@@ -94,20 +101,20 @@ pub(super) struct Port {
 
 impl Port {
     /// Opens the best provider, for a job of `ranks` ranks.
-    pub fn open(library: &Library, ranks: u32) -> Result<Self, NetworkError> {
+    pub fn open(library: &Library, ranks: u32, wait: NetworkWait) -> Result<Self, NetworkError> {
         // It is never freed, because providers may keep pointers into it.
-        let info = library.choose()?.as_ptr();
+        let info = choice::choose(library)?.as_ptr();
         let none = ptr::null_mut();
         // SAFETY: the description has all of its parts, and each call opens what it is said to.
         unsafe {
             let domain_attr = &*(*info).domain_attr;
-            let provider = text((*(*info).fabric_attr).prov_name);
+            let (provider, nic) = (choice::provider(&*info), choice::nic(&*info));
             let cannot = |action| {
-                let (provider, device) = (&provider, text(domain_attr.name));
+                let (provider, nic) = (&provider, &nic);
                 move |code| {
                     let cause = library.explain(code);
                     NetworkError(format!(
-                        "libfabric's provider {provider} cannot {action} on {device}: {cause}"
+                        "libfabric's provider {provider} cannot {action} on {nic}: {cause}"
                     ))
                 }
             };
@@ -128,11 +135,26 @@ impl Port {
                     abi::CompletionsAttr { size, format, wait_obj, ..Default::default() };
                 Object::open(|new| (domain.ops.cq_open)(domain.raw(), &mut wanted, new, none))
             };
-            let completions = queue(abi::WAIT_FD)
-                .or_else(|_| queue(abi::WAIT_NONE))
-                .map_err(cannot("make a completion queue"))?;
-            let mut descriptor: RawFd = -1;
-            let waits = completions.control(abi::GETWAIT, (&raw mut descriptor).cast()).is_ok();
+            let with_descriptor = || {
+                let (completions, mut descriptor) = (queue(abi::WAIT_FD)?, -1 as RawFd);
+                completions.control(abi::GETWAIT, (&raw mut descriptor).cast())?;
+                if descriptor < 0 {
+                    Err(Code(libc::EBADF))
+                } else {
+                    Ok((completions, Some(descriptor)))
+                }
+            };
+            let polled = || {
+                let completions = queue(abi::WAIT_NONE).map_err(cannot("make a completion queue"));
+                completions.map(|completions| (completions, None))
+            };
+            let is_silent = provider.split(';').any(|layer| SILENT_DESCRIPTORS.contains(&layer));
+            let (completions, descriptor) = match wait {
+                NetworkWait::Descriptor => with_descriptor()
+                    .map_err(cannot("give the descriptor that network_wait asks for")),
+                NetworkWait::Auto if !is_silent => with_descriptor().or_else(|_| polled()),
+                _ => polled(),
+            }?;
 
             let endpoint = Object::open(|new| (domain.ops.endpoint)(domain.raw(), info, new, none))
                 .and_then(|endpoint| {
@@ -141,14 +163,17 @@ impl Port {
                     endpoint.enable().map(|()| endpoint)
                 })
                 .map_err(cannot("open an endpoint"))?;
+            let address = address_of(&endpoint).map_err(cannot("name its endpoint"))?;
             Ok(Self {
                 endpoint,
                 completions,
                 addresses,
                 domain,
                 fabric,
-                descriptor: (waits && descriptor >= 0).then_some(descriptor),
+                descriptor,
                 provider,
+                nic,
+                address,
                 sizes: Sizes {
                     inject: (*(*info).tx_attr).inject_size,
                     message: (*(*info).ep_attr).max_msg_size,
@@ -160,21 +185,16 @@ impl Port {
         }
     }
 
-    /// What a peer needs in order to reach this endpoint.
-    pub fn address(&self) -> Result<Vec<u8>, Code> {
-        let (mut address, mut len) = (vec![0; ADDRESS_BYTES], ADDRESS_BYTES);
-        let endpoint = &self.endpoint;
-        // SAFETY: the provider writes at most `len` bytes.
-        check(unsafe { (endpoint.cm.getname)(endpoint.raw(), address.as_mut_ptr(), &mut len) })?;
-        address.truncate(len);
-        Ok(address)
+    /// How a sleeping rank is woken, in the words of the setting `network_wait`.
+    pub fn wait_name(&self) -> &'static str {
+        if self.descriptor.is_some() { "descriptor" } else { "poll" }
     }
 
     /// The provider's number for a peer's address.
     pub fn learn(&mut self, address: &[u8]) -> Result<u64, Code> {
         // The provider is not told the length, so a short address is padded to any that it expects.
-        let mut padded = [0; ADDRESS_BYTES + 1];
-        padded.iter_mut().zip(address).take(ADDRESS_BYTES).for_each(|(to, from)| *to = *from);
+        let mut padded = address.to_vec();
+        padded.resize(address.len().max(self.address.len()).max(ADDRESS_BYTES) + 1, 0);
         let (table, mut number) = (&self.addresses, abi::ADDR_UNSPEC);
         // SAFETY: one address is read, and one number is written.
         let inserted = unsafe {
@@ -225,6 +245,21 @@ impl Port {
             0 => Wait::On(descriptor),
             libc::EAGAIN => Wait::NotYet,
             _ => Wait::Blind,
+        }
+    }
+}
+
+fn address_of(endpoint: &Object<abi::Endpoint>) -> Result<Vec<u8>, Code> {
+    let mut len = ADDRESS_BYTES;
+    loop {
+        let mut address = vec![0; len];
+        // SAFETY: the provider writes at most `len` bytes, and sets it to what the address needs.
+        match check(unsafe {
+            (endpoint.cm.getname)(endpoint.raw(), address.as_mut_ptr(), &mut len)
+        }) {
+            // The length is believed, whether or not the provider calls it an error.
+            Ok(()) | Err(Code(abi::ETOOSMALL)) if len > address.len() => {}
+            result => return result.map(|()| address[..len].to_vec()),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The thread that minds the network while its rank does not.
 //!
 //! A rank sleeps on a futex, which a packet from the network cannot wake. So the sentinel sleeps on
-//! the provider's descriptor, and rings the rank's bell as a neighbour would. Providers also move
-//! data only while they are polled, and may still hold a packet when `MPI_Send` returns. So the
-//! sentinel polls for a rank that has gone off to compute, too. While the rank polls for itself,
-//! the sentinel only looks at a flag once a [`TICK`].
+//! the provider's descriptor, and rings the rank's bell as a neighbour would. Where there is no
+//! descriptor that works, it polls the provider at intervals instead.
+//!
+//! Providers also move data only while they are polled, and may still hold a packet when `MPI_Send`
+//! returns. So the sentinel polls for a rank that has gone off to compute, too. While the rank polls
+//! for itself, the sentinel only looks at a flag once a [`TICK`].
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
@@ -20,8 +22,6 @@ use super::port::Wait;
 
 /// A rank that has not polled for this long is away.
 const TICK: Duration = Duration::from_millis(50);
-/// The time between polls when something is due, and no descriptor will announce it.
-const NAP: Duration = Duration::from_millis(1);
 /// A fault is usually the death of another rank. The launcher gets this long to name that cause.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -39,9 +39,11 @@ pub(super) struct Post {
 
 impl Post {
     /// Starts the sentinel. It calls `ring` whenever the rank may have something to do, and `fail`
-    /// if the network fails.
+    /// if the network fails. `nap` is the time between polls when something is due, and no
+    /// descriptor will announce it.
     pub fn start(
         datagrams: Datagrams<Fabric>,
+        nap: Duration,
         ring: impl Fn() + Send + 'static,
         fail: impl FnOnce(Fault) + Send + 'static,
     ) -> io::Result<Arc<Self>> {
@@ -53,7 +55,7 @@ impl Post {
             Arc::new(Self { datagrams: Mutex::new(Some(datagrams)), polled, asleep, summons });
         let own = Arc::clone(&post);
         let mind = move || {
-            if let Some(fault) = own.mind(ring) {
+            if let Some(fault) = own.mind(nap, ring) {
                 thread::sleep(GRACE);
                 if own.lock().is_some() {
                     fail(fault);
@@ -77,7 +79,7 @@ impl Post {
     }
 
     /// Runs until the rank leaves the job or the network fails.
-    fn mind(&self, ring: impl Fn()) -> Option<Fault> {
+    fn mind(&self, nap: Duration, ring: impl Fn()) -> Option<Fault> {
         loop {
             let asleep = self.asleep.load(Relaxed);
             if self.polled.swap(false, Relaxed) && !asleep {
@@ -96,14 +98,15 @@ impl Post {
             if let fault @ Some(_) = datagrams.fault() {
                 return fault;
             }
-            let limit = if datagrams.is_put_off() { NAP } else { TICK };
+            let limit = if datagrams.is_put_off() { nap } else { TICK };
             let wait = datagrams.endpoint().port.try_wait();
-            let due = asleep || datagrams.is_busy();
+            // A peer's read of an exposed buffer may need polls here, and completes nothing here.
+            let due = asleep || datagrams.is_busy() || datagrams.endpoint().exposes();
             drop(guard);
             match wait {
                 Wait::On(descriptor) => self.rest(Some(descriptor), limit),
                 Wait::NotYet => thread::yield_now(),
-                Wait::Blind => self.rest(None, if due { NAP } else { limit }),
+                Wait::Blind => self.rest(None, if due { nap } else { limit }),
             }
         }
     }
@@ -111,8 +114,10 @@ impl Post {
     fn rest(&self, descriptor: Option<RawFd>, limit: Duration) {
         let mut watched = [self.summons.1.as_raw_fd(), descriptor.unwrap_or(-1)]
             .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+        let limit =
+            libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos() as _ };
         // SAFETY: there are two entries. Whatever the outcome, the caller looks again.
-        unsafe { libc::poll(watched.as_mut_ptr(), 2, limit.as_millis() as i32) };
+        unsafe { libc::ppoll(watched.as_mut_ptr(), 2, &limit, ptr::null()) };
         while watched[0].revents != 0 && self.summons.1.recv(&mut []).is_ok() {}
     }
 }

@@ -40,9 +40,10 @@ fn the_declarations_agree_with_the_headers() {
         ),)+)*]) };
     }
     values! {
-        MSG RMA READ RECV SEND REMOTE_READ REMOTE_COMM CONTEXT CONTEXT2 ORDER_SAS ADDR_UNSPEC
+        MSG RMA READ RECV SEND REMOTE_READ LOCAL_COMM REMOTE_COMM CONTEXT CONTEXT2 ORDER_SAS
         MR_LOCAL MR_VIRT_ADDR MR_ALLOCATED MR_PROV_KEY MR_ENDPOINT EP_RDM THREAD_DOMAIN
         PROGRESS_MANUAL RM_ENABLED CQ_FORMAT_MSG WAIT_NONE WAIT_FD GETWAIT ENABLE EAVAIL
+        ETOOSMALL ADDR_UNSPEC
     }
     offsets! {
         Info = fi_info: next caps mode tx_attr rx_attr ep_attr domain_attr fabric_attr;
@@ -91,8 +92,8 @@ fn the_provider_conforms() {
     let mut cramped = Network::default();
     (cramped.network_fragment, cramped.network_window) = (256, 4);
     for (settings, rules) in [(Network::default(), 0), (cramped, MR_LOCAL)] {
-        let ports = [(); 3].map(|()| port::Port::open(&library, 3).unwrap());
-        let addresses = ports.each_ref().map(|port| port.address().unwrap());
+        let ports = [(); 3].map(|()| port::Port::open(&library, 3, settings.network_wait).unwrap());
+        let addresses = ports.each_ref().map(|port| port.address.clone());
         let open = |(rank, mut port): (u32, port::Port)| {
             port.rules |= rules;
             let peers = addresses.iter().map(|address| port.learn(address).unwrap()).collect();

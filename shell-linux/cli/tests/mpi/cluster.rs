@@ -1,5 +1,8 @@
 //! Jobs of several nodes, all on loopback. `.ci/steps/clusters.sh` runs them on each libfabric.
 
+mod launchers;
+mod providers;
+
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -49,6 +52,7 @@ fn crossings(job: &mut Command) -> [[u64; 2]; 3] {
             .map(|name| field(name).parse::<u64>().unwrap());
         nodes[node as usize][0] += packets;
         nodes[node as usize][1] += direct;
+        assert_eq!(field("nic="), "lo");
         assert!(
             env::var("LIBFABRIC")
                 .ok()
@@ -184,11 +188,12 @@ fn slurm_starts_and_ends_jobs() {
         run --mpi=pmi2 "$0" print_nodes
         run --mpi=pmi2 --distribution cyclic "$0" print_nodes
         HOW=kill run --mpi=pmi2 --output /dev/null "$0" loses_a_rank
-        run --mpi=none "$0" print_nodes 2>&1 | grep -o 'srun --mpi=pmi2' | uniq"#;
+        run --mpi=none "$0" print_nodes 2>&1 | grep -o 'srun --mpi=pmi2' | uniq
+        timeout 60 srun --mpi=none --ntasks 1 "$0" print_nodes"#;
     let mut slurm =
         on_loopback(command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/slurm.sh")));
     let output = succeeds(slurm.args(["sh", "-c", script]).arg(program("cluster")));
-    assert_eq!(output, "0022 0\n0101 0\n 137\nsrun --mpi=pmi2\n");
+    assert_eq!(output, "0022 0\n0101 0\n 137\nsrun --mpi=pmi2\n0");
 }
 
 /// The standard error of a job that must fail. Its status is that of whichever rank Hydra saw end.

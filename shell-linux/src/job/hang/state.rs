@@ -7,7 +7,7 @@ use rondo_core::runtime::{Awaits, Context, Pending};
 
 /// The most items of each kind that a rank describes.
 const MAX_ITEMS: usize = 12;
-/// So much of a communicator's name is kept, which lets the largest answer fit in a line.
+/// So many bytes of a communicator's name are kept, which lets the largest answer fit in a line.
 const MAX_NAME: usize = 40;
 
 /// The launcher's question.
@@ -105,11 +105,12 @@ impl State {
         }
     }
 
-    /// Gives each item the name of its communicator, with `_` for all that is not plain text.
+    /// Gives each item the name of its communicator, with `_` for control characters.
     pub fn name_communicators(&mut self, name_of: impl Fn(Context) -> String) {
-        let plain = |c: char| if c.is_ascii_graphic() && c != ',' { c } else { '_' };
+        let plain = |c: char| if c.is_control() { '_' } else { c };
         for item in self.items.iter_mut().filter(|item| item.context != Context::WORLD) {
-            item.name = name_of(item.context).chars().take(MAX_NAME).map(plain).collect();
+            let name = name_of(item.context);
+            item.name = name[..name.floor_char_boundary(MAX_NAME)].chars().map(plain).collect();
         }
     }
 
@@ -135,6 +136,8 @@ impl State {
             self.items.iter().enumerate().try_for_each(|(index, item)| {
                 let Item { awaited, bytes, name, .. } = item;
                 let (kind, peer, tag) = (item.kind as u8, or_blank(item.peer), or_blank(item.tag));
+                // A space would end the value.
+                let name = name.replace(' ', "\t");
                 let context: u64 = bytemuck::cast(item.context);
                 write!(f, " item{index}={kind},{awaited},{peer},{tag},{context},{bytes},{name}")
             })
@@ -144,7 +147,7 @@ impl State {
     /// Reads an answer, and the round that it belongs to.
     pub fn parse(message: Message) -> Option<(u64, Self)> {
         let item = |text: &str| {
-            let mut fields = text.split(',');
+            let mut fields = text.splitn(7, ',');
             Some(Item {
                 kind: *KINDS.get(fields.next()?.parse::<usize>().ok()?)?,
                 awaited: fields.next()?.parse().ok()?,
@@ -152,7 +155,7 @@ impl State {
                 tag: fields.next()?.parse().ok(),
                 context: bytemuck::cast::<u64, _>(fields.next()?.parse().ok()?),
                 bytes: fields.next()?.parse().ok()?,
-                name: fields.next()?.into(),
+                name: fields.next()?.replace('\t', " "),
             })
         };
         let state = Self {
@@ -184,6 +187,7 @@ mod tests {
         let mut state = State::waiting(most);
         (state.call, state.items) = (Some("the drop of World".into()), KINDS.map(item).concat());
         state.name_communicators(|_| "a b,c=d\n\u{e9}".repeat(20));
+        assert_eq!(state.items[0].name, "a b,c=d_\u{e9}".repeat(4));
         let (rank, launcher) = std::os::unix::net::UnixStream::pair().unwrap();
         let answer = state.emit(Look { round: u64::MAX, full: true });
         socket::send_line(rank, format_args!("cmd={answer}")).unwrap();

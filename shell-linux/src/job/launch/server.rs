@@ -6,6 +6,7 @@ use std::os::unix::net::UnixStream;
 use libc::pid_t;
 use rondo_core::pmi::Message;
 
+use crate::job::RANK_TAKEN;
 use crate::job::hang::State;
 use crate::job::os::socket::{self, Lines};
 
@@ -131,10 +132,7 @@ impl Server {
         let rank = request.number("pmiid").filter(|_| request.command() == "initack");
         let rank: usize = rank.filter(|rank| *rank < size)?;
         if self.members[rank].phase == Phase::Joined {
-            let refusal = format!(
-                "cmd=initack rc=-1 msg=another_process_is_rank_{rank};_to_start_a_separate_job,_\
-                 unset_PMI_PORT_and_PMI_SIZE"
-            );
+            let refusal = format!("cmd=initack rc=-1 msg={RANK_TAKEN}");
             let _ = socket::send_line(&connection.stream, refusal);
             return None;
         }

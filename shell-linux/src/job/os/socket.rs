@@ -61,7 +61,7 @@ pub(crate) fn send(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// More than any line of ours or of PMI-1.
+/// More than any line of ours, and any of PMI-1 but the process mapping.
 const MAX_LINE: usize = 8 << 10;
 
 /// Sends a line in one piece, and allocates nothing.
@@ -72,15 +72,25 @@ pub(crate) fn send_line(socket: impl AsFd, line: impl fmt::Display) -> io::Resul
 }
 
 /// A socket's incoming bytes, cut into lines. Short lines cost no allocation.
-pub(crate) struct Lines(Vec<u8>);
+pub(crate) struct Lines {
+    bytes: Vec<u8>,
+    /// How many of the bytes are known to hold no line ending.
+    searched: usize,
+    limit: usize,
+}
 
 impl Default for Lines {
     fn default() -> Self {
-        Self(Vec::with_capacity(1024))
+        Self { bytes: Vec::with_capacity(1024), searched: 0, limit: MAX_LINE }
     }
 }
 
 impl Lines {
+    /// Takes lines that are longer than usual by this many bytes.
+    pub fn allow_more(&mut self, bytes: usize) {
+        self.limit = MAX_LINE + bytes;
+    }
+
     /// What `read` makes of the next whole line, or `None` if that has not arrived and `wait` is
     /// false.
     pub fn next<T>(
@@ -92,25 +102,32 @@ impl Lines {
         let socket = socket.as_fd().as_raw_fd();
         let flags = if wait { 0 } else { libc::MSG_DONTWAIT };
         let mut chunk = [0u8; 4096];
-        while self.0.len() < MAX_LINE {
-            if let Some(end) = self.0.iter().position(|byte| *byte == b'\n') {
-                let line = str::from_utf8(&self.0[..=end]).map(read);
-                self.0.drain(..=end);
+        loop {
+            if let Some(at) = self.bytes[self.searched..].iter().position(|byte| *byte == b'\n') {
+                let end = std::mem::take(&mut self.searched) + at;
+                let line = str::from_utf8(&self.bytes[..=end]).map(read);
+                self.bytes.drain(..=end);
                 return line.map(Some).map_err(io::Error::other);
+            }
+            self.searched = self.bytes.len();
+            if self.searched > self.limit {
+                return Err(io::Error::other(format!(
+                    "a line is longer than {} bytes",
+                    self.limit
+                )));
             }
             // SAFETY: the kernel writes at most the given length.
             match retry(|| unsafe {
                 check(libc::recv(socket, chunk.as_mut_ptr().cast(), chunk.len(), flags))
             }) {
                 Ok(0) => return Err(io::Error::other("the connection was closed")),
-                Ok(count) => self.0.extend(&chunk[..count as usize]),
+                Ok(count) => self.bytes.extend(&chunk[..count as usize]),
                 Err(error) if !wait && error.kind() == io::ErrorKind::WouldBlock => {
                     return Ok(None);
                 }
                 Err(error) => return Err(error),
             }
         }
-        Err(io::Error::other("a line is too long"))
     }
 }
 

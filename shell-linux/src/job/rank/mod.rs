@@ -1,5 +1,6 @@
 //! A rank's side of the job.
 
+mod foreign;
 mod node;
 mod pmi;
 mod stdio;
@@ -42,7 +43,11 @@ impl Job {
     pub fn join() -> Result<Self, JobError> {
         // The launcher comes first, so that it ends the job if the settings are refused.
         let launcher = Pmi::connect()?;
-        let settings = Chosen::load(None)?.settings().clone();
+        let chosen = Chosen::load(None)?;
+        if launcher.as_ref().is_none_or(|pmi| pmi.rank == 0) {
+            chosen.warn();
+        }
+        let settings = chosen.settings().clone();
         let mut job = Self {
             launcher: None,
             settings,

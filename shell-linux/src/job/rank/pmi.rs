@@ -7,22 +7,18 @@ use std::{env, fmt, io};
 
 use rondo_core::pmi::Message;
 
+use super::foreign;
+use crate::job::RANK_TAKEN;
 use crate::job::error::{Context, JobError};
 use crate::job::hang::Look;
 use crate::job::os::socket::{self, Lines};
 use crate::job::os::{check, own};
 
-/// The variables in which launchers give a job's size, and those that only betray a launcher.
-const FOREIGN: [&str; 6] = [
-    "OMPI_COMM_WORLD_SIZE",
-    "PMI_SIZE",
-    "SLURM_STEP_NUM_TASKS",
-    "PMIX_RANK",
-    "PALS_RANKID",
-    "ALPS_APP_PE",
-];
 /// The hexadecimal digits in one value. Hydra and Slurm take lines of 1,024 bytes.
 const PIECE: usize = 512;
+/// Slurm sends the process mapping in one line of any length. At worst that has a block
+/// `(node,nodes,ranks),` for each rank, which is shorter than this.
+const MAPPING_BYTES_PER_RANK: usize = 40;
 
 /// A PMI-1 client.
 pub(super) struct Pmi {
@@ -47,7 +43,7 @@ impl Pmi {
         } else if let Ok(port) = env::var("PMI_PORT") {
             Self::dial(&port)?
         } else {
-            return refuse_foreign_launcher().map(|()| None);
+            return foreign::refuse().map(|()| None);
         };
         if pmi.rank >= pmi.size {
             let (rank, size) = (pmi.rank, pmi.size);
@@ -55,6 +51,7 @@ impl Pmi {
         }
         // Rondo's launcher has one version and one space, which saves each rank two round trips.
         if !pmi.native {
+            pmi.replies().lines.allow_more(pmi.size as usize * MAPPING_BYTES_PER_RANK);
             pmi.call(format_args!("init pmi_version=1 pmi_subversion=1"), "response_to_init")?;
             let reply = pmi.call(format_args!("get_my_kvsname"), "my_kvsname")?;
             pmi.space = field(&reply, "kvsname")?;
@@ -193,7 +190,12 @@ pub(super) fn field<T: std::str::FromStr>(line: &str, key: &str) -> Result<T, Jo
 
 fn unexpected(line: &str) -> JobError {
     JobError::new(match Message::parse(line).ok().and_then(|reply| reply.get("msg")) {
-        Some(reason) => format!("the launcher refused: {}", reason.replace('_', " ")),
+        Some(RANK_TAKEN) => format!(
+            "the launcher refused: another process is rank {}; to start a separate job, unset \
+             PMI_PORT and PMI_SIZE",
+            env::var("PMI_ID").unwrap_or_default()
+        ),
+        Some(reason) => format!("the launcher refused: {reason}"),
         None => format!("the launcher's reply {:?} is not what PMI-1 calls for", line.trim_end()),
     })
 }
@@ -209,18 +211,5 @@ fn inherit(descriptor: RawFd) -> io::Result<OwnedFd> {
     unsafe {
         check(libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC))?;
         own(libc::fcntl(descriptor, libc::F_DUPFD_CLOEXEC, 3))
-    }
-}
-
-/// Without this, such a launcher would start many jobs of one rank.
-fn refuse_foreign_launcher() -> Result<(), JobError> {
-    match FOREIGN.iter().find_map(|name| Some((name, env::var(name).ok()?))) {
-        Some((name, value)) if value != "1" || !FOREIGN[..3].contains(name) => {
-            Err(JobError::new(format!(
-                "this program was started by a launcher that does not offer PMI-1 ({name}={value}); \
-                 use `rondo run`, MPICH's `mpiexec` or `srun --mpi=pmi2`"
-            )))
-        }
-        _ => Ok(()),
     }
 }

@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -87,6 +88,16 @@ BARE_CASE(signals_stay_the_programs) {
     usleep(20000);
     EQUAL(sigwait(&wanted, &got), 0);
     OK(MPI_Finalize());
+}
+
+/* Rank 0 prints what it was told of fork safety. */
+CASE(forks) {
+    const char *names[] = {"FI_EFA_FORK_SAFE", "CXI_FORK_SAFE", "CXI_FORK_SAFE_HP"};
+    int status;
+    if (fork() == 0) _exit(0);
+    CHECK(wait(&status) > 0 && status == 0);
+    OK(MPI_Barrier(WORLD));
+    for (int at = 0; rank == 0 && at < LENGTH(names); at++) printf("%s", getenv(names[at]) ?: "-");
 }
 
 static void finalize(void) { OK(MPI_Finalize()); }

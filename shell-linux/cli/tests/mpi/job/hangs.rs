@@ -46,7 +46,7 @@ fn a_message_that_nearly_matched_is_shown() {
     assert_has(
         &fails(&mut case("-n 2", "probes_another_communicator"), DEADLOCKED),
         &[
-            "rank 1: in MPI_Probe\n    waits for a message from any rank with tag 7 on the_twin (comm",
+            "rank 1: in MPI_Probe\n    waits for a message from any rank with tag 7 on the twin (comm",
             "only the communicator differs",
         ],
     );

@@ -59,17 +59,6 @@ fn jobs_run_side_by_side_and_one_inside_another() {
 }
 
 #[test]
-fn a_launcher_without_pmi_is_refused() {
-    for variable in ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"] {
-        let output = output(command(program("job")).arg("works").env(variable, "4"));
-        assert!(!output.status.success());
-        assert_has(&String::from_utf8_lossy(&output.stderr), &[variable, "srun --mpi=pmi2"]);
-    }
-    let output = succeeds(command(program("job")).arg("works").env("SLURM_STEP_NUM_TASKS", "1"));
-    assert_eq!(output, "1 ranks\n");
-}
-
-#[test]
 #[ignore = "needs MPICH's mpiexec in $HYDRA"]
 fn hydra_starts_and_ends_a_job() {
     let hydra = |options: &[&str], name| {

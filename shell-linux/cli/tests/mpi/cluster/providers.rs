@@ -1,0 +1,100 @@
+//! Providers whose hardware is not at hand, as `provider.c` mocks them over `tcp`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use super::{on_loopback, refusal};
+use crate::harness::{RONDO, SCRATCH, command, fails, program, succeeds};
+
+/// The directory of the mock's `libfabric.so.1`.
+static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
+    assert!(env::var_os("REAL_LIBFABRIC").is_some(), "REAL_LIBFABRIC names no library");
+    let directory = Path::new(SCRATCH).join("mock-libfabric");
+    fs::create_dir_all(&directory).unwrap();
+    let mut cc = command("cc");
+    cc.args(["-std=gnu11", "-Wall", "-Werror", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-o"]);
+    cc.arg(directory.join("libfabric.so.1"));
+    succeeds(cc.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/cluster/provider.c")));
+    directory
+});
+
+/// Two ranks that run a case of `c/cluster.c` over the mock of `provider`, inside `wrapper`.
+fn mocked(provider: &str, wrapper: &[&str], case: &str) -> Command {
+    let mut job = on_loopback(command(RONDO));
+    job.args(["run", "-n", "2"]).args(wrapper).arg(program("cluster")).arg(case);
+    job.envs([("RONDO_TRANSPORT", "network"), ("RONDO_NETWORK_REPORT", "on"), ("MOCK", provider)]);
+    job.envs([("BYTES", "1000000"), ("ROOT", "0")]).env("LD_LIBRARY_PATH", &*MOCK);
+    job
+}
+
+/// Checks that a job ends well on `provider`, and that the mock has no complaint.
+#[track_caller]
+fn runs_on(provider: &str, job: &mut Command) -> String {
+    let report = fails(job, 0);
+    assert!(report.contains(&format!(" provider={provider} ")), "{report}");
+    assert!(!report.contains("mock:"), "{report}");
+    report
+}
+
+macro_rules! needs_libfabric {
+    ($($test:item)*) => {
+        $(#[test] #[ignore = "needs libfabric's headers, and the library in $REAL_LIBFABRIC"] $test)*
+    };
+}
+
+needs_libfabric! {
+    fn a_descriptor_that_stays_silent_is_not_slept_on() {
+        for provider in ["psm2", "psm3"] {
+            let mut job = mocked(provider, &[], "a_sleeper_hears_every_kind_of_peer");
+            assert!(runs_on(provider, &mut job).contains(" wait=poll"));
+        }
+    }
+
+    fn a_setting_overrides_how_a_rank_waits() {
+        let job = |provider, wait| {
+            let mut job = mocked(provider, &[], "broadcasts_once");
+            job.env("RONDO_NETWORK_WAIT", wait);
+            job
+        };
+        assert!(runs_on("cxi", &mut job("cxi", "auto")).contains(" wait=descriptor"));
+        assert!(runs_on("cxi", &mut job("cxi", "poll")).contains(" wait=poll"));
+        assert!(fails(&mut job("psm3", "descriptor"), 0).contains("silent descriptor was taken"));
+        assert!(refusal(&mut job("efa", "descriptor")).contains("network_wait"));
+    }
+
+    fn a_provider_without_a_descriptor_wakes_a_sleeper() {
+        let report = fails(&mut mocked("efa", &[], "a_sleeper_hears_every_kind_of_peer"), 0);
+        assert!(report.contains(" provider=efa ") && report.contains(" wait=poll"), "{report}");
+    }
+
+    fn a_provider_that_reports_only_what_is_asked_for_is_chosen() {
+        runs_on("opx", &mut mocked("opx", &[], "broadcasts_once"));
+    }
+
+    fn efa_reads_with_its_device_where_the_library_allows() {
+        let report = fails(&mut mocked("efa", &[], "broadcasts_once"), 0);
+        let too_old = report.contains(" libfabric=1.17");
+        assert_eq!(report.contains("reads are emulated"), too_old, "{report}");
+    }
+
+    fn long_addresses_arrive_whole() {
+        runs_on("long", &mut mocked("long", &[], "broadcasts_once"));
+    }
+
+    fn ucx_is_said_to_be_unsupported() {
+        let message = refusal(mocked("ucx", &[], "broadcasts_once").env("FI_PROVIDER", "ucx"));
+        assert!(message.contains("ucx is not supported"), "{message}");
+    }
+
+    fn a_rank_may_fork_on_an_old_kernel() {
+        let old = |provider| mocked(provider, &["setarch", "--uname-2.6"], "forks");
+        assert_eq!(succeeds(&mut old("efa")), "111");
+        assert_eq!(succeeds(old("cxi").env("FI_EFA_FORK_SAFE", "0")), "011");
+        assert_eq!(succeeds(old("cxi").env("FI_EFA_USE_HUGE_PAGE", "1")), "-11");
+        let unsafe_fork = fails(old("efa").env("RONDO_NETWORK_FORK_SAFE", "off"), 77);
+        assert!(unsafe_fork.contains("fork is not safe"), "{unsafe_fork}");
+        assert_eq!(succeeds(mocked("efa", &[], "forks").env("RONDO_NETWORK_FORK_SAFE", "on")), "111");
+    }
+}
