@@ -16,10 +16,12 @@ pub(crate) struct SettingsArgs {
 }
 
 impl SettingsArgs {
-    /// The defaults, overridden by the file, then the environment, then `--set`.
+    /// The defaults, overridden by the file, then the environment, then `--set`. It prints any
+    /// warnings about them.
     pub fn load(&self) -> Result<Chosen, SettingsError> {
         let mut chosen = Chosen::load(self.settings.as_deref())?;
         self.set.iter().try_for_each(|assignment| chosen.assign(assignment))?;
+        chosen.warn();
         Ok(chosen)
     }
 }

@@ -44,7 +44,7 @@ pub(crate) fn print_json(body: impl Serialize) -> Result<()> {
         #[serde(flatten)]
         body: T,
     }
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut out = io::BufWriter::new(crate::output::Stdout);
     serde_json::to_writer_pretty(&mut out, &Versioned { format: FORMAT, body })?;
     writeln!(out)?;
     Ok(out.flush()?)

@@ -1,12 +1,16 @@
 //! `rondo dims`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use rondo_core::grid::{self, Axis, Cartesian, Location, Machine, Placement};
+use rondo_core::schedule::virtual_node;
+use rondo_core::settings::Settings;
 use rondo_core::store::{Heap, Region};
 
 use crate::Result;
+use crate::args::SettingsArgs;
+use crate::output::Stdout;
 use crate::table::{Format, Table};
 
 /// Placing more ranks than this would take longer than a few seconds.
@@ -27,6 +31,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "LENGTHS", value_parser = lengths)]
     fixed: Option<Lengths>,
     /// Takes the shape of a machine: 2x4x1, torus:4x4x4/16, or tree:4x2x8 for nodes x sockets x cores
+    /// [default: the setting machine, if hardware_dims is on]
     #[arg(long, value_name = "MACHINE")]
     hardware: Option<Machine>,
     /// Takes the shape that cuts a mesh of these extents the least, such as 600x1800
@@ -35,12 +40,14 @@ pub(crate) struct Args {
     /// Which dimensions wrap around, such as 1,0,0 [default: none, or all if given no value]
     #[arg(long, value_name = "FLAGS", value_parser = lengths)]
     periodic: Option<Option<Lengths>>,
-    /// Shows the placement on a machine [default: that of --hardware]
+    /// Shows the placement on a machine [default: that of --hardware, or of the settings]
     #[arg(long, value_name = "MACHINE")]
     place: Option<Option<Machine>>,
     /// Starts with the ranks dealt to the nodes in turn, not in blocks
     #[arg(long, requires = "place")]
     round_robin: bool,
+    #[command(flatten)]
+    settings: SettingsArgs,
 }
 
 #[derive(Clone)]
@@ -51,6 +58,8 @@ fn lengths(text: &str) -> std::result::Result<Lengths, grid::Error> {
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
+    let chosen = args.settings.load()?;
+    let (settings, ranks) = (chosen.settings(), args.ranks);
     let count = usize::from(args.dimensions);
     let each = |option: &str, given: Option<Lengths>, default| match given {
         None => Ok(vec![default; count]),
@@ -74,24 +83,77 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
             .collect()
     };
     match (&args.hardware, args.mesh) {
-        (Some(machine), _) => machine.dims(args.ranks, &mut dims)?,
-        (None, None) => grid::balanced(args.ranks, &mut dims)?,
-        (None, mesh) => grid::least_halo(args.ranks, &axes(&each("--mesh", mesh, 1)?), &mut dims)?,
+        (Some(machine), _) => machine.dims(ranks, &mut dims)?,
+        (None, None) if settings.grid.hardware_dims => {
+            machine_of_job(settings, ranks)?.dims(ranks, &mut dims)?;
+        }
+        (None, None) => grid::balanced(ranks, &mut dims)?,
+        (None, mesh) => grid::least_halo(ranks, &axes(&each("--mesh", mesh, 1)?), &mut dims)?,
     }
-    let machine = args.place.map(|machine| {
-        machine.or(args.hardware).ok_or("--place needs a machine, such as --place tree:4x16")
-    });
-    let machine = machine.transpose()?;
-    if machine.is_some() && args.ranks > MOST_PLACED {
-        return Err(format!("--place takes at most {MOST_PLACED} ranks, not {}", args.ranks).into());
+    let Some(named) = args.place else {
+        println!("{}", join(dims.iter()));
+        return Ok(ExitCode::SUCCESS);
+    };
+    let machine = named.or(args.hardware).or(settings.grid.machine.clone());
+    if machine.is_none() && settings.collectives.virtual_nodes.is_none() {
+        return Err(
+            "--place needs a machine, such as --place tree:4x16, or the setting machine".into()
+        );
     }
-
-    let out = &mut io::stdout().lock();
-    writeln!(out, "{}", join(dims.iter()))?;
-    if let Some(machine) = machine {
-        show_placement(Cartesian::new(&axes(&dims))?, &machine, args.round_robin, out)?;
+    let mut locations = locate(settings, machine.as_ref(), ranks, "--place")?;
+    if args.round_robin {
+        locations = deal_in_turn(locations);
     }
+    println!("{}", join(dims.iter()));
+    show_placement(Cartesian::new(&axes(&dims))?, machine.as_ref(), &locations, &mut Stdout)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The machine whose shape `MPI_Dims_create` returns in a job with these settings.
+fn machine_of_job(settings: &Settings, ranks: u32) -> Result<Machine> {
+    if let Some(machine) = &settings.grid.machine {
+        return Ok(machine.clone());
+    }
+    let locations = locate(settings, None, ranks, "hardware_dims without a machine")?;
+    eprintln!(
+        "rondo: warning: with machine=auto, a job's shape also depends on its real nodes and on \
+         where its ranks are bound, which this leaves out: set machine, or give --hardware"
+    );
+    Ok(Machine::occupied_by(heap_for(&locations)?, &locations)?)
+}
+
+/// Where the ranks of a job would be. `purpose` is what a job that is too large is refused for.
+fn locate(
+    settings: &Settings,
+    machine: Option<&Machine>,
+    ranks: u32,
+    purpose: &str,
+) -> Result<Vec<Location>> {
+    if ranks > MOST_PLACED {
+        return Err(format!("{purpose} takes at most {MOST_PLACED} ranks, not {ranks}").into());
+    }
+    let node = |rank| virtual_node(&settings.collectives, rank, ranks).unwrap_or(0);
+    let nodes = (0..ranks).map(node).max().map_or(1, |last| last + 1);
+    let location = |rank| match machine {
+        Some(machine) if !machine.only_wires(nodes) => machine.locate(rank, ranks),
+        _ => Location { node: node(rank), socket: 0, cache: 0 },
+    };
+    Ok((0..ranks).map(location).collect())
+}
+
+/// The same places, with the ranks dealt to the nodes in turn.
+fn deal_in_turn(mut locations: Vec<Location>) -> Vec<Location> {
+    locations.sort_by_key(|location| location.node);
+    let nodes = locations.chunk_by(|a, b| a.node == b.node);
+    let mut turns: Vec<_> = nodes.flat_map(|node| node.iter().copied().enumerate()).collect();
+    turns.sort_unstable();
+    turns.into_iter().map(|(_, location)| location).collect()
+}
+
+/// A placement needs less than 64 bytes a rank, and the heap rounds sizes up.
+fn heap_for(locations: &[Location]) -> Result<Heap> {
+    let memory = Box::new_uninit_slice((1 << 20) + 256 * locations.len());
+    Ok(Heap::new(Region::new(Box::leak(memory)))?)
 }
 
 fn join(items: impl Iterator<Item = impl ToString>) -> String {
@@ -100,24 +162,13 @@ fn join(items: impl Iterator<Item = impl ToString>) -> String {
 
 fn show_placement(
     grid: Cartesian<'_>,
-    machine: &Machine,
-    round_robin: bool,
+    machine: Option<&Machine>,
+    locations: &[Location],
     out: &mut impl Write,
 ) -> Result<()> {
-    let ranks = grid.size();
-    let mut locations: Vec<_> = (0..ranks).map(|rank| machine.locate(rank, ranks)).collect();
-    if round_robin {
-        let nodes = locations.chunk_by(|a, b| a.node == b.node);
-        let mut turns: Vec<_> = nodes.flat_map(|node| node.iter().copied().enumerate()).collect();
-        turns.sort_unstable();
-        locations = turns.into_iter().map(|(_, location)| location).collect();
-    }
-    // The placement needs less than 64 bytes a rank, and the heap rounds sizes up.
-    let memory = Box::new_uninit_slice((1 << 20) + 256 * locations.len());
-    let heap = Heap::new(Region::new(Box::leak(memory)))?;
-    let placement = Placement::new(heap, grid, &locations, Some(machine))?;
-    if ranks <= MOST_DRAWN {
-        draw(grid, &locations, placement.old_ranks(), out)?;
+    let placement = Placement::new(heap_for(locations)?, grid, locations, machine)?;
+    if grid.size() <= MOST_DRAWN {
+        draw(grid, locations, placement.old_ranks(), out)?;
     }
 
     let (before, after) = (placement.before(), placement.after());

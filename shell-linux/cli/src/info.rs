@@ -6,7 +6,7 @@ use rondo::settings::Chosen;
 use rondo_core::copy::{Copier, Method};
 use rondo_core::runtime::Route;
 use rondo_core::seam::Limits;
-use rondo_core::settings::{Protocol, Settings};
+use rondo_core::settings::{Protocol, Settings, Transports};
 
 use crate::args::{self, SettingsArgs};
 use crate::table::{FormatArgs, Table};
@@ -66,33 +66,51 @@ pub(crate) fn limits(protocol: &Protocol) -> Limits {
 
 /// The route of a standard send within a node, while the sender has all its credit.
 pub(crate) fn route(settings: &Settings, bytes: u64, ranks: u32) -> Route {
-    let limits = limits(&settings.protocol);
+    route_within(&limits(&settings.protocol), settings, bytes, ranks)
+}
+
+fn route_within(limits: &Limits, settings: &Settings, bytes: u64, ranks: u32) -> Route {
     match settings.protocol.synchronous_sends {
-        true => Route::rendezvous(bytes, &limits),
-        false => Route::choose(bytes, &limits, settings.memory.eager_share(ranks)),
+        true => Route::rendezvous(bytes, limits),
+        false => Route::choose(bytes, limits, settings.memory.eager_share(ranks)),
     }
 }
 
-fn decisions(
+/// Whether a route is eager, and the setting that decides so. `limit` names that of `limits.eager`.
+fn protocol_decision(
     settings: &Settings,
+    route: Route,
+    (limits, limit): (&Limits, &'static str),
     bytes: u64,
-    ranks: u32,
-) -> Vec<(&'static str, String, &'static str)> {
-    let protocol = &settings.protocol;
-    let (limits, route) = (limits(protocol), route(settings, bytes, ranks));
-    let eager = matches!(route, Route::Eager | Route::EagerFragments);
-    let decider = match protocol.synchronous_sends {
+) -> Decision {
+    let eager = is_eager(route);
+    let decider = match settings.protocol.synchronous_sends {
         true => "synchronous_sends",
-        false if eager || bytes > limits.eager => "eager_limit",
+        false if eager || bytes > limits.eager => limit,
         false => "eager_memory",
     };
-    let mut decisions =
-        vec![("protocol", if eager { "eager" } else { "rendezvous" }.into(), decider)];
+    ("protocol", if eager { "eager" } else { "rendezvous" }.into(), decider)
+}
+
+fn is_eager(route: Route) -> bool {
+    matches!(route, Route::Eager | Route::EagerFragments)
+}
+
+/// What is decided, the outcome, and the setting behind it.
+type Decision = (&'static str, String, &'static str);
+
+fn decisions(settings: &Settings, bytes: u64, ranks: u32) -> Vec<Decision> {
+    if settings.network.transport == Transports::Network {
+        return network_decisions(settings, bytes, ranks);
+    }
+    let protocol = &settings.protocol;
+    let (limits, route) = (limits(protocol), route(settings, bytes, ranks));
+    let mut decisions = vec![protocol_decision(settings, route, (&limits, "eager_limit"), bytes)];
     if route == Route::SingleCopy {
         decisions.push(("transfer", "single copy".into(), "single_copy_min"));
         return decisions;
     }
-    if !eager {
+    if !is_eager(route) {
         decisions.push(("transfer", "pipelined, two copies".into(), "single_copy_min"));
     }
     let fragments = bytes.div_ceil(limits.fragment as u64).max(1);
@@ -114,4 +132,21 @@ fn decisions(
         decisions.push(("copy in, far peer", "past the cache".into(), "copy_far_min"));
     }
     decisions
+}
+
+/// The same under `transport=network`, for a provider that can carry a whole fragment.
+fn network_decisions(settings: &Settings, bytes: u64, ranks: u32) -> Vec<Decision> {
+    let network = &settings.network;
+    let fragment = network.network_fragment as usize;
+    let limits = Limits::new(network.network_eager_limit, fragment, network.network_direct_min);
+    let route = route_within(&limits, settings, bytes, ranks);
+    let fragments = bytes.div_ceil(limits.fragment as u64).max(1);
+    vec![
+        ("transport", "network".into(), "transport"),
+        protocol_decision(settings, route, (&limits, "network_eager_limit"), bytes),
+        match route {
+            Route::SingleCopy => ("transfer", "remote read".into(), "network_direct_min"),
+            _ => ("fragments", fragments.to_string(), "network_fragment"),
+        },
+    ]
 }

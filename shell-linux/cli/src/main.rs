@@ -1,6 +1,9 @@
 //! The `rondo` command. A subcommand is a module with a `clap::Args` struct called `Args`, and a
 //! function `run(Args) -> Result<ExitCode>`.
 
+#[macro_use]
+mod output;
+
 mod args;
 mod bench;
 mod collective;
@@ -18,6 +21,7 @@ mod tune;
 
 use std::env;
 use std::ffi::OsStr;
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -63,6 +67,14 @@ subcommands! {
     Verify => verify,
 }
 
+/// Prints the help or the version that was asked for, or what is wrong with the command line.
+fn answer(reply: clap::Error) -> Result<ExitCode> {
+    match reply.print() {
+        Err(error) if !reply.use_stderr() => Err(output::name_stdout(error).into()),
+        _ => Ok((reply.exit_code() as u8).into()),
+    }
+}
+
 fn main() -> ExitCode {
     // A closed pipe ends the command quietly, as it does other Unix tools.
     // SAFETY: restoring a signal's default action runs none of our code.
@@ -76,9 +88,11 @@ fn main() -> ExitCode {
             if let Some(first_option) = words.get_mut(2).filter(|word| *word == "-np") {
                 *first_option = "-n".into();
             }
-            Command::parse_from(words).run()
+            Command::try_parse_from(words).map_or_else(answer, Command::run)
         }
     };
+    // What is still in the buffer would be dropped at exit, with no word of a failure.
+    let outcome = outcome.and_then(|status| Ok(output::Stdout.flush().map(|()| status)?));
     outcome.unwrap_or_else(|error| {
         eprintln!("rondo: {error}");
         error.downcast_ref().map_or(1, JobError::status).into()

@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::Result;
+use crate::output::Stdout;
 
 /// How a [`Table`] is printed.
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -60,7 +61,7 @@ impl Table {
     }
 
     pub fn print(&self, format: Format) -> Result<()> {
-        self.write(format, &mut io::stdout().lock())
+        self.write(format, &mut Stdout)
     }
 
     pub fn write(&self, format: Format, out: &mut impl Write) -> Result<()> {

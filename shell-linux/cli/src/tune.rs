@@ -115,7 +115,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         .map_err(cannot_write)?;
     table.print(Format::Table)?;
     writeln!(
-        io::stdout(),
+        crate::output::Stdout,
         "\nWrote {}. Use it with --settings, or name it in RONDO_SETTINGS.",
         path.display()
     )?;

@@ -1,7 +1,7 @@
 //! `rondo schedule`.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -9,6 +9,7 @@ use rondo_core::schedule::{Collective, Plan};
 use rondo_sim::print;
 
 use super::{CallArgs, collective, forcing};
+use crate::output::Stdout;
 use crate::table::{Format, Table};
 use crate::{Result, args};
 
@@ -82,7 +83,7 @@ fn show(collective: Collective, args: Args) -> Result<()> {
     let shown = if all { calls.ranks().take(SHOWN_RANKS as usize).collect() } else { args.rank };
     let shown = shown.into_iter().map(call).collect::<std::result::Result<Vec<_>, _>>()?;
 
-    let (out, root) = (&mut io::stdout().lock(), call(case.root)?);
+    let (out, root) = (&mut Stdout, call(case.root)?);
     write!(out, "{case}\n{}", Plan::explain(&root, settings))?;
     if let Some(path) = args.svg {
         let title = Plan::select(&root, settings).variant(collective).to_string();

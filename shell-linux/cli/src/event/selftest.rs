@@ -25,7 +25,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, json: bool) -> Result<ExitCode> {
-    let asked = args.source.applied_to(Chosen::default())?.settings().profile.profile_source;
+    let asked = args.source.applied_to(Chosen::load(None)?)?.settings().profile.profile_source;
     let mut table =
         Table::new(["source", "kernel", "elements", "quantity", "expected", "counted", "verdict"]);
     let (mut notes, mut checked, mut wrong) = (Vec::new(), 0, 0);

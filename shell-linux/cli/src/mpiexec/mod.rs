@@ -5,16 +5,18 @@
 
 mod hosts;
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, fs, slice};
 
 use rondo::job::Program;
-use rondo::settings::{Chosen, PREFIX, Source};
+use rondo::settings::{Chosen, MCA_PREFIX, PREFIX, Source, mca_counterpart};
 
+use crate::output::Stdout;
 use crate::{Result, run};
 
 type Variable = (OsString, OsString);
@@ -52,9 +54,10 @@ pub(crate) fn run(words: &[OsString]) -> Result<ExitCode> {
     let parts = words.split(|word| word == ":");
     let parts: Vec<_> = parts.map(|part| global.read(part)).collect::<Result<_>>()?;
     if let Some(answer) = global.answer {
-        io::stdout().write_all(answer.as_bytes())?;
+        Stdout.write_all(answer.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     }
+    global.warn_of_mca_variables(&parts);
     let programs = parts.into_iter().map(|part| global.program(part)).collect::<Result<_>>()?;
     Ok(run::launch(&global.chosen()?, programs)?.report())
 }
@@ -124,7 +127,10 @@ impl Global {
 
     /// A setting in `-genv` or `-x` is the job's, as it would be in the launcher's environment.
     fn unless_setting(&mut self, variable: Variable) -> Option<Variable> {
-        if !variable.0.as_bytes().starts_with(PREFIX.as_bytes()) {
+        let name = variable.0.to_string_lossy();
+        if !name.starts_with(PREFIX)
+            && name.strip_prefix(MCA_PREFIX).and_then(mca_counterpart).is_none()
+        {
             return Some(variable);
         }
         self.setting_variables.push(variable);
@@ -141,9 +147,20 @@ impl Global {
     }
 
     fn set_mca(&mut self, name: &str, value: &str) {
-        match ["btl_sm_", "btl_vader_"].iter().find_map(|component| name.strip_prefix(component)) {
-            Some(name @ ("eager_limit" | "max_send_size" | "fifo_size")) => self.set(name, value),
-            _ => eprintln!("rondo: warning: --mca {name} has no counterpart, and is ignored"),
+        match mca_counterpart(name) {
+            Some(setting) => self.set(setting.name(), value),
+            None => warn_of_ignored(&format!("--mca {name}")),
+        }
+    }
+
+    /// A variable of Open MPI is treated as its `--mca` option is.
+    fn warn_of_mca_variables(&self, parts: &[Local]) {
+        let given = parts.iter().flat_map(|part| &part.variables).chain(&self.variables).cloned();
+        let names = env::vars_os().chain(given).filter_map(|(name, _)| name.into_string().ok());
+        for name in names.collect::<BTreeSet<_>>() {
+            if name.strip_prefix(MCA_PREFIX).is_some_and(|name| mca_counterpart(name).is_none()) {
+                warn_of_ignored(&name);
+            }
         }
     }
 
@@ -153,6 +170,7 @@ impl Global {
         for (name, value) in &self.settings {
             chosen.set(name, value, Source::CommandLine)?;
         }
+        chosen.warn();
         Ok(chosen)
     }
 
@@ -167,6 +185,10 @@ impl Global {
         let variables = self.variables.iter().cloned().chain(local.variables);
         Ok(variables.fold(program, |program, (name, value)| program.env(name, value)))
     }
+}
+
+fn warn_of_ignored(parameter: &str) {
+    eprintln!("rondo: warning: {parameter} has no counterpart, and is ignored");
 }
 
 /// The values of an option, of which the first may be attached to it with `=`.

@@ -5,7 +5,7 @@ mod program;
 mod tree;
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
@@ -25,7 +25,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     match args.archive {
         Some(file) => archive(&file)?,
-        None => writeln!(io::stdout(), "{}", locate()?.display())?,
+        None => println!("{}", locate()?.display()),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -51,6 +51,31 @@ fn dims_create_follows_the_hardware_only_when_asked() {
 }
 
 #[test]
+fn the_command_gives_the_shape_that_a_job_with_its_settings_gets() {
+    let (asked, machine) = (("RONDO_HARDWARE_DIMS", "on"), ("RONDO_MACHINE", "2x4x1"));
+    let nodes = [("RONDO_VIRTUAL_NODES", "2"), ("RONDO_BIND", "none"), asked];
+    for (ranks, settings) in [(8, &[machine][..]), (8, &[machine, asked]), (6, &nodes)] {
+        let shape = succeeds(dims(&format!("{ranks} 3")).envs(settings.iter().copied()));
+        assert_eq!(shape.trim(), printed("print_dims", ranks, settings), "{settings:?}");
+    }
+    let set = "8 3 --set hardware_dims=on --set machine=2x4x1";
+    assert_eq!(succeeds(&mut dims(&format!("{set} --hardware 4x1x2"))), "4 1 2\n");
+    assert_eq!(succeeds(&mut dims(&format!("{set} --mesh 1x1x800"))), "1 1 8\n");
+    assert!(fails(dims("8 3").envs([asked]), 0).contains("where its ranks are bound"));
+}
+
+#[test]
+fn the_command_places_on_the_machine_of_the_settings() {
+    let expected = succeeds(&mut dims("16 2 --place tree:4x4 --round-robin"));
+    for options in [
+        "--set machine=tree:4x4 --round-robin",
+        "--set virtual_nodes=4 --set virtual_placement=round-robin",
+    ] {
+        assert_eq!(succeeds(&mut dims(&format!("16 2 --place {options}"))), expected);
+    }
+}
+
+#[test]
 fn reorder_gives_each_node_a_tile_and_the_new_ranks_are_used_everywhere() {
     let nodes = [("RONDO_VIRTUAL_NODES", "4"), ("RONDO_VIRTUAL_PLACEMENT", "round_robin")];
     let old = printed("print_reordered", 16, &nodes);

@@ -53,6 +53,15 @@ impl Failure {
     }
 }
 
+/// The status and message of a job that ended as `explained`, and whose output was `lost`.
+pub(super) fn with_lost_output(explained: Option<(u8, String)>, lost: String) -> (u8, String) {
+    match explained {
+        // The relay has closed the rank's pipe, so SIGPIPE is only a consequence.
+        None | Some((BROKEN_PIPE, _)) => (1, lost),
+        Some((status, failure)) => (status, format!("{lost}\nrondo: {failure}")),
+    }
+}
+
 fn explain_end((phase, exit): (Phase, Option<ExitStatus>)) -> (u8, String) {
     let Some(exit) = exit else {
         return (1, "ended without calling MPI_Finalize, and its wrapper went on".into());

@@ -59,8 +59,8 @@ impl Outcome {
     /// Prints the failure, if there was one, and gives the status to exit with.
     pub fn report(&self) -> ExitCode {
         // As in a shell, a reader that stopped reading is not worth a message.
-        if let Some(failure) = self.failure.as_ref().filter(|_| self.status != failure::BROKEN_PIPE)
-        {
+        let unread = self.status == failure::BROKEN_PIPE && os::stream::is_abandoned(io::stdout());
+        if let Some(failure) = self.failure.as_ref().filter(|_| !unread) {
             let _ = writeln!(io::stderr(), "rondo: {failure}");
         }
         self.status.into()

@@ -9,6 +9,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::job::os::poller::Poller;
+use crate::job::os::stream;
 
 /// How long the start of a line is held back for the rest. After that it may be a prompt.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -19,13 +20,21 @@ pub(super) struct Relay {
     streams: mpsc::Sender<Stream>,
     /// A byte announces a stream, and closing it announces the end of the job.
     bell: PipeWriter,
-    thread: JoinHandle<io::Result<Vec<u8>>>,
+    thread: JoinHandle<io::Result<Relayed>>,
+}
+
+/// What became of the output.
+#[derive(Default)]
+pub(super) struct Relayed {
+    pub captured: Vec<u8>,
+    /// Why some of it could not be written. A reader that stopped reading does not count.
+    pub lost: Option<String>,
 }
 
 impl Relay {
     pub fn start(capture: bool) -> io::Result<Self> {
         let ((streams, arrivals), (rung, bell)) = (mpsc::channel(), io::pipe()?);
-        let sink = Sink { captured: capture.then(Vec::new), unfinished: None };
+        let sink = Sink { captured: capture.then(Vec::new), unfinished: None, lost: None };
         let thread = thread::Builder::new().spawn(move || relay(rung, &arrivals, sink))?;
         Ok(Self { streams, bell, thread })
     }
@@ -42,8 +51,8 @@ impl Relay {
         Ok([open(false)?, open(true)?])
     }
 
-    /// Passes on what is left in the pipes, and returns what was captured.
-    pub fn finish(self) -> io::Result<Vec<u8>> {
+    /// Passes on what is left in the pipes.
+    pub fn finish(self) -> io::Result<Relayed> {
         drop(self.bell);
         self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
@@ -77,6 +86,7 @@ struct Sink {
     captured: Option<Vec<u8>>,
     /// The stream whose last line has no ending yet, and whether it is standard error.
     unfinished: Option<(usize, bool)>,
+    lost: Option<String>,
 }
 
 impl Sink {
@@ -103,11 +113,16 @@ impl Sink {
     }
 
     fn write(&mut self, is_error: bool, text: &[u8]) -> io::Result<()> {
-        match &mut self.captured {
-            Some(captured) => captured.write_all(text),
-            None if is_error => io::stderr().write_all(text),
-            None => io::stdout().write_all(text).and_then(|()| io::stdout().flush()),
-        }
+        let (written, name) = match &mut self.captured {
+            Some(captured) => return captured.write_all(text),
+            None if is_error => (stream::write_all(io::stderr().lock(), text), "standard error"),
+            None => (stream::write_all(io::stdout().lock(), text), "standard output"),
+        };
+        written.inspect_err(|error| {
+            if error.kind() != io::ErrorKind::BrokenPipe && self.lost.is_none() {
+                self.lost = Some(format!("cannot write the ranks' output to {name}: {error}"));
+            }
+        })
     }
 }
 
@@ -115,7 +130,7 @@ fn relay(
     mut bell: PipeReader,
     arrivals: &mpsc::Receiver<Stream>,
     mut sink: Sink,
-) -> io::Result<Vec<u8>> {
+) -> io::Result<Relayed> {
     let mut poller = Poller::new()?;
     poller.add(&bell, None)?;
     let (mut streams, mut chunk) = (Vec::<Stream>::new(), vec![0; CHUNK]);
@@ -147,5 +162,5 @@ fn relay(
             }
         }
     }
-    Ok(sink.captured.unwrap_or_default())
+    Ok(Relayed { captured: sink.captured.unwrap_or_default(), lost: sink.lost })
 }

@@ -4,6 +4,7 @@ pub(super) mod child;
 pub(crate) mod cpus;
 pub(super) mod poller;
 pub(super) mod socket;
+pub(super) mod stream;
 
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};

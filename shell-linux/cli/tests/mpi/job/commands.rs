@@ -49,6 +49,41 @@ fn options_become_settings() {
 }
 
 #[test]
+fn open_mpis_variables_count_as_its_flags_do() {
+    let variable = ("OMPI_MCA_btl_vader_eager_limit", "4096");
+    let limit = |words: &str| {
+        let mut job =
+            mpiexec(words, "${RONDO_EAGER_LIMIT-default} $OMPI_MCA_btl_vader_eager_limit");
+        succeeds(job.envs([variable]))
+    };
+    assert_eq!(limit("SHOW"), "4K\n");
+    assert_eq!(limit("-x OMPI_MCA_btl_vader_eager_limit=8192 SHOW"), "8K\n");
+    assert_eq!(limit("-genv RONDO_EAGER_LIMIT 2K SHOW"), "2K\n");
+    assert_eq!(limit("--mca btl_sm_eager_limit 256k SHOW"), "default\n");
+    let warning = fails(mpiexec("-n 2 true", "").env("OMPI_MCA_pml", "ob1"), 0);
+    assert_eq!(warning, "rondo: warning: OMPI_MCA_pml has no counterpart, and is ignored\n");
+}
+
+#[test]
+fn hosts_keep_their_names() {
+    assert_eq!(sorted_lines(&mut mpiexec("-host ::1,[::1]:2 SHOW", "x")), ["x"; 3]);
+    assert_has(&fails(&mut mpiexec("-host 2001:db8::7 true", ""), 1), &["2001:db8::7 is not this"]);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "\u{feff}localhost slots=2\r\n").unwrap();
+    let words = format!("-hostfile {} SHOW", file.path().display());
+    assert_eq!(sorted_lines(&mut mpiexec(&words, "x")), ["x"; 2]);
+}
+
+#[test]
+fn a_second_process_of_a_rank_is_told_which_variables_to_unset() {
+    // The first process holds the rank from when it prints until it is killed.
+    let script = r#""$0" never_ends | { read -r _; "$0" works; kill 0; }"#;
+    let output = output(run("sh -c").arg(script).arg(program("job")));
+    let advice = "another process is rank 0; to start a separate job, unset PMI_PORT and PMI_SIZE";
+    assert_has(&String::from_utf8_lossy(&output.stderr), &[advice]);
+}
+
+#[test]
 fn a_library_path_is_added_to() {
     let path = succeeds(&mut mpiexec("-x LD_LIBRARY_PATH=/own SHOW", "$LD_LIBRARY_PATH"));
     assert_eq!(path, format!("{}/lib:/own\n", prefix().display()));

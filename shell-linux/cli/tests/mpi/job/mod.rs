@@ -3,6 +3,7 @@
 mod commands;
 mod endings;
 mod hangs;
+mod output;
 mod places;
 mod settings;
 

@@ -5,8 +5,8 @@ use std::{env, fs};
 
 use rondo_core::settings::Settings;
 
-use super::assert_has;
-use crate::harness::{RONDO, command, fails, succeeds};
+use super::{assert_has, case};
+use crate::harness::{RONDO, command, fails, program, succeeds};
 
 fn info(options: &str) -> Command {
     let mut info = command(RONDO);
@@ -46,6 +46,73 @@ fn a_file_reads_the_same_however_it_is_typed() {
             assert_has(&succeeds(info), &["eager_limit,32K,", "timeout,90s,"])
         });
     }
+}
+
+#[test]
+fn a_setting_under_the_wrong_heading_keeps_its_meaning_and_gets_a_warning() {
+    let advice = "network_eager_limit";
+    for (text, row, told) in [
+        ("[network]\neager_limit = 1K", "\neager_limit,1K,", Some(advice)),
+        ("Network.Eager-Limit = 1K", "\neager_limit,1K,", Some(advice)),
+        ("[tcp]\neager_limit = 1K", "\neager_limit,1K,", Some(advice)),
+        ("[network]\nmax_send_size = 1K", "max_send_size,1K,", Some("network_fragment")),
+        ("[memory]\ntimeout = 9", "timeout,9s,", Some("[job]")),
+        ("[PROTOCOL]\neager_limit = 1K\n[mine]\ntimeout = 9", "timeout,9s,", None),
+    ] {
+        with_file(text, "", |info| {
+            assert_has(&succeeds(info), &[row, "network_eager_limit,32K,"]);
+            let warning = fails(info, 0);
+            assert_eq!(warning.lines().count(), told.iter().len(), "{text}: {warning}");
+            assert_has(&warning, told.as_slice());
+        });
+    }
+    let both = "[protocol]\neager_limit = 1K\n[network]\neager_limit = 2K";
+    with_file(both, "", |info| assert_has(&fails(info, 1), &["is set twice", advice]));
+}
+
+#[test]
+fn a_job_warns_of_its_settings_once() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "[network]\neager_limit = 1K").unwrap();
+    let mut alone = command(program("job"));
+    alone.arg("works");
+    // Under another launcher the ranks read the file themselves, as these do.
+    let ranks = format!("-n 3 env RONDO_SETTINGS={}", file.path().display());
+    for mut job in [case("-n 3", "works"), alone] {
+        assert_eq!(fails(job.env("RONDO_SETTINGS", file.path()), 0).matches("warning").count(), 1);
+    }
+    assert_eq!(fails(&mut case(&ranks, "works"), 0).matches("warning").count(), 1);
+}
+
+#[test]
+fn open_mpis_variables_come_between_the_file_and_rondos_own() {
+    with_file("eager_limit = 1\nfifo_size = 1K\nmax_send_size = 1K", "", |info| {
+        info.envs([
+            ("OMPI_MCA_btl_sm_eager_limit", "4096"),
+            ("OMPI_MCA_btl_vader_max_send_size", "8192"),
+            ("RONDO_MAX_SEND_SIZE", "2K"),
+            ("OMPI_MCA_btl_sm_fifo_size", "128"),
+        ]);
+        let first = "eager_limit,4K,bytes,OMPI_MCA_btl_sm_eager_limit";
+        assert_has(&succeeds(info), &[first, "max_send_size,2K,", "fifo_size,1K,"]);
+        assert_has(&fails(info, 0), &["warning: OMPI_MCA_btl_sm_fifo_size: fifo_size cannot be"]);
+        let warning = fails(info.env("OMPI_MCA_btl_vader_eager_limit", "8k"), 0);
+        assert_has(&warning, &["OMPI_MCA_btl_vader_eager_limit overrides OMPI_MCA_btl_sm_eager"]);
+    });
+}
+
+#[test]
+fn the_selftest_reads_the_settings() {
+    let mut selftest = command(RONDO);
+    selftest.args(["event", "selftest"]).env("RONDO_PROFILE_SOURCE", "abacus");
+    assert_has(&fails(&mut selftest, 1), &["RONDO_PROFILE_SOURCE: profile_source cannot be"]);
+}
+
+#[test]
+fn info_follows_a_message_that_is_made_to_take_the_network() {
+    let table = |size| succeeds(&mut info(&format!("--set transport=network --size {size}")));
+    assert_has(&table("32K"), &["network,transport", "eager,network_eager_limit,32K"]);
+    assert_has(&table("40K"), &["rendezvous,network_eager_limit", "read,network_direct_min"]);
 }
 
 #[test]

@@ -11,9 +11,9 @@ use std::time::{Duration, Instant};
 
 use libc::pid_t;
 
-use super::failure::Failure;
+use super::failure::{Failure, with_lost_output};
 use super::group::{self, Lifeline};
-use super::relay::Relay;
+use super::relay::{Relay, Relayed};
 use super::server::{News, Phase, Server};
 use super::signals::Signals;
 use super::spawn::{Process, Spawner};
@@ -114,18 +114,18 @@ impl<'a> Supervisor<'a> {
         let end = |rank: usize| {
             (self.server.phase(rank), self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted))
         };
-        let (status, failure) = self.failure.take().map(|failure| failure.explain(end)).unzip();
-        let failure = failure.map(|failure| failure + &self.report);
+        let explained = self.failure.take().map(|failure| failure.explain(end));
+        let mut explained = explained.map(|(status, failure)| (status, failure + &self.report));
         let joined = (0..self.size).any(|rank| self.server.phase(rank) != Phase::Absent);
         // What the ranks left behind dies here, and the launcher can be interrupted again.
         drop((self.ranks, self.signals));
-        let output = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
-        Ok(Outcome {
-            status: status.unwrap_or(0),
-            failure,
-            joined,
-            output: output.unwrap_or_default(),
-        })
+        let relayed = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
+        let Relayed { captured, lost } = relayed.unwrap_or_default();
+        if let Some(lost) = lost {
+            explained = Some(with_lost_output(explained, lost));
+        }
+        let (status, failure) = explained.unzip();
+        Ok(Outcome { status: status.unwrap_or(0), failure, joined, output: captured })
     }
 
     fn starting(&self) -> bool {
