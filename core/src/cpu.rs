@@ -18,17 +18,24 @@ impl Simd {
     /// Every set, narrowest first.
     pub const ALL: &[Self] = &[Self::Baseline, Self::Avx2, Self::Avx512];
 
-    /// The widest set that can be used. Only the first call asks the processor.
+    /// The widest set that the processor has, and that the setting `instruction_set` of every
+    /// runtime in this process allows. Only the first call asks the processor.
     #[inline]
     pub fn best() -> Self {
-        static KNOWN: AtomicU8 = AtomicU8::new(u8::MAX);
-        Self::ALL.get(usize::from(KNOWN.load(Ordering::Relaxed))).copied().unwrap_or_else(|| {
-            let best = detect().unwrap_or(Self::Baseline);
-            KNOWN.store(best as u8, Ordering::Relaxed);
-            best
-        })
+        let known = Self::ALL.get(usize::from(BEST.load(Ordering::Relaxed)));
+        known.copied().unwrap_or_else(|| Self::limit_to(Self::Avx512))
+    }
+
+    /// Keeps the whole process from using a wider set than `widest`, and gives the one that is left.
+    #[cold]
+    pub(crate) fn limit_to(widest: Self) -> Self {
+        let best = detect().unwrap_or(Self::Baseline).min(widest) as u8;
+        Self::ALL[usize::from(BEST.fetch_min(best, Ordering::Relaxed).min(best))]
     }
 }
+
+/// The place of [`Simd::best`] in [`Simd::ALL`], once it is known.
+static BEST: AtomicU8 = AtomicU8::new(u8::MAX);
 
 /// Starts to fetch a cache line, so that a later read need not wait.
 #[inline(always)]

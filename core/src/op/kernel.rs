@@ -1,6 +1,7 @@
-//! The one loop behind every predefined operation and closure, compiled for each instruction set.
+//! The loops behind the predefined operations and closures.
 
 use core::mem::MaybeUninit;
+use core::sync::atomic::{Ordering, compiler_fence};
 
 use super::scalar::Combine;
 use crate::cpu::Simd;
@@ -9,39 +10,90 @@ use crate::cpu::Simd;
 /// are the same or apart.
 pub(super) type Kernel = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, len: usize);
 
-/// The bytes that are read before any is written: two of the widest registers.
-const BLOCK: usize = 128;
-
 /// The kernel of `C` for an instruction set. Only a processor that has the set may run it.
 pub(super) const fn kernel<C: Combine>(simd: Simd) -> Kernel {
     match simd {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        Simd::Avx512 if C::VECTOR => avx512::<C>,
+        Simd::Avx512 if C::VECTOR => wide::avx512::<C>,
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        Simd::Avx2 if C::VECTOR => avx2::<C>,
+        Simd::Avx2 if C::VECTOR => wide::avx2::<C>,
         _ => baseline::<C>,
     }
 }
 
-macro_rules! variant {
-    ($name:ident $(, $features:literal)?) => {
-        $(
-            #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-            #[target_feature(enable = $features)]
-        )?
-        unsafe fn $name<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, len: usize) {
-            // SAFETY: the contract of a `Kernel`.
-            unsafe { combine_all(C::combine, C::VECTOR, left, right, out, len) }
-        }
-    };
+unsafe fn baseline<C: Combine>(left: *const u8, right: *const u8, out: *mut u8, len: usize) {
+    // SAFETY: the contract of a `Kernel`.
+    unsafe { combine_all(C::combine, C::VECTOR, left, right, out, len) }
 }
 
-variant!(baseline);
-variant!(avx2, "avx2");
-variant!(avx512, "avx512f,avx512bw,avx512dq,avx512vl");
+/// `.ci/steps/kernels.sh` finds these two by their names, and checks their instructions.
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod wide {
+    use super::{Combine, combine_all};
+    use crate::op::register::Register;
+    use crate::op::x86::{Ymm, Zmm};
 
-/// A compiler vectorizes a plain loop only for buffers that are apart. With `blocks`, a block of
-/// results is computed before any is stored, which needs no such proof, and ends up in registers.
+    #[target_feature(enable = "avx2")]
+    pub(super) unsafe fn avx2<C: Combine>(a: *const u8, b: *const u8, out: *mut u8, len: usize) {
+        // SAFETY: the contract of a `Kernel`.
+        unsafe { finish::<C>(a, b, out, registers::<C, Ymm>(a, b, out, 0, len), len) }
+    }
+
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+    pub(super) unsafe fn avx512<C: Combine>(a: *const u8, b: *const u8, out: *mut u8, len: usize) {
+        // SAFETY: the contract of a `Kernel`, and AVX-512 includes AVX2.
+        unsafe {
+            let done = registers::<C, Zmm>(a, b, out, 0, len);
+            finish::<C>(a, b, out, registers::<C, Ymm>(a, b, out, done, len), len)
+        }
+    }
+
+    /// Combines as many whole registers as lie between `done` and `len`, and says where they end.
+    #[inline(always)]
+    unsafe fn registers<C: Combine, R: Register>(
+        left: *const u8,
+        right: *const u8,
+        out: *mut u8,
+        mut done: usize,
+        len: usize,
+    ) -> usize {
+        while len - done >= size_of::<R>() {
+            // SAFETY: the register lies within `len`, and the caller's processor has it.
+            unsafe {
+                let a = left.add(done).cast::<R>().read_unaligned();
+                let b = right.add(done).cast::<R>().read_unaligned();
+                out.add(done).cast::<R>().write_unaligned(C::combine_lanes(a, b));
+            }
+            done += size_of::<R>();
+        }
+        done
+    }
+
+    /// Combines the elements that fill no register.
+    #[inline(always)]
+    unsafe fn finish<C: Combine>(
+        a: *const u8,
+        b: *const u8,
+        out: *mut u8,
+        done: usize,
+        len: usize,
+    ) {
+        // SAFETY: `done` is a whole number of elements, and at most `len`.
+        unsafe {
+            combine_all(C::combine, false, a.add(done), b.add(done), out.add(done), len - done)
+        }
+    }
+}
+
+/// The bytes that [`combine_all`] reads before it writes any: two of the widest registers.
+const BLOCK: usize = 128;
+
+/// The loop for any processor and any operation.
+///
+/// With `blocks`, a block of results is computed before any is stored. The compiler can then put
+/// the block's neighbouring elements in one register, with no proof that the buffers are apart.
+/// The fences, which are no instructions, keep it from vectorizing the loops themselves: that
+/// would put elements of different blocks in one register, by gathers and scatters.
 ///
 /// # Safety
 /// As for a [`Kernel`]. The bytes must be valid values of `T`, whose size is not 0.
@@ -70,9 +122,11 @@ pub(super) unsafe fn combine_all<T: Copy>(
                 out.add(done + lane).write_unaligned(block.add(lane).read_unaligned());
             }
             done += lanes;
+            compiler_fence(Ordering::SeqCst);
         }
         for i in done..count {
             out.add(i).write_unaligned(result(i));
+            compiler_fence(Ordering::SeqCst);
         }
     }
 }

@@ -18,13 +18,18 @@
 
 mod kernel;
 mod reduction;
+#[cfg_attr(not(all(target_arch = "x86_64", target_feature = "sse2")), allow(dead_code))]
+mod register;
 mod scalar;
 pub(crate) mod soft;
 mod table;
 mod user;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+mod x86;
 
 use core::fmt;
 
+pub(crate) use reduction::Pieces;
 pub use reduction::Reduction;
 pub use user::{Callback, UserOp};
 
@@ -107,7 +112,7 @@ impl Op {
 }
 
 /// An operation cannot be applied to a type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OpError {
     /// A predefined operation is not defined on the type.
@@ -139,7 +144,7 @@ impl fmt::Display for OpError {
     }
 }
 
-impl core::error::Error for OpError {}
+crate::impl_error!(OpError);
 
 /// A Rust number that the predefined operations work on.
 ///

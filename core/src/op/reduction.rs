@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use super::kernel::{Kernel, combine_all};
 use super::user::Stage;
 use super::{Op, OpError, UserOp, table};
+use crate::buffer::Buffer;
 use crate::copy::Copier;
 use crate::cpu::Simd;
 use crate::datatype::{Datatype, Primitive};
@@ -30,6 +31,17 @@ enum Method {
     },
     User(UserOp, Stage),
 }
+
+/// Room for a piece of each operand, packed.
+pub(crate) struct Pieces {
+    pub places: [*mut u8; 2],
+    /// The size of each, which a reduction can take as it is.
+    pub len: usize,
+}
+
+/// About as much of each operand as is packed at a time. Both pieces stay in the first-level cache,
+/// and it is a multiple of every primitive's size.
+const PIECE: usize = 3840;
 
 /// A [`Kernel`] that takes a closure first.
 type ClosureKernel = unsafe fn(*const (), *const u8, *const u8, *mut u8, usize);
@@ -174,22 +186,56 @@ impl Reduction {
         }
     }
 
-    /// Runs a kernel on packed pieces of `len` bytes of data with gaps.
+    /// Runs a kernel on `len` bytes of data with gaps.
     #[inline(never)]
     unsafe fn apply_scattered(&self, left: *const u8, right: *mut u8, len: usize) {
-        /// A multiple of every primitive's size.
-        const PIECE: usize = 3840;
-        let (datatype, copier) = (&self.datatype, &Copier::default());
-        let mut pieces = [MaybeUninit::<[u8; PIECE]>::uninit(); 2];
-        let [a, b] = pieces.each_mut().map(|piece| piece.as_mut_ptr().cast::<u8>());
-        for at in (0..len).step_by(PIECE) {
-            let (at, len) = (at as u64, PIECE.min(len - at));
-            // SAFETY: as for `apply_typed`; a kernel takes any whole number of its primitives.
+        let typed =
+            |base| Buffer { base, len: len as u64, layout: Some(self.datatype.clone()), start: 0 };
+        let mut room = [MaybeUninit::<[u8; PIECE]>::uninit(); 2];
+        let pieces =
+            Pieces { places: room.each_mut().map(|it| it.as_mut_ptr().cast()), len: PIECE };
+        let (left, right) = (typed(left.cast_mut()), typed(right));
+        // SAFETY: as for `apply_typed`; a kernel takes any whole number of its primitives.
+        unsafe { self.apply_in_pieces([&left, &right], &right, &pieces, core::ptr::null_mut()) }
+    }
+
+    /// The size for [`Pieces`].
+    pub(crate) fn piece(&self) -> u64 {
+        match self.method {
+            Method::Kernel(..) => PIECE as u64,
+            _ => (PIECE as u64).next_multiple_of(self.element.max(1)),
+        }
+    }
+
+    /// As [`Reduction::apply`], on buffers that may have gaps. The operands are as long as `out`.
+    #[inline(never)]
+    pub(crate) unsafe fn apply_in_pieces(
+        &self,
+        operands: [&Buffer; 2],
+        out: &Buffer,
+        pieces: &Pieces,
+        scratch: *mut u8,
+    ) {
+        let copier = &Copier::default();
+        for at in (0..out.len).step_by(pieces.len) {
+            let len = pieces.len.min((out.len - at) as usize);
+            // SAFETY: the caller's contract, for a range that all three buffers have.
             unsafe {
-                datatype.pack(left, at, a, len, copier);
-                datatype.pack(right, at, b, len, copier);
-                self.apply(a, b, b, len, core::ptr::null_mut());
-                datatype.unpack(right, at, b, len, copier);
+                let packed = |side: usize| match operands[side] {
+                    Buffer { base, layout: None, .. } => base.add(at as usize),
+                    Buffer { base, layout: Some(layout), start, .. } => {
+                        layout.pack(*base, start + at, pieces.places[side], len, copier);
+                        pieces.places[side]
+                    }
+                };
+                let (left, right, result) = (packed(0), packed(1), pieces.places[1]);
+                match &out.layout {
+                    None => self.apply(left, right, out.base.add(at as usize), len, scratch),
+                    Some(layout) => {
+                        self.apply(left, right, result, len, scratch);
+                        layout.unpack(out.base, out.start + at, result, len, copier);
+                    }
+                }
             }
         }
     }

@@ -2,17 +2,21 @@
 
 use core::marker::PhantomData;
 
+use super::register::{Element, Lane, Register};
+
 /// An operation on packed values of one type, for which every bit pattern is valid.
 pub(super) trait Combine {
     type Value: Copy;
-    /// Whether a compiler can turn it into vector instructions.
+    /// Whether vector registers hold its values.
     const VECTOR: bool;
     fn combine(left: Self::Value, right: Self::Value) -> Self::Value;
+    /// The same for each lane of two registers, if [`Combine::VECTOR`].
+    fn combine_lanes<R: Register>(_left: R, _right: R) -> R {
+        unreachable!("no register holds its values")
+    }
 }
 
-pub(super) trait Number: Copy {
-    /// Whether vector registers hold such numbers.
-    const VECTOR: bool;
+pub(super) trait Number: Element + Copy {
     fn add(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
 }
@@ -27,9 +31,12 @@ pub(super) trait Float: Ordered {
 }
 
 macro_rules! integers {
-    ($($integer:ty),+) => {$(
+    ($($integer:ty = $lane:ident),+) => {$(
+        impl Element for $integer {
+            const LANE: Lane = Lane::$lane;
+        }
+
         impl Number for $integer {
-            const VECTOR: bool = size_of::<Self>() <= 8;
             #[inline(always)]
             fn add(self, other: Self) -> Self {
                 self.wrapping_add(other)
@@ -53,12 +60,16 @@ macro_rules! integers {
     )+};
 }
 
-integers!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128);
+integers!(i8 = I8, i16 = I16, i32 = I32, i64 = I64, i128 = None);
+integers!(u8 = U8, u16 = U16, u32 = U32, u64 = U64, u128 = None);
 
 macro_rules! floats {
-    ($($float:ty),+) => {$(
+    ($($float:ty = $lane:ident),+) => {$(
+        impl Element for $float {
+            const LANE: Lane = Lane::$lane;
+        }
+
         impl Number for $float {
-            const VECTOR: bool = true;
             #[inline(always)]
             fn add(self, other: Self) -> Self {
                 self + other
@@ -92,11 +103,18 @@ macro_rules! floats {
     )+};
 }
 
-floats!(f32, f64);
+floats!(f32 = F32, f64 = F64);
 
 /// A real and an imaginary part.
+impl<T: Float> Element for [T; 2] {
+    const LANE: Lane = match T::LANE {
+        Lane::F32 => Lane::ComplexF32,
+        Lane::F64 => Lane::ComplexF64,
+        _ => Lane::None,
+    };
+}
+
 impl<T: Float> Number for [T; 2] {
-    const VECTOR: bool = T::VECTOR;
     #[inline(always)]
     fn add(self, [c, d]: Self) -> Self {
         [self[0].add(c), self[1].add(d)]
@@ -108,7 +126,7 @@ impl<T: Float> Number for [T; 2] {
     }
 }
 
-/// An integer as a truth value.
+/// An unsigned integer as a truth value.
 pub(super) trait Truth: Number + PartialEq + From<bool> {
     #[inline(always)]
     fn holds(self) -> bool {
@@ -118,32 +136,37 @@ pub(super) trait Truth: Number + PartialEq + From<bool> {
 
 impl<T: Number + PartialEq + From<bool>> Truth for T {}
 
+/// Each row gives the result for two values, and then for two registers.
 macro_rules! operations {
-    ($($name:ident<T: $bound:path>($a:ident, $b:ident) = $result:expr;)+) => {$(
+    ($($name:ident<T: $bound:path>($a:ident, $b:ident) = $result:expr, $lanes:expr;)+) => {$(
         pub(super) struct $name<T>(PhantomData<T>);
 
         impl<T: Number + $bound> Combine for $name<T> {
             type Value = T;
-            const VECTOR: bool = T::VECTOR;
+            const VECTOR: bool = !matches!(T::LANE, Lane::None);
             #[inline(always)]
             fn combine($a: T, $b: T) -> T {
                 $result
+            }
+            #[inline(always)]
+            fn combine_lanes<R: Register>($a: R, $b: R) -> R {
+                $lanes
             }
         }
     )+};
 }
 
 operations! {
-    Max<T: Ordered>(a, b) = a.greatest(b);
-    Min<T: Ordered>(a, b) = a.least(b);
-    Sum<T: Number>(a, b) = a.add(b);
-    Prod<T: Number>(a, b) = a.mul(b);
-    LogicalAnd<T: Truth>(a, b) = (a.holds() & b.holds()).into();
-    LogicalOr<T: Truth>(a, b) = (a.holds() | b.holds()).into();
-    LogicalXor<T: Truth>(a, b) = (a.holds() ^ b.holds()).into();
-    BitAnd<T: core::ops::BitAnd<Output = T>>(a, b) = a & b;
-    BitOr<T: core::ops::BitOr<Output = T>>(a, b) = a | b;
-    BitXor<T: core::ops::BitXor<Output = T>>(a, b) = a ^ b;
+    Max<T: Ordered>(a, b) = a.greatest(b), a.greatest::<T>(b);
+    Min<T: Ordered>(a, b) = a.least(b), a.least::<T>(b);
+    Sum<T: Number>(a, b) = a.add(b), a.add::<T>(b);
+    Prod<T: Number>(a, b) = a.mul(b), a.product::<T>(b);
+    LogicalAnd<T: Truth>(a, b) = (a.holds() & b.holds()).into(), a.truth::<T>().and(b.truth::<T>());
+    LogicalOr<T: Truth>(a, b) = (a.holds() | b.holds()).into(), a.or(b).truth::<T>();
+    LogicalXor<T: Truth>(a, b) = (a.holds() ^ b.holds()).into(), a.truth::<T>().xor(b.truth::<T>());
+    BitAnd<T: core::ops::BitAnd<Output = T>>(a, b) = a & b, a.and(b);
+    BitOr<T: core::ops::BitOr<Output = T>>(a, b) = a | b, a.or(b);
+    BitXor<T: core::ops::BitXor<Output = T>>(a, b) = a ^ b, a.xor(b);
 }
 
 /// A value and its index, as they are packed.

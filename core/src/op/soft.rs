@@ -2,6 +2,7 @@
 
 use core::cmp::Ordering;
 
+use super::register::{Element, Lane};
 use super::scalar::{Float, Number, Ordered};
 
 /// A float in `BYTES` bytes, with `EXPONENT` bits of exponent and `PRECISION` of significand.
@@ -179,9 +180,11 @@ impl<const B: usize, const E: u32, const P: u32> PartialOrd for Soft<B, E, P> {
     }
 }
 
-impl<const B: usize, const E: u32, const P: u32> Number for Soft<B, E, P> {
-    const VECTOR: bool = false;
+impl<const B: usize, const E: u32, const P: u32> Element for Soft<B, E, P> {
+    const LANE: Lane = Lane::None;
+}
 
+impl<const B: usize, const E: u32, const P: u32> Number for Soft<B, E, P> {
     fn add(self, other: Self) -> Self {
         self.exact().add(other.exact()).into()
     }

@@ -156,3 +156,17 @@ fn a_refused_collective_leaves_the_communicator_usable() {
         Ok(())
     });
 }
+
+#[test]
+fn the_instruction_set_is_a_setting() {
+    use rondo_core::cpu::Simd;
+    for (name, widest) in [("SSE2", Simd::Baseline), ("avx2", Simd::Avx2)] {
+        let expected = Simd::best().min(widest);
+        rondo::test::Test::new(2).set("instruction_set", name).run(|world| {
+            let mut total = [0.0; 100];
+            world.allreduce(&[1.5f64; 100], &mut total, rondo::Sum)?;
+            assert_eq!((Simd::best(), total), (expected, [3.0; 100]));
+            Ok(())
+        });
+    }
+}
