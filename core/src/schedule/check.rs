@@ -8,7 +8,7 @@ use super::{Call, Collective};
 const MAX_RANKS: u32 = 1 << 30;
 
 /// What is wrong with a [`Call`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// A number lies outside `0..limit`.
@@ -45,7 +45,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl core::error::Error for Error {}
+crate::impl_error!(Error);
 
 fn below(what: &'static str, value: impl Into<u64>, limit: impl Into<u64>) -> Result<(), Error> {
     let (value, limit) = (value.into(), limit.into());

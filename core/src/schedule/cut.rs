@@ -16,6 +16,8 @@ enum Sizes<'a> {
     Each(u64),
     /// Finding a block takes time in proportion to its number.
     Listed(&'a [u64]),
+    /// The same, for what each size has beyond a first number of bytes, up to a second.
+    Clipped(&'a [u64], u64, u64),
     /// So many bytes for each rank of a node.
     ByNode(Nodes<'a>, u64),
 }
@@ -49,6 +51,30 @@ impl<'a> Cut<'a> {
         Self { whole, ..self }
     }
 
+    /// The size of the longest of `count` blocks.
+    pub fn longest(&self, count: u32) -> u64 {
+        match self.sizes {
+            Sizes::Each(each) => each,
+            _ => (0..count).map(|index| self.bytes(index..index + 1)).max().unwrap_or(0),
+        }
+    }
+
+    /// Piece `index` of each of `count` even or listed blocks, which are cut into pieces of `len`
+    /// bytes. The pieces lie side by side in the span that `room` gives for their total size.
+    pub fn pieces(
+        &self,
+        count: u32,
+        (index, len): (u64, u64),
+        room: impl FnOnce(u64) -> Span,
+    ) -> Self {
+        let sizes = match self.sizes {
+            Sizes::Listed(sizes) => Sizes::Clipped(sizes, index.saturating_mul(len), len),
+            _ => Sizes::Each(self.block(0).piece(index, len).len),
+        };
+        let pieces = Self { whole: self.whole, sizes };
+        pieces.of(room(pieces.bytes(0..count)))
+    }
+
     /// One block.
     #[inline]
     pub fn block(&self, index: u32) -> Span {
@@ -67,6 +93,10 @@ impl<'a> Cut<'a> {
         match self.sizes {
             Sizes::Each(each) => u64::from(end - start) * each,
             Sizes::Listed(sizes) => sizes[start as usize..end as usize].iter().sum(),
+            Sizes::Clipped(sizes, skipped, most) => {
+                let clip = |size: &u64| size.saturating_sub(skipped).min(most);
+                sizes[start as usize..end as usize].iter().map(clip).sum()
+            }
             Sizes::ByNode(nodes, each) => {
                 let before = |node| nodes.ranks_before(node).map_or(0, u64::from);
                 (before(end) - before(start)) * each

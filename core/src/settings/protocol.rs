@@ -1,12 +1,20 @@
 //! The settings of the point-to-point protocols, the copy routine and the pools.
 
-use super::kind::{Bytes, Count, Or, Switch};
+use super::kind::{Bytes, Choice, Count, Or, Switch};
+use crate::cpu::Simd;
 use crate::store::MAX_ENTRIES;
 
 const K: u64 = 1 << 10;
 const M: u64 = 1 << 20;
 const G: u64 = 1 << 30;
 const T: u64 = 1 << 40;
+
+const INSTRUCTION_SETS: &[(&str, Simd)] = &[
+    ("sse2", Simd::Baseline),
+    ("avx2", Simd::Avx2),
+    ("avx512", Simd::Avx512),
+    ("avx-512", Simd::Avx512),
+];
 
 section! {
     /// The settings for messages between the ranks of a node.
@@ -23,6 +31,9 @@ section! {
         bulk_size: u64 = M => Bytes(256, G);
         /// The smallest rendezvous message that the receiver copies straight from the sender.
         single_copy_min: Option<u64> = None => Or("never", Bytes(0, T));
+        /// The widest vector instructions that reductions and copies may use, if the processor has
+        /// them. `auto` is the widest that it has.
+        instruction_set: Option<Simd> = None => Or("auto", Choice(INSTRUCTION_SETS));
         /// The smallest copy that uses a vector loop, and not moves of up to 16 bytes.
         copy_vector_min: u64 = 65 => Bytes(64, T);
         /// The smallest copy that uses `rep movsb`. `auto` is 2K on Intel processors with ERMS and
@@ -61,6 +72,9 @@ section! {
         eager_memory: u64 = 64 * M => Bytes(0, T);
         /// The room for the temporary buffers of collectives.
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
+        /// How much memory a pool keeps for reuse once it has been freed. The rest goes back to the
+        /// system.
+        retained_memory: u64 = 64 * M => Bytes(0, T);
         /// The room for datatypes, groups, communicators and topologies.
         object_memory: u64 = 16 * G => Bytes(4 * K, T);
         /// The room for buffers that the node's other ranks can read directly, from `MPI_Alloc_mem`

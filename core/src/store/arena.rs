@@ -5,6 +5,8 @@
 
 use core::ptr::{NonNull, null_mut};
 
+use super::Backing;
+use super::pager::GROWTH;
 use super::region::{LINE, Region};
 
 /// Precedes each block's bytes, at the end of a cache line, so that the bytes are line-aligned.
@@ -26,8 +28,12 @@ pub(crate) struct Arena {
     mark: *mut Header,
     /// The size of the block below the mark.
     last: usize,
-    /// The bytes above the mark.
+    /// The committed bytes above the mark, and how many of them are kept without a release.
     fresh: usize,
+    retained: usize,
+    /// The bytes above those.
+    reserved: usize,
+    backing: Backing,
     /// List `c` holds the free blocks whose size has `c` as its highest bit.
     lists: [*mut Header; usize::BITS as usize],
     /// Bit `c` is set when list `c` is not empty.
@@ -39,11 +45,15 @@ unsafe impl Send for Arena {}
 
 impl Arena {
     pub(crate) fn new(region: Region) -> Self {
+        let backing = region.backing();
         let (start, len) = region.into_lines();
         Self {
             mark: start.as_ptr().wrapping_add(LINE - HEADER).cast(),
             last: 0,
-            fresh: len.saturating_sub(LINE),
+            fresh: 0,
+            retained: backing.0.map_or(usize::MAX, |pager| pager.retained().max(2 * GROWTH)),
+            reserved: len.saturating_sub(LINE),
+            backing,
             lists: [null_mut(); usize::BITS as usize],
             occupied: 0,
         }
@@ -62,7 +72,10 @@ impl Arena {
                     block
                 }
                 None => {
-                    self.fresh = self.fresh.checked_sub(size)?;
+                    if size > self.fresh {
+                        self.grow(size)?;
+                    }
+                    self.fresh -= size;
                     let block = self.mark;
                     ((*block).below, (*block).size) = (self.last, size);
                     (self.mark, self.last) = (block.byte_add(size), size);
@@ -91,6 +104,9 @@ impl Arena {
             if above == self.mark {
                 (self.mark, self.last) = (block, (*block).below);
                 self.fresh += size;
+                if self.fresh > self.retained {
+                    self.shrink();
+                }
                 return;
             }
             if (*above).previous != above {
@@ -98,6 +114,30 @@ impl Arena {
                 size += (*above).size;
             }
             self.link(block, size);
+        }
+    }
+
+    /// Commits enough for a fresh block of `size` bytes.
+    #[cold]
+    fn grow(&mut self, size: usize) -> Option<()> {
+        let needed = Some(size - self.fresh).filter(|needed| *needed <= self.reserved)?;
+        let more = needed.saturating_add(GROWTH).min(self.reserved);
+        let top = NonNull::new(self.mark.cast::<u8>().wrapping_add(self.fresh))?;
+        // SAFETY: the reserved bytes follow the fresh ones.
+        unsafe { self.backing.commit(top, more) }.then(|| {
+            (self.fresh, self.reserved) = (self.fresh + more, self.reserved - more);
+        })
+    }
+
+    /// Releases all but half of what may be retained, so that the next free need not release again.
+    #[cold]
+    fn shrink(&mut self) {
+        let kept = self.retained / 2;
+        let top = NonNull::new(self.mark.cast::<u8>().wrapping_add(kept));
+        if let (Some(pager), Some(top)) = (self.backing.0, top) {
+            // SAFETY: nothing lies above the mark.
+            unsafe { pager.release(top, self.fresh - kept) };
+            (self.fresh, self.reserved) = (kept, self.reserved + self.fresh - kept);
         }
     }
 
@@ -171,7 +211,7 @@ mod tests {
             steps in prop::collection::vec((any::<bool>(), 0usize..3000), 0..200),
         ) {
             let mut arena = Arena::new(Region::new(Box::leak(Box::new_uninit_slice(1 << 16))));
-            let whole = arena.fresh;
+            let whole = arena.reserved;
             let mut live: Vec<(NonNull<u8>, usize)> = Vec::new();
             for (allocate, n) in steps {
                 if !allocate && !live.is_empty() {
@@ -190,7 +230,7 @@ mod tests {
                 // SAFETY: the block is live.
                 unsafe { arena.free(block) };
             }
-            prop_assert_eq!((arena.fresh, arena.occupied), (whole, 0));
+            prop_assert_eq!((arena.fresh + arena.reserved, arena.occupied), (whole, 0));
             prop_assert!(arena.allocate(usize::MAX - 40).is_none());
         }
     }

@@ -11,11 +11,11 @@ use core::sync::atomic::{AtomicUsize, Ordering, fence};
 
 use spin::mutex::SpinMutex;
 
-use super::Arena;
 use super::region::{LINE, Region};
+use super::{Arena, OR_THE_LIMIT};
 
 /// A [`Heap`] has no room for an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OutOfMemory {
     /// The size of the object.
@@ -26,20 +26,20 @@ impl fmt::Display for OutOfMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "no room for an object of {} bytes: free some, or raise object_memory",
+            "no room for an object of {} bytes: free some, or raise object_memory{OR_THE_LIMIT}",
             self.bytes
         )
     }
 }
 
-impl core::error::Error for OutOfMemory {}
+crate::impl_error!(OutOfMemory);
 
 /// A handle on an allocator that lives in a lent [`Region`].
 #[derive(Clone, Copy)]
 pub struct Heap(&'static SpinMutex<Arena>);
 
 impl Heap {
-    /// Takes about 600 bytes of `region` for itself.
+    /// Takes about 640 bytes of `region` for itself.
     pub fn new(mut region: Region) -> Result<Self, OutOfMemory> {
         let bytes = size_of::<SpinMutex<Arena>>();
         let place = region.take_array::<SpinMutex<Arena>>(1).ok_or(OutOfMemory { bytes })?;

@@ -4,6 +4,8 @@ use core::mem::MaybeUninit;
 use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
 
+use super::{Backing, Pager};
+
 /// The size of a cache line, and the alignment of everything that is cut from a [`Region`].
 pub(crate) const LINE: usize = 64;
 
@@ -12,6 +14,7 @@ pub(crate) const LINE: usize = 64;
 pub struct Region {
     start: NonNull<u8>,
     len: usize,
+    backing: Backing,
 }
 
 // SAFETY: a region is the only way to its bytes, like the `&mut` that it stands for.
@@ -20,7 +23,7 @@ unsafe impl Send for Region {}
 impl Region {
     /// Lends `bytes` for good.
     pub fn new(bytes: &'static mut [MaybeUninit<u8>]) -> Self {
-        Self { len: bytes.len(), start: NonNull::from(bytes).cast() }
+        Self { len: bytes.len(), start: NonNull::from(bytes).cast(), backing: Backing(None) }
     }
 
     /// Lends `len` bytes at `start`.
@@ -29,7 +32,20 @@ impl Region {
     /// The bytes must stay writable, and be used by nothing else, until everything that was built
     /// on them has been dropped.
     pub unsafe fn from_raw(start: NonNull<u8>, len: usize) -> Self {
-        Self { start, len }
+        Self { start, len, backing: Backing(None) }
+    }
+
+    /// Lends `len` bytes of address space at `start`, which `pager` makes writable as they are needed.
+    ///
+    /// # Safety
+    /// As for [`Region::from_raw`], except that only committed bytes have to be writable.
+    pub unsafe fn reserved(start: NonNull<u8>, len: usize, pager: &'static dyn Pager) -> Self {
+        Self { start, len, backing: Backing(Some(pager)) }
+    }
+
+    /// What commits the parts that are cut from this region.
+    pub(crate) fn backing(&self) -> Backing {
+        self.backing
     }
 
     /// Cuts `len` bytes from the front, aligned to a cache line.
@@ -38,12 +54,18 @@ impl Region {
         let rest = self.len.checked_sub(padding)?.checked_sub(len)?;
         // SAFETY: `padding + len` is within the region.
         let (start, end) = unsafe { (self.start.add(padding), self.start.add(padding + len)) };
-        *self = Self { start: end, len: rest };
-        Some(Self { start, len })
+        (self.start, self.len) = (end, rest);
+        Some(Self { start, len, backing: self.backing })
     }
 
-    /// Cuts room for `count` values from the front.
+    /// Cuts writable room for `count` values from the front.
     pub(crate) fn take_array<T>(&mut self, count: usize) -> Option<NonNull<T>> {
+        // SAFETY: the room lay in this region.
+        self.reserve_array(count).filter(|start| unsafe { self.backing.commit(*start, count) })
+    }
+
+    /// Cuts room for `count` values from the front, which the caller commits as it needs them.
+    pub(crate) fn reserve_array<T>(&mut self, count: usize) -> Option<NonNull<T>> {
         const { assert!(align_of::<T>() <= LINE) };
         Some(self.take(count.checked_mul(size_of::<T>())?)?.start.cast())
     }
@@ -85,6 +107,15 @@ pub(crate) struct Lent<T>(NonNull<[T]>);
 impl<T> Lent<T> {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// An empty slice.
+    pub(crate) const NONE: Self = Self(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
+
+    #[inline(always)]
+    pub(crate) fn get(&self, index: u32) -> Option<&T> {
+        // SAFETY: the slice is initialized, and this is the only way to it.
+        unsafe { self.0.as_ref().get(index as usize) }
     }
 }
 

@@ -5,7 +5,8 @@ use core::mem::MaybeUninit;
 use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
 
-use super::Region;
+use super::pager::GROWTH;
+use super::{Backing, Region};
 
 /// The position of a live entry. Only a slab makes one, and whoever removes the entry forgets
 /// every copy first. What comes from outside the engine is a handle, which is checked.
@@ -44,7 +45,10 @@ pub(crate) struct Slab<T> {
     capacity: u32,
     /// Entries up to here have been used, and no other has been touched.
     mark: u32,
+    /// Entries up to here are writable.
+    committed: u32,
     free: Option<Slot<T>>,
+    backing: Backing,
 }
 
 impl<T> Slab<T> {
@@ -54,7 +58,19 @@ impl<T> Slab<T> {
 
     pub(crate) fn new(region: &mut Region, capacity: u32) -> Option<Self> {
         let capacity = capacity.min(MAX_ENTRIES);
-        Some(Self { entries: region.take_array(capacity as usize)?, capacity, mark: 0, free: None })
+        let (entries, backing) = (region.reserve_array(capacity as usize)?, region.backing());
+        Some(Self { entries, capacity, mark: 0, committed: 0, free: None, backing })
+    }
+
+    /// Makes more entries writable, and says whether it could.
+    #[cold]
+    fn grow(&mut self) -> bool {
+        let more = (self.capacity - self.mark).min(GROWTH.div_ceil(size_of::<Entry<T>>()) as u32);
+        // SAFETY: the entries are within the capacity.
+        if unsafe { self.backing.commit(self.entries.add(self.mark as usize), more as usize) } {
+            self.committed += more;
+        }
+        self.mark < self.committed
     }
 
     pub(crate) fn capacity(&self) -> u32 {
@@ -69,15 +85,17 @@ impl<T> Slab<T> {
     /// Builds a value in place, unless the slab is full.
     #[inline(always)]
     pub(crate) fn insert(&mut self, make: impl FnOnce() -> T) -> Option<Slot<T>> {
-        // SAFETY: a free entry is below the mark, and the mark stays within the capacity.
+        // SAFETY: a free entry is below the mark, and the mark stays within what is committed.
         unsafe {
             let slot = match self.free {
                 Some(slot) => {
                     self.free = (*self.entry(slot)).next_free;
                     slot
                 }
-                None if self.mark == self.capacity => return None,
                 None => {
+                    if self.mark == self.committed && !self.grow() {
+                        return None;
+                    }
                     self.mark += 1;
                     let slot = Slot(self.mark.try_into().ok()?, PhantomData);
                     let value = MaybeUninit::uninit();

@@ -59,6 +59,9 @@ fn forced(variant: Variant, size: u32) -> impl Iterator<Item = (Case, Collective
     let divides = matches!(
         variant.levels.map_or(variant.algorithm, |[inter, _]| inter),
         Pairwise | Rabenseifner | Ring | FlatSplit
+    ) || matches!(
+        variant.collective,
+        Collective::ReduceScatter | Collective::ReduceScatterBlock
     );
     let cases = Case::awkward(variant.collective, size).into_iter();
     (0..).zip(cases.filter(move |case| reads_nodes || case.nodes.is_empty())).map(
@@ -113,5 +116,11 @@ fn across(collective: Collective, size: u32) -> impl Iterator<Item = (Case, Coll
         // The root is alone in its group, so its rank changes only who is addressed.
         cases.filter(move |case| case.root < 2 || case.root + 1 == size)
     });
-    cases.map(|case| (case, Collectives::default()))
+    cases.map(move |case| {
+        let mut settings = Collectives::default();
+        // The larger reductions take about three segments, which end inside the ranks' shares.
+        let whole = if collective == Collective::ReduceScatterBlock { case.size.into() } else { 1 };
+        settings.reduce_segment = Some(case.bytes * whole * 3 / 8 + 2 * case.element);
+        (case, settings)
+    })
 }

@@ -37,7 +37,7 @@ pub enum Fault {
 }
 
 /// A counterexample.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Failure {
     /// The kind of fault.
@@ -54,7 +54,7 @@ impl fmt::Display for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+rondo_core::impl_error!(Failure);
 
 /// A failure on its way up, which gathers context.
 pub(crate) struct Finding(pub Fault, pub String);

@@ -30,7 +30,7 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, data: Opera
 #[inline]
 pub(super) fn pair(s: &mut Script, team: &Team, data: Operands) {
     if data.input == data.output {
-        flat(s, team, data);
+        data.in_segments(s, 1, |s, data| flat(s, team, data));
     } else if s.round() {
         s.send(team, team.me ^ 1, data.input);
         s.combine(team, team.me ^ 1, data.input, data.output);
@@ -94,9 +94,10 @@ fn split(s: &mut Script, team: &Team, algorithm: Algorithm, data: Operands) {
     let input = Cut::split(data.input, team.size, s.call.element);
     let output = input.of(data.output);
     let mine = output.block(team.me);
+    let block = |member| input.block(member);
     match algorithm {
-        Algorithm::Pairwise => reduce_scatter::pairwise(s, team, input, mine),
-        _ => reduce_scatter::flat(s, team, input, mine),
+        Algorithm::Pairwise => reduce_scatter::pairwise(s, team, block, mine),
+        _ => reduce_scatter::flat(s, team, block, mine),
     }
     exchange::share(s, team, mine, |member| output.block(member));
 }

@@ -6,7 +6,9 @@
 
 use super::exchange::Tournament;
 use super::operands::Operands;
-use super::{barrier, bcast, gather, input, input_block, output, output_block, reduce, shares};
+use super::{
+    barrier, bcast, gather, input, input_block, operands, output, output_block, reduce, shares,
+};
 use crate::schedule::Algorithm::Binomial;
 use crate::schedule::cut::Cut;
 use crate::schedule::script::{NOTHING, Script};
@@ -16,6 +18,9 @@ use crate::schedule::{Call, Collective, Span};
 pub(super) fn run(s: &mut Script) {
     let call = s.call;
     let groups = Groups { local: Team::all(call), remote: Team::remote(call) };
+    if call.collective.is_reduction() {
+        return groups.reduction(s, call);
+    }
     match call.collective.is_rooted() {
         true if call.rank == call.root => groups.root(s, call),
         true => groups.facing_root(s, call, call.root - call.size),
@@ -32,10 +37,7 @@ impl Groups<'_> {
     fn root(&self, s: &mut Script, call: &Call) {
         let (remote, bytes) = (&self.remote, call.bytes);
         let (sent, received) = (input(call, bytes, remote.size), output(bytes, remote.size));
-        let steps = match call.collective {
-            Collective::Bcast | Collective::Reduce => 1,
-            _ => remote.size,
-        };
+        let steps = if call.collective == Collective::Bcast { 1 } else { remote.size };
         s.each(steps, |s, peer| match call.collective {
             Collective::Bcast => s.send(remote, peer, received.block(0)),
             Collective::Scatter => s.send(remote, peer, sent.block(peer)),
@@ -49,7 +51,6 @@ impl Groups<'_> {
         let (mine, result) = (input(call, call.bytes, 1).whole, output(call.bytes, 1).whole);
         let (takes_part, sent) = match call.collective {
             Collective::Bcast => (self.local.me == 0, None),
-            Collective::Reduce => (self.local.me == 0, Some(self.reduce(s, mine))),
             Collective::Gather | Collective::Gatherv => (true, Some(mine)),
             _ => (true, None),
         };
@@ -75,22 +76,10 @@ impl Groups<'_> {
                 barrier::arrive(s, local, Binomial);
                 self.swap_and_spread(s, NOTHING, NOTHING);
             }
-            Collective::Allreduce => {
-                let reduced = self.reduce(s, mine);
-                self.swap_and_spread(s, reduced, output(call.bytes, 1).whole);
-            }
             Collective::Allgather => {
                 let gathered = self.reserve_at_leader(s, u64::from(local.size) * mine.len);
                 gather::gather(s, local, Binomial, 0, mine, Cut::even(gathered, mine.len));
                 self.swap_and_spread(s, gathered, blocks.whole);
-            }
-            Collective::ReduceScatter | Collective::ReduceScatterBlock => {
-                let shares = shares(call);
-                let reduced = self.reduce(s, shares.whole);
-                let theirs = shares.of(self.reserve_at_leader(s, shares.whole.len));
-                self.swap(s, reduced, theirs.whole);
-                let result = output(shares.block(local.me).len, 1).whole;
-                gather::flat_scatter(s, local, 0, result, |member| theirs.block(member));
             }
             Collective::Alltoall => {
                 let sent = input(call, call.bytes, remote.size);
@@ -102,6 +91,52 @@ impl Groups<'_> {
             }
             _ => {}
         }
+    }
+
+    /// A segment at a time, because the ranks 0 keep their groups' results in scratch.
+    fn reduction(&self, s: &mut Script, call: &Call) {
+        let Self { local, remote } = self;
+        match call.collective {
+            Collective::Reduce => operands(call).in_segments(s, 1, |s, data| {
+                let reduced = (call.rank != call.root).then(|| self.reduce(s, data.input));
+                match reduced {
+                    None if s.round() => s.recv(remote, 0, data.output),
+                    Some(reduced) if local.me == 0 && s.round() => {
+                        s.send(remote, call.root - call.size, reduced);
+                    }
+                    _ => {}
+                }
+            }),
+            Collective::Allreduce => operands(call).in_segments(s, 1, |s, data| {
+                let reduced = self.reduce(s, data.input);
+                self.swap_and_spread(s, reduced, data.output);
+            }),
+            Collective::ReduceScatter | Collective::ReduceScatterBlock => {
+                let shares = shares(call);
+                let whole = Operands { input: shares.whole, output: shares.whole };
+                whole.in_segments(s, 1, |s, data| self.scatter_segment(s, shares, data.input));
+            }
+            _ => {}
+        }
+    }
+
+    /// Reduces a segment of the input, and hands each rank of the other group its part of that.
+    fn scatter_segment(&self, s: &mut Script, shares: Cut, segment: Span) {
+        let (reduced, theirs) = (self.reduce(s, segment), self.reserve_at_leader(s, segment.len));
+        self.swap(s, reduced, theirs);
+        // The part of one range of the input that another covers, as a part of `like`.
+        let overlap = |like: Span, of: Span, with: Span| {
+            let start = with.offset.saturating_sub(of.offset);
+            like.part(
+                start,
+                (with.offset + with.len).saturating_sub(of.offset).saturating_sub(start),
+            )
+        };
+        let mine = shares.block(self.local.me);
+        let result = overlap(output(mine.len, 1).whole, mine, segment);
+        gather::flat_scatter(s, &self.local, 0, result, |member| {
+            overlap(theirs, segment, shares.block(member))
+        });
     }
 
     fn reserve_at_leader(&self, s: &mut Script, len: u64) -> Span {

@@ -11,7 +11,11 @@ use crate::schedule::tree::Tree;
 
 pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, root: u32, data: Operands) {
     match algorithm {
-        Algorithm::TwoLevel => two_level(s, root, data),
+        Algorithm::TwoLevel => {
+            // A leader keeps its node's partial result, so both levels take one segment together.
+            let nodes = s.call.nodes.count();
+            data.in_segments(s, nodes.max(team.size / nodes), |s, data| two_level(s, root, data));
+        }
         _ if team.size == 1 => s.copy_round(data.input, data.output),
         // With one sender, the transport's fragments are all the segmenting there is to gain.
         Algorithm::Flat if team.size == 2 => flat(s, team, root, data),
@@ -61,7 +65,7 @@ fn pairwise(s: &mut Script, team: &Team, root: u32, data: Operands) {
     let output = input.of(data.output);
     let mine = Operands { input: input.block(team.me), output: output.block(team.me) };
     let reduced = mine.workspace(s, team.me == root);
-    reduce_scatter::pairwise(s, team, input, reduced);
+    reduce_scatter::pairwise(s, team, |member| input.block(member), reduced);
     gather::flat_gather(s, team, root, reduced, |member| output.block(member));
 }
 

@@ -4,40 +4,54 @@ use super::exchange::{Tournament, WIDEST};
 use super::fold::Fold;
 use super::operands::Slots;
 use crate::schedule::cut::Cut;
-use crate::schedule::script::Script;
+use crate::schedule::script::{Script, pieces};
 use crate::schedule::team::Team;
 use crate::schedule::{Algorithm, Order, Place, Span, Step};
 
+/// Works on one segment of every block at a time, so that scratch does not grow with the blocks.
 pub(super) fn run(s: &mut Script, team: &Team, input: Cut) {
-    let mine = input.block(team.me);
-    let output = Span::new(Place::Output, 0, mine.len);
-    // In place, the result would overwrite blocks that have yet to be sent.
-    let result = if s.call.in_place && mine != output { s.reserve(mine.len) } else { output };
-    match s.choice.algorithm {
-        _ if team.size == 1 => s.copy_round(mine, result),
-        Algorithm::Flat => flat(s, team, input, result),
-        Algorithm::Pairwise => pairwise(s, team, input, result),
-        _ => recursive_halving(s, team, input, result),
-    }
-    s.copy_round(result, output);
+    let longest = input.longest(team.size);
+    let segment = s.segment(s.choice.reduce_segment, longest);
+    let (laps, output) =
+        (pieces(longest, segment), Span::new(Place::Output, 0, input.block(team.me).len));
+    s.repeat(laps, |s, lap| {
+        let block = |member| input.block(member).piece(lap, segment);
+        let (mine, output) = (block(team.me), output.piece(lap, segment));
+        // In place, the result would overwrite blocks that have yet to be sent. Once they have
+        // been, it overwrites only segments of this lap and of earlier ones.
+        let result = if s.call.in_place && mine != output { s.reserve(mine.len) } else { output };
+        match s.choice.algorithm {
+            _ if team.size == 1 => s.copy_round(mine, result),
+            Algorithm::Flat => flat(s, team, block, result),
+            Algorithm::Pairwise => pairwise(s, team, block, result),
+            _ if laps == 1 => recursive_halving(s, team, input, result),
+            _ => {
+                // Halving sends runs of blocks, so their segments have to lie side by side.
+                let together = input.pieces(team.size, (lap, segment), |len| s.reserve(len));
+                s.each(team.size, |s, member| s.copy(block(member), together.block(member)));
+                recursive_halving(s, team, together, result);
+            }
+        }
+        s.copy_round(result, output);
+    });
 }
 
 /// An all-to-all into scratch, then local reductions. `result` may be this member's block.
-pub(super) fn flat(s: &mut Script, team: &Team, input: Cut, result: Span) {
-    let slots = Slots::reserve(s, team, input.block(team.me));
-    Tournament::new(team, WIDEST).exchange(s, |to| input.block(to), |from| slots.of(from), None);
+pub(super) fn flat(s: &mut Script, team: &Team, block: impl Fn(u32) -> Span, result: Span) {
+    let slots = Slots::reserve(s, team, block(team.me));
+    Tournament::new(team, WIDEST).exchange(s, block, |from| slots.of(from), None);
     slots.reduce(s, team, result);
 }
 
 /// In turn i, a member sends to the i-th member up the ring, and reduces the operand of the i-th
 /// one down as it arrives. `result` may be this member's block.
-pub(super) fn pairwise(s: &mut Script, team: &Team, input: Cut, result: Span) {
-    let (mine, last) = (input.block(team.me), team.size - 1);
+pub(super) fn pairwise(s: &mut Script, team: &Team, block: impl Fn(u32) -> Span, result: Span) {
+    let (mine, last) = (block(team.me), team.size - 1);
     // Higher members come in descending order, so where order matters they are reduced apart.
     let higher = (!s.call.commutative && last - team.me > 1).then(|| s.reserve(mine.len));
     if let Some(turn) = s.rounds(last) {
         let (to, from) = (team.after(turn + 1), team.before(turn + 1));
-        s.send(team, to, input.block(to));
+        s.send(team, to, block(to));
         match higher.filter(|_| from > team.me) {
             None => s.combine(team, from, if turn == 0 { mine } else { result }, result),
             Some(into) if from == last => s.recv(team, from, into),
