@@ -3,25 +3,25 @@
 //! A receiver copies or reduces a rendezvous message straight from such a buffer, with no system
 //! call and no work for the sender.
 
-use std::mem::MaybeUninit;
+mod own;
+
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
-use std::sync::OnceLock;
+use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use rondo_core::store::{Array, Heap};
+use rondo_core::store::Array;
 
-use crate::memory::PAGE;
-
-/// This rank's part of the node's region, once the rank has started.
-pub(crate) static HEAP: OnceLock<Heap> = OnceLock::new();
+pub(crate) use self::own::adopt;
+use crate::memory;
 
 /// Uninitialized bytes in this rank's part of the node's region, aligned to a cache line.
-pub struct NodeBytes(Array<MaybeUninit<u8>>);
+pub struct NodeBytes(ManuallyDrop<Array<MaybeUninit<u8>>>);
 
 impl NodeBytes {
     /// `None` before start-up, and once `node_buffer_memory` is used up.
     pub fn new(len: usize) -> Option<Self> {
-        HEAP.get()?.uninit(len).ok().map(Self)
+        own::lock().as_ref()?.heap.uninit(len).ok().map(|bytes| Self(ManuallyDrop::new(bytes)))
     }
 
     /// The first byte.
@@ -33,13 +33,11 @@ impl NodeBytes {
 impl Drop for NodeBytes {
     /// Gives the whole pages back to the system.
     fn drop(&mut self) {
-        let skip = self.as_mut_ptr().align_offset(PAGE);
-        let pages = self.0.len().saturating_sub(skip) / PAGE;
-        if pages != 0 {
-            // SAFETY: the pages lie within the block, whose contents are no longer needed.
-            unsafe {
-                libc::madvise(self.as_mut_ptr().add(skip).cast(), pages * PAGE, libc::MADV_REMOVE)
-            };
+        let _no_fork = own::lock();
+        // SAFETY: the block is this value's own, and is not used again.
+        unsafe {
+            memory::discard(NonNull::from(&mut **self.0).cast(), self.0.len(), libc::MADV_REMOVE);
+            ManuallyDrop::drop(&mut self.0);
         }
     }
 }
@@ -52,7 +50,8 @@ enum Storage<T> {
 /// A slice that the node's other ranks can read directly, which saves a copy of each large message
 /// that is sent from it. It is the counterpart of `MPI_Alloc_mem`.
 ///
-/// Before [`init`](crate::init), and past `node_buffer_memory`, it is an ordinary vector.
+/// Before [`init`](crate::init), and past `node_buffer_memory`, it is an ordinary vector. As with
+/// any other memory, the child of a `fork` has a copy of its own.
 ///
 /// ```
 /// use rondo::{Collectives, NodeBuffer, Sum};
