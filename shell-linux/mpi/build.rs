@@ -14,10 +14,10 @@ fn main() -> io::Result<()> {
     // The library's threads and exit handlers must outlive a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     let mut code = String::new();
-    for function in chapters().flat_map(|chapter| chapter.functions) {
+    for (number, function) in chapters().flat_map(|chapter| chapter.functions).enumerate() {
         code += &match function.module {
             Some(module) => entry(&function, module) + &exports(&function),
-            None => unsupported(&function),
+            None => unsupported(&function, number),
         };
     }
     fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("exports.rs"), code)
@@ -68,15 +68,15 @@ fn exports(function: &Function) -> String {
     each_name(function, &format!("unsafe {{ entry_{}({arguments}) }}", function.name))
 }
 
-fn unsupported(function: &Function) -> String {
+fn unsupported(function: &Function, number: usize) -> String {
     let name = &function.name;
     let handler = handles(function, &["MPI_Errhandler"]).next();
-    let call = match handler {
-        // The tool interface has no error handlers (MPI 4.1, 15.3.10).
-        _ if name.starts_with("MPI_T_") => "ERR_UNSUPPORTED_OPERATION".to_owned(),
-        Some(handler) => format!("entry::unsupported_with({name:?}, {handler})"),
-        None => format!("entry::unsupported({name:?}, {})", blamed(function)),
+    let listener = match handler {
+        _ if name.starts_with("MPI_T_") => "Caller".to_owned(),
+        Some(handler) => format!("Handler({handler})"),
+        None => format!("Comm({})", blamed(function)),
     };
+    let call = format!("entry::unsupported({name:?}, {number}, entry::Listener::{listener})");
     each_name(
         function,
         &if function.result.is_some() { call + "; Default::default()" } else { call },

@@ -103,11 +103,16 @@ pub(crate) fn abort(_comm: CommHandle, code: i32) -> Result {
     exit(code)
 }
 
-/// Says why, and ends the job.
-pub(crate) fn fail(why: &str, status: i32) -> ! {
+/// Prints a line of Rondo's own.
+pub(crate) fn say(what: &str) {
     let rank = entry::has_started().then(|| format!("rank {}: ", process().job().rank()));
     // In one piece, so that the ranks' lines do not mix.
-    _ = io::stderr().write_all(format!("rondo: {}{why}\n", rank.unwrap_or_default()).as_bytes());
+    _ = io::stderr().write_all(format!("rondo: {}{what}\n", rank.unwrap_or_default()).as_bytes());
+}
+
+/// Says why, and ends the job.
+pub(crate) fn fail(why: &str, status: i32) -> ! {
+    say(why);
     exit(status)
 }
 

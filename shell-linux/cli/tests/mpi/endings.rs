@@ -19,6 +19,15 @@ fn an_unsupported_function_gives_its_name() {
 }
 
 #[test]
+fn an_unsupported_function_whose_error_is_returned_is_named_once() {
+    let said = fails(&mut job("errors", "goes_on_after_unsupported_calls", 3), 0);
+    for name in ["MPI_File_open", "MPI_T_init_thread"] {
+        assert_eq!(said.matches(&format!("{name}: Rondo does not support")).count(), 1, "{said}");
+    }
+    assert_eq!(said.lines().count(), 2, "{said}");
+}
+
+#[test]
 fn abort_gives_the_exit_status() {
     ends("environment", "aborts_with_42", 42, "rank 1");
 }

@@ -10,6 +10,7 @@ mod measuring;
 mod prefix;
 mod protocols;
 mod schedules;
+mod valgrind;
 
 use harness::cases;
 
@@ -20,6 +21,15 @@ cases!(environment:
     handles_and_statuses_survive_conversion on [1],
     threads_communicate_at_once on [1, 2],
 );
+cases!(memory:
+    a_child_has_its_own_copy_of_alloc_mem on [1, 2],
+    little_of_the_reserved_address_space_is_accessible on [4],
+    does_a_little_of_everything on [2],
+    a_large_maxloc_fits_under_a_limit_on_address_space on [4],
+    large_scratch_goes_back_to_the_system on [2],
+    a_long_chain_of_datatypes_is_freed on [1],
+);
+cases!(pages: may_be_larger_than_4_kib on [2]);
 cases!(errors:
     bad_arguments_have_their_classes on [1],
     random_handles_are_refused on [1],
@@ -76,6 +86,7 @@ cases!(sends:
     nobody_is_a_peer_of_every_call on [1],
     a_matched_message_is_hidden_from_others on [1, 3],
     exchanges_shift_round_a_ring on [1, 3],
+    an_exchange_whose_receive_fails_takes_back_its_send on [2],
     a_buffer_holds_what_the_standard_promises on [1, 3],
     a_waiting_message_blocks_no_space on [1, 3],
     a_communicators_buffer_grows_and_flushes on [1, 3],

@@ -16,7 +16,9 @@ fn constants() -> String {
     let mut text = String::from("\n/* Predefined handles */\n");
     for (c_type, constants) in HANDLES {
         for (name, value) in *constants {
-            text += &define(name, &format!("({c_type}){value:#010x}"));
+            // Tools that turn the header into bindings skip a constant that has a cast.
+            let cast = if *c_type == "int" { String::new() } else { format!("({c_type})") };
+            text += &define(name, &format!("{cast}{value:#010x}"));
         }
     }
     for (title, constants) in INTEGERS {

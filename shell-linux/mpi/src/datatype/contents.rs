@@ -18,9 +18,22 @@ pub(super) struct Contents {
     types: Vec<Held<Type>>,
 }
 
+impl Drop for Contents {
+    /// Types that were made one from another may form a chain of any length, so this is a loop.
+    fn drop(&mut self) {
+        while let Some(held) = self.types.pop() {
+            if let Some(mut ended) = held.into_last() {
+                self.types.append(&mut ended.contents.types);
+            }
+        }
+    }
+}
+
 impl Contents {
     pub(super) fn new(combiner: i32, wide: bool) -> Self {
-        Self { combiner, wide, ..Self::default() }
+        let mut contents = Self::default();
+        (contents.combiner, contents.wide) = (combiner, wide);
+        contents
     }
 
     pub(super) fn integers(mut self, values: &[i32]) -> Self {

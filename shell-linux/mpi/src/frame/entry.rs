@@ -1,16 +1,18 @@
 //! The way into a call and out of it. In a job with one thread and no profile, that is one test of
 //! the library's state and one store of the call's name.
 
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use rondo::raw::{Process, Runtime};
+use rondo::raw::{Notices, Process, Runtime};
 use rondo_abi::*;
 use rondo_core::seam::Probe;
 
 use super::{Error, Held, Object, Result, error};
 use crate::comm::Comm;
 use crate::datatype::Type;
+use crate::environment;
 use crate::errors::handlers::{raise, raise_with};
 use crate::op::Operation;
 
@@ -150,18 +152,28 @@ fn not_running() -> Error {
     error!(ERR_OTHER, "called {when}")
 }
 
-#[cold]
-#[inline(never)]
-pub(crate) fn unsupported(name: &'static str, comm: CommHandle) -> i32 {
-    raise(name, comm, not_supported())
+/// Who hears that a function is not supported.
+pub(crate) enum Listener {
+    Comm(CommHandle),
+    Handler(ErrhandlerHandle),
+    /// The tool interface has no error handlers (MPI 4.1, 15.3.10).
+    Caller,
 }
 
+/// A library that gets the error back often reports something else, so the node's first rank to
+/// come here also prints it. Each function has a `number` of its own.
 #[cold]
 #[inline(never)]
-pub(crate) fn unsupported_with(name: &'static str, handler: ErrhandlerHandle) -> i32 {
-    raise_with(name, handler, not_supported())
-}
-
-fn not_supported() -> Error {
-    error!(ERR_UNSUPPORTED_OPERATION, "Rondo does not support this function")
+pub(crate) fn unsupported(name: &'static str, number: usize, listener: Listener) -> i32 {
+    static OWN: LazyLock<Notices> = LazyLock::new(Notices::default);
+    const WHY: &str = "Rondo does not support this function";
+    let code = match listener {
+        Listener::Comm(comm) => raise(name, comm, error!(ERR_UNSUPPORTED_OPERATION, "{WHY}")),
+        Listener::Handler(it) => raise_with(name, it, error!(ERR_UNSUPPORTED_OPERATION, "{WHY}")),
+        Listener::Caller => ERR_UNSUPPORTED_OPERATION,
+    };
+    if OWN.is_new(number) && (!has_started() || process().notices.is_new(number)) {
+        environment::say(&format!("{name}: {WHY}, and has returned an error to its caller"));
+    }
+    code
 }

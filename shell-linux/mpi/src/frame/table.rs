@@ -186,14 +186,27 @@ impl<T: Object> Clone for Held<T> {
     }
 }
 
+impl<T: Object> Held<T> {
+    /// Gives up the reference, and hands over the object if that was its last.
+    pub(crate) fn into_last(self) -> Option<T> {
+        // SAFETY: the reference is not used again.
+        unsafe { std::mem::ManuallyDrop::new(self).give_up() }.map(|object| object.value)
+    }
+
+    /// # Safety
+    /// `self` is not used again, and not dropped.
+    unsafe fn give_up(&mut self) -> Option<Box<Named<T>>> {
+        // Each `Release` pairs with the last owner's `Acquire`.
+        let last = self.references.fetch_sub(1, AcqRel) == 1;
+        // SAFETY: the pointer is from `Named::leak`, and nothing refers to it any more.
+        last.then(|| unsafe { Box::from_raw(T::table().remove(self.handle)) })
+    }
+}
+
 impl<T: Object> Drop for Held<T> {
     fn drop(&mut self) {
-        // Each `Release` pairs with the last owner's `Acquire`.
-        if self.references.fetch_sub(1, AcqRel) == 1 {
-            let object = T::table().remove(self.handle);
-            // SAFETY: the pointer is from `Named::leak`, and nothing refers to it any more.
-            drop(unsafe { Box::from_raw(object) });
-        }
+        // SAFETY: this is the drop.
+        drop(unsafe { self.give_up() });
     }
 }
 

@@ -79,17 +79,30 @@ fn exchange(
     storage: impl Send + Sync + 'static,
     finish: Finish,
 ) -> Result {
-    let send = send::start(STANDARD, comm, to, outgoing)?;
-    let received = match finish {
-        Finish::Now(status) => receive::receive(comm, from, incoming, status),
-        Finish::Later(handle) => match receive::start(comm, from, incoming) {
-            Ok(receive) => {
-                handle.set(request::pair(receive, send, storage)?);
-                return Ok(());
+    if let (Some((rank, tag)), Some((source, source_tag))) = (to, from) {
+        let (to, from) = ((rank, tag, outgoing), (source, source_tag, incoming));
+        return match finish {
+            Finish::Now(status) => {
+                // SAFETY: the program's promise.
+                receive::report(unsafe { runtime().sendrecv(&comm.core, to, from) }?, status)
             }
-            Err(error) => Err(error),
-        },
-    };
-    runtime().wait(send)?;
-    received
+            Finish::Later(handle) => {
+                // SAFETY: as above.
+                let (send, receive) = unsafe { runtime().isendrecv(&comm.core, to, from) }?;
+                request::pair(request::plain(receive), send, storage).map(|pair| handle.set(pair))
+            }
+        };
+    }
+    // A peer is `MPI_PROC_NULL`, so one half does nothing, and cannot fail.
+    let send = send::start(STANDARD, comm, to, outgoing)?;
+    match finish {
+        Finish::Now(status) => {
+            runtime().wait(send)?;
+            receive::receive(comm, from, incoming, status)
+        }
+        Finish::Later(handle) => {
+            let receive = receive::start(comm, from, incoming)?;
+            request::pair(receive, send, storage).map(|pair| handle.set(pair))
+        }
+    }
 }

@@ -31,7 +31,11 @@ pub(super) fn receive(comm: &Comm, from: Origin, buffer: &Buffer, status: OutSta
         return Ok(());
     };
     // SAFETY: the program's promise.
-    let received = unsafe { runtime().recv(&comm.core, rank, tag, buffer) }?;
+    report(unsafe { runtime().recv(&comm.core, rank, tag, buffer) }?, status)
+}
+
+#[inline(always)]
+pub(super) fn report(received: rondo::Status, status: OutStatus) -> Result {
     status.set(translate(&received));
     received.check()?;
     Ok(())

@@ -148,3 +148,12 @@ BARE_CASE(opens_a_file) {
     MPI_Init(NULL, NULL);
     MPI_File_open(WORLD, "unused", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
 }
+
+CASE(goes_on_after_unsupported_calls) {
+    MPI_File file;
+    for (int i = 0, level; i < 3; i++) {
+        FAILS(MPI_File_open(WORLD, "unused", MPI_MODE_RDONLY, MPI_INFO_NULL, &file),
+              MPI_ERR_UNSUPPORTED_OPERATION);
+        CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &level) != MPI_SUCCESS);
+    }
+}

@@ -193,3 +193,24 @@ CASE(a_communicators_buffer_grows_and_flushes) {
     OK(MPI_Comm_detach_buffer(WORLD, &returned, &flag));
     CHECK(returned == MPI_BUFFER_AUTOMATIC);
 }
+
+/* The last free request goes to the send, which then waits for a receive that was refused. */
+BARE_CASE(an_exchange_whose_receive_fails_takes_back_its_send) {
+    static char out[1 << 20], in[1 << 20];
+    MPI_Request request;
+    setenv("RONDO_MAX_REQUESTS", "3", 1);
+    OK(MPI_Init(NULL, NULL));
+    OK(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN));
+    OK(MPI_Comm_rank(WORLD, &rank));
+    MPI_Request idle[2];
+    for (int i = 0; i < LENGTH(idle); i++) OK(MPI_Irecv(NULL, 0, MPI_CHAR, rank, 9, WORLD, &idle[i]));
+    FAILS(MPI_Sendrecv(out, sizeof out, MPI_CHAR, 1 - rank, 0, in, sizeof in, MPI_CHAR, 1 - rank, 0,
+                       WORLD, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
+    FAILS(MPI_Isendrecv(out, sizeof out, MPI_CHAR, 1 - rank, 0, in, sizeof in, MPI_CHAR, 1 - rank, 0,
+                        WORLD, &request), MPI_ERR_NO_MEM);
+    for (int i = 0; i < LENGTH(idle); i++) {
+        OK(MPI_Cancel(&idle[i]));
+        OK(MPI_Wait(&idle[i], MPI_STATUS_IGNORE));
+    }
+    OK(MPI_Finalize());
+}
