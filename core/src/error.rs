@@ -7,13 +7,29 @@ use crate::grid;
 use crate::group::GroupError;
 use crate::op::OpError;
 use crate::schedule;
-use crate::store::OutOfMemory;
+use crate::store::{OR_THE_LIMIT, OutOfMemory};
+
+/// Makes a type an error whose `Debug` form is its sentence too, because that is the form in which
+/// Rust prints what `main` returns.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! impl_error {
+    ($type:ty) => {
+        impl ::core::error::Error for $type {}
+
+        impl ::core::fmt::Debug for $type {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                ::core::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
 
 /// Why a call failed.
 ///
 /// After [`Error::NoEnvelopes`], [`Error::BadPacket`] or [`Error::Mismatch`], and after a pool runs
 /// out in the middle of a collective, the rank cannot go on: every later wait gives the same error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// A peer is not in the communicator.
@@ -90,6 +106,8 @@ pub enum Error {
     Grid(grid::Error),
     /// A group or communicator cannot be made.
     Group(GroupError),
+    /// A request of a [`Scope`](crate::Scope) was to be detached.
+    Borrowed,
 }
 
 impl Error {
@@ -145,14 +163,17 @@ impl fmt::Display for Error {
                 f.write_str("the request or message has already been completed, or never existed")
             }
             Self::NoRequests(limit) => {
-                write!(f, "all {limit} requests are in use: complete some, or raise max_requests")
+                write!(
+                    f,
+                    "all {limit} requests are in use: complete some, or raise max_requests{OR_THE_LIMIT}"
+                )
             }
             Self::NoEnvelopes(limit) => write!(
                 f,
-                "{limit} messages are waiting for their receives: receive them sooner, or raise max_envelopes"
+                "{limit} messages are waiting for their receives: receive them sooner, or raise max_envelopes{OR_THE_LIMIT}"
             ),
             Self::NoScratch(bytes) => {
-                write!(f, "no room for {bytes} temporary bytes: raise scratch_memory")
+                write!(f, "no room for {bytes} temporary bytes: raise scratch_memory{OR_THE_LIMIT}")
             }
             Self::NoMemory(error) => error.fmt(f),
             Self::NoStorage { needed } => {
@@ -171,8 +192,9 @@ impl fmt::Display for Error {
             Self::Op(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
+            Self::Borrowed => f.write_str("the request belongs to a scope, and cannot be detached"),
         }
     }
 }
 
-impl core::error::Error for Error {}
+crate::impl_error!(Error);

@@ -6,7 +6,7 @@ use core::fmt;
 const MAX_DEPTH: u32 = 16;
 
 /// Text that is not PMI-1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PmiError {
     /// A line does not begin with `cmd=`.
@@ -24,7 +24,7 @@ impl fmt::Display for PmiError {
     }
 }
 
-impl core::error::Error for PmiError {}
+crate::impl_error!(PmiError);
 
 /// One line: `cmd=NAME`, then `key=value` pairs in any order.
 #[derive(Clone, Copy, Debug)]

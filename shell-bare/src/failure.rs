@@ -9,7 +9,7 @@ use rondo_core::{Error, grid};
 pub type Result<T = ()> = core::result::Result<T, Failure>;
 
 /// Any error of this shell, of the core, or of the program. `?` converts them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Failure {
     /// A call on a communicator failed.
@@ -78,4 +78,4 @@ impl fmt::Display for Failure {
     }
 }
 
-impl core::error::Error for Failure {}
+rondo_core::impl_error!(Failure);

@@ -106,7 +106,7 @@ fn needs_linux(row: &Setting) -> bool {
     };
     match row.name() {
         "check_collectives" => false,
-        "spin_time" | "sleep_after" | "node_buffer_memory" => true,
+        "spin_time" | "sleep_after" | "node_buffer_memory" | "retained_memory" => true,
         _ => Settings::TABLE.iter().any(of_linux),
     }
 }

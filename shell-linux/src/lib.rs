@@ -85,7 +85,7 @@ pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Linux>;
 pub mod raw {
     pub use rondo_core::runtime::*;
 
-    pub use crate::node::SpareLine;
+    pub use crate::node::{Notices, SpareLine};
     pub use crate::node_buffer::NodeBytes;
     pub use crate::start::{Process, Runtime};
 }

@@ -8,11 +8,10 @@ use std::time::Instant;
 use rondo_core::seam::{Fetch, Key};
 use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
-use rondo_core::store::{Heap, Region};
 
 use crate::crowd::{Crowd, Home};
 use crate::job::Job;
-use crate::memory::{self, PAGE};
+use crate::memory::{self, page};
 use crate::node_buffer;
 use crate::start::StartError;
 use crate::wait::{self, Futex};
@@ -22,6 +21,19 @@ use crate::wait::{self, Futex};
 struct Front {
     sleepers: AtomicU32,
     spare: [SpareLine; 9],
+    notices: Notices,
+}
+
+/// Which of some numbered notices have been printed, so that each is printed once.
+#[derive(Default)]
+pub struct Notices([AtomicU64; 16]);
+
+impl Notices {
+    /// Whether this is the first time that `notice`, which is below 1,024, is asked about.
+    pub fn is_new(&self, notice: usize) -> bool {
+        let bit = 1 << (notice % 64);
+        self.0[notice / 64].fetch_or(bit, Ordering::Relaxed) & bit == 0
+    }
 }
 
 /// A cache line that all the node's ranks share and Rondo does not use, for timing the hardware.
@@ -48,13 +60,16 @@ pub struct Node {
     crowd: Crowd,
     /// The node buffers of all ranks.
     buffers: NonNull<[u8]>,
+    /// The size of each rank's part of them, and how much of each part has been made readable here.
+    part: usize,
+    opened: Vec<usize>,
     identities: &'static [Identity],
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
     epoch: Instant,
 }
 
-/// Maps the node's region: its front page, the identities, the rings, and the node buffers.
+/// Maps the node's region: its front, the identities, the rings, and the node buffers.
 pub(crate) fn attach(
     job: &Job,
     settings: &Settings,
@@ -62,25 +77,29 @@ pub(crate) fn attach(
     ranks: u32,
 ) -> Result<(SharedMemory<Node>, Futex), StartError> {
     let layout = Layout::new(ranks, &settings.protocol).ok_or(StartError::TooManyRanks(ranks))?;
-    let rings_at = (PAGE + ranks as usize * size_of::<Identity>()).next_multiple_of(PAGE);
-    let buffers_at = (rings_at + layout.bytes()).next_multiple_of(PAGE);
-    let each = memory::node_buffer_bytes(&settings.memory, ranks);
-    let shared = job.share(buffers_at + ranks as usize * each)?;
+    let identities_at = size_of::<Front>();
+    let rings_at =
+        (identities_at + ranks as usize * size_of::<Identity>()).next_multiple_of(page());
+    let buffers_at = (rings_at + layout.bytes()).next_multiple_of(page());
+    let part = memory::node_buffer_bytes(&settings.memory, ranks);
+    let (shared, file) = job.share(buffers_at, ranks as usize * part)?;
     // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only
     // atomics, and no other rank writes this one's node buffers.
-    let (front, identities, rings, buffers, own_buffers) = unsafe {
+    let (front, identities, rings, buffers) = unsafe {
+        let own_at = buffers_at + rank as usize * part;
+        let own = NonNull::slice_from_raw_parts(shared.add(own_at), part);
+        node_buffer::adopt(own, (file, own_at), &settings.memory);
         (
             shared.cast::<Front>().as_ref(),
-            NonNull::slice_from_raw_parts(shared.add(PAGE).cast::<Identity>(), ranks as usize)
-                .as_ref(),
+            NonNull::slice_from_raw_parts(
+                shared.add(identities_at).cast::<Identity>(),
+                ranks as usize,
+            )
+            .as_ref(),
             shared.add(rings_at),
-            NonNull::slice_from_raw_parts(shared.add(buffers_at), ranks as usize * each),
-            Region::from_raw(shared.add(buffers_at + rank as usize * each), each),
+            NonNull::slice_from_raw_parts(shared.add(buffers_at), ranks as usize * part),
         )
     };
-    if let Ok(heap) = Heap::new(own_buffers) {
-        node_buffer::HEAP.get_or_init(|| heap);
-    }
     identities[rank as usize].publish();
     if settings.protocol.single_copy_min.is_some() {
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
@@ -92,6 +111,8 @@ pub(crate) fn attach(
         front,
         crowd,
         buffers,
+        part,
+        opened: vec![0; ranks as usize],
         identities,
         readable: vec![None; ranks as usize],
         epoch: Instant::now(),
@@ -114,10 +135,30 @@ impl Node {
         &self.front.spare
     }
 
+    pub(crate) fn notices(&self) -> &'static Notices {
+        &self.front.notices
+    }
+
     /// Where a buffer lies among the node buffers, if it does.
     fn offset_of(&self, start: *const u8, len: usize) -> Option<usize> {
         let offset = start.addr().wrapping_sub(self.buffers.addr().get());
         (len <= self.buffers.len().checked_sub(offset)?).then_some(offset)
+    }
+
+    /// The address of `len` bytes at `offset` among the node buffers, if they are `peer`'s.
+    fn open(&mut self, peer: u32, offset: usize, len: usize) -> Option<*const u8> {
+        let part_at = peer as usize * self.part;
+        let end = offset.checked_sub(part_at)?.checked_add(len).filter(|end| *end <= self.part)?;
+        let opened = &mut self.opened[peer as usize];
+        // SAFETY: the bytes lie in a peer's part, which this rank only ever reads.
+        unsafe {
+            if end > *opened {
+                let wider = end.next_power_of_two().min(self.part);
+                memory::protect(self.buffers.cast().add(part_at), wider, libc::PROT_READ)
+                    .then(|| *opened = wider)?;
+            }
+            Some(self.buffers.cast::<u8>().add(offset).as_ptr())
+        }
     }
 }
 
@@ -181,7 +222,7 @@ unsafe impl Host for Node {
     }
 
     fn populate(&self, start: NonNull<u8>, len: usize) {
-        let skew = start.addr().get() % PAGE;
+        let skew = start.addr().get() % page();
         // SAFETY: the pages lie in the node's region, and the advice changes none of their bytes.
         // If the kernel refuses it, they are mapped one by one as they are touched.
         unsafe {
@@ -200,8 +241,7 @@ unsafe impl Host for Node {
 
     unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {
         if key[1] == IN_NODE_BUFFER {
-            let start = self.buffers.cast::<u8>().as_ptr().wrapping_add(key[0] as usize);
-            return self.offset_of(start, len).map_or(Fetch::Failed, |_| Fetch::Mapped(start));
+            return self.open(peer, key[0] as usize, len).map_or(Fetch::Failed, Fetch::Mapped);
         }
         let Some(into) = into else { return Fetch::Failed };
         let (identity, readable) =

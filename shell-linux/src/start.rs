@@ -10,7 +10,7 @@ use rondo_core::shm::{Layout, SharedMemory};
 
 use crate::job::{Job, JobError, Watch};
 use crate::network::{self, Membership, Network, NetworkError};
-use crate::node::{self, Node};
+use crate::node::{self, Node, Notices};
 use crate::profile::Recorder;
 use crate::wait::Futex;
 use crate::{Error, memory};
@@ -33,7 +33,6 @@ impl Shell for Linux {
 pub type Runtime = rondo_core::runtime::Runtime<Linux>;
 
 /// Why a rank could not start.
-#[derive(Debug)]
 #[non_exhaustive]
 pub enum StartError {
     /// This process has started before.
@@ -91,12 +90,14 @@ impl fmt::Display for StartError {
     }
 }
 
-impl std::error::Error for StartError {}
+rondo_core::impl_error!(StartError);
 
 /// This process's membership of its job, and its runtime. It lasts as long as the process.
 pub struct Process {
     /// The runtime.
     pub runtime: Runtime,
+    /// The notices that any rank of this node has printed.
+    pub notices: &'static Notices,
     job: &'static Job,
     network: Option<Membership>,
 }
@@ -114,6 +115,7 @@ impl Process {
         (seat.nodes, seat.crowded) = (job.nodes(), job.crowded());
         let (local_rank, local_ranks) = job.place_on_node();
         let (near, waiter) = node::attach(job, &settings, local_rank, local_ranks)?;
+        let notices = near.host().notices();
         let (transport, network) = network::attach(job, near, waiter.alarm())?;
         let bytes = |pools: &_| Runtime::storage_bytes(pools, seat.size);
         let storage =
@@ -123,7 +125,7 @@ impl Process {
         if threads {
             runtime.allow_threads();
         }
-        let process: &'static Self = Box::leak(Box::new(Self { runtime, job, network }));
+        let process: &'static Self = Box::leak(Box::new(Self { runtime, notices, job, network }));
         if let Some(watch) = Watch::new(process, threads) {
             process.runtime.waiter().report_to(watch);
         }

@@ -126,7 +126,7 @@ impl Test {
     /// In the test itself, runs the job. In a rank of this job, runs `rank` and exits. In a rank
     /// of a later job, does nothing.
     #[track_caller]
-    fn launch(&self, rank: impl FnOnce()) -> Option<Outcome> {
+    pub(crate) fn launch(&self, rank: impl FnOnce()) -> Option<Outcome> {
         let job = JOBS.replace(JOBS.get() + 1).to_string();
         if let Ok(own) = env::var(JOB_VARIABLE) {
             if own == job {

@@ -10,7 +10,7 @@ use rondo_core::settings::Protocol;
 use rondo_core::shm::Bell;
 
 use crate::crowd::{Crowd, Home};
-use crate::job::Watch;
+use crate::job::{TICK, Watch};
 
 /// The clock is read once in this many polls.
 const POLLS_PER_LOOK: u32 = 256;
@@ -80,6 +80,7 @@ pub struct Futex {
     yields: Yields,
     epoch: Instant,
     watch: OnceLock<Watch>,
+    sleeps_lightly: AtomicBool,
 }
 
 impl Futex {
@@ -100,6 +101,7 @@ impl Futex {
             yields: Yields::default(),
             epoch: Instant::now(),
             watch: OnceLock::new(),
+            sleeps_lightly: AtomicBool::new(false),
         }
     }
 
@@ -116,6 +118,15 @@ impl Futex {
     /// From now on, an idle rank answers the launcher's questions about hangs.
     pub(crate) fn report_to(&self, watch: Watch) {
         let _ = self.watch.set(watch);
+    }
+
+    /// Runs a wait that also looks at the clock. No sleep in it lasts longer than half a [`TICK`],
+    /// and the launcher does not take it for part of a deadlock.
+    pub(crate) fn sleeping_lightly<R>(&self, wait: impl FnOnce() -> R) -> R {
+        self.sleeps_lightly.store(true, Ordering::Relaxed);
+        let result = wait();
+        self.sleeps_lightly.store(false, Ordering::Relaxed);
+        result
     }
 
     /// A rank's threads may share one core, so once a second has called, no wait spins.
@@ -181,6 +192,10 @@ impl Waiter for Futex {
         self.home.iter().for_each(Home::note_sleep);
         let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
         match self.watch.get() {
+            watch if self.sleeps_lightly.load(Ordering::Relaxed) => {
+                wait(Some(TICK / 2));
+                watch.into_iter().for_each(Watch::dozed);
+            }
             Some(watch) => watch.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),
             None => drop(wait(None)),
         }

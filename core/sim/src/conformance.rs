@@ -32,7 +32,7 @@ pub enum Rule {
 }
 
 /// A broken promise.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Violation {
     /// Which one.
@@ -47,7 +47,7 @@ impl fmt::Display for Violation {
     }
 }
 
-impl std::error::Error for Violation {}
+rondo_core::impl_error!(Violation);
 
 type Outcome<T = ()> = Result<T, Violation>;
 

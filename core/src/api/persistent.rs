@@ -57,8 +57,14 @@ pub struct Persistent<'env, T, S: Shell> {
     lifetime: PhantomData<&'env mut [T]>,
 }
 
+fn as_bytes<T>(buffer: NonNull<[T]>) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(buffer.cast(), buffer.len() * size_of::<T>())
+}
+
 impl<S: Shell> Comm<'_, S> {
-    /// Sets up a collective on two buffers. `define` is given them back, and names it.
+    /// Sets up a collective on two buffers. `define` is given them back, and names it. A closure
+    /// that is its operation must not capture those two references: [`Persistent::buffers`] changes
+    /// what they refer to.
     ///
     /// ```
     /// use rondo_core::{Collectives, Sum};
@@ -90,8 +96,10 @@ impl<S: Shell> Comm<'_, S> {
         let recorder =
             Recorder { comm: &self.inner, heap: self.runtime.heap(), lifetimes: PhantomData };
         // SAFETY: both are borrowed for `'env`, and `define` cannot keep the references.
-        let Recorded { name, operation, .. } =
+        let Recorded { name, mut operation, .. } =
             unsafe { define(recorder, input.as_ref(), output.as_mut()) }?;
+        // `buffers` ends the references that `define` had, and so all that was derived from them.
+        operation.rederive(self.runtime.heap(), [input, output].map(as_bytes))?;
         let inner = runtime::Persistent::new(&self.inner, operation)?;
         Ok(Persistent { runtime: self.runtime, name, inner, input, output, lifetime: PhantomData })
     }
@@ -100,7 +108,8 @@ impl<S: Shell> Comm<'_, S> {
 impl<T, S: Shell> Persistent<'_, T, S> {
     /// The input and the output.
     pub fn buffers(&mut self) -> (&mut [T], &mut [T]) {
-        // SAFETY: a run borrows all of `self`, so none is under way.
+        // SAFETY: a run borrows all of `self` until its request, which nothing can detach, has
+        // completed or the engine has stopped with no transfer under way.
         unsafe { (self.input.as_mut(), self.output.as_mut()) }
     }
 

@@ -48,6 +48,9 @@ impl<S: Shell> Ledger<'_, S> {
             }
         };
         let id = start()?;
+        if id != RequestId::COMPLETE {
+            self.runtime.mark_borrowed(id)?;
+        }
         if let Entry::Vacant(next) = core::mem::replace(&mut entries[index], Entry::Outstanding(id))
         {
             self.vacant.set(next);

@@ -6,7 +6,7 @@ use super::MAX_DEPTH;
 use crate::store::OutOfMemory;
 
 /// A constructor's arguments describe no type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TypeError {
     /// The heap is full.
@@ -81,4 +81,4 @@ impl fmt::Display for TypeError {
     }
 }
 
-impl core::error::Error for TypeError {}
+crate::impl_error!(TypeError);

@@ -88,29 +88,23 @@ impl<S: Shell> Engine<S> {
                 self.receive_step(at, run.address(*from)?, run.resolve(into), None)?
             }
             Step::RecvReduce { from, with, into, order } => {
-                let (with, mut into) = (run.resolve(with), run.resolve(into));
-                into.len = into.len.min(with.len);
+                let mut into = run.resolve(into);
+                into.len = into.len.min(run.resolve(with).len);
                 let element = run.course.call.element;
-                let mut operand = Operand { with: with.base, order: *order, stage: None };
+                let mut operand = Operand { with: *with, order: *order, stage: None };
                 if !element.is_power_of_two() || element > MIN_FRAGMENT as u64 {
-                    operand.stage = Some(
-                        self.arena.allocate(into.len as usize).ok_or(Error::NoScratch(into.len))?,
-                    );
+                    let room = element.min(into.len);
+                    operand.stage =
+                        Some(self.arena.allocate(room as usize).ok_or(Error::NoScratch(room))?);
                 }
                 self.receive_step(at, run.address(*from)?, into, Some(operand))?;
             }
             Step::Reduce { left, right, into } => {
-                let (left, right, into) =
+                let (left, right, mut into) =
                     (run.resolve(left), run.resolve(right), run.resolve(into));
-                // SAFETY: the buffers of a reduction are packed, and all three have this length.
-                unsafe {
-                    self.reduce(
-                        run,
-                        [left.base, right.base],
-                        into.base,
-                        into.len.min(left.len).min(right.len),
-                    )
-                };
+                into.len = into.len.min(left.len).min(right.len);
+                // SAFETY: the caller lends the buffers, and the operands are as long as the result.
+                unsafe { self.reduce(run, [&left, &right], &into) };
             }
             Step::Copy { from, into } => {
                 let (from, into) = (run.resolve(from), run.resolve(into));
@@ -172,20 +166,18 @@ impl<S: Shell> Engine<S> {
         Ok(true)
     }
 
+    /// The operands are at least as long as `out`.
     #[inline(always)]
-    unsafe fn reduce(&self, run: &Run, operands: [*const u8; 2], out: *mut u8, len: u64) {
-        if let Some(reduction) = &run.operation.reduction {
-            // SAFETY: the caller gives `len` packed bytes of each, and the run has the scratch.
-            unsafe {
-                self.mover.reduce::<true>(
-                    reduction,
-                    operands,
-                    out,
-                    len as usize,
-                    run.reduction_scratch,
-                )
-            };
-        }
+    unsafe fn reduce(&self, run: &Run, operands: [&Buffer; 2], out: &Buffer) {
+        let Some(reduction) = &run.operation.reduction else { return };
+        let (len, scratch) = (out.len as usize, run.reduction_scratch);
+        // SAFETY: the caller lends the buffers, which have gaps only if the run has pieces.
+        self.mover.reducing::<true>(&self.loans, || unsafe {
+            match &run.pieces {
+                None => reduction.apply(operands[0].base, operands[1].base, out.base, len, scratch),
+                Some(pieces) => reduction.apply_in_pieces(operands, out, pieces, scratch),
+            }
+        });
     }
 
     /// Takes the next `len` bytes of a receive-and-reduce, all of which its buffer has room for.
@@ -198,31 +190,54 @@ impl<S: Shell> Engine<S> {
         len: usize,
     ) {
         let Owner::Run(run) = request.owner else { return };
-        let (mut from, mut offset, mut len) = (from, request.moved, len as u64);
-        // SAFETY: a run outlives its steps. The stage and the other operand are as long as the
-        // buffer, and the caller gives `len` readable bytes.
+        // SAFETY: a run outlives its steps, and the caller gives `len` readable bytes.
         unsafe {
-            if let Some(stage) = operand.stage {
-                self.mover.copy::<true>(
-                    stage.as_ptr().wrapping_add(offset as usize),
-                    from,
-                    len as usize,
-                );
-                if len == 0 || offset + len < request.size.min(request.buffer.len) {
-                    return;
-                }
-                (from, len, offset) = (stage.as_ptr(), offset + len, 0);
+            let (run, arrived) = (run.as_ref(), Buffer::contiguous(from, len as u64));
+            match operand.stage {
+                None => self.reduce_elements(run, (request, operand), &arrived, request.moved),
+                Some(stage) => self.reduce_cut(run, (request, operand), &arrived, stage),
             }
-            let with = operand.with.wrapping_add(offset as usize);
-            let operands =
-                if operand.order == Order::ReceivedLeft { [from, with] } else { [with, from] };
-            self.reduce(
-                run.as_ref(),
-                operands,
-                request.buffer.base.wrapping_add(offset as usize),
-                len,
-            );
         }
+    }
+
+    /// As [`Self::reduce_arrival`], where `arrived` may begin and end inside an element.
+    #[inline(never)]
+    unsafe fn reduce_cut(
+        &self,
+        run: &Run,
+        receive: (&Request, &Operand),
+        arrived: &Buffer,
+        stage: NonNull<u8>,
+    ) {
+        let (element, offset) = (run.course.call.element, receive.0.moved);
+        let (stage, held) = (Buffer::contiguous(stage.as_ptr(), element), offset % element);
+        let head = arrived.slice(0, (element - held) % element);
+        let whole = arrived.slice(head.len, (arrived.len - head.len) / element * element);
+        // SAFETY: the stage has room for an element, or for the receive's whole buffer.
+        unsafe {
+            self.mover.transfer(&stage.slice(held, element), &head);
+            if held + head.len == element {
+                self.reduce_elements(run, receive, &stage, offset - held);
+            }
+            self.reduce_elements(run, receive, &whole, offset + head.len);
+            self.mover.transfer(&stage, &arrived.slice(head.len + whole.len, element));
+        }
+    }
+
+    /// Reduces the whole elements that have `arrived`, which belong at `offset` in the receive.
+    #[inline(always)]
+    unsafe fn reduce_elements(
+        &self,
+        run: &Run,
+        (request, operand): (&Request, &Operand),
+        arrived: &Buffer,
+        offset: u64,
+    ) {
+        let with = &run.resolve(&operand.with.part(offset, arrived.len));
+        let left = operand.order == Order::ReceivedLeft;
+        let operands = if left { [arrived, with] } else { [with, arrived] };
+        // SAFETY: the other operand is at least as long as the receive's buffer.
+        unsafe { self.reduce(run, operands, &request.buffer.slice(offset, arrived.len)) };
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use core::ptr::NonNull;
 use super::packet::{Envelope, Offer};
 use super::request::Request;
 use crate::communicator::Context;
-use crate::store::{Link, Linked, List, Region, Slab, Slot, bytes_for};
+use crate::store::{Backing, Link, Linked, List, Region, Slab, Slot, bytes_for};
 
 /// Stands for any peer or any tag.
 pub(crate) const ANY: u32 = u32::MAX;
@@ -108,6 +108,7 @@ struct Table<T> {
     chains: NonNull<List<T>>,
     mask: usize,
     len: usize,
+    backing: Backing,
 }
 
 impl<T: Keyed> Table<T> {
@@ -117,10 +118,11 @@ impl<T: Keyed> Table<T> {
     }
 
     fn new(region: &mut Region, slab: &Slab<T>) -> Option<Self> {
-        let chains = region.take_array(Self::room(slab.capacity()))?;
+        let (chains, backing) =
+            (region.reserve_array(Self::room(slab.capacity()))?, region.backing());
         // SAFETY: there is room for at least one chain.
-        unsafe { chains.write(List::EMPTY) };
-        Some(Self { chains, mask: 0, len: 0 })
+        unsafe { backing.commit(chains, 1).then(|| chains.write(List::EMPTY)) }?;
+        Some(Self { chains, mask: 0, len: 0, backing })
     }
 
     #[inline(always)]
@@ -154,13 +156,18 @@ impl<T: Keyed> Table<T> {
         self.chain(pattern).find(slab, |entry| entry.pattern() == pattern && wanted(entry))
     }
 
-    /// Deals each chain, in order, between itself and its new twin.
+    /// Deals each chain, in order, between itself and its new twin. Without memory for the twins,
+    /// the chains just get longer.
     #[cold]
     fn grow(&mut self, slab: &mut Slab<T>) {
         let count = self.mask + 1;
+        // SAFETY: the slab holds more than `count` entries, so there is room for twice that.
+        if !unsafe { self.backing.commit(self.chains.add(count), count) } {
+            return;
+        }
         self.mask += count;
         for index in 0..count {
-            // SAFETY: the slab holds more than `count` entries, so there is room for twice that.
+            // SAFETY: as above.
             let mut old = unsafe {
                 self.chains.add(index + count).write(List::EMPTY);
                 self.chains.add(index).replace(List::EMPTY)

@@ -6,6 +6,7 @@
 
 mod check;
 mod execute;
+mod loans;
 mod matching;
 mod mover;
 mod operation;
@@ -17,6 +18,7 @@ mod receive;
 mod recording;
 mod replay;
 mod request;
+mod roll_call;
 mod route;
 mod run;
 mod send;
@@ -34,10 +36,12 @@ pub use request::{MessageId, RequestId, Status};
 pub use route::Route;
 pub(crate) use send::Address;
 
+use self::loans::Loans;
 use self::matching::{Posted, Unexpected};
 use self::peer::Peer;
 use self::recording::Recordings;
 use self::request::Request;
+use self::roll_call::RollCall;
 use self::run::Handover;
 use crate::Error;
 use crate::seam::{Arrival, Shell, Transport};
@@ -45,7 +49,7 @@ use crate::settings::{Collectives, Memory, Settings};
 use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
 
 pub(crate) struct Engine<S: Shell> {
-    pub(crate) transport: S::Transport,
+    transport: S::Transport,
     mover: Mover<S::Probe>,
     peers: Lent<Peer>,
     requests: Slab<Request>,
@@ -58,8 +62,7 @@ pub(crate) struct Engine<S: Shell> {
     backlog: Option<u32>,
     /// Collectives that can start a round.
     ready: List<Request>,
-    /// How many direct transfers are under way.
-    fetching: u32,
+    loans: Loans,
     /// A packet that has been received and is about to be handled, within one call.
     early: Option<Arrival>,
     /// Where a replay has stopped, until a run takes over within the same call.
@@ -75,6 +78,8 @@ pub(crate) struct Engine<S: Shell> {
     mapped_far_min: u64,
     collectives: Collectives,
     crowded: bool,
+    rank: u32,
+    roll_call: RollCall,
 }
 
 impl<S: Shell> Engine<S> {
@@ -98,7 +103,7 @@ impl<S: Shell> Engine<S> {
         mover: Mover<S::Probe>,
         region: &mut Region,
         settings: &Settings,
-        (ranks, crowded): (u32, bool),
+        (rank, ranks, crowded): (u32, u32, bool),
     ) -> Option<Self> {
         let memory = &settings.memory;
         let credit_share = memory.eager_share(ranks);
@@ -116,7 +121,7 @@ impl<S: Shell> Engine<S> {
             requests,
             backlog: None,
             ready: List::EMPTY,
-            fetching: 0,
+            loans: Loans::default(),
             early: None,
             handover: Handover::default(),
             sleeps: 1,
@@ -127,6 +132,18 @@ impl<S: Shell> Engine<S> {
             mapped_far_min: settings.protocol.mapped_far_min,
             collectives: settings.collectives.clone(),
             crowded,
+            rank,
+            roll_call: RollCall::default(),
         })
+    }
+
+    /// Runs `work` on the transport, which meanwhile refuses to move packets.
+    pub(crate) fn lend_transport<R>(&mut self, work: impl FnOnce(&mut S::Transport) -> R) -> R {
+        // SAFETY: this is the engine.
+        unsafe { self.transport.set_lent(true) };
+        let result = self.loans.protect(|| work(&mut self.transport));
+        // SAFETY: as above.
+        unsafe { self.transport.set_lent(false) };
+        result
     }
 }

@@ -4,9 +4,9 @@
 
 use core::mem::MaybeUninit;
 
+use super::loans::Loans;
 use crate::buffer::Buffer;
 use crate::copy::Copier;
-use crate::op::Reduction;
 use crate::seam::{Header, Phase, Probe, Transport};
 use crate::settings::Protocol;
 
@@ -248,22 +248,13 @@ impl<P: Probe> Mover<P> {
         }
     }
 
-    /// # Safety
-    /// As for [`Reduction::apply`].
+    /// Runs a reduction, which may be the program's own code.
     #[inline(always)]
-    pub(super) unsafe fn reduce<const PROBED: bool>(
-        &self,
-        reduction: &Reduction,
-        [left, right]: [*const u8; 2],
-        out: *mut u8,
-        len: usize,
-        scratch: *mut u8,
-    ) {
-        // SAFETY: the caller's contract.
+    pub(super) fn reducing<const PROBED: bool>(&self, loans: &Loans, work: impl FnOnce()) {
         self.during::<PROBED, _>(
             Phase::Reduce,
             #[inline(always)]
-            || unsafe { reduction.apply(left, right, out, len, scratch) },
+            || loans.protect(work),
         );
     }
 }

@@ -1,5 +1,7 @@
 //! The arguments of a collective call.
 
+use core::ptr::NonNull;
+
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
@@ -109,6 +111,24 @@ impl Operation {
         let output = Blocks { buffers: None, sizes: Some(shares) };
         self.tables = Some(heap.share(Tables { output, ..Tables::default() })?);
         Ok(())
+    }
+
+    /// Derives the pointer of every buffer that lies in one of `wholes` from that one anew.
+    pub(crate) fn rederive(&mut self, heap: Heap, wholes: [NonNull<[u8]>; 2]) -> Result<(), Error> {
+        let anew = |buffer: &Buffer| {
+            let at = buffer.base.addr();
+            let whole = wholes.iter().find(|it| at.wrapping_sub(it.addr().get()) < it.len());
+            let base = whole.map_or(buffer.base, |it| it.cast::<u8>().as_ptr().with_addr(at));
+            Buffer { base, ..buffer.clone() }
+        };
+        (self.input, self.output) = (anew(&self.input), anew(&self.output));
+        let has_blocks =
+            |it: &Shared<Tables>| it.input.buffers.is_some() | it.output.buffers.is_some();
+        let Some(tables) = self.tables.clone().filter(has_blocks) else { return Ok(()) };
+        let [input, output] = [&tables.input, &tables.output].map(|side| {
+            side.buffers.as_ref().map(|all| heap.array(all.iter().map(anew))).transpose()
+        });
+        self.set_blocks(heap, input?, output?, tables.edges.as_deref().unwrap_or_default())
     }
 
     pub(crate) fn check(&self, comm: &Communicator) -> Result<(), Error> {

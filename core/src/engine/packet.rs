@@ -49,6 +49,10 @@ pub(crate) enum Packet {
     Retracted { sender: u32 },
     /// Returns eager credit.
     Credit(u64),
+    /// The token of a roll call, with the traffic of the ranks that it has passed.
+    Roll { caller: u32, total: u64 },
+    /// A roll call has found that nothing moves any more.
+    Stuck,
 }
 
 mod kind {
@@ -62,6 +66,8 @@ mod kind {
     pub(super) const RETRACT: u64 = 8;
     pub(super) const RETRACTED: u64 = 9;
     pub(super) const CREDIT: u64 = 10;
+    pub(super) const ROLL: u64 = 11;
+    pub(super) const STUCK: u64 = 12;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -98,6 +104,8 @@ impl Packet {
             }
             Self::Retracted { sender } => (plain(kind::RETRACTED, 0, sender), none),
             Self::Credit(bytes) => (plain(kind::CREDIT, bytes, 0), none),
+            Self::Roll { caller, total } => (plain(kind::ROLL, total, caller), none),
+            Self::Stuck => (plain(kind::STUCK, 0, 0), none),
         }
     }
 
@@ -133,6 +141,8 @@ impl Packet {
             (kind::RETRACT, 8) => Self::Retract { envelope, sender: word(0) as u32 },
             (kind::RETRACTED, 0) => Self::Retracted { sender: narrow },
             (kind::CREDIT, 0) => Self::Credit(wide),
+            (kind::ROLL, 0) => Self::Roll { caller: narrow, total: wide },
+            (kind::STUCK, 0) => Self::Stuck,
             _ => return None,
         })
     }
@@ -170,6 +180,8 @@ mod tests {
             Packet::Retract { envelope, sender },
             Packet::Retracted { sender },
             Packet::Credit(size),
+            Packet::Roll { caller: sender, total: size },
+            Packet::Stuck,
         ] {
             let (header, (words, count)) = packet.emit();
             let arrival =

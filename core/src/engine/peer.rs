@@ -24,7 +24,7 @@ pub(super) struct Peer {
     pub short: u64,
     /// How much more may be sent eagerly to this peer, and how much is to be returned to it.
     pub credit: u64,
-    owed: u64,
+    pub owed: u64,
     pub inflow: Inflow,
     /// Sends whose envelope or eager bytes have not left, in the order that they were started.
     pub sends: List<Request>,
@@ -34,6 +34,8 @@ pub(super) struct Peer {
     pub replies: List<Request>,
     /// Offers that were taken back, until their sender has been told.
     pub retracted: List<Message>,
+    /// Whether a roll call's packet waits to be passed on to it.
+    pub awaits_roll: bool,
     /// Whether the peer is in the engine's backlog, and who follows it there.
     backlogged: bool,
     next: Option<u32>,
@@ -52,6 +54,7 @@ impl Peer {
             streams: List::EMPTY,
             replies: List::EMPTY,
             retracted: List::EMPTY,
+            awaits_roll: false,
             backlogged: false,
             next: None,
         }
@@ -115,6 +118,7 @@ impl<S: Shell> Engine<S> {
             && peer.streams.is_empty()
             && peer.replies.is_empty()
             && peer.retracted.is_empty()
+            && !peer.awaits_roll
             && peer.owed <= self.repay_above;
         if !finished && !peer.backlogged {
             peer.backlogged = true;
@@ -143,9 +147,11 @@ impl<S: Shell> Engine<S> {
         } else if state.owed > self.repay_above {
             let sent = self.put(peer, Packet::Credit(state.owed));
             if sent {
-                self.peers[peer].owed = 0;
+                self.roll_call.traffic += core::mem::take(&mut self.peers[peer].owed);
             }
             sent
+        } else if state.awaits_roll {
+            self.send_roll(peer)
         } else if let Some(slot) = state.retracted.first()
             && let Content::Offered(offer) = self.unexpected.messages[slot].content
             && self.put(peer, Packet::Retracted { sender: offer.sender })

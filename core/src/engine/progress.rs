@@ -49,18 +49,18 @@ impl<S: Shell> Engine<S> {
     /// A failed engine touches no buffer again, but must outwait the transfers that still do.
     #[cold]
     fn wind_down(&mut self, fault: Error) -> Result<bool, Error> {
-        if self.fetching == 0 { Err(fault) } else { Ok(self.poll_fetches()) }
+        if self.loans.fetching == 0 { Err(fault) } else { Ok(self.poll_fetches()) }
     }
 
     #[inline(always)]
     pub(super) fn has_chores(&self) -> bool {
-        self.backlog.is_some() | !self.ready.is_empty() | (self.fetching != 0)
+        self.backlog.is_some() | !self.ready.is_empty() | (self.loans.fetching != 0)
     }
 
     #[inline(never)]
     fn do_chores(&mut self) -> bool {
         self.fault.is_some()
-            || (self.fetching != 0 && self.poll_fetches())
+            || (self.loans.fetching != 0 && self.poll_fetches())
                 | self.pump_backlog()
                 | self.resume_ready()
     }
@@ -105,7 +105,13 @@ impl<S: Shell> Engine<S> {
                     .filter(|sum| *sum <= self.credit_share)
                     .ok_or(Error::BadPacket(peer))?;
             }
+            Packet::Roll { caller, total } => {
+                self.on_roll(caller, total);
+                return Ok(());
+            }
+            Packet::Stuck => self.on_stuck(),
         }
+        self.roll_call.traffic += 1;
         Ok(())
     }
 

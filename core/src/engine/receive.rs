@@ -168,6 +168,7 @@ impl<S: Shell> Engine<S> {
         arrival: &Arrival,
         envelope: &Envelope,
     ) -> Result<(), Error> {
+        self.roll_call.traffic += 1;
         let message = self.store(arrival.peer, envelope, arrival.len as u64)?;
         self.fill(message, arrival).map(drop)
     }
@@ -290,7 +291,7 @@ impl<S: Shell> Engine<S> {
         match fetch {
             Fetch::Started => {
                 request.state = State::Fetching;
-                self.fetching += 1;
+                self.loans.fetching += 1;
             }
             Fetch::Mapped(from) => {
                 // SAFETY: the transport has mapped `len` bytes there.
@@ -311,7 +312,7 @@ impl<S: Shell> Engine<S> {
             .find(token)
             .filter(|slot| matches!(self.requests[*slot].state, State::Fetching))
         {
-            self.fetching -= 1;
+            self.loans.fetching -= 1;
             if self.fault.is_none() {
                 self.accept(slot, fetched);
             }

@@ -178,11 +178,15 @@ impl<S: Shell> Engine<S> {
     ) {
         let Some(reduction) = replay.reduction else { return };
         let (with, into) = (replay.at(taker.with).cast_const(), replay.at(taker.into));
-        let operands =
+        let [left, right] =
             if taker.action == Action::ReduceLeft { [bytes, with] } else { [with, bytes] };
         let (len, scratch) = (taker.len as usize, replay.buffers[3]);
-        // SAFETY: as for `take`.
-        unsafe { self.mover.reduce::<PROBED>(reduction, operands, into, len, scratch) };
+        self.mover.reducing::<PROBED>(
+            &self.loans,
+            // SAFETY: as for `take`.
+            #[inline(always)]
+            || unsafe { reduction.apply(left, right, into, len, scratch) },
+        );
     }
 
     /// Deals with one message, which may make one of the receives that are `left`. Returns false

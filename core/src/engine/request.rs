@@ -9,7 +9,7 @@ use super::run::Run;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::{Context, Tag};
-use crate::schedule::Order;
+use crate::schedule::{Order, Span};
 use crate::seam::Shell;
 use crate::store::{Link, Linked, Slot};
 
@@ -168,9 +168,9 @@ pub(super) enum Owner {
 /// Makes a receive of a collective reduce what arrives.
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
-    pub with: *const u8,
+    pub with: Span,
     pub order: Order,
-    /// Where the message is gathered first, if fragments could cut its elements.
+    /// Where an element that is cut by the end of a fragment waits for its rest, if that can happen.
     pub stage: Option<NonNull<u8>>,
 }
 
@@ -195,6 +195,8 @@ pub(super) struct Request {
     /// whether the caller asked for a synchronous send.
     pub asked: u32,
     pub synchronous: bool,
+    /// Whether safe code counts on waiting for it before the borrow of its buffer ends.
+    borrowed: bool,
     link: Link<Self>,
 }
 
@@ -235,6 +237,7 @@ impl<S: Shell> Engine<S> {
             posting: 0,
             asked: 0,
             synchronous: matches!(state, State::Queued(Manner::Rendezvous)),
+            borrowed: false,
             link: Link::NONE,
         });
         slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))
@@ -287,7 +290,17 @@ impl<S: Shell> Engine<S> {
         Ok(Some(Status { cancelled, ..status }))
     }
 
+    /// Keeps a request from being detached.
+    #[inline(always)]
+    pub(crate) fn mark_borrowed(&mut self, id: RequestId) -> Result<(), Error> {
+        self.owned(id)?.into_iter().for_each(|slot| self.requests[slot].borrowed = true);
+        Ok(())
+    }
+
     pub(crate) fn detach(&mut self, id: RequestId) -> Result<(), Error> {
+        if self.owned(id)?.is_some_and(|slot| self.requests[slot].borrowed) {
+            return Err(Error::Borrowed);
+        }
         if self.outcome(id, true)?.is_none()
             && let Some(slot) = self.owned(id)?
         {

@@ -11,23 +11,23 @@ use super::send::Address;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
+use crate::op::Pieces;
 use crate::schedule::{Call, Collective, Place, Plan, Round, Schedule, Span};
 use crate::seam::Shell;
 use crate::store::{LINE, Slot};
 
 /// A collective in progress. It lies in the arena, and so never moves.
 pub(super) struct Run {
-    /// With its buffers replaced by packed copies, in a reduction whose type has gaps.
     pub operation: Operation,
     comm: Communicator,
     envelope: Envelope,
     pub request: Slot<Request>,
-    /// Holds the schedule's scratch, the reduction's, and any packed copies.
+    /// Holds the schedule's scratch, the reduction's, and the pieces.
     memory: Option<NonNull<u8>>,
     scratch: Buffer,
     pub reduction_scratch: *mut u8,
-    /// The caller's output, if `operation` has a packed copy of it.
-    unpack_to: Option<Buffer>,
+    /// Where operands are packed, a piece at a time, if the buffers of a reduction have gaps.
+    pub pieces: Option<Pieces>,
     /// The steps that have not finished, and one more while a round is being started.
     pub outstanding: u32,
     /// The round to start next, and how much of it has been. It is empty at the end.
@@ -170,7 +170,7 @@ impl<S: Shell> Engine<S> {
                 memory: handover.and_then(|handover| handover.memory),
                 scratch: Buffer::EMPTY,
                 reduction_scratch: core::ptr::null_mut(),
-                unpack_to: None,
+                pieces: None,
                 outstanding: 0,
                 next_step: 0,
                 served: handover.map_or(0, |handover| handover.served),
@@ -192,20 +192,15 @@ impl<S: Shell> Engine<S> {
         Ok(self.id(request))
     }
 
-    /// Takes all of a run's temporary memory before it sends anything. A reduction works on packed
-    /// bytes, so buffers with gaps are packed here, and unpacked at the end.
+    /// Takes all of a run's temporary memory before it sends anything.
     #[inline(always)]
     fn provide_memory(&mut self, run: &mut Run, scratch: u64) -> Result<(), Error> {
-        let operation = &mut run.operation;
+        let Operation { reduction, input, output, .. } = &run.operation;
         let mut sizes = [scratch, 0, 0, 0];
-        if let Some(reduction) = &operation.reduction {
-            let packed = |buffer: &Buffer| if buffer.layout.is_some() { buffer.len } else { 0 };
-            sizes = [
-                scratch,
-                reduction.scratch() as u64,
-                packed(&operation.input),
-                packed(&operation.output),
-            ];
+        if let Some(reduction) = reduction {
+            let has_gaps = input.layout.is_some() | output.layout.is_some();
+            let piece = if has_gaps { reduction.piece() } else { 0 };
+            sizes = [scratch, reduction.scratch() as u64, piece, piece];
         }
         if sizes.iter().all(|size| *size == 0) {
             return Ok(());
@@ -213,31 +208,17 @@ impl<S: Shell> Engine<S> {
         let (offsets, total) = lay_out(sizes);
         run.memory = run.memory.or_else(|| self.arena.allocate(total as usize));
         let memory = run.memory.ok_or(Error::NoScratch(total))?;
-        let part = |index: usize| {
-            Buffer::contiguous(memory.as_ptr().wrapping_add(offsets[index] as usize), sizes[index])
-        };
-        (run.scratch, run.reduction_scratch) = (part(0), part(1).base);
-        let pack = |buffer: &mut Buffer, packed: Buffer| {
-            (packed.len != 0).then(|| {
-                // SAFETY: the caller lends the buffer, and the packed copy is the run's own.
-                unsafe { self.mover.transfer(&packed, buffer) };
-                core::mem::replace(buffer, packed)
-            })
-        };
-        pack(&mut operation.input, part(2));
-        run.unpack_to = pack(&mut operation.output, part(3));
+        let [own, reduction, a, b] = offsets.map(|at| memory.as_ptr().wrapping_add(at as usize));
+        (run.scratch, run.reduction_scratch) = (Buffer::contiguous(own, scratch), reduction);
+        run.pieces = (sizes[2] != 0).then_some(Pieces { places: [a, b], len: sizes[2] as usize });
         Ok(())
     }
 
     #[inline(always)]
     pub(super) unsafe fn finish_run(&mut self, at: NonNull<Run>) {
-        // SAFETY: the run is live and has no steps left, and its caller still lends the output.
+        // SAFETY: the run is live and has no steps left.
         unsafe {
-            let run = at.as_ref();
-            let request = run.request;
-            if let Some(output) = &run.unpack_to {
-                self.mover.transfer(output, &run.operation.output);
-            }
+            let request = at.as_ref().request;
             self.free_run(at);
             self.requests[request].state = State::Done;
             if matches!(self.requests[request].owner, Owner::Nobody) {

@@ -177,6 +177,7 @@ impl<S: Shell> Engine<S> {
                     && (size >= self.mapped_far_min || !self.transport.is_far(peer)))
         {
             request.offer.key = self.transport.expose(peer, start, size as usize);
+            self.loans.exposed += u32::from(request.offer.key.is_some());
         }
         let offer = Offer { sender, key: request.offer.key };
         let sent = self.put(peer, Packet::Offer { envelope, size, offer });
@@ -208,6 +209,7 @@ impl<S: Shell> Engine<S> {
         let request = &mut self.requests[slot];
         if let Some(key) = request.offer.key.take() {
             self.transport.withdraw(request.pattern.peer, key);
+            self.loans.exposed -= 1;
         }
     }
 

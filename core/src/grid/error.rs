@@ -6,7 +6,7 @@ use super::{MAX_RANKS, Machine};
 use crate::store::OutOfMemory;
 
 /// Why a shape, a topology or a query about one was refused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// The number of ranks is not from 1 to [`MAX_RANKS`].
@@ -149,7 +149,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl core::error::Error for Error {}
+crate::impl_error!(Error);
 
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Self {

@@ -3,7 +3,7 @@
 use core::fmt;
 
 /// Why a group or a communicator cannot be made.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum GroupError {
     /// A rank is not in the group.
@@ -70,7 +70,7 @@ impl fmt::Display for GroupError {
     }
 }
 
-impl core::error::Error for GroupError {}
+crate::impl_error!(GroupError);
 
 impl From<GroupError> for crate::Error {
     fn from(error: GroupError) -> Self {

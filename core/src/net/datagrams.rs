@@ -14,7 +14,7 @@ use super::inbound::Landed;
 use super::outbound::Filled;
 use super::reads::Reads;
 use crate::Error;
-use crate::seam::{Arrival, Fetch, Header, Key, Limits, MIN_FRAGMENT, Transport};
+use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, MIN_FRAGMENT, Transport};
 use crate::settings::Network;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
@@ -100,6 +100,8 @@ pub struct Datagrams<E> {
     /// Whether the endpoint has been polled since the engine last asked for a finished read.
     polled: bool,
     pub(super) fault: Option<Fault>,
+    /// See [`Transport::set_lent`].
+    on_loan: bool,
 }
 
 // SAFETY: the slots and tables are lent to this value alone, and the buffers that it reads into
@@ -165,6 +167,7 @@ impl<E: Endpoint> Datagrams<E> {
             reads: Reads::new(&mut storage, sizes.message).ok_or(short)?,
             polled: false,
             fault,
+            on_loan: false,
         })
     }
 
@@ -239,6 +242,7 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
 
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        assert!(!self.on_loan, "{LENT}");
         assert!(len <= self.limits.fragment);
         let Some(slot) = self.claim_for_packet(peer) else { return false };
         let start = self.slot(slot, 0).cast::<u8>();
@@ -252,6 +256,7 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
     }
 
     fn receive(&mut self) -> Option<Arrival> {
+        assert!(!self.on_loan, "{LENT}");
         loop {
             if let arrival @ Some(_) = self.lend_next() {
                 return arrival;
@@ -263,14 +268,17 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
     }
 
     fn release(&mut self, arrival: &Arrival) {
+        assert!(!self.on_loan, "{LENT}");
         self.take_back(arrival.peer);
     }
 
     fn expose(&mut self, _peer: u32, start: *const u8, len: usize) -> Option<Key> {
+        assert!(!self.on_loan, "{LENT}");
         self.endpoint.expose(ptr::slice_from_raw_parts(start, len))
     }
 
     fn withdraw(&mut self, _peer: u32, key: Key) {
+        assert!(!self.on_loan, "{LENT}");
         self.endpoint.withdraw(key);
     }
 
@@ -287,11 +295,16 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
     }
 
     fn fetched(&mut self) -> Option<(u32, bool)> {
+        assert!(!self.on_loan, "{LENT}");
         // The engine has usually just looked for a packet, and a poll may cost a system call.
         if !self.polled {
             self.advance();
         }
         self.polled = false;
         self.reads.take_ended()
+    }
+
+    unsafe fn set_lent(&mut self, lent: bool) {
+        self.on_loan = lent;
     }
 }

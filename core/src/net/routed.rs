@@ -246,4 +246,12 @@ unsafe impl<N: Transport, F: Transport> Transport for Routed<N, F> {
     fn fetched(&mut self) -> Option<(u32, bool)> {
         self.near.fetched().or_else(|| self.far.as_mut()?.transport.fetched())
     }
+
+    unsafe fn set_lent(&mut self, lent: bool) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.near.set_lent(lent);
+            self.far.iter_mut().for_each(|far| far.transport.set_lent(lent));
+        }
+    }
 }

@@ -5,7 +5,7 @@ use core::fmt::{self, Formatter};
 use super::{Allowed, EventSelect, MAX_EVENTS, Model, Quantity};
 
 /// Why an event cannot be named, placed or turned into FLOPs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// No microarchitecture has the name.
@@ -95,4 +95,4 @@ impl fmt::Display for Error {
     }
 }
 
-impl core::error::Error for Error {}
+crate::impl_error!(Error);

@@ -102,19 +102,6 @@ impl<S: Shell> Runtime<S> {
         self.launch(&persistent.comm, &persistent.operation, Form::Persistent(persistent.tag))
     }
 
-    /// Waits for all ranks to finish. It has the last of the persistent tags, so that a rank that
-    /// has skipped a collective stays here for a deadlock report, and does not take part in it.
-    pub(super) fn last_barrier(&self) -> Result<(), Error> {
-        const TAG: u32 = (1 << 31) - 1;
-        let (world, barrier) = (&self.world, &Operation::new(Collective::Barrier, 0));
-        self.wait(self.enter(|engine| engine.start_collective(world, barrier, Some(TAG)))?)?;
-        // This exposes a non-blocking collective that only some ranks have called.
-        if self.guard.mode().contains(Mode::CHECKED) {
-            self.check(world, barrier, Form::Blocking)?;
-        }
-        Ok(())
-    }
-
     #[inline(never)]
     fn launch(
         &self,
@@ -133,7 +120,12 @@ impl<S: Shell> Runtime<S> {
     /// Compares a call across the ranks. No rank gets past the barrier of a blocking one unless
     /// all agree, which also exposes a program that relies on a collective not to synchronize.
     #[cold]
-    fn check(&self, comm: &Communicator, operation: &Operation, form: Form) -> Result<(), Error> {
+    pub(super) fn check(
+        &self,
+        comm: &Communicator,
+        operation: &Operation,
+        form: Form,
+    ) -> Result<(), Error> {
         self.enter(|engine| engine.start_check(comm, operation, form))?;
         if let Form::Blocking = form {
             self.wait_for(Idle::default(), |engine| Ok(engine.has_checked(comm).then_some(())))?;

@@ -6,12 +6,13 @@
 mod buffered;
 mod collective;
 mod construct;
+mod finish;
 mod guard;
 mod point;
 mod topology;
 mod wait;
 
-use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 pub use self::buffered::SendBuffer;
 pub use self::collective::Persistent;
@@ -24,6 +25,7 @@ pub use crate::engine::{Awaits, MessageId, Mismatch, Operation, Pending, Request
 pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;
+use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::schedule::virtual_node;
 use crate::seam::{Probe, Shell};
@@ -63,6 +65,8 @@ pub struct Runtime<S: Shell> {
     /// The node of each world rank, virtual ones counted. Empty if there is one node.
     nodes: Array<u32>,
     contexts: AtomicU64,
+    /// The bits of the last barrier's request while that is outstanding, and otherwise 0.
+    last_barrier: AtomicU32,
     settings: Settings,
 }
 
@@ -90,9 +94,12 @@ impl<S: Shell> Runtime<S> {
         }
         let short = Error::NoStorage { needed: Self::storage_bytes(&settings.memory, size) as u64 };
         let heap = Heap::new(storage.take(lendable(settings.memory.object_memory)).ok_or(short)?)?;
+        if let Some(widest) = settings.protocol.instruction_set {
+            Simd::limit_to(widest);
+        }
         let mover = Mover::new(&settings.protocol, probe);
-        let engine =
-            Engine::new(transport, mover, &mut storage, settings, (size, crowded)).ok_or(short)?;
+        let engine = Engine::new(transport, mover, &mut storage, settings, (rank, size, crowded))
+            .ok_or(short)?;
 
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
         let node =
@@ -121,6 +128,7 @@ impl<S: Shell> Runtime<S> {
             world,
             nodes,
             contexts,
+            last_barrier: AtomicU32::new(0),
             settings: settings.clone(),
         })
     }
@@ -229,9 +237,10 @@ impl<S: Shell> Runtime<S> {
         })
     }
 
-    /// Lends the transport to its shell, between calls.
+    /// Lends the transport to its shell, between calls. Only the engine may move packets: see
+    /// [`Transport::set_lent`](crate::seam::Transport::set_lent).
     pub fn with_transport<R>(&self, work: impl FnOnce(&mut S::Transport) -> R) -> Result<R, Error> {
-        self.enter(|engine| Ok(work(&mut engine.transport)))
+        self.enter(|engine| Ok(engine.lend_transport(work)))
     }
 
     /// Runs work that may end or change what other threads wait for.

@@ -207,18 +207,48 @@ impl<S: Shell> Runtime<S> {
         (to, send_tag, outgoing): (u32, Tag, &Buffer),
         (from, receive_tag, incoming): (Option<u32>, Option<Tag>, &Buffer),
     ) -> Result<Status, Error> {
-        pattern(comm, from, receive_tag)?;
+        let to = (to, send_tag, outgoing);
         // SAFETY: both complete before this returns, or the engine has stopped for good.
         let (send, received) = unsafe {
-            (
-                self.isend(comm, to, send_tag, outgoing, SendMode::Standard)?,
-                self.recv(comm, from, receive_tag, incoming),
-            )
-        };
-        if received.is_err() {
+            self.send_beside(comm, to, (from, receive_tag), || {
+                self.recv(comm, from, receive_tag, incoming)
+            })
+        }?;
+        self.wait(send).and(Ok(received))
+    }
+
+    /// Starts a [`Runtime::sendrecv`], and gives the requests of its send and of its receive.
+    ///
+    /// # Safety
+    /// As for [`Runtime::isend`] and [`Runtime::irecv`].
+    #[doc(hidden)]
+    pub unsafe fn isendrecv(
+        &self,
+        comm: &Communicator,
+        to: (u32, Tag, &Buffer),
+        (from, tag, incoming): (Option<u32>, Option<Tag>, &Buffer),
+    ) -> Result<(RequestId, RequestId), Error> {
+        // SAFETY: the caller's contract.
+        unsafe { self.send_beside(comm, to, (from, tag), || self.irecv(comm, from, tag, incoming)) }
+    }
+
+    /// Starts a send, and then runs `receive`. If that fails, the send is cancelled, because the
+    /// peer's receive may have failed too, and nothing of the call is left outstanding.
+    #[inline(always)]
+    unsafe fn send_beside<R>(
+        &self,
+        comm: &Communicator,
+        (to, tag, outgoing): (u32, Tag, &Buffer),
+        (from, receive_tag): (Option<u32>, Option<Tag>),
+        receive: impl FnOnce() -> Result<R, Error>,
+    ) -> Result<(RequestId, R), Error> {
+        pattern(comm, from, receive_tag)?;
+        // SAFETY: the caller keeps the buffer until the send has completed.
+        let send = unsafe { self.isend(comm, to, tag, outgoing, SendMode::Standard) }?;
+        receive().map(|received| (send, received)).or_else(|error| {
             self.cancel(send)?;
-        }
-        self.wait(send).and(received)
+            self.wait(send).and(Err(error))
+        })
     }
 
     /// Waits for a message, and leaves it to be received.

@@ -1,8 +1,9 @@
 //! Completing requests. All waiting goes through one loop.
 
-use super::{Awaits, Pending, RequestId, Runtime};
+use super::{RequestId, Runtime};
 use crate::engine::Engine;
 use crate::seam::{Idle, Phase, Shell, Waiter};
+use crate::shm::atomic::{Ordering, fence};
 use crate::{Error, Status};
 
 /// What one turn of the waiting loop came to.
@@ -91,6 +92,9 @@ impl<S: Shell> Runtime<S> {
 
     /// Wakes the threads in [`Runtime::wait_until`], so that they look again.
     pub fn rouse(&self) {
+        // Pairs with the fence after an announcement: either the sleeper's last look finds what the
+        // caller has changed, or the waiter finds the announcement.
+        fence(Ordering::SeqCst);
         self.waiter.rouse();
     }
 
@@ -168,23 +172,14 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Lets a request run to its end with nobody waiting for it. Its buffer stays in use until then.
+    /// A request of a [`Scope`](crate::Scope) gives [`Error::Borrowed`].
     pub fn detach(&self, request: RequestId) -> Result<(), Error> {
         self.inspect(|engine| engine.detach(request))
     }
 
-    /// Ends this rank's part in the job, together with all the others. Detached requests that can
-    /// still complete do so first.
-    pub fn finish(&self) -> Result<(), Error> {
-        let settle = |unsettled: fn(Pending) -> bool| {
-            self.wait_for(Idle::default(), |engine| {
-                Ok((!engine.pending().any(unsettled)).then_some(()))
-            })
-        };
-        settle(|pending| {
-            pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
-        })?;
-        self.last_barrier()?;
-        self.enter(|engine| engine.drain(|_| false))?;
-        settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
+    /// Makes [`Runtime::detach`] refuse a request, because safe code has lent it a buffer.
+    #[inline]
+    pub(crate) fn mark_borrowed(&self, request: RequestId) -> Result<(), Error> {
+        self.inspect(|engine| engine.mark_borrowed(request))
     }
 }

@@ -5,6 +5,7 @@ mod transport;
 mod wait;
 
 pub use probe::{NoProbe, Phase, Probe};
+pub(crate) use transport::LENT;
 pub use transport::{Arrival, Fetch, Header, Key, Limits, MIN_FRAGMENT, Transport};
 pub use wait::{Idle, Spin, Waiter};
 

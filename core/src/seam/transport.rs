@@ -3,6 +3,10 @@
 /// The payload that every transport must be able to carry in one packet.
 pub const MIN_FRAGMENT: usize = 64;
 
+/// The panic of a transport that is asked to move a packet while it is lent.
+pub(crate) const LENT: &str =
+    "only the engine may move packets, and not the closure of with_transport";
+
 /// The engine's part of a packet. A transport carries it unchanged.
 pub type Header = [u64; 2];
 
@@ -137,4 +141,12 @@ pub unsafe trait Transport {
     fn fetched(&mut self) -> Option<(u32, bool)> {
         None
     }
+
+    /// [`Runtime::with_transport`](crate::runtime::Runtime::with_transport) lends the transport to
+    /// safe code, or has got it back. A forged packet or a stolen one could corrupt memory, so while
+    /// it is lent, a transport should panic rather than send, receive or end a transfer.
+    ///
+    /// # Safety
+    /// Only the engine calls this, or a transport that wraps this one.
+    unsafe fn set_lent(&mut self, _lent: bool) {}
 }

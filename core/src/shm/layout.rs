@@ -24,10 +24,12 @@ pub(super) struct Control {
     pub knocked: Apart<AtomicU64>,
 }
 
-const PAGE: usize = 4096;
-/// Large buffers begin near the start of a page, and a copy between nearly equal places in their
-/// pages stalls on false dependencies. So fragments begin in the middle of one.
-const SKEW: usize = PAGE / 2;
+/// A processor first takes two addresses for the same if they lie a multiple of this apart, whatever
+/// the size of its pages.
+const ALIASING: usize = 4096;
+/// Large buffers begin near such a multiple, and a copy between nearly equal places stalls on false
+/// dependencies. So fragments begin halfway between two.
+const SKEW: usize = ALIASING / 2;
 /// Fewer could not keep both ends of a pipeline busy.
 const MIN_CHUNKS: usize = 4;
 
@@ -56,8 +58,9 @@ impl Layout {
         let chunk_bytes = Limits::new(0, bounded(settings.max_send_size), None).fragment;
         let cells = (bounded(settings.fifo_size) / 64).max(2).next_power_of_two();
         let cursors_at = ranks as usize * size_of::<Control>();
-        let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(PAGE);
-        let bulk_at = (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(PAGE) + SKEW;
+        let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(ALIASING);
+        let bulk_at =
+            (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(ALIASING) + SKEW;
         let chunks = (bounded(settings.bulk_size) / chunk_bytes).max(MIN_CHUNKS) as u32;
         Some(Self { ranks, chunk_bytes, chunks, cells, cursors_at, rings_at, bulk_at })
     }

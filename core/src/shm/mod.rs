@@ -18,9 +18,9 @@ mod watch;
 use core::ptr::NonNull;
 
 #[cfg(not(loom))]
-use core::sync::atomic;
+pub(crate) use core::sync::atomic;
 #[cfg(loom)]
-use loom::sync::atomic;
+pub(crate) use loom::sync::atomic;
 
 pub use bell::Bell;
 pub use layout::Layout;
@@ -33,7 +33,7 @@ use self::ring::{Consumer, Place, Producer};
 use self::watch::Watch;
 use crate::Error;
 use crate::cpu::prefetch_for_write;
-use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, Transport};
 use crate::settings::Protocol;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
@@ -133,6 +133,9 @@ impl Pair {
 pub struct SharedMemory<H> {
     rank: u32,
     pairs: Lent<Pair>,
+    /// The pairs while the transport is lent, when `pairs` is empty. The bounds check that every
+    /// packet has anyway then refuses it.
+    locked_away: Lent<Pair>,
     watch: Watch,
     bulk: Bulk,
     inline_limit: usize,
@@ -184,6 +187,7 @@ impl<H: Host> SharedMemory<H> {
             rank,
             watch: Watch::new(pairs[rank].control, layout.ranks, settings.watched_peers),
             pairs,
+            locked_away: Lent::NONE,
             bulk: Bulk::new(layout, &mut storage).ok_or(short)?,
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
@@ -224,6 +228,16 @@ impl<H: Host> SharedMemory<H> {
 }
 
 #[inline(always)]
+fn check(pairs: &Lent<Pair>, peer: u32) -> &Pair {
+    #[cold]
+    fn refuse(peer: u32, ranks: usize) -> ! {
+        assert!(ranks != 0, "{LENT}");
+        panic!("rank {peer} is not among the node's {ranks}")
+    }
+    pairs.get(peer).unwrap_or_else(|| refuse(peer, pairs.len()))
+}
+
+#[inline(always)]
 fn wake(host: &impl Host, peer: u32, control: &Control) {
     if control.bell.ring() {
         host.wake(peer, &control.bell);
@@ -239,6 +253,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        check(&self.pairs, peer);
         let to = &mut self.pairs[peer].to;
         if !to.has_room() {
             return false;
@@ -260,7 +275,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         let pairs = &self.pairs;
         let peer = self.watch.next(
             #[inline(always)]
-            |peer| &pairs[peer].from,
+            |peer| &check(pairs, peer).from,
         )?;
         let pair = &pairs[peer];
         let (header, payload, len) = pair.from.read(pair.bulk);
@@ -269,6 +284,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline(always)]
     fn release(&mut self, arrival: &Arrival) {
+        check(&self.pairs, arrival.peer);
         let pair = &mut self.pairs[arrival.peer];
         if pair.from.release(arrival.len > self.inline_limit) {
             // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
@@ -306,7 +322,8 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline]
     fn is_far(&mut self, peer: u32) -> bool {
-        let Pair { to, distance, .. } = &mut self.pairs[peer];
+        let pairs = if self.pairs.len() == 0 { &mut self.locked_away } else { &mut self.pairs };
+        let Pair { to, distance, .. } = &mut pairs[peer];
         let far_latency = self.far_latency.filter(|_| peer != self.rank);
         far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
     }
@@ -343,6 +360,12 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             } else {
                 self.host.fetch(peer, key, into, len)
             }
+        }
+    }
+
+    unsafe fn set_lent(&mut self, lent: bool) {
+        if lent != (self.pairs.len() == 0) {
+            core::mem::swap(&mut self.pairs, &mut self.locked_away);
         }
     }
 }

@@ -7,14 +7,15 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::Ordering;
+use loom::sync::atomic::{AtomicBool, Ordering};
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use super::layout::Apart;
 use super::{Bell, Host, Layout, SharedMemory};
-use crate::seam::Transport;
-use crate::settings::Protocol;
+use crate::runtime::{Runtime, Seat};
+use crate::seam::{Idle, NoProbe, Shell, Transport, Waiter};
+use crate::settings::{Protocol, Settings};
 use crate::store::{LINE, Region};
 
 const INLINE: usize = 8;
@@ -229,4 +230,64 @@ fn room_wakes_its_sender() {
             receiver.join().unwrap();
         });
     }
+}
+
+/// A rank whose threads sleep as on a futex.
+struct Sleeper(Bell, Mutex<()>, Condvar);
+
+impl Waiter for Sleeper {
+    fn pause(&self, _idle: &mut Idle) -> bool {
+        true
+    }
+
+    fn announce(&self) -> u32 {
+        self.0.announce().0
+    }
+
+    fn block(&self, ticket: u32) {
+        let held = self.1.lock().unwrap();
+        if self.0.word().load(Ordering::Relaxed) == ticket {
+            drop(self.2.wait(held));
+        }
+    }
+
+    fn rouse(&self) {
+        if self.0.ring() {
+            let _held = self.1.lock();
+            self.2.notify_all();
+        }
+    }
+}
+
+impl Shell for Sleeper {
+    type Transport = SharedMemory<Rc<Node>>;
+    type Waiter = Self;
+    type Probe = NoProbe;
+}
+
+/// `MPI_Grequest_complete` sets a flag and rouses, while another thread waits for the flag.
+#[test]
+fn a_rouse_wakes_a_thread_that_waits_for_a_flag() {
+    let wait = || {
+        let ([Rank { end, _storage }], mut settings) = (node(2, 1), Settings::default());
+        let pools = &mut settings.memory;
+        (pools.max_requests, pools.max_envelopes) = (1, 1);
+        (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (0, 0, 4096);
+        let storage = Box::new_uninit_slice(Runtime::<Sleeper>::storage_bytes(pools, 1));
+        let (seat, storage) = (Seat::new(0, 1), Region::new(Box::leak(storage)));
+        let waiter = Sleeper(Bell::default(), Mutex::new(()), Condvar::new());
+        let runtime = Runtime::<Sleeper>::new(&seat, &settings, storage, end, waiter, NoProbe);
+        let shared = Rc::new((runtime.unwrap(), AtomicBool::new(false)));
+        let other = shared.clone();
+        let completer = thread::spawn(move || {
+            other.1.store(true, Ordering::Release);
+            other.0.rouse();
+        });
+        shared.0.wait_until(|| shared.1.load(Ordering::Acquire).then_some(())).unwrap();
+        completer.join().unwrap();
+    };
+    // A runtime does not fit on the stack that loom gives its first thread.
+    model(3, move || {
+        thread::Builder::new().stack_size(1 << 20).spawn(wait).unwrap().join().unwrap()
+    });
 }

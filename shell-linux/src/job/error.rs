@@ -5,7 +5,6 @@ use std::{fmt, io};
 use crate::settings::SettingsError;
 
 /// Why a job cannot be started or joined.
-#[derive(Debug)]
 pub struct JobError {
     message: String,
     status: u8,
@@ -35,7 +34,7 @@ impl fmt::Display for JobError {
     }
 }
 
-impl std::error::Error for JobError {}
+rondo_core::impl_error!(JobError);
 
 impl From<SettingsError> for JobError {
     fn from(error: SettingsError) -> Self {

@@ -10,6 +10,7 @@ pub(crate) mod os;
 mod rank;
 
 pub use error::JobError;
+pub(crate) use hang::TICK;
 pub use launch::{Launch, Outcome, Program};
 pub use rank::Job;
 pub(crate) use rank::Watch;

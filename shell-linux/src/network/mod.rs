@@ -30,7 +30,6 @@ use crate::job::Job;
 use crate::{StartError, memory};
 
 /// Why the network cannot be used.
-#[derive(Debug)]
 pub struct NetworkError(String);
 
 impl fmt::Display for NetworkError {
@@ -39,7 +38,7 @@ impl fmt::Display for NetworkError {
     }
 }
 
-impl std::error::Error for NetworkError {}
+rondo_core::impl_error!(NetworkError);
 
 /// This rank's part in the network, until it leaves the job.
 pub(crate) struct Membership {

@@ -94,4 +94,9 @@ unsafe impl Transport for Network {
     fn fetched(&mut self) -> Option<(u32, bool)> {
         self.with(Datagrams::fetched)?
     }
+
+    unsafe fn set_lent(&mut self, lent: bool) {
+        // SAFETY: the caller's contract.
+        self.with(|datagrams| unsafe { datagrams.set_lent(lent) });
+    }
 }

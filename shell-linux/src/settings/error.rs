@@ -7,7 +7,6 @@ use rondo_core::settings::{Setting, Settings};
 use super::Source;
 
 /// A setting or a settings file that cannot be used, and where it was found.
-#[derive(Debug)]
 pub struct SettingsError {
     source: Option<Source>,
     fault: Fault,
@@ -59,4 +58,4 @@ impl fmt::Display for SettingsError {
     }
 }
 
-impl std::error::Error for SettingsError {}
+rondo_core::impl_error!(SettingsError);

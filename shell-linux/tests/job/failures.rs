@@ -1,9 +1,11 @@
 //! A failing rank fails its test, and says why.
 
+use std::error::Error;
 use std::time::Duration;
 
 use rondo::test::Test;
-use rondo::{Collectives, Tag};
+use rondo::{Collectives, Op, Tag};
+use rondo_core::seam::{Arrival, Transport};
 
 #[test]
 fn a_panic_or_an_error_ends_the_job() {
@@ -22,6 +24,38 @@ fn a_panic_or_an_error_ends_the_job() {
         |world| Ok(world.send(&[0u8], 7, Tag(0))?),
         |failure| assert!(failure.report.contains("[0] error: rank 7 is not"), "{failure:?}"),
     );
+}
+
+#[test]
+fn errors_read_as_sentences_when_main_returns_them() {
+    Test::new(1).run(|world| {
+        let errors: [Box<dyn Error>; 4] = [
+            world.send(&[0u8], 7, Tag(0)).unwrap_err().into(),
+            world.allreduce(&[0f32], &mut [0.0], Op::BitOr).unwrap_err().into(),
+            world.cartesian(&[rondo::grid::Axis::open(2)], false).unwrap_err().into(),
+            rondo::init().err().unwrap().into(),
+        ];
+        errors.iter().for_each(|error| assert_eq!(format!("{error:?}"), error.to_string()));
+        Ok(())
+    });
+}
+
+#[test]
+fn safe_code_cannot_move_packets_behind_the_engine() {
+    for method in ["send", "receive", "release"] {
+        Test::new(1).run_failing(
+            |world| {
+                world.send(&[0u8], 0, Tag(0))?;
+                let forged = Arrival { peer: 0, header: [0; 2], payload: std::ptr::null(), len: 0 };
+                Ok(world.raw().0.with_transport(|transport| match method {
+                    "send" => _ = transport.send(0, forged.header, 0, |_| {}),
+                    "receive" => _ = transport.receive(),
+                    _ => transport.release(&forged),
+                })?)
+            },
+            |failure| assert!(failure.report.contains("only the engine may"), "{failure:?}"),
+        );
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ const MAX_ALLTOALLV_RANKS: u64 = 1 << 12;
 const MAX_BYTES: u64 = 1 << 38;
 
 /// Why a [`Case`] describes no call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CaseError {
     /// A number is outside what can be simulated.
@@ -41,7 +41,7 @@ impl fmt::Display for CaseError {
     }
 }
 
-impl std::error::Error for CaseError {}
+rondo_core::impl_error!(CaseError);
 
 /// The arrays that a [`Call`] borrows.
 #[derive(Default)]

@@ -104,7 +104,7 @@ pub struct Prediction {
 }
 
 /// Why there is no prediction.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// The case describes no call.
@@ -134,7 +134,7 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+rondo_core::impl_error!(Error);
 
 impl Model {
     /// Predicts the time of the schedules that `make` gives the ranks of a case.

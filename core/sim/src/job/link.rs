@@ -36,6 +36,7 @@ pub struct Link {
     rank: u32,
     medium: Medium,
     turns: Rc<Turns>,
+    lent: bool,
 }
 
 /// Calls the method of the same name on either medium.
@@ -50,7 +51,11 @@ macro_rules! forward {
 
 impl Link {
     pub(super) fn new(rank: u32, medium: Medium, turns: &Rc<Turns>) -> Self {
-        Self { rank, medium, turns: turns.clone() }
+        Self { rank, medium, turns: turns.clone(), lent: false }
+    }
+
+    fn check_not_lent(&self) {
+        assert!(!self.lent, "only the engine may move packets");
     }
 
     /// Says `happened` again.
@@ -75,6 +80,7 @@ unsafe impl Transport for Link {
     }
 
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        self.check_not_lent();
         self.turns.preempt();
         let sent = forward!(self, &mut self.medium, send(peer, header, len, fill));
         self.count(sent, |traffic| {
@@ -84,12 +90,14 @@ unsafe impl Transport for Link {
     }
 
     fn receive(&mut self) -> Option<Arrival> {
+        self.check_not_lent();
         let arrival = forward!(self, &mut self.medium, receive());
         self.turns.preempt();
         arrival
     }
 
     fn release(&mut self, arrival: &Arrival) {
+        self.check_not_lent();
         forward!(self, &mut self.medium, release(arrival));
         self.count(true, |traffic| traffic.released += 1);
     }
@@ -99,6 +107,7 @@ unsafe impl Transport for Link {
     }
 
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
+        self.check_not_lent();
         self.turns.preempt();
         let sent = forward!(self, &mut self.medium, repeat(peer, header));
         self.count(sent, |traffic| traffic.sent += 1)
@@ -120,6 +129,7 @@ unsafe impl Transport for Link {
     }
 
     fn withdraw(&mut self, peer: u32, key: Key) {
+        self.check_not_lent();
         forward!(self, &mut self.medium, withdraw(peer, key));
         self.count(self.on_network(), |traffic| traffic.exposed -= 1);
     }
@@ -139,7 +149,12 @@ unsafe impl Transport for Link {
     }
 
     fn fetched(&mut self) -> Option<(u32, bool)> {
+        self.check_not_lent();
         forward!(self, &mut self.medium, fetched())
+    }
+
+    unsafe fn set_lent(&mut self, lent: bool) {
+        self.lent = lent;
     }
 }
 

@@ -91,7 +91,7 @@ impl Setup {
 }
 
 /// Every unfinished rank sleeps, and nothing is left that could wake one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Deadlock {
     /// The unfinished work, with the rank that has it.
@@ -105,7 +105,7 @@ impl fmt::Display for Deadlock {
     }
 }
 
-impl std::error::Error for Deadlock {}
+rondo_core::impl_error!(Deadlock);
 
 /// All the ranks of a job. The same setup, seed and calls give the same run.
 pub struct Simulation {

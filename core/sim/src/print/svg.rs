@@ -27,7 +27,7 @@ const KINDS: [(&str, &str, &str); 4] = [
 ];
 
 /// Why there is no picture.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub enum PictureError {
     /// It would have too many ranks or arrows to read.
@@ -49,7 +49,7 @@ impl fmt::Display for PictureError {
     }
 }
 
-impl std::error::Error for PictureError {}
+rondo_core::impl_error!(PictureError);
 
 struct Arrow {
     send: Site,

@@ -1,7 +1,9 @@
 //! The production engine in the simulator.
 
+mod borrows;
 mod collective;
 mod conformance;
+mod finishing;
 mod model;
 mod packets;
 mod point;

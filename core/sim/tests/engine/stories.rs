@@ -72,6 +72,30 @@ fn every_forced_algorithm_gives_the_serial_result() {
     assert!(tried > 100, "only {tried} choices");
 }
 
+/// Each rank's vector has 240 KB or more, and its pool has room for a quarter of that.
+#[test]
+fn the_scratch_of_a_reduction_does_not_grow_with_its_vector() {
+    let pools = [("scratch_memory", "60K"), ("eager_memory", "0"), ("reduce_segment", "1K")];
+    let (mut tried, shape) = (0, Shape { size: 12, gap: 4 });
+    for collective in Collective::ALL.iter().copied().filter(|it| it.is_reduction()) {
+        for variant in collective.variants() {
+            let ranks = [2, 4, 5][tried % 3];
+            let mut setup = wires(ranks, &pools)[tried % 2].clone();
+            variant.force(&mut setup.settings);
+            setup.settings.collectives.virtual_nodes = variant.levels.map(|_| 2);
+            let call = |in_place| Case {
+                rule: Rule::UserAffine,
+                shape,
+                in_place,
+                ..case(collective, 20_000)
+            };
+            collective::run(&setup, 0, &[false, true].map(|it| (call(it), Form::Blocking, 0)));
+            tried += 1;
+        }
+    }
+    assert!(tried > 20, "only {tried} algorithms");
+}
+
 #[test]
 fn a_shmem_broadcast_is_written_once() {
     for setup in wires(6, &[("bcast_algorithm", "shmem")]) {

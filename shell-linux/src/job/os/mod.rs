@@ -6,8 +6,17 @@ pub(super) mod poller;
 pub(super) mod socket;
 pub(super) mod stream;
 
+use std::ffi::{c_int, c_void};
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+unsafe extern "C" {
+    /// As `atexit`, for a handler that is told the exit status.
+    pub(crate) fn on_exit(
+        handler: extern "C" fn(c_int, *mut c_void),
+        argument: *mut c_void,
+    ) -> c_int;
+}
 
 /// Turns the -1 of a system call into its error.
 pub(super) fn check<T: PartialEq + From<i8>>(result: T) -> io::Result<T> {

@@ -168,10 +168,11 @@ impl Job {
 
     /// Maps zeroed memory that is common to the ranks of this node, and committed as it is
     /// touched. Each of them calls this once, with the same size, and none waits for the others.
-    pub fn share(&self, bytes: usize) -> Result<NonNull<u8>, JobError> {
+    /// `reserved` bytes that are not yet accessible follow it. The file is what lies behind both.
+    pub fn share(&self, bytes: usize, reserved: usize) -> Result<(NonNull<u8>, File), JobError> {
         let memory = self.memory.lock().unwrap_or_else(PoisonError::into_inner).take();
         let memory = memory.ok_or_else(|| JobError::new("the shared memory is already mapped"))?;
-        node::map(memory, bytes).cannot(format_args!(
+        node::map(&memory, bytes, reserved).map(|start| (start, memory)).cannot(format_args!(
             "map {} bytes of shared memory, a size that the settings fifo_size and bulk_size decide",
             ShowBytes(bytes as u64)
         ))

@@ -64,8 +64,10 @@ pub(super) fn visit(name: &str) -> io::Result<File> {
     socket::receive_descriptor(&host).map(File::from)
 }
 
-/// Maps `bytes` of the memory for good. Every rank sets the same size, so none waits for another.
-pub(super) fn map(memory: File, bytes: usize) -> io::Result<NonNull<u8>> {
+/// Maps `open` bytes of the memory for good, and then `reserved` that are not accessible. Every
+/// rank sets the same size, so none waits for another.
+pub(super) fn map(memory: &File, open: usize, reserved: usize) -> io::Result<NonNull<u8>> {
+    let bytes = open + reserved;
     // Past this limit the kernel would send a fatal signal.
     if bytes as u64 > os::limit(libc::RLIMIT_FSIZE as _)?.rlim_cur {
         return Err(io::Error::other("it counts as a file, so raise `ulimit -f`"));
@@ -75,10 +77,12 @@ pub(super) fn map(memory: File, bytes: usize) -> io::Result<NonNull<u8>> {
         other if other == bytes as u64 => {}
         other => return Err(io::Error::other(format!("another rank asked for {other} bytes"))),
     }
-    let (access, file) = (libc::PROT_READ | libc::PROT_WRITE, memory.as_raw_fd());
+    let (access, file) = (libc::PROT_NONE, memory.as_raw_fd());
     // SAFETY: a mapping at an address of the kernel's choice replaces nothing.
     let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_SHARED, file, 0) };
     os::check(start as isize)?;
+    // SAFETY: the bytes are the new mapping's own.
+    os::check(unsafe { libc::mprotect(start, open, libc::PROT_READ | libc::PROT_WRITE) } as isize)?;
     // A core dump would commit every page, and hold up the end of the job while it did.
     // SAFETY: the advice changes no contents.
     unsafe { libc::madvise(start, bytes, libc::MADV_DONTDUMP) };

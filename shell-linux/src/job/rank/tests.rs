@@ -12,12 +12,12 @@ fn ranks_share_memory_that_has_no_name() {
     Test::new(5).run_bare(|| {
         let job = Job::join().unwrap();
         // SAFETY: the memory is zeroed and aligned, and is never unmapped.
-        let total = unsafe { job.share(1 << 40).unwrap().cast::<AtomicU32>().as_ref() };
+        let total = unsafe { job.share(1 << 40, 0).unwrap().0.cast::<AtomicU32>().as_ref() };
         total.fetch_add(1 << job.rank(), Ordering::Relaxed);
         job.allgather(&[]).unwrap();
         assert_eq!((total.load(Ordering::Relaxed), job.nodes()), (0b11111, &[0; 5][..]));
         assert!(!fs::read_to_string("/proc/self/maps").unwrap().contains("/dev/shm"));
-        assert!(job.share(1 << 40).is_err());
+        assert!(job.share(1 << 40, 0).is_err());
         job.finish();
     });
 }

@@ -53,6 +53,11 @@ impl Watch {
         }
     }
 
+    /// A sleep that the rank ends by itself is over, so it proves no deadlock.
+    pub fn dozed(&self) {
+        self.tick(|| State::waiting(None));
+    }
+
     /// A test has found nothing.
     #[inline]
     pub fn tested(&self) {

@@ -12,15 +12,11 @@ use std::process::{self, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, io, ptr};
 
-use crate::job::os::socket;
+use crate::job::os::{on_exit, socket};
 
 /// It goes to the background, so that the program has no child that it does not know of.
 const SCRIPT: &str =
     r#"trap '' USR1 USR2; exec 3<&0; { read -r _ <&3 || echo "cmd=abort exitcode=$0"; } &"#;
-
-unsafe extern "C" {
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-}
 
 enum Will {
     None,

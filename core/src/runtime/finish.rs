@@ -1,0 +1,70 @@
+//! The end of a rank's part in the job.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::guard::Mode;
+use super::{Awaits, Operation, Pending, RequestId, Runtime};
+use crate::Error;
+use crate::engine::Form;
+use crate::schedule::Collective;
+use crate::seam::{Idle, Shell};
+
+/// The last barrier has the last of the persistent tags, so that a rank that has skipped a
+/// collective stays in it for a deadlock report, and does not take part in that collective.
+const LAST_TAG: u32 = (1 << 31) - 1;
+
+impl<S: Shell> Runtime<S> {
+    /// Ends this rank's part in the job, together with all the others. Detached requests that can
+    /// still complete do so first.
+    pub fn finish(&self) -> Result<(), Error> {
+        let barrier = self.last_barrier()?;
+        self.last_barrier.store(0, Relaxed);
+        self.wait(barrier)?;
+        // This exposes a non-blocking collective that only some ranks have called.
+        if self.guard.mode().contains(Mode::CHECKED) {
+            self.check(&self.world, &Operation::new(Collective::Barrier, 0), Form::Blocking)?;
+        }
+        self.enter(|engine| engine.drain(|_| false))?;
+        self.settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
+    }
+
+    /// The first half of [`Runtime::finish`]: waits for the other ranks to come to it too. Gives
+    /// false if they never will, because all wait in MPI and nothing moves.
+    ///
+    /// To find that out, it calls the roll whenever `due` says so, which should be about twice a
+    /// second. The waiter must not sleep for longer than that.
+    #[doc(hidden)]
+    pub fn await_finish(&self, mut due: impl FnMut() -> bool) -> Result<bool, Error> {
+        let barrier = self.last_barrier()?;
+        self.wait_for(Idle::default(), |engine| {
+            if engine.outcome(barrier, false)?.is_some() {
+                return Ok(Some(true));
+            }
+            if engine.may_call_roll() && due() {
+                engine.call_roll();
+            }
+            Ok(engine.is_stuck().then_some(false))
+        })
+    }
+
+    /// The request of the last barrier, which is started unless it has been.
+    fn last_barrier(&self) -> Result<RequestId, Error> {
+        if self.last_barrier.load(Relaxed) == 0 {
+            self.settle(|pending| {
+                pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
+            })?;
+            let barrier = &Operation::new(Collective::Barrier, 0);
+            let request =
+                self.enter(|engine| engine.start_collective(&self.world, barrier, Some(LAST_TAG)))?;
+            self.last_barrier.store(request.to_bits(), Relaxed);
+        }
+        Ok(RequestId::from_bits(self.last_barrier.load(Relaxed)))
+    }
+
+    fn settle(&self, unsettled: fn(Pending) -> bool) -> Result<(), Error> {
+        self.wait_for(
+            Idle::default(),
+            |engine| Ok((!engine.pending().any(unsettled)).then_some(())),
+        )
+    }
+}

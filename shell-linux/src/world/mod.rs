@@ -1,0 +1,95 @@
+//! The start and end of a Rust program's part in a job.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Deref;
+use std::time::{Duration, Instant};
+
+use crate::job::os::on_exit;
+use crate::start::Process;
+use crate::{Comm, StartError};
+
+/// The exit status of a job in which a rank panics, as of any Rust program.
+const PANICKED: i32 = 101;
+/// How often a rank that waits to finish asks whether the others are stuck.
+const ROLL_CALL: Duration = Duration::from_millis(500);
+
+/// The communicator of all ranks. Dropping it ends this rank's part in the job, which waits for
+/// the other ranks to do the same.
+///
+/// If they cannot, because they all wait in MPI and no message has moved for a second, the drop
+/// returns. That is how an error that `main` returns on one rank comes to be printed, and ends the
+/// job with status 1. If the process then exits with status 0, it goes on waiting.
+pub struct World {
+    comm: Comm,
+    process: &'static Process,
+}
+
+/// Joins the job that this process was started in, or makes it a job of one rank.
+///
+/// From then on, a panic in any thread ends the whole job.
+pub fn init() -> Result<World, StartError> {
+    let process = Process::start(false)?;
+    let (job, report) = (process.job(), std::panic::take_hook());
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        job.abort(PANICKED)
+    }));
+    Ok(World { comm: Comm::world(&process.runtime), process })
+}
+
+impl World {
+    /// Ends every rank at once. The job's exit status is `code`.
+    pub fn abort(&self, code: i32) -> ! {
+        self.process.job().abort(code)
+    }
+}
+
+impl Deref for World {
+    type Target = Comm;
+
+    fn deref(&self) -> &Comm {
+        &self.comm
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.abort(PANICKED);
+        }
+        let runtime = &self.process.runtime;
+        runtime.name_call(&"the drop of World");
+        let mut last = Instant::now();
+        let due = || (last.elapsed() >= ROLL_CALL).then(|| last = Instant::now()).is_some();
+        if runtime.waiter().sleeping_lightly(|| runtime.await_finish(due)) == Ok(false) {
+            finish_at_exit(self.process);
+        } else {
+            finish(self.process);
+        }
+    }
+}
+
+fn finish(process: &Process) {
+    if let Err(error) = process.finish() {
+        eprintln!("rondo: rank {}: {error}", process.job().rank());
+        process.job().abort(1);
+    }
+}
+
+/// Any other exit leaves the rank unfinished, and its launcher then ends the job.
+fn finish_at_exit(process: &'static Process) {
+    extern "C" fn exiting(status: c_int, owner: *mut c_void) {
+        // SAFETY: it is the box below, and a handler runs once. `gettid` has no preconditions.
+        let ((process, thread), own) =
+            unsafe { (*Box::from_raw(owner.cast::<(&Process, libc::pid_t)>()), libc::gettid()) };
+        // The runtime belongs to one thread of one process.
+        if status == 0 && thread == own {
+            finish(process);
+        }
+    }
+    // SAFETY: the handler takes this argument.
+    unsafe { on_exit(exiting, Box::into_raw(Box::new((process, libc::gettid()))).cast()) };
+}
+
+#[cfg(test)]
+mod tests;
