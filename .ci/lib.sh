@@ -29,3 +29,10 @@ python_env() {
   "$TOOLS/$1/bin/pip" install -q --disable-pip-version-check "${@:2}"
   touch "$TOOLS/$1/.ready"
 }
+
+# cargo_tool NAME VERSION: a subcommand of cargo, built quickly rather than to be quick.
+cargo_tool() {
+  PATH=$TOOLS/bin:$PATH
+  CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_OPT_LEVEL=0 \
+    cargo install --quiet --locked --debug --root "$TOOLS" "$1@$2"
+}

@@ -4,8 +4,7 @@ set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
-PATH=$PATH:$TOOLS/bin
-command -v cargo-fuzz >/dev/null || cargo install --quiet --locked --debug --root "$TOOLS" cargo-fuzz
+cargo_tool cargo-fuzz 0.13.2
 
 # Optimizing pays only in a longer run.
 [[ -v FUZZ_SECONDS ]] || export CARGO_PROFILE_DEV_OPT_LEVEL=0

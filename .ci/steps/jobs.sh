@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# The launcher's tests that need root, or MPICH's own launcher.
+# The tests of jobs that need root, MPICH's own launcher, or valgrind.
 set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
+apt_need valgrind
 conda_env mpich mpich=5.0
-HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet --workspace --test mpi -- --ignored job::
+HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet --workspace --test mpi -- --ignored job:: valgrind::

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Fails if anything that a release offered has gone or changed. Each release is a folder that is
+# named after its commit; docs/testing.md says how to add one.
+set -euo pipefail
+# shellcheck source=.ci/lib.sh
+source .ci/lib.sh
+
+RONDO=${RONDO:-$PWD/target/debug/rondo}
+cargo_tool cargo-semver-checks 0.51.0
+
+for release in shell-linux/cli/tests/releases/*/; do
+  .ci/surface.py check "$RONDO" "$release/surface.txt"
+  RUSTDOCFLAGS='' cargo semver-checks --baseline-rev "$(basename "$release")" --release-type minor \
+    --default-features --package rondo-core --package rondo --package rondo-sim --package rondo-bare
+done
