@@ -65,7 +65,7 @@ impl Script<'_> {
     }
 
     /// The segmenting adapter: declares `laps` runs of `body`, which share their scratch. No lap
-    /// may have more rounds or more scratch than the first.
+    /// may have more rounds than the first, or more scratch than both the first and the last.
     pub fn repeat(&mut self, laps: u64, body: impl Fn(&mut Self, u64)) {
         if laps == 1 {
             return body(self, 0);
@@ -73,7 +73,10 @@ impl Script<'_> {
         let (ahead, scratch_before) = (self.ahead, self.scratch);
         self.ahead = DRY;
         body(self, 0);
-        let (per_lap, scratch_after) = (DRY - self.ahead, self.scratch);
+        let (per_lap, scratch_of_first) = (DRY - self.ahead, self.scratch);
+        self.scratch = scratch_before;
+        body(self, laps - 1);
+        let scratch_after = self.scratch.max(scratch_of_first);
         let total = per_lap.saturating_mul(laps as i64).min(MAX_ROUNDS);
         if (0..total).contains(&ahead) {
             (self.ahead, self.scratch) = (ahead % per_lap, scratch_before);

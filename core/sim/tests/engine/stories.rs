@@ -189,7 +189,9 @@ fn a_detached_receive_ends_before_its_rank_does() {
 
 #[test]
 fn a_collective_that_is_refused_for_want_of_scratch_can_be_followed_by_others() {
-    for setup in wires(3, &[("scratch_memory", "64K"), ("eager_memory", "3K")]) {
+    let unsegmented = [("reduce_segment", "off"), ("allreduce_algorithm", "flat")];
+    let pools = [("scratch_memory", "64K"), ("eager_memory", "3K")];
+    for setup in wires(3, &[unsegmented, pools].concat()) {
         let ran = start(&setup, 0).run(|runtime| {
             let gaps = Case { shape: Shape { size: 16, gap: 4 }, ..case(Allreduce, 10_000) };
             let large = collective::Prepared::new(runtime, runtime.world(), gaps);

@@ -27,14 +27,17 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, data: Opera
 }
 
 /// The flat form for two members, which reduces straight from the message unless it is in place.
+/// Only one of them may be, so both cut the same segments.
 #[inline]
 pub(super) fn pair(s: &mut Script, team: &Team, data: Operands) {
-    if data.input == data.output {
-        data.in_segments(s, 1, |s, data| flat(s, team, data));
-    } else if s.round() {
-        s.send(team, team.me ^ 1, data.input);
-        s.combine(team, team.me ^ 1, data.input, data.output);
-    }
+    data.in_segments(s, 1, |s, data| {
+        if data.input == data.output {
+            flat(s, team, data);
+        } else if s.round() {
+            s.send(team, team.me ^ 1, data.input);
+            s.combine(team, team.me ^ 1, data.input, data.output);
+        }
+    });
 }
 
 /// Everyone sends to everyone, then reduces in rank order.
