@@ -46,6 +46,16 @@ libfuzzer_sys::fuzz_target!(|input: Input| {
         diagnose(&cpu, select, Some(Counter::General(input.hidden.0)))
             .for_each(|found| drop(found.to_string()));
     }
+    for pick in &input.picks {
+        if let Pick::Text(text) = pick {
+            assert!(
+                Model::named(text).ok().is_none_or(|named| Model::named(named.name) == Ok(named))
+            );
+        }
+    }
+    // Counts that are all zero never contradict each other.
+    let zeros: Vec<_> = selects.iter().map(|select| Observed::new(*select, 0, false)).collect();
+    assert_eq!(Contradiction::find(model, &zeros, 0), None);
     if let Ok(formula) = Formula::flops(model, Precision::All, &selects) {
         for term in formula.terms() {
             assert_eq!(model.weigh(selects[term.index]).unwrap().flops, term.weight);

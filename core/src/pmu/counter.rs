@@ -8,12 +8,14 @@ const INTEL_SELECT: u32 = 0x186;
 const INTEL_COUNT: u32 = 0xc1;
 const INTEL_WIDE_COUNT: u32 = 0x4c1;
 const INTEL_FIXED_COUNT: u32 = 0x309;
+/// Counters past the eighth have only these addresses: a count, a select and two more for each.
+const INTEL_FURTHER_COUNT: u32 = 0x1900;
 /// A nibble for each fixed counter: OS, USR, AnyThread, interrupt.
 pub(super) const INTEL_FIXED_CONTROL: u32 = 0x38d;
 /// Select and count registers alternate from here.
 const AMD_SELECT: u32 = 0xc001_0200;
 
-/// The most general counters that the addresses above reach.
+/// The most general counters that a plan uses.
 pub(super) const fn most_general(vendor: Vendor) -> u8 {
     match vendor {
         Vendor::Intel => 8,
@@ -58,6 +60,7 @@ impl Counter {
     /// The MSR that says what it counts. The fixed counters share one.
     pub const fn select_msr(self, vendor: Vendor) -> u32 {
         match (self, vendor) {
+            (Self::General(8..), Vendor::Intel) => self.count_msr(vendor) + 1,
             (Self::General(index), Vendor::Intel) => INTEL_SELECT + index as u32,
             (Self::General(index), Vendor::Amd) => AMD_SELECT + 2 * index as u32,
             (Self::Fixed(_), _) => INTEL_FIXED_CONTROL,
@@ -67,6 +70,7 @@ impl Counter {
     /// The MSR that holds its count.
     pub const fn count_msr(self, vendor: Vendor) -> u32 {
         match (self, vendor) {
+            (Self::General(index @ 8..), Vendor::Intel) => INTEL_FURTHER_COUNT + 4 * index as u32,
             (Self::General(index), Vendor::Intel) => INTEL_COUNT + index as u32,
             (Self::General(_), Vendor::Amd) => self.select_msr(vendor) + 1,
             (Self::Fixed(index), _) => INTEL_FIXED_COUNT + index as u32,

@@ -2,7 +2,7 @@
 
 use super::counter::{MOST_FIXED, most_general};
 use super::tables::Cores;
-use super::{Counter, Error, Model, Vendor};
+use super::{CoreKind, Counter, Error, Model, Vendor};
 
 /// The family, model and stepping that CPUID reports, with their extensions added in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub(super) fn new(family: u16, model: u8, stepping: u8) -> Self {
+        Self { family, model, stepping }
+    }
+
     fn from_eax(eax: u32) -> Self {
         let nibble = |at: u32| (eax >> at & 0xf) as u8;
         let base = nibble(8);
@@ -57,7 +61,7 @@ impl Cpu {
         Self {
             model,
             signature: None,
-            general: model.general_counters(smt),
+            general: model.general_counters(smt).min(most_general(model.vendor())),
             fixed: model.fixed_counters(),
             global_control: model.is(Cores::INTEL | Cores::ZEN4 | Cores::ZEN5),
             any_thread: model.is(Cores::BEFORE_ICL),
@@ -119,6 +123,23 @@ impl Cpu {
         cpu
     }
 
+    /// The PMU of the same CPU's cores of `kind`, so that an answer does not depend on where CPUID
+    /// happened to run. A CPU with one kind of core stays as it is.
+    #[must_use]
+    pub fn of_kind(self, kind: CoreKind) -> Self {
+        let model = match self.signature {
+            Some(found) => model_of(self.model.vendor(), found, kind != CoreKind::Performance),
+            None => self.model.of_kind(kind).unwrap_or(self.model),
+        };
+        if model == self.model {
+            return self;
+        }
+        // CPUID spoke for another kind of core, so keep to the counters that both have.
+        let typical = Self::typical(model, true);
+        let (general, fixed) = (self.general.min(typical.general), self.fixed.min(typical.fixed));
+        Self { model, general, fixed, ..self }
+    }
+
     /// Whether it has `counter`.
     pub fn has(&self, counter: Counter) -> bool {
         match counter {
@@ -137,7 +158,11 @@ impl Cpu {
     }
 }
 
-fn model_of(vendor: Vendor, signature: Signature, efficiency_core: bool) -> &'static Model {
+pub(super) fn model_of(
+    vendor: Vendor,
+    signature: Signature,
+    efficiency_core: bool,
+) -> &'static Model {
     let of_vendor = Model::all().filter(|model| model.vendor() == vendor);
     let mut fitting = of_vendor.clone().filter(|model| {
         model.family == signature.family

@@ -2,6 +2,7 @@
 
 use core::fmt::{self, Formatter};
 
+use super::counter::most_general;
 use super::{Allowed, Counter, Cpu, Error, EventSelect, Flags, Model, Quantity, Vendor};
 
 /// Something to know about a word, or about the counter that it was written to.
@@ -111,14 +112,18 @@ pub fn diagnose(
 ) -> impl Iterator<Item = Finding> + use<> {
     let (model, flags) = (cpu.model, select.flags());
     let (vendor, allowed) = (model.vendor(), model.allowed(select));
-    let absent = counter.filter(|counter| !cpu.has(*counter)).map(|counter| {
-        let has = |smt| Cpu::typical(model, smt).has(counter);
-        if has(false) && !has(true) {
-            Finding::AbsentWithSmt(counter, model)
-        } else {
-            Finding::Absent(counter, model)
-        }
-    });
+    // A `Cpu` has only the counters that a plan uses, and Lion Cove has two more.
+    let further = most_general(vendor)..model.general_counters(true);
+    let is_further = |counter| matches!(counter, Counter::General(at) if further.contains(&at));
+    let absent =
+        counter.filter(|counter| !cpu.has(*counter) && !is_further(*counter)).map(|counter| {
+            let has = |smt| Cpu::typical(model, smt).has(counter);
+            if has(false) && !has(true) {
+                Finding::AbsentWithSmt(counter, model)
+            } else {
+                Finding::Absent(counter, model)
+            }
+        });
     let misplaced = match allowed {
         Allowed::Fixed(index) => Some(Finding::Pseudo(index)),
         _ => counter

@@ -34,15 +34,31 @@ pub enum Error {
     MixedWidths,
     /// With a threshold, an edge or an inversion, the event counts cycles.
     CountsCycles,
+    /// CPUs with different events are sold under the name.
+    AmbiguousCpu,
+    /// The event is given by a code that is not known to mean the same on this kind of core.
+    CodeOfAnotherKind(&'static Model),
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match *self {
             Self::UnknownCpu => {
-                f.write_str("no CPU has that name; use one of")?;
+                f.write_str(
+                    "Rondo knows no CPU of that name; give the model name that lscpu prints, or \
+                     one of",
+                )?;
                 Model::all().try_for_each(|model| write!(f, " {}", model.name))
             }
+            Self::AmbiguousCpu => f.write_str(
+                "CPUs of several designs have that name; add the model number, as in \
+                 \"Xeon E5-2680 v4\" or \"EPYC 7763\", or give the design, such as broadwell-ep",
+            ),
+            Self::CodeOfAnotherKind(model) => write!(
+                f,
+                "the code may count something else on {model}; name the PMU, as in \
+                 cpu_core/r10c7/ or cpu_atom/r3c8/"
+            ),
             Self::UnknownEvent(model) => write!(
                 f,
                 "Rondo's table for {model} has no such event; `rondo event list` shows the names, \

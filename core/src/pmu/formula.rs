@@ -14,7 +14,7 @@ use super::tables::Cores;
 use super::{Error, Event, EventSelect, Flags, FlopCounting, Model, Quantity};
 
 /// The most leaves of any model, which is also the width of a set of them.
-const MAX_LEAVES: usize = 32;
+pub(super) const MAX_LEAVES: usize = 32;
 
 /// The format of the numbers in a floating-point operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,14 +78,14 @@ impl Leaf {
     }
 }
 
-struct Leaves {
+pub(super) struct Leaves {
     list: Vec<Leaf, MAX_LEAVES>,
     /// The umask bits that hold the number of a type rather than a set.
     type_bits: u8,
 }
 
 impl Leaves {
-    fn of(model: &'static Model) -> Result<Self, Error> {
+    pub(super) fn of(model: &'static Model) -> Result<Self, Error> {
         if model.flop_counting() == FlopCounting::Absent {
             return Err(Error::NoFlopEvents(model));
         }
@@ -115,14 +115,27 @@ impl Leaves {
         self.list.iter().enumerate().filter(move |(at, _)| set >> at & 1 != 0).map(|(_, leaf)| leaf)
     }
 
-    /// The leaves that `select` counts, and their common weight.
-    fn weigh(&self, select: EventSelect) -> Result<(u32, Weight), Error> {
+    /// The leaves that `select` counts.
+    fn counted_by(&self, select: EventSelect) -> u32 {
         let of_type = select.umask() & self.type_bits;
-        let set = self.set(|leaf| {
+        self.set(|leaf| {
             leaf.event.code == select.code()
                 && select.umask() & leaf.bit != 0
                 && (of_type == 0 || of_type == leaf.event.umask & self.type_bits)
-        });
+        })
+    }
+
+    /// The leaves that `select` counts in user mode, and above them those in kernel mode. A leaf
+    /// in one mode and the same leaf in the other are disjoint too.
+    pub(super) fn counted_in_rings(&self, select: EventSelect) -> u64 {
+        let (set, rings) = (self.counted_by(select), select.or_rings(Flags::RINGS).flags());
+        let in_ring = |ring| if rings.contains(ring) { u64::from(set) } else { 0 };
+        in_ring(Flags::USR) | in_ring(Flags::OS) << MAX_LEAVES
+    }
+
+    /// The leaves that `select` counts, and their common weight.
+    fn weigh(&self, select: EventSelect) -> Result<(u32, Weight), Error> {
+        let set = self.counted_by(select);
         let common = self.members(set).map(Leaf::weight).reduce(|a, b| {
             let (a, b) = a.zip(b).filter(|(a, b)| a.flops == b.flops)?;
             Some(if a == b { a } else { Weight { precision: Precision::All, ..a } })
@@ -190,13 +203,9 @@ impl Formula {
         if wanted == 0 {
             return Err(Error::PrecisionsTogether(model));
         }
-        // A leaf in user mode and the same leaf in kernel mode are disjoint too.
         let candidate = |(index, &select): (usize, &EventSelect)| {
-            let (set, weight) = leaves.weigh(select).ok().filter(|(set, _)| set & !wanted == 0)?;
-            let rings = select.or_rings(Flags::RINGS).flags();
-            let in_ring = |ring| if rings.contains(ring) { u64::from(set) } else { 0 };
-            let term = Term { index, select, weight: weight.flops };
-            Some((in_ring(Flags::USR) | in_ring(Flags::OS) << MAX_LEAVES, term))
+            let (_, weight) = leaves.weigh(select).ok().filter(|(set, _)| set & !wanted == 0)?;
+            Some((leaves.counted_in_rings(select), Term { index, select, weight: weight.flops }))
         };
         let (mut formula, mut covered) = (Self::default(), 0);
         while let Some((set, term)) = (events.iter().enumerate().filter_map(candidate))

@@ -4,7 +4,8 @@
 //! to. An [`EventSelect`] is the word that makes a counter count something. A [`Plan`] gives each
 //! word a counter and lists the register writes, and [`Counting`] carries it out over whatever
 //! [`Registers`] a shell has. A [`Formula`] turns counts into a portable [`Quantity`] such as
-//! FLOPs, and [`diagnose`] says why a hand-written word reads zero.
+//! FLOPs, and [`diagnose`] says why a hand-written word reads zero. A hybrid CPU has a model for
+//! each [`CoreKind`].
 //!
 //! ```
 //! use rondo_core::pmu::{Cpu, EventSelect, Plan};
@@ -16,6 +17,7 @@
 //! # Ok::<(), rondo_core::pmu::Error>(())
 //! ```
 
+mod consistency;
 mod counter;
 mod counting;
 mod cpu;
@@ -23,14 +25,19 @@ mod diagnose;
 mod error;
 mod event;
 mod formula;
+mod hybrid;
 mod model;
+mod names;
 mod parse;
 mod plan;
+mod products;
 mod quantity;
 mod select;
 mod source;
 mod tables;
 
+#[doc(hidden)]
+pub use consistency::{Contradiction, Observed};
 pub use counter::Counter;
 pub use counting::{Counting, Reading, Registers};
 pub use cpu::{Cpu, Signature};
@@ -38,6 +45,7 @@ pub use diagnose::{Finding, diagnose};
 pub use error::Error;
 pub use event::{Allowed, Event};
 pub use formula::{Formula, Precision, Term, Weight};
+pub use hybrid::CoreKind;
 pub use model::{FlopCounting, Model, Vendor};
 pub use plan::{MAX_EVENTS, Plan, Slot, Write};
 pub use quantity::{Group, Quantity};
@@ -49,6 +57,6 @@ fn same_letters(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-fn letters(name: &str) -> impl Iterator<Item = u8> {
+fn letters(name: &str) -> impl Iterator<Item = u8> + Clone {
     name.bytes().filter(|byte| !b" ._-:".contains(byte)).map(|byte| byte.to_ascii_lowercase())
 }

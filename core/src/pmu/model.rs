@@ -5,7 +5,7 @@ use core::ops::RangeInclusive;
 
 use super::event::Counts;
 use super::tables::{self, Cores};
-use super::{Allowed, Error, Event, EventSelect, Quantity, letters, same_letters};
+use super::{Allowed, CoreKind, Error, Event, EventSelect, Quantity, letters, same_letters};
 
 /// Whose register layout a CPU follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,7 @@ pub struct Model {
     pub(super) cores: Cores,
     pub(super) family: u16,
     pub(super) numbers: &'static [RangeInclusive<u8>],
+    pub(super) kind: Option<CoreKind>,
 }
 
 impl fmt::Display for Model {
@@ -48,21 +49,10 @@ impl fmt::Display for Model {
 }
 
 impl Model {
-    /// Every model: Intel's and then AMD's, oldest first, each ending with a generic one.
+    /// Every model: Intel's and then AMD's, each line of CPUs oldest first. Each vendor's end with a
+    /// generic one.
     pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
         tables::MODELS.iter()
-    }
-
-    /// The model with this name, or the only one whose name begins so. Case and punctuation do
-    /// not matter.
-    pub fn named(name: &str) -> Result<&'static Self, Error> {
-        let length = letters(name).count();
-        let mut longer =
-            Self::all().filter(|model| letters(model.name).take(length).eq(letters(name)));
-        Self::all()
-            .find(|model| same_letters(model.name, name))
-            .or_else(|| longer.next().filter(|_| longer.next().is_none()))
-            .ok_or(Error::UnknownCpu)
     }
 
     /// Whose register layout it follows.
@@ -77,7 +67,7 @@ impl Model {
 
     /// Whether it is the efficiency core of a hybrid CPU, which has a PMU of its own.
     pub fn is_efficiency_core(&self) -> bool {
-        self.is(Cores::ADL_E)
+        self.kind == Some(CoreKind::Efficiency)
     }
 
     pub(super) fn is_haswell(&self) -> bool {
@@ -93,6 +83,7 @@ impl Model {
         match self {
             _ if self.is(Cores::AMD | Cores::ADL_E) => 6,
             _ if self.is(Cores::OTHER_INTEL) || (smt && self.is(Cores::BEFORE_ICL)) => 4,
+            _ if self.is(Cores::LNC) => 10,
             _ => 8,
         }
     }
@@ -101,7 +92,7 @@ impl Model {
     pub fn fixed_counters(&self) -> u8 {
         match self {
             _ if self.is(Cores::AMD) => 0,
-            _ if self.is(Cores::FROM_ICL) => 4,
+            _ if self.is(Cores::FROM_ICL | Cores::FROM_LNC) => 4,
             _ => 3,
         }
     }
@@ -110,7 +101,7 @@ impl Model {
     pub fn flop_counting(&self) -> FlopCounting {
         match self {
             _ if self.is(Cores::SNB | Cores::IVB) => FlopCounting::Overcounts,
-            _ if self.is(Cores::FP_ARITH | Cores::ZEN) => FlopCounting::Exact,
+            _ if self.is(Cores::FP_ARITH | Cores::CMT | Cores::ZEN) => FlopCounting::Exact,
             _ => FlopCounting::Absent,
         }
     }
@@ -133,6 +124,18 @@ impl Model {
     pub fn events(&self) -> impl Iterator<Item = &'static Event> + Clone + use<> {
         let cores = self.cores;
         tables::events().filter(move |event| event.cores.intersects(cores))
+    }
+
+    /// The event of the table that has this name, or once had it.
+    pub(super) fn event_named(&self, name: &str) -> Option<&'static Event> {
+        let renamed = tables::FORMER_NAMES.iter().filter(|(_, _, cores)| self.is(*cores));
+        self.events().find(|event| {
+            let was_named = |(former, present, _): &(&str, &str, Cores)| {
+                let rest = event.name.strip_prefix(present);
+                rest.is_some_and(|rest| letters(former).chain(letters(rest)).eq(letters(name)))
+            };
+            same_letters(event.name, name) || renamed.clone().any(was_named)
+        })
     }
 
     /// The event of the table that has the code and umask of `select`.

@@ -8,30 +8,41 @@ impl EventSelect {
     /// - a name of the model's table, or of a portable quantity that one event counts;
     /// - `r10c7`, of which `perf` takes only the fields that say what is counted;
     /// - `0x4110c7`, a whole word;
-    /// - `cpu/event=0xc7,umask=0x10/` or `cpu/NAME/`.
+    /// - `cpu/event=0xc7,umask=0x10/`, `cpu/NAME/` or `cpu_core/NAME:u/`.
     ///
     /// Modifiers follow a colon or the last slash: `u` and `k` for the privilege levels, `e` for
     /// edge, `i` for invert, `t` for AnyThread, `g` for guest, and `c=N` for the threshold.
     pub fn parse(text: &str, model: &'static Model) -> Result<Self, Error> {
-        let mut text = text.trim();
-        let mut added = Self::default();
-        while let Some((before, last)) = text.rsplit_once(':')
-            && let Some(modified) = added.modify(last, model)
-        {
-            (text, added) = (before, modified?);
-        }
+        let (text, mut added) = Self::default().modify_from_end(text.trim(), model)?;
         let select = match text.split_once('/') {
             Some((_pmu, rest)) => {
                 let (terms, modifiers) = rest.rsplit_once('/').ok_or(Error::Syntax)?;
                 added = added.modify(modifiers, model).ok_or(Error::Syntax)??;
                 terms.split(',').try_fold(Self::default(), |select, term| {
-                    Ok(Self(select.0 | Self::from_term(term.trim(), model)?.0))
+                    let (term, more) = added.modify_from_end(term.trim(), model)?;
+                    added = more;
+                    Ok(Self(select.0 | Self::from_term(term, model)?.0))
                 })?
             }
             None => Self::from_word(text, model)?,
         };
         let select = select.with(added.flags());
         Ok(if added.cmask() == 0 { select } else { select.with_cmask(added.cmask()) })
+    }
+
+    /// Applies the modifiers that follow colons at the end of `text`, and gives what is left.
+    fn modify_from_end<'a>(
+        mut self,
+        mut text: &'a str,
+        model: &Model,
+    ) -> Result<(&'a str, Self), Error> {
+        while let Some((before, last)) = text.rsplit_once(':')
+            && !last.contains('/')
+            && let Some(modified) = self.modify(last, model)
+        {
+            (text, self) = (before, modified?);
+        }
+        Ok((text, self))
     }
 
     /// Applies the modifiers in `text`, or gives `None` if it is something else.
@@ -62,14 +73,16 @@ impl EventSelect {
             _ if is("edge") => flag(Flags::EDGE),
             _ if is("inv") => flag(Flags::INVERT),
             _ if is("any") => flag(Flags::ANY_THREAD),
-            _ if is("name") || is("period") => Ok(Self::default()),
+            _ if ["name", "period", "metric-id", "percore"].into_iter().any(is) => {
+                Ok(Self::default())
+            }
             _ => Self::from_word(term, model),
         }
     }
 
     /// Reads a name or a number.
     fn from_word(word: &str, model: &'static Model) -> Result<Self, Error> {
-        if let Some(event) = model.events().find(|event| same_letters(event.name, word)) {
+        if let Some(event) = model.event_named(word) {
             return Ok(event.select());
         }
         if let Some(quantity) = Quantity::named(word) {
@@ -102,7 +115,7 @@ fn flags(text: &str, model: &Model) -> Option<Flags> {
             b't' => Flags::ANY_THREAD,
             b'g' if model.vendor() == Vendor::Amd => Flags::GUEST,
             // The rest of perf's letters are about sampling and scheduling.
-            b'g' | b'h' | b'p' | b's' | b'd' | b'w' => Flags::empty(),
+            b'g' | b'h' | b'p' | b's' | b'd' | b'w' | b'b' => Flags::empty(),
             _ => return None,
         };
         Some(flags | flag)

@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rondo_core::pmu::{Error, EventSelect, FlopCounting, Formula, Model, Precision, Quantity};
+use rondo_core::pmu::{
+    Contradiction, Error, EventSelect, FlopCounting, Formula, Model, Observed, Precision, Quantity,
+};
 
 use crate::{event, model};
 
@@ -51,6 +53,28 @@ fn a_formula_for_measuring_lacks_nothing() {
             assert!(formula.ok().is_none_or(|formula| formula.missing().is_empty()));
         }
     }
+}
+
+#[test]
+fn a_union_must_count_as_much_as_its_parts() {
+    let parts = |cpu, is_estimate, counts: &[(&str, u64)]| {
+        let observe = |&(text, millions): &(&str, u64)| {
+            Observed::new(event(model(cpu), text), millions * 1_000_000, is_estimate)
+        };
+        let counts: Vec<_> = counts.iter().map(observe).collect();
+        Contradiction::find(model(cpu), &counts, 0).map(|found| found.parts().to_vec())
+    };
+    let xeon = |counts| parts("broadwell", false, counts);
+    assert_eq!(xeon(&[("r03c7", 1300), ("r01c7", 0), ("r02c7", 0)]), Some(vec![1, 2]));
+    assert_eq!(xeon(&[("r03c7", 1300), ("r01c7", 1000), ("r02c7", 301)]), None);
+    // A part that is absent may hold the rest, but none is more than the whole.
+    assert_eq!(xeon(&[("r03c7", 1300), ("r01c7", 0)]), None);
+    assert_eq!(xeon(&[("r3cc7", 5), ("r10c7", 9)]), Some(vec![1]));
+    assert_eq!(xeon(&[("r3cc7", 5), ("r10c7", 1), ("r18c7", 9)]), Some(vec![2]));
+    assert_eq!(xeon(&[("r10c7", 9), ("r10c7:u", 5), ("r10c7:k", 0)]), Some(vec![1, 2]));
+    assert_eq!(xeon(&[("r03c7:u", 5), ("r01c7", 9), ("r02c7:c=1:u", 9)]), None);
+    let near = [("r0f03", 100), ("r0703", 50), ("r0803", 60)];
+    assert_eq!([parts("zen3", false, &near), parts("zen3", true, &near)], [Some(vec![1, 2]), None]);
 }
 
 proptest! {

@@ -2,6 +2,8 @@
 
 mod diagnose;
 mod flops;
+mod hybrid;
+mod names;
 mod plans;
 mod simulated;
 mod tables;

@@ -1,6 +1,8 @@
 //! The tables and the parser, against the files in `data`.
 
-use rondo_core::pmu::{Counter, Cpu, Error, EventSelect, Flags, FlopCounting, Model, Vendor};
+use rondo_core::pmu::{
+    CoreKind, Counter, Cpu, Error, EventSelect, Flags, FlopCounting, Model, Vendor,
+};
 
 use crate::{event, model};
 
@@ -48,6 +50,7 @@ fn every_event_has_its_published_code_counters_and_weight() {
             let expected: Vec<_> = match published.strip_prefix("fixed") {
                 Some(index) => vec![Counter::Fixed(number(index) as u8)],
                 None => (published.trim_end_matches("+merge").split(',').flat_map(range))
+                    .filter(|index| *index < 8) // Plans use no more.
                     .map(|index| Counter::General(index as u8))
                     .collect(),
             };
@@ -95,7 +98,7 @@ fn identify(vendor: &str, eax: u32, highest: u32, leaves: &[(u32, [u32; 4])]) ->
 fn every_published_signature_is_identified() {
     for row in rows(include_str!("data/models.tsv")) {
         let family = number(row[1]) as u32;
-        let core_type = if row[4] == "alderlake-e" { 0x20 } else { 0x40 };
+        let core_type = if row[4].ends_with("lake-e") { 0x20 } else { 0x40 };
         for number in range(row[2]).map(|number| number as u32) {
             for stepping in range(&row[3].replace("any", "0-15")) {
                 let eax = family.saturating_sub(15) << 20
@@ -137,7 +140,22 @@ fn cpuid_is_trusted_over_the_table_but_not_above_its_highest_leaf() {
     let v2 = [(0x8000_0000, [0x8000_0028, 0, 0, 0]), (0x8000_0022, [1, 5, 0, 0])];
     assert_eq!(counters(epyc(&v2)), ("zen4", 5, true));
     assert_eq!(identify("AuthenticAMD", 0xc00f00, 0x10, &[]).model.name, "amd");
-    assert_eq!(identify("GenuineIntel", 0xa06a4, 0x23, &[]).model.name, "intel");
+    assert_eq!(identify("GenuineIntel", 0xf06f0, 0x23, &[]).model.name, "intel");
+}
+
+#[test]
+fn a_hybrid_cpu_is_the_same_from_either_kind_of_core() {
+    let kinds = |eax, core_type: u32| {
+        let leaves = [(0x1a, [core_type << 24, 0, 0, 0]), (0xa, [0x0730_0805, 0, 0, 0x8603])];
+        let cpu = identify("GenuineIntel", eax, 0x23, &leaves);
+        let of_kind = CoreKind::ALL.iter().map(|kind| cpu.of_kind(*kind).model.name);
+        of_kind.collect::<Vec<_>>()
+    };
+    for core_type in [0x20, 0x40] {
+        assert_eq!(kinds(0xc0652, core_type), ["arrowlake-p", "arrowlake-e", "arrowlake-e"]);
+    }
+    // Alder Lake-N has only E-cores.
+    assert_eq!(kinds(0xb06e0, 0x20), ["alderlake-e"; 3]);
 }
 
 #[test]
@@ -153,10 +171,17 @@ fn every_spelling_of_an_event_gives_one_word() {
         "cpu/event=0xc7,umask=16,name=avx/u",
         "cpu_core/fp_arith_inst_retired.256b_packed_double/u",
         "cpu/config=0x10c7/:u",
+        "cpu_core/fp_arith_inst_retired.256b_packed_double:u/",
+        "cpu_core/r10c7:uH/",
+        "cpu_core/event=0xc7,umask=0x10:u/",
     ] {
         assert_eq!(event(xeon, text), EventSelect(0x110c7), "{text}");
     }
     assert_eq!(event(xeon, "cpu/instructions,cmask=2,inv/"), EventSelect(0x0280_00c0));
+    assert_eq!(event(xeon, "cpu/instructions:c=2/k"), EventSelect(0x0202_00c0));
+    assert_eq!(event(model("lunarlake"), "fp_arith_inst_retired.scalar"), EventSelect(0x3c7));
+    assert_eq!(event(model("sierraforest"), "fp_flops_retired.dp"), EventSelect(0x1c8));
+    assert!(EventSelect::parse("fp_arith_inst_retired.scalar_double", model("dmr")).is_err());
     let error = |text| EventSelect::parse(text, xeon).unwrap_err();
     assert_eq!(error("cpu/event=0x1c7/"), Error::Field("event code", 0xff));
     assert_eq!(error("branches:c=256"), Error::Field("threshold", 0xff));

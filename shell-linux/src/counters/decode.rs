@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, Register};
 use rondo_core::pmu::{Precision, Quantity, Reading};
 
+use crate::memory;
+
 /// The length of the longest instruction.
 const LONGEST: usize = 15;
-const PAGE: u64 = 4096;
 
 /// The arithmetic of a mnemonic.
 #[derive(Clone, Copy)]
@@ -64,7 +65,8 @@ pub(super) fn instruction_at(address: u64, mut fetch: impl FnMut(u64, &mut [u8])
         fetch(address, &mut bytes[..length]);
         Decoder::with_ip(64, &bytes[..length], address, DecoderOptions::NONE).decode()
     };
-    let in_page = LONGEST.min((PAGE - address % PAGE) as usize);
+    let page = memory::page();
+    let in_page = LONGEST.min(page - address as usize % page);
     let instruction = decode(in_page);
     if instruction.is_invalid() && in_page < LONGEST { decode(LONGEST) } else { instruction }
 }
@@ -206,15 +208,16 @@ mod tests {
 
     #[test]
     fn the_next_page_is_fetched_only_when_needed() {
+        let page = memory::page() as u64;
         let furthest = |code: [u8; 2]| {
             let mut furthest = 0;
-            instruction_at(PAGE - 1, |at, bytes| {
+            instruction_at(page - 1, |at, bytes| {
                 bytes.iter_mut().zip(code).for_each(|(byte, code)| *byte = code);
                 furthest = at + bytes.len() as u64;
             });
             furthest
         };
-        assert_eq!(furthest([0xc3, 0]), PAGE);
-        assert!(furthest([0x0f, 0x05]) > PAGE);
+        assert_eq!(furthest([0xc3, 0]), page);
+        assert!(furthest([0x0f, 0x05]) > page);
     }
 }

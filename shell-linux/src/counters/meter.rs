@@ -84,8 +84,8 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn open(setup: &Setup) -> io::Result<Self> {
         let counters: Option<Box<dyn Counters>> = match setup.source {
-            Source::Perf => Some(Box::new(Perf::for_thread(setup.cpu.model, &setup.events)?)),
-            Source::Msr => Some(Box::new(Msr::for_thread(&setup.plan()?)?)),
+            Source::Perf => Some(Box::new(Perf::for_thread(setup)?)),
+            Source::Msr => Some(Box::new(Msr::for_thread(setup)?)),
             Source::Step => Some(Box::new(Stepper::new()?)),
             _ => None,
         };

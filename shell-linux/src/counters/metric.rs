@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rondo_core::pmu::{self, EventSelect, Formula, Group, Model, Quantity};
+use rondo_core::pmu::{self, CoreKind, EventSelect, Formula, Group, Model, Quantity};
 
 /// One thing to count.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,10 +56,17 @@ impl Metric {
         if let Some(quantity) = Quantity::named(item) {
             return Ok(vec![Self::Portable(quantity)]);
         }
-        match EventSelect::parse(item, model) {
+        match Self::event(item, model) {
             Ok(select) => Ok(vec![Self::Event(item.to_owned(), select)]),
             Err(error) => Err(io::Error::other(format!("`{item}`: {error}"))),
         }
+    }
+
+    /// Reads an event of `model`, or else of another kind of core in the same CPU.
+    pub(super) fn event(text: &str, model: &'static Model) -> Result<EventSelect, pmu::Error> {
+        let others = CoreKind::ALL.iter().filter_map(|kind| model.of_kind(*kind));
+        let mut selects = others.filter_map(|other| EventSelect::parse(text, other).ok());
+        EventSelect::parse(text, model).or_else(|error| selects.next().ok_or(error))
     }
 
     /// The name of its column.

@@ -10,8 +10,12 @@ mod meter;
 mod metric;
 mod msr;
 mod perf;
+mod perf_event;
+mod pmu;
 mod program;
 mod setup;
+#[cfg(test)]
+mod simulated;
 pub(crate) mod step;
 mod trace;
 

@@ -6,8 +6,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rondo_core::pmu::{Counting, Plan, Reading, Registers};
+use rondo_core::pmu::{Counting, Reading, Registers};
 
+use super::Setup;
 use super::meter::Counters;
 use crate::job::os::cpus::Cpus;
 
@@ -56,41 +57,44 @@ impl Registers for Device {
     }
 }
 
-/// One plan at work on some CPUs. Dropping it restores their registers.
+/// Some CPUs, each with its own PMU's plan at work. Dropping it restores their registers.
 pub(super) struct Msr {
-    cpus: Vec<Counting<Device>>,
+    /// Each with the positions of its plan's readings.
+    cpus: Vec<(Counting<Device>, Vec<usize>)>,
     started: Instant,
     rotated: Instant,
 }
 
 impl Msr {
-    fn start(devices: &Path, plan: &Plan, cpus: &[usize]) -> io::Result<Self> {
+    pub fn start(devices: &Path, setup: &Setup, cpus: &[usize]) -> io::Result<Self> {
         let started = Instant::now();
-        let start = |cpu: &usize| Counting::start(plan.clone(), Device::open(devices, *cpu)?, 0);
-        Ok(Self {
-            cpus: cpus.iter().map(start).collect::<Result<_, _>>()?,
-            started,
-            rotated: started,
-        })
+        let start = |&cpu: &usize| {
+            let pmu = setup.pmus.iter().position(|pmu| pmu.has(cpu));
+            let pmu = pmu.ok_or_else(|| io::Error::other(format!("no PMU lists CPU {cpu}")))?;
+            let counting = Counting::start(setup.plan(pmu)?, Device::open(devices, cpu)?, 0)?;
+            Ok((counting, setup.events_of(pmu).map(|(at, _)| at).collect()))
+        };
+        let cpus = cpus.iter().map(start).collect::<io::Result<_>>()?;
+        Ok(Self { cpus, started, rotated: started })
     }
 
     /// Counts the CPU on which the calling thread runs, and binds the thread to it.
-    pub fn for_thread(plan: &Plan) -> io::Result<Self> {
+    pub fn for_thread(setup: &Setup) -> io::Result<Self> {
         // SAFETY: the call has no arguments.
         let cpu = usize::try_from(unsafe { libc::sched_getcpu() }).map_err(io::Error::other)?;
-        let msr = Self::start(DEVICES.as_ref(), plan, &[cpu])?;
+        let msr = Self::start(DEVICES.as_ref(), setup, &[cpu])?;
         Cpus::from_iter([cpu]).bind()?;
         Ok(msr)
     }
 
     /// Counts every CPU on which the caller's children may run.
-    pub fn for_children(plan: &Plan) -> io::Result<Self> {
-        Self::start(DEVICES.as_ref(), plan, &Cpus::allowed()?.iter().collect::<Vec<_>>())
+    pub fn for_children(setup: &Setup) -> io::Result<Self> {
+        Self::start(DEVICES.as_ref(), setup, &Cpus::allowed()?.iter().collect::<Vec<_>>())
     }
 
     /// Restores the registers, and says if that failed.
     pub fn stop(self) -> io::Result<()> {
-        self.cpus.into_iter().try_for_each(Counting::stop)
+        self.cpus.into_iter().try_for_each(|(cpu, _)| cpu.stop())
     }
 
     fn now(&self) -> u64 {
@@ -102,8 +106,8 @@ impl Counters for Msr {
     fn read(&mut self, into: &mut [Reading]) -> io::Result<()> {
         let now = self.now();
         into.fill(Reading::default());
-        for cpu in &mut self.cpus {
-            into.iter_mut().zip(cpu.read(now)?).for_each(|(sum, reading)| *sum += *reading);
+        for (cpu, positions) in &mut self.cpus {
+            positions.iter().zip(cpu.read(now)?).for_each(|(at, reading)| into[*at] += *reading);
         }
         Ok(())
     }
@@ -114,7 +118,7 @@ impl Counters for Msr {
         }
         self.rotated = Instant::now();
         let now = self.now();
-        self.cpus.iter_mut().try_for_each(|cpu| cpu.rotate(now))
+        self.cpus.iter_mut().try_for_each(|(cpu, _)| cpu.rotate(now))
     }
 }
 
@@ -122,8 +126,10 @@ impl Counters for Msr {
 mod tests {
     use std::fs;
 
-    use rondo_core::pmu::{Cpu, EventSelect};
+    use rondo_core::pmu::{Cpu, Source};
 
+    use super::super::pmu::Pmu;
+    use super::super::simulated;
     use super::*;
 
     #[test]
@@ -135,8 +141,9 @@ mod tests {
             fs::create_dir(path(cpu).parent().unwrap()).unwrap();
             fs::write(path(cpu), &found).unwrap();
         }
-        let plan = Plan::new(&Cpu::named("broadwell").unwrap(), &[EventSelect(0x10c7)]).unwrap();
-        let start = |cpus: &[usize]| Msr::start(devices.path(), &plan, cpus);
+        let pmus = vec![Pmu::only(Cpu::named("broadwell").unwrap())];
+        let setup = simulated::setup(pmus, Source::Msr, "r10c7");
+        let start = |cpus: &[usize]| Msr::start(devices.path(), &setup, cpus);
         let refusal = |cpus| start(cpus).err().unwrap().to_string();
 
         assert!(refusal(&[0, 2]).contains("modprobe msr"));

@@ -1,26 +1,18 @@
-//! The PMU through `perf_event_open`, read by RDPMC.
+//! The PMUs through `perf_event_open`.
 
-use std::arch::asm;
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::ptr::{self, NonNull};
-use std::sync::atomic::{Ordering, compiler_fence};
+use std::io;
 
-use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
-use rondo_core::pmu::{EventSelect, Flags, Formula, Model, Quantity, Reading};
+use perf_event_open_sys::bindings::perf_event_attr;
+use rondo_core::pmu::{EventSelect, Flags, Reading};
 
+use super::Setup;
 use super::meter::Counters;
-use super::ticks;
+use super::perf_event::{Event, explain, inherited};
+use super::pmu::Pmu;
 
-const PAGE: usize = 4096;
-const CAN_RDPMC: u64 = 1 << 2;
-const CAN_TIME: u64 = 1 << 3;
-
-/// Whether perf can count on this machine's PMU, or the reason and the remedy.
-pub(super) fn check(model: &'static Model) -> io::Result<()> {
-    let formula = Formula::measuring(model, Quantity::Instructions).map_err(io::Error::other)?;
-    let reading = Event::open(attributes(model, formula.terms()[0].select)?)?.read()?;
+/// Whether perf can count on `pmu`, or the reason and the remedy.
+pub(super) fn check(pmu: &Pmu) -> io::Result<()> {
+    let reading = Event::open(attributes(pmu, pmu.instructions())?)?.read()?;
     // Some hypervisors accept the register writes and count nothing.
     if reading.running > 0 && reading.value == 0 {
         return Err(explain(io::Error::from_raw_os_error(libc::ENOENT)));
@@ -29,38 +21,15 @@ pub(super) fn check(model: &'static Model) -> io::Result<()> {
 }
 
 /// Whether the kernel accepts an event.
-pub(super) fn try_event(model: &'static Model, select: EventSelect) -> io::Result<()> {
-    Event::open(attributes(model, select)?).map(drop)
+pub(super) fn try_event(pmu: &Pmu, select: EventSelect) -> io::Result<()> {
+    Event::open(attributes(pmu, select)?).map(drop)
 }
 
-fn explain(error: io::Error) -> io::Error {
-    let reason = match error.raw_os_error() {
-        Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP) => {
-            "this machine has no PMU, as is usual in a virtual machine (turn on its virtual PMU)"
-        }
-        Some(libc::EACCES | libc::EPERM) => {
-            "perf_event_open is not permitted (set kernel.perf_event_paranoid to 2, or to 1 for \
-             kernel mode; give a container CAP_PERFMON)"
-        }
-        Some(libc::ENOSYS) => "this system has no perf_event_open (use a kernel that has it)",
-        _ => return io::Error::new(error.kind(), format!("perf_event_open refused it: {error}")),
-    };
-    io::Error::new(error.kind(), reason)
-}
-
-fn attributes(model: &'static Model, select: EventSelect) -> io::Result<perf_event_attr> {
-    let config = model.perf_config(select).map_err(io::Error::other)?;
-    let mut type_ = sys::PERF_TYPE_RAW;
-    // On a hybrid CPU the raw type means the performance cores.
-    if model.is_efficiency_core()
-        && let Ok(text) = fs::read_to_string("/sys/bus/event_source/devices/cpu_atom/type")
-    {
-        type_ = text.trim().parse().map_err(io::Error::other)?;
-    }
+fn attributes(pmu: &Pmu, select: EventSelect) -> io::Result<perf_event_attr> {
+    let config = pmu.cpu.model.perf_config(select).map_err(io::Error::other)?;
     let flags = select.or_rings(Flags::USR).flags();
-    let any_thread = (flags & Flags::ANY_THREAD).bits();
-    let mut attributes =
-        perf_event_attr { type_, config: config | any_thread, ..Default::default() };
+    let config = config | (flags & Flags::ANY_THREAD).bits();
+    let mut attributes = perf_event_attr { type_: pmu.perf_type, config, ..Default::default() };
     attributes.set_exclude_user((!flags.contains(Flags::USR)).into());
     attributes.set_exclude_kernel((!flags.contains(Flags::OS)).into());
     attributes.set_exclude_host(flags.contains(Flags::GUEST).into());
@@ -68,181 +37,115 @@ fn attributes(model: &'static Model, select: EventSelect) -> io::Result<perf_eve
     Ok(attributes)
 }
 
-/// One event of the calling thread.
-struct Event {
-    file: File,
-    /// The kernel's description of the counter, if it could be mapped.
-    page: Option<NonNull<perf_event_mmap_page>>,
+/// An open event: the kernel's, or a simulated one in tests.
+pub(super) trait Total {
+    /// The count and the times since it was opened.
+    fn total(&mut self) -> io::Result<Reading>;
 }
 
-impl Event {
-    fn open(mut attributes: perf_event_attr) -> io::Result<Self> {
-        attributes.size = size_of_val(&attributes) as u32;
-        attributes.read_format =
-            (sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
-        let flags = sys::PERF_FLAG_FD_CLOEXEC.into();
-        // SAFETY: the attributes are initialized, and state their size.
-        let fd = unsafe { perf_event_open_sys::perf_event_open(&mut attributes, 0, -1, -1, flags) };
-        if fd < 0 {
-            return Err(explain(io::Error::last_os_error()));
-        }
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        let file = unsafe { File::from_raw_fd(fd) };
-        // SAFETY: a new mapping at an address of the kernel's choice.
-        let page = unsafe {
-            libc::mmap(
-                ptr::null_mut(),
-                PAGE,
-                libc::PROT_READ,
-                libc::MAP_SHARED,
-                file.as_raw_fd(),
-                0,
-            )
-        };
-        Ok(Self { file, page: NonNull::new(page.cast()).filter(|_| page != libc::MAP_FAILED) })
-    }
-
-    fn read(&mut self) -> io::Result<Reading> {
-        // SAFETY: the page stays mapped, and it only ever names a counter that RDPMC may read.
-        if let Some(reading) = self.page.and_then(|page| unsafe { read_page(page.as_ptr(), rdpmc) })
-        {
-            return Ok(reading);
-        }
-        let mut words = [0u64; 3];
-        self.file.read_exact(bytemuck::bytes_of_mut(&mut words))?;
-        Ok(Reading { value: words[0], enabled: words[1], running: words[2] })
+impl Total for Event {
+    fn total(&mut self) -> io::Result<Reading> {
+        self.read()
     }
 }
 
-impl Drop for Event {
-    fn drop(&mut self) {
-        if let Some(page) = self.page {
-            // SAFETY: `open` mapped it, and nothing refers to it any more.
-            unsafe { libc::munmap(page.as_ptr().cast(), PAGE) };
-        }
+/// An event, and what it read last.
+struct Tracked<E> {
+    event: E,
+    last: Reading,
+}
+
+impl<E: Total> Tracked<E> {
+    /// What has been added since the last call.
+    fn advance(&mut self) -> io::Result<Reading> {
+        let now = self.event.total()?;
+        Ok(now - std::mem::replace(&mut self.last, now))
     }
 }
 
-/// # Safety
-/// The kernel must have allowed RDPMC of this counter.
-unsafe fn rdpmc(selector: u32) -> u64 {
-    let (low, high): (u32, u32);
-    // SAFETY: the caller's contract. LFENCE lets the instructions before it retire first.
-    unsafe { asm!("lfence", "rdpmc", in("ecx") selector, out("eax") low, out("edx") high) };
-    u64::from(high) << 32 | u64::from(low)
+/// The events of one PMU.
+struct Group<E> {
+    /// On a hybrid CPU, an event that is pinned to a counter. It runs for exactly as long as the
+    /// thread is on this PMU's cores.
+    presence: Option<Tracked<E>>,
+    /// Each with the position of its reading.
+    events: Vec<(usize, Tracked<E>)>,
 }
 
-/// Follows the sequence lock that `linux/perf_event.h` describes. Gives `None` when only a system
-/// call can tell.
-///
-/// # Safety
-/// `page` must be readable, and `rdpmc` safe for the counter that it names.
-unsafe fn read_page(
-    page: *const perf_event_mmap_page,
-    rdpmc: unsafe fn(u32) -> u64,
-) -> Option<Reading> {
-    // SAFETY: the caller's contract. The kernel writes the page, so each read is volatile.
-    unsafe {
-        macro_rules! get {
-            ($($field:ident).+) => { (&raw const (*page).$($field).+).read_volatile() };
+impl<E: Total> Group<E> {
+    /// Adds what is new to `totals`, and gives the thread's presence in that time.
+    fn add_to(&mut self, totals: &mut [Reading]) -> io::Result<Option<Reading>> {
+        let presence = self.presence.as_mut().map(Tracked::advance).transpose()?;
+        for (at, event) in &mut self.events {
+            let new = event.advance()?;
+            totals[*at] += presence.map_or(new, |presence| new.without_time_elsewhere(presence));
         }
-        loop {
-            let sequence = get!(lock);
-            compiler_fence(Ordering::SeqCst);
-            let (index, can) = (get!(index), get!(__bindgen_anon_1.capabilities));
-            let (enabled, running) = (get!(time_enabled), get!(time_running));
-            // The times are those of the last switch. Old ones do no harm if nothing was missed.
-            if index == 0 || can & CAN_RDPMC == 0 || (can & CAN_TIME == 0 && running < enabled) {
-                return None;
-            }
-            let unused = 64 - get!(pmc_width).clamp(1, 64);
-            let counted = (rdpmc(index - 1) << unused) as i64 >> unused;
-            let value = get!(offset).wrapping_add(counted) as u64;
-            let scaled = (u128::from(ticks()) * u128::from(get!(time_mult))) >> get!(time_shift);
-            let since = get!(time_offset).wrapping_add(scaled as u64);
-            let since = if can & CAN_TIME == 0 { 0 } else { since };
-            compiler_fence(Ordering::SeqCst);
-            if get!(lock) == sequence {
-                let [enabled, running] = [enabled, running].map(|time| time.wrapping_add(since));
-                return Some(Reading { value, enabled, running });
-            }
-        }
+        Ok(presence)
     }
 }
 
 /// Events that the kernel schedules one by one, and multiplexes if it must.
-pub(super) struct Perf(Vec<Event>);
+pub(super) struct Perf<E = Event> {
+    /// The first is the one on whose cores the thread has lately run most.
+    groups: Vec<Group<E>>,
+    totals: Vec<Reading>,
+}
 
 impl Perf {
     /// Counts the calling thread.
-    pub fn for_thread(model: &'static Model, events: &[EventSelect]) -> io::Result<Self> {
-        let open = |select: &EventSelect| Event::open(attributes(model, *select)?);
-        events.iter().map(open).collect::<Result<_, _>>().map(Self)
+    pub fn for_thread(setup: &Setup) -> io::Result<Self> {
+        Self::open(setup, Event::open)
     }
 
     /// Counts the programs that the calling thread starts from now on, with all their threads.
-    pub fn for_children(model: &'static Model, events: &[EventSelect]) -> io::Result<Self> {
-        let open = |select: &EventSelect| Event::open(inherited(attributes(model, *select)?));
-        events.iter().map(open).collect::<Result<_, _>>().map(Self)
+    pub fn for_children(setup: &Setup) -> io::Result<Self> {
+        Self::open(setup, |attributes| Event::open(inherited(attributes)))
     }
 }
 
-/// The caller's own copy stays disabled, because the caller never execs.
-fn inherited(mut attributes: perf_event_attr) -> perf_event_attr {
-    attributes.set_inherit(1);
-    attributes.set_disabled(1);
-    attributes.set_enable_on_exec(1);
-    attributes
-}
-
-impl Counters for Perf {
-    fn read(&mut self, into: &mut [Reading]) -> io::Result<()> {
-        for (event, reading) in self.0.iter_mut().zip(into) {
-            *reading = event.read()?;
+impl<E> Perf<E> {
+    pub fn open(
+        setup: &Setup,
+        open: impl Fn(perf_event_attr) -> io::Result<E>,
+    ) -> io::Result<Self> {
+        let track =
+            |attributes| open(attributes).map(|event| Tracked { event, last: Reading::default() });
+        let mut groups = Vec::new();
+        for (index, pmu) in setup.pmus.iter().enumerate() {
+            let mut events = Vec::new();
+            for (at, select) in setup.events_of(index) {
+                events.push((at, track(attributes(pmu, select)?)?));
+            }
+            // Opened last and read first, it never shows time that the others were too late for.
+            let mut pinned = attributes(pmu, pmu.instructions())?;
+            pinned.set_pinned(1);
+            if !events.is_empty() {
+                let presence = (setup.pmus.len() > 1).then(|| track(pinned)).transpose()?;
+                groups.push(Group { presence, events });
+            }
         }
-        Ok(())
+        Ok(Self { groups, totals: vec![Reading::default(); setup.events.len()] })
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_page_is_read_with_its_sign_and_only_while_the_event_has_a_counter() {
-        let read = |index, can, running| {
-            let mut page = perf_event_mmap_page {
-                index,
-                offset: 1000,
-                pmc_width: 48,
-                time_enabled: 50,
-                time_running: running,
-                time_offset: 7,
-                ..Default::default()
-            };
-            page.__bindgen_anon_1.capabilities = can;
-            // SAFETY: the page is a local, and the counter a plain function.
-            unsafe { read_page(&page, |selector| (1 << 48) - u64::from(selector)) }
-        };
-        assert_eq!(read(4, CAN_RDPMC, 50), Some(Reading { value: 997, enabled: 50, running: 50 }));
-        let multiplexed = Reading { value: 997, enabled: 57, running: 27 };
-        assert_eq!(read(4, CAN_RDPMC | CAN_TIME, 20), Some(multiplexed));
-        assert_eq!([read(0, CAN_RDPMC, 50), read(4, 0, 50), read(4, CAN_RDPMC, 20)], [None; 3]);
-    }
-
-    #[test]
-    #[ignore = "needs perf_event_open"]
-    fn a_software_event_counts_the_thread_or_only_its_children() {
-        let config = sys::PERF_COUNT_SW_PAGE_FAULTS.into();
-        let mut faults =
-            perf_event_attr { type_: sys::PERF_TYPE_SOFTWARE, config, ..Default::default() };
-        faults.set_exclude_kernel(1);
-        let [mut own, mut children] = [faults, inherited(faults)].map(|a| Event::open(a).unwrap());
-        std::hint::black_box(vec![1u8; 64 << 20]);
-        assert!(own.read().unwrap().value >= 32);
-        assert_eq!(children.read().unwrap().value, 0);
-        std::process::Command::new("true").status().unwrap();
-        let reading = children.read().unwrap();
-        assert!(reading.value > 0 && reading.running > 0 && reading.is_whole());
+impl<E: Total> Counters for Perf<E> {
+    fn read(&mut self, into: &mut [Reading]) -> io::Result<()> {
+        let (mut home, mut longest) = (0, 0);
+        for (at, group) in self.groups.iter_mut().enumerate() {
+            let Some(presence) = group.add_to(&mut self.totals)? else { continue };
+            if presence.running > longest {
+                (home, longest) = (at, presence.running);
+            }
+            // Reading the PMU of other cores takes system calls. A thread that has not left its
+            // own kind of core, as a bound rank never does, has nothing new there.
+            if at == 0 && presence.is_whole() {
+                break;
+            }
+        }
+        if home > 0 {
+            self.groups.swap(0, home);
+        }
+        into.copy_from_slice(&self.totals);
+        Ok(())
     }
 }

@@ -32,13 +32,13 @@ impl Setup {
         let (used, started) = (Usage::of(libc::RUSAGE_CHILDREN), Instant::now());
         let status = match self.source {
             Source::Perf => {
-                let mut perf = Perf::for_children(self.cpu.model, &self.events)?;
+                let mut perf = Perf::for_children(self)?;
                 let status = command.status()?;
                 perf.read(rest)?;
                 status
             }
             Source::Msr => {
-                let mut msr = Msr::for_children(&self.plan()?)?;
+                let mut msr = Msr::for_children(self)?;
                 let status = wait_in_turns(command, &mut msr)?;
                 msr.read(rest)?;
                 msr.stop()?;

@@ -2,10 +2,11 @@
 
 use std::io;
 
-use rondo_core::pmu::{Cpu, EventSelect, Formula, Plan, Quantity, Reading, Source};
+use rondo_core::pmu::{CoreKind, Cpu, EventSelect, Plan, Quantity, Reading, Source};
 use serde::{Deserialize, Serialize};
 
 use super::decode::Tally;
+use super::pmu::{self, Pmu};
 use super::{Count, Meter, Metric, Steps, Usage, perf, step};
 
 /// A metric as it appears in results.
@@ -19,33 +20,55 @@ pub struct Column {
     pub caveat: Option<String>,
 }
 
-/// A column's readings, by their positions, each with its weight.
-type Recipe = Vec<(usize, u8)>;
+/// What a reading, given by its position, adds to a column.
+#[derive(Clone, Copy, Debug)]
+enum Term {
+    /// Its count, times this weight.
+    Weighted(usize, u8),
+    /// It is of a PMU that cannot count the column, so any time in it makes the sum a lower bound.
+    Gap(usize),
+}
+
+/// How a column is counted.
+#[derive(Clone, Debug, Default)]
+struct Recipe {
+    terms: Vec<Term>,
+    caveat: Option<String>,
+}
+
+/// Whether the kernel accepts an event on a PMU.
+type Accepts = fn(&Pmu, EventSelect) -> io::Result<()>;
 
 /// A source of counts, and what it will count.
 ///
 /// The readings of a setup are the operating system's, if any is wanted, and then the source's.
 #[derive(Clone, Debug)]
 pub struct Setup {
-    /// The CPU.
+    /// The CPU. Of a hybrid one, these are the P-cores.
     pub cpu: Cpu,
     /// The source.
     pub source: Source,
     /// One for each metric.
     pub columns: Vec<Column>,
-    recipes: Vec<Recipe>,
+    recipes: Vec<Vec<Term>>,
     /// How many of the readings are the operating system's.
     pub(super) software: usize,
-    pub(super) events: Vec<EventSelect>,
+    pub(super) pmus: Vec<Pmu>,
+    /// Each with the index of its PMU.
+    pub(super) events: Vec<(usize, EventSelect)>,
 }
 
 impl Setup {
     /// Prepares to count `metrics` with `source`, or else with perf if it works here and with
     /// `fallback` if it does not. It is an error to ask for a source that does not work.
     pub fn new(source: Option<Source>, fallback: Source, metrics: &[Metric]) -> io::Result<Self> {
-        let cpu = Cpu::host();
+        let cpu = Cpu::host().of_kind(CoreKind::Performance);
+        let pmus = match source {
+            Some(Source::Step | Source::Time) => vec![Pmu::only(cpu)],
+            _ => Pmu::find(pmu::DEVICES.as_ref(), cpu)?,
+        };
         let no_perf = match source {
-            None | Some(Source::Perf) => perf::check(cpu.model).err(),
+            None | Some(Source::Perf) => pmus.iter().try_for_each(perf::check).err(),
             _ => None,
         };
         let source = match (source, &no_perf) {
@@ -57,84 +80,112 @@ impl Setup {
             Some(error) => error.to_string(),
             None => format!("the source {} does not use the PMU; try --source perf", source.name()),
         };
-        Self::with_source(cpu, source, metrics, &no_pmu)
+        Self::with_source(pmus, source, metrics, &no_pmu, perf::try_event)
     }
 
     pub(super) fn with_source(
-        cpu: Cpu,
+        pmus: Vec<Pmu>,
         source: Source,
         metrics: &[Metric],
         no_pmu: &str,
+        accepts: Accepts,
     ) -> io::Result<Self> {
         let is_software = |quantity| metrics.contains(&Metric::Portable(quantity));
         let software = if Usage::QUANTITIES.into_iter().any(is_software) { 2 } else { 0 };
-        let mut setup =
-            Self { cpu, source, columns: vec![], recipes: vec![], software, events: vec![] };
+        let (cpu, columns, recipes, events) = (pmus[0].cpu, vec![], vec![], vec![]);
+        let mut setup = Self { cpu, source, columns, recipes, software, pmus, events };
         for metric in metrics {
-            let recipe = setup.recipe(metric, no_pmu);
-            let caveat = match metric {
-                Metric::Portable(quantity) if setup.uses_pmu() => cpu.model.caveat(*quantity),
-                _ => None,
-            };
-            setup.columns.push(Column {
-                name: metric.name().to_owned(),
-                unavailable: recipe.clone().err(),
-                caveat: caveat.map(str::to_owned),
-            });
-            setup.recipes.push(recipe.unwrap_or_default());
+            let recipe = setup.recipe(metric, no_pmu, accepts);
+            let unavailable = recipe.as_ref().err().cloned();
+            let Recipe { terms, caveat } = recipe.unwrap_or_default();
+            setup.columns.push(Column { name: metric.name().to_owned(), unavailable, caveat });
+            setup.recipes.push(terms);
         }
         if source == Source::Msr {
-            setup.plan()?;
+            (0..setup.pmus.len()).try_for_each(|pmu| setup.plan(pmu).map(drop))?;
         }
         Ok(setup)
     }
 
-    fn uses_pmu(&self) -> bool {
-        matches!(self.source, Source::Perf | Source::Msr)
-    }
-
-    fn recipe(&mut self, metric: &Metric, no_pmu: &str) -> Result<Recipe, String> {
+    fn recipe(
+        &mut self,
+        metric: &Metric,
+        no_pmu: &str,
+        accepts: Accepts,
+    ) -> Result<Recipe, String> {
         let among = |quantities: &[Quantity]| {
             quantities.iter().position(|quantity| *metric == Metric::Portable(*quantity))
         };
+        let only = |at| Ok(Recipe { terms: vec![Term::Weighted(at, 1)], caveat: None });
         if let Some(at) = among(&Usage::QUANTITIES) {
-            return Ok(vec![(at, 1)]);
+            return only(at);
         }
-        if !self.uses_pmu() {
-            return match among(&Tally::QUANTITIES) {
-                Some(at) if self.source == Source::Step => Ok(vec![(self.software + at, 1)]),
-                Some(_) => Err(format!("{no_pmu}; --source step counts this without one, slowly")),
-                None => Err(no_pmu.to_owned()),
-            };
+        match (self.source, among(&Tally::QUANTITIES)) {
+            (Source::Perf, _) => self.recipe_of_events(metric, accepts),
+            (Source::Msr, _) => self.recipe_of_events(metric, |_, _| Ok(())),
+            (Source::Step, Some(at)) => only(self.software + at),
+            (_, Some(_)) => Err(format!("{no_pmu}; --source step counts this without one, slowly")),
+            (_, None) => Err(no_pmu.to_owned()),
         }
-        let terms = match metric {
-            Metric::Event(_, select) => vec![(*select, 1)],
-            Metric::Portable(quantity) => {
-                let formula = Formula::measuring(self.cpu.model, *quantity);
-                let formula = formula.map_err(|error| error.to_string())?;
-                formula.terms().iter().map(|term| (term.select, term.weight)).collect()
-            }
-        };
-        if self.source == Source::Perf {
-            for (select, _) in &terms {
-                perf::try_event(self.cpu.model, *select).map_err(|error| error.to_string())?;
-            }
-        }
-        Ok(terms.into_iter().map(|(select, weight)| (self.position(select), weight)).collect())
     }
 
-    /// Where the reading of `select` is. It is added if it is new.
-    fn position(&mut self, select: EventSelect) -> usize {
-        let known = self.events.iter().position(|event| *event == select);
+    /// The sum of what each PMU counts of `metric`.
+    fn recipe_of_events(&mut self, metric: &Metric, accepts: Accepts) -> Result<Recipe, String> {
+        let terms_on = |pmu: &Pmu| {
+            let terms = pmu.terms(metric).map_err(|error| error.to_string())?;
+            let accepted = terms.iter().try_for_each(|(select, _)| accepts(pmu, *select));
+            accepted.map(|()| terms).map_err(|error| error.to_string())
+        };
+        let found: Vec<Result<_, String>> = self.pmus.iter().map(terms_on).collect();
+        let refusal = found.iter().find_map(|terms| terms.clone().err());
+        let counting = (self.pmus.iter().zip(&found))
+            .filter(|(_, terms)| terms.as_ref().is_ok_and(|terms| !terms.is_empty()));
+        let threads: Vec<_> = counting.map(|(pmu, _)| pmu.thread_list()).collect();
+        if threads.is_empty() {
+            return Err(refusal.unwrap_or_else(|| "this machine has no such PMU".to_owned()));
+        }
+        let caveat = match (refusal, metric) {
+            (Some(reason), _) => Some(format!(
+                "only CPUs {} count it, so time on the others makes it a lower bound; bind the \
+                 program to them with taskset -c. On the others: {reason}",
+                threads.join(",")
+            )),
+            (None, Metric::Portable(quantity)) => self.cpu.model.caveat(*quantity).map(Into::into),
+            (None, Metric::Event(..)) => None,
+        };
+        let mut terms = Vec::new();
+        for (pmu, found) in found.into_iter().enumerate() {
+            match found {
+                Ok(found) => terms.extend(
+                    found
+                        .into_iter()
+                        .map(|(select, weight)| Term::Weighted(self.position(pmu, select), weight)),
+                ),
+                Err(_) => terms.push(Term::Gap(self.position(pmu, self.pmus[pmu].instructions()))),
+            }
+        }
+        Ok(Recipe { terms, caveat })
+    }
+
+    /// Where the reading of `select` on a PMU is. It is added if it is new.
+    fn position(&mut self, pmu: usize, select: EventSelect) -> usize {
+        let known = self.events.iter().position(|event| *event == (pmu, select));
         self.software
             + known.unwrap_or_else(|| {
-                self.events.push(select);
+                self.events.push((pmu, select));
                 self.events.len() - 1
             })
     }
 
-    pub(super) fn plan(&self) -> io::Result<Plan> {
-        Plan::new(&self.cpu, &self.events).map_err(io::Error::other)
+    /// The events of a PMU, each with its position among the source's readings.
+    pub(super) fn events_of(&self, pmu: usize) -> impl Iterator<Item = (usize, EventSelect)> {
+        let own = self.events.iter().enumerate().filter(move |(_, (of, _))| *of == pmu);
+        own.map(|(at, (_, select))| (at, *select))
+    }
+
+    pub(super) fn plan(&self, pmu: usize) -> io::Result<Plan> {
+        let events: Vec<_> = self.events_of(pmu).map(|(_, select)| select).collect();
+        Plan::new(&self.pmus[pmu].cpu, &events).map_err(io::Error::other)
     }
 
     /// The number of its readings.
@@ -152,11 +203,15 @@ impl Setup {
             _ if reading.is_whole() => Count::Exact(reading.value),
             scaled => scaled.map_or(Count::Unavailable, Count::Scaled),
         };
-        let weighted = |&(at, weight): &(usize, u8)| {
-            count(at, readings[at]).map(|value| value.saturating_mul(weight.into()))
+        let part = |term: &Term| match *term {
+            Term::Weighted(at, weight) => {
+                count(at, readings[at]).map(|value| value.saturating_mul(weight.into()))
+            }
+            Term::Gap(at) if readings[at] == Reading::default() => Count::Exact(0),
+            Term::Gap(_) => Count::Unavailable,
         };
-        let sum = |recipe: &Recipe| recipe.iter().map(weighted).reduce(|a, b| a + b);
-        self.recipes.iter().map(|recipe| sum(recipe).unwrap_or(Count::Unavailable)).collect()
+        let sum = |terms: &Vec<Term>| terms.iter().map(part).reduce(|a, b| a + b);
+        self.recipes.iter().map(|terms| sum(terms).unwrap_or(Count::Unavailable)).collect()
     }
 
     /// Counts what the calling thread does in `work`, and a constant few instructions around it.

@@ -143,7 +143,7 @@ impl Session {
             format: stored::FORMAT,
             rank: self.rank,
             size: self.size,
-            cpu: self.setup.cpu.model.title.to_owned(),
+            cpu: self.setup.cpu.model.cpu_title().to_owned(),
             source: self.setup.source.name().to_owned(),
             columns,
             seconds,

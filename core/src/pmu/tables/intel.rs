@@ -19,9 +19,10 @@ pub(super) static EVENTS: &[Event] = &[
     event("BR_MISP_RETIRED.ALL_BRANCHES", 0xc5, 0x00, Any,      Portable(BranchMisses), cores!(INTEL)),
     event("LONGEST_LAT_CACHE.MISS",       0x2e, 0x41, Any,      Portable(LlcMisses),    cores!(INTEL)),
 
-    event("LONGEST_LAT_CACHE.REFERENCE",   0x2e, 0x4f, Any,       Portable(LlcReferences), cores!(BEFORE_ICL | ICX | SPR | ADL_P | ADL_E | OTHER_INTEL)),
+    event("LONGEST_LAT_CACHE.REFERENCE",   0x2e, 0x4f, Any,       Portable(LlcReferences), cores!(BEFORE_ICL | ICX | SPR | ADL_P | FROM_LNC | ATOM | OTHER_INTEL)),
     event("L1D.REPLACEMENT",               0x51, 0x01, Any,       Portable(L1dFills),      cores!(BEFORE_ICL)),
     event("L1D.REPLACEMENT",               0x51, 0x01, FirstFour, Portable(L1dFills),      cores!(FROM_ICL)),
+    event("L1D.L1_REPLACEMENT",            0x51, 0x04, Any,       Portable(L1dFills),      cores!(FROM_LNC)),
     event("MEM_LOAD_UOPS_RETIRED.L1_MISS", 0xd1, 0x08, FirstFour, Portable(L1dLoadMisses), cores!(IVB | HSW | BDW)),
     event("MEM_LOAD_UOPS_RETIRED.L1_MISS", 0xd1, 0x08, Any,       Portable(L1dLoadMisses), cores!(ADL_E)),
     event("MEM_LOAD_RETIRED.L1_MISS",      0xd1, 0x08, FirstFour, Portable(L1dLoadMisses), cores!(SKL | SKX | FROM_ICL)),
@@ -73,4 +74,32 @@ pub(super) static EVENTS: &[Event] = &[
     event("FP_ARITH_INST_RETIRED2.256B_PACKED_HALF",    0xcf, 0x08, Any, Flops(16, Half), cores!(SPR)),
     event("FP_ARITH_INST_RETIRED2.512B_PACKED_HALF",    0xcf, 0x10, Any, Flops(32, Half), cores!(SPR)),
     event("FP_ARITH_INST_RETIRED2.VECTOR",              0xcf, 0x1c, Any, Mixed,           cores!(SPR)),
+
+    // Panther Cove's other unions have umasks of more than 8 bits, to take in half precision.
+    event("FP_ARITH_OPS_RETIRED.SCALAR_DOUBLE",      0xc7, 0x01, Any, Flops(1, Double),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.SCALAR_SINGLE",      0xc7, 0x02, Any, Flops(1, Single),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.SCALAR",             0xc7, 0x03, Any, Flops(1, All),     cores!(LNC)),
+    event("FP_ARITH_OPS_RETIRED.128B_PACKED_DOUBLE", 0xc7, 0x04, Any, Flops(2, Double),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.128B_PACKED_SINGLE", 0xc7, 0x08, Any, Flops(4, Single),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.256B_PACKED_DOUBLE", 0xc7, 0x10, Any, Flops(4, Double),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.4_FLOPS",            0xc7, 0x18, Any, Flops(4, All),     cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.256B_PACKED_SINGLE", 0xc7, 0x20, Any, Flops(8, Single),  cores!(FROM_LNC)),
+    event("FP_ARITH_OPS_RETIRED.512B_PACKED_DOUBLE", 0xc7, 0x40, Any, Flops(8, Double),  cores!(PNC)),
+    event("FP_ARITH_OPS_RETIRED.512B_PACKED_SINGLE", 0xc7, 0x80, Any, Flops(16, Single), cores!(PNC)),
+    event("FP_ARITH_OPS_RETIRED.VECTOR",             0xc7, 0x3c, Any, Mixed,             cores!(LNC)),
+    event("FP_ARITH_OPS_RETIRED.VECTOR_128B",        0xc7, 0x0c, Any, Mixed,             cores!(LNC)),
+    event("FP_ARITH_OPS_RETIRED.VECTOR_256B",        0xc7, 0x30, Any, Mixed,             cores!(LNC)),
+
+    // These count operations already.
+    event("FP_FLOPS_RETIRED.FP64", 0xc8, 0x01, Any, Flops(1, Double), cores!(CMT)),
+    event("FP_FLOPS_RETIRED.FP32", 0xc8, 0x02, Any, Flops(1, Single), cores!(CMT)),
+    event("FP_FLOPS_RETIRED.ALL",  0xc8, 0x03, Any, Flops(1, All),    cores!(CMT)),
+];
+
+/// Names that Intel has deprecated and perf still prints: how they began, how they begin now, and
+/// where. Panther Cove is left out because it gives `FP_ARITH_INST_RETIRED` to another event.
+pub(in crate::pmu) static FORMER_NAMES: &[(&str, &str, Cores)] = &[
+    ("FP_ARITH_INST_RETIRED", "FP_ARITH_OPS_RETIRED", Cores::LNC),
+    ("FP_FLOPS_RETIRED.DP", "FP_FLOPS_RETIRED.FP64", Cores::CMT),
+    ("FP_FLOPS_RETIRED.SP", "FP_FLOPS_RETIRED.FP32", Cores::CMT),
 ];

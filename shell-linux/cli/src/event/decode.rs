@@ -1,17 +1,17 @@
 //! `rondo event decode`.
 
-use rondo_core::pmu::{Counter, EventSelect, Finding, Model, Vendor, diagnose};
+use rondo_core::pmu::{Counter, EventSelect, Finding, Flags, Model, Vendor, diagnose};
 use serde_json::json;
 
-use super::{CpuArgs, for_perf, hex, meaning};
+use super::{CpuArgs, for_perf, hex, meaning, own_event};
 use crate::{Result, counting};
 
-/// Explains an event-select word, and why it would read zero
+/// Explains an event or an event-select word, and why it would read zero
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The word, in hexadecimal: 0x6310C7
+    /// The word, in hexadecimal: 0x6310C7. Or an event: fp_arith_inst_retired.scalar:u, r10c7
     #[arg(value_parser = word)]
-    word: EventSelect,
+    word: Word,
     /// The general counter that it was written for
     #[arg(long, value_name = "N", conflicts_with = "msr")]
     counter: Option<u8>,
@@ -22,6 +22,24 @@ pub(super) struct Args {
     cpu: CpuArgs,
 }
 
+#[derive(Clone)]
+enum Word {
+    /// All the bits of the register.
+    Bits(EventSelect),
+    /// An event in any other spelling, whose word depends on the CPU.
+    Event(String),
+}
+
+impl Word {
+    /// An event has the word that `rondo event encode` would write for it.
+    fn on(&self, model: &'static Model) -> Result<EventSelect> {
+        match self {
+            Self::Bits(select) => Ok(*select),
+            Self::Event(text) => Ok(own_event(text, model)?.or_rings(Flags::USR).with(Flags::EN)),
+        }
+    }
+}
+
 /// Reads `0x6310C7`, `6310C7h`, `6310c7` or `0x0063_10C7`, and says whether the base was certain.
 fn hexadecimal(text: &str) -> Option<(u64, bool)> {
     let text = text.trim().replace(['_', ' '], "").to_ascii_lowercase();
@@ -29,17 +47,19 @@ fn hexadecimal(text: &str) -> Option<(u64, bool)> {
     Some((u64::from_str_radix(digits, 16).ok()?, !text.bytes().all(|byte| byte.is_ascii_digit())))
 }
 
-fn word(text: &str) -> std::result::Result<EventSelect, String> {
+fn word(text: &str) -> std::result::Result<Word, String> {
     match (hexadecimal(text), text.trim().parse::<u64>()) {
-        (Some((word, true)), _) => Ok(EventSelect(word)),
+        (Some((word, true)), _) => Ok(Word::Bits(EventSelect(word))),
         (Some((word, false)), Ok(decimal)) => {
             Err(format!("write 0x{word:X} if it is hexadecimal, or 0x{decimal:X} if it is decimal"))
         }
-        _ => Err(
-            "a word is up to 16 hexadecimal digits, as in 0x6310C7; `rondo event encode` takes \
-                  names and perf's raw events"
-                .into(),
-        ),
+        _ if Model::all().any(|model| EventSelect::parse(text, model).is_ok()) => {
+            Ok(Word::Event(text.to_owned()))
+        }
+        _ => Err("it is neither a word of up to 16 hexadecimal digits, as in 0x6310C7, nor one \
+                  event of any CPU; `rondo event list` shows the names, and `rondo event encode` \
+                  takes groups"
+            .into()),
     }
 }
 
@@ -54,22 +74,27 @@ fn register(text: &str) -> std::result::Result<(Vendor, Counter), &'static str> 
 }
 
 pub(super) fn run(args: &Args, json: bool) -> Result<()> {
-    let select = args.word;
     let has_register =
         |model: &'static Model| args.msr.is_none_or(|(vendor, _)| vendor == model.vendor());
+    let reads = |model| has_register(model) && args.word.on(model).is_ok();
     let knows = |model: &'static Model| {
-        has_register(model) && (model.event(select).is_some() || model.weigh(select).is_ok())
+        let is_listed = |select| model.event(select).is_some() || model.weigh(select).is_ok();
+        has_register(model) && args.word.on(model).is_ok_and(is_listed)
     };
-    let subject = match Model::all().any(knows) {
+    // A code is another event on another kind of core, so it is not a reason to leave a named one.
+    let subject = match args.cpu.cpu.is_none() && Model::all().any(knows) {
         true => args.cpu.subject(knows),
-        false => args.cpu.subject(has_register),
+        false => args.cpu.subject(reads),
     };
+    // A name that this machine lacks can only be another CPU's.
+    let subject = args.cpu.oldest(reads).filter(|_| !reads(subject.cpu.model)).unwrap_or(subject);
     let model = subject.cpu.model;
     if !has_register(model) {
         return Err(
             format!("that register is another vendor's, and {model} does not have it").into()
         );
     }
+    let select = args.word.on(model)?;
     let counter = args.msr.map(|(_, counter)| counter).or(args.counter.map(Counter::General));
     let (zero, notes): (Vec<_>, Vec<_>) =
         diagnose(&subject.cpu, select, counter).partition(Finding::reads_zero);

@@ -4,7 +4,7 @@ use rondo::counters::Metric;
 use rondo_core::pmu::{Counter, EventSelect, Formula, Model, Plan, Quantity, Write};
 use serde_json::json;
 
-use super::{CpuArgs, for_perf, hex, meaning};
+use super::{CpuArgs, for_perf, hex, meaning, own_event};
 use crate::table::{Format, Table};
 use crate::{Result, counting};
 
@@ -20,9 +20,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     let list = args.names.join(",");
-    let subject = args.cpu.subject(|model| Metric::parse_list(&list, model).is_ok());
+    let subject = args.cpu.subject(|model| metrics(&list, model).is_ok());
     let model = subject.cpu.model;
-    let (selects, mut notes) = selects(&Metric::parse_list(&list, model)?, model)?;
+    let (selects, mut notes) = selects(&metrics(&list, model)?, model)?;
     let plan = Plan::new(&subject.cpu, &selects)?;
 
     let mut events = Table::new([
@@ -80,6 +80,17 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     writes.print(Format::Table)?;
     counting::print_notes(&notes);
     Ok(())
+}
+
+/// Reads `list`, whose events must all be for one kind of core, because a plan is.
+fn metrics(list: &str, model: &'static Model) -> Result<Vec<Metric>> {
+    let metrics = Metric::parse_list(list, model)?;
+    for metric in &metrics {
+        if let Metric::Event(text, _) = metric {
+            own_event(text, model)?;
+        }
+    }
+    Ok(metrics)
 }
 
 /// The distinct events behind `metrics`, and what there is to say about them.

@@ -1,6 +1,6 @@
 //! `rondo event list`.
 
-use rondo_core::pmu::{Formula, Group, Quantity};
+use rondo_core::pmu::{CoreKind, Formula, Group, Quantity};
 use serde_json::json;
 
 use super::{CpuArgs, for_perf, hex, meaning};
@@ -35,7 +35,12 @@ pub(super) fn run(args: &Args, json: bool) -> Result<()> {
     }
     let flops = Quantity::Flops;
     let refusal = Formula::measuring(model, flops).err().map(|why| why.to_string());
-    let notes: Vec<_> = refusal.into_iter().chain(model.caveat(flops).map(Into::into)).collect();
+    let mut notes: Vec<_> =
+        refusal.into_iter().chain(model.caveat(flops).map(Into::into)).collect();
+    let mut kinds = CoreKind::ALL.iter().map(|kind| subject.cpu.of_kind(*kind).model);
+    notes.extend(kinds.find(|other| *other != model).map(|other| {
+        format!("the other cores of this CPU have their own events: --cpu {}", other.name)
+    }));
     if json {
         let cpu = subject.json();
         return counting::print_json(

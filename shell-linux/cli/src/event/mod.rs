@@ -7,7 +7,7 @@ mod selftest;
 
 use std::process::ExitCode;
 
-use rondo_core::pmu::{Cpu, Error, EventSelect, Model};
+use rondo_core::pmu::{CoreKind, Cpu, Error, EventSelect, Model};
 use serde_json::{Value, json};
 
 use crate::{Result, counting};
@@ -42,7 +42,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
 #[derive(clap::Args)]
 struct CpuArgs {
-    /// The microarchitecture, such as broadwell or zen3 [default: this machine's]
+    /// The CPU, such as broadwell, zen3 or "Xeon E5-2680 v4" [default: this machine's]
     #[arg(long, value_name = "NAME", value_parser = counting::model)]
     cpu: Option<&'static Model>,
     /// The CPU has Hyper-Threading off, which gives some Intel CPUs more counters
@@ -63,17 +63,22 @@ impl CpuArgs {
     fn subject(&self, fits: impl Fn(&'static Model) -> bool) -> Subject {
         let typical = |model, chosen| Subject { cpu: Cpu::typical(model, !self.no_smt), chosen };
         if let Some(model) = self.cpu {
+            let others = CoreKind::ALL.iter().filter_map(|kind| model.of_kind(*kind));
+            let model = [model].into_iter().chain(others).find(|of| fits(of)).unwrap_or(model);
             return typical(
                 model,
                 if self.no_smt { "one thread a core" } else { "two threads a core" },
             );
         }
-        let host = Cpu::host();
+        // Of a hybrid CPU the P-cores come first, wherever this thread happens to run.
+        let mut kinds = CoreKind::ALL.iter().map(|kind| Cpu::host().of_kind(*kind));
+        let first = Cpu::host().of_kind(CoreKind::Performance);
+        let host = kinds.find(|cpu| fits(cpu.model)).unwrap_or(first);
         let is_kin =
             |model: &Model| model.vendor() == host.model.vendor() && !host.model.is_generic();
         let stays = fits(host.model) || Model::all().any(|model| is_kin(model) && fits(model));
-        match Model::all().find(|model| !stays && fits(model)) {
-            Some(model) => typical(model, "the oldest CPU that fits; --cpu names another"),
+        match self.oldest(fits).filter(|_| !stays) {
+            Some(oldest) => oldest,
             None if host.general > 0 => Subject { cpu: host, chosen: "this machine" },
             None => {
                 let mut subject =
@@ -82,6 +87,13 @@ impl CpuArgs {
                 subject
             }
         }
+    }
+
+    /// The oldest model for which `fits` holds, unless a CPU was named.
+    fn oldest(&self, fits: impl Fn(&'static Model) -> bool) -> Option<Subject> {
+        let model = Model::all().find(|model| self.cpu.is_none() && fits(model))?;
+        let cpu = Cpu::typical(model, !self.no_smt);
+        Some(Subject { cpu, chosen: "the oldest CPU that fits; --cpu names another" })
     }
 }
 
@@ -104,6 +116,19 @@ impl Subject {
             }),
         })
     }
+}
+
+/// Reads an event of `model`, unless it names the PMU of another kind of core.
+fn own_event(text: &str, model: &'static Model) -> Result<EventSelect> {
+    if let Some(kind) = CoreKind::named_by(text).filter(|kind| model.of_kind(*kind) != Some(model))
+    {
+        return Err(format!("`{text}`: {} is not the PMU of {model}", kind.pmu()).into());
+    }
+    EventSelect::parse(text, model).map_err(|error| {
+        let other = Model::all().find(|other| EventSelect::parse(text, other).is_ok());
+        let hint = other.map(|other| format!(". --cpu {} has it", other.name));
+        format!("`{text}`: {error}{}", hint.unwrap_or_default()).into()
+    })
 }
 
 /// What one count of `select` stands for, as far as Rondo knows.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use rondo::counters::kernels::{KERNELS, Kernel, UNIT};
 use rondo::counters::{Count, Metric, Setup};
 use rondo::settings::Chosen;
-use rondo_core::pmu::{Cpu, Quantity, Source};
+use rondo_core::pmu::{CoreKind, Cpu, Quantity, Source};
 use serde_json::json;
 
 use crate::Result;
@@ -67,14 +67,14 @@ pub(super) fn run(args: &Args, json: bool) -> Result<ExitCode> {
     if checked == 0 {
         return Err(format!("nothing could be counted: {}", notes.join("; ")).into());
     }
-    let model = Cpu::host().model;
+    let model = Cpu::host().of_kind(CoreKind::Performance).model;
     if json {
         counting::print_json(
             json!({ "cpu": model.name, "checks": table, "wrong": wrong, "notes": notes }),
         )?;
     } else {
         table.print(Format::Table)?;
-        println!("\n{} of {checked} counts are right on {model}", checked - wrong);
+        println!("\n{} of {checked} counts are right on {}", checked - wrong, model.cpu_title());
         counting::print_notes(&notes);
     }
     Ok(if wrong == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

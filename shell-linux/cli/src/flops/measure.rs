@@ -26,7 +26,7 @@ pub(super) fn measure(args: &Args) -> Result<(Answer, ExitCode)> {
         command.arg0(&args.command[0]).args(&args.command[1..]);
         whole(&setup, command, chosen.settings().profile.step_limit.into(), &mut notes)?
     };
-    let (cpu, source) = (setup.cpu.model.title.to_owned(), setup.source.name().to_owned());
+    let (cpu, source) = (setup.cpu.model.cpu_title().to_owned(), setup.source.name().to_owned());
     Ok((Answer { cpu, source, totals, notes, ..Answer::default() }, status))
 }
 

@@ -3,6 +3,7 @@
 mod convert;
 mod measure;
 mod stat;
+mod weigh;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -23,12 +24,15 @@ pub(crate) struct Args {
     /// Converts what `perf stat` printed: plain, with -x or with -j. `-` is standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "source", "regions", "precision"])]
     from: Option<PathBuf>,
-    /// The CPU on which perf ran, such as broadwell or zen3 [default: one that has its events]
+    /// The CPU on which perf ran, such as broadwell, zen3 or "Xeon E5 v4" [default: one that has its events]
     #[arg(long, value_name = "NAME", value_parser = counting::model, conflicts_with = "command")]
     cpu: Option<&'static Model>,
-    /// How long the run took, if the file does not say
+    /// How long each run took, if the file does not say
     #[arg(long, value_parser = seconds, conflicts_with = "command")]
     seconds: Option<f64>,
+    /// Adds up the blocks of a file that has several
+    #[arg(long, value_name = "BLOCKS", value_enum, ignore_case = true, conflicts_with = "command")]
+    sum: Option<convert::Sum>,
     /// Counts one precision. A PMU has too few counters to tell both apart at once
     #[arg(long, value_enum, ignore_case = true)]
     precision: Option<Precision>,
@@ -72,13 +76,16 @@ struct Answer {
     source: String,
     /// The events of a file, and what became of each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    events: Vec<convert::Event>,
+    events: Vec<weigh::Event>,
     totals: Vec<Total>,
     notes: Vec<String>,
 }
 
 #[derive(Serialize)]
 struct Total {
+    /// Its run or rank, or `sum`, if a file has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     region: Option<String>,
     quantity: String,
@@ -94,13 +101,15 @@ impl Total {
         let is_flops = TOTALS.iter().any(|total| total.name() == quantity);
         let rate = count.value().zip(seconds).map(|(count, seconds)| count as f64 / seconds / 1e9);
         let (region, quantity) = (region.map(str::to_owned), quantity.to_owned());
-        Self { region, quantity, count, seconds, gflops: rate.filter(|_| is_flops) }
+        Self { run: None, region, quantity, count, seconds, gflops: rate.filter(|_| is_flops) }
     }
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let (answer, status) = match &args.from {
-        Some(file) => (convert::convert(file, args.cpu, args.seconds)?, ExitCode::SUCCESS),
+        Some(file) => {
+            (convert::convert(file, args.cpu, args.seconds, args.sum)?, ExitCode::SUCCESS)
+        }
         None => counting::diverting(args.json, || measure::measure(&args))?,
     };
     if args.json {
@@ -115,16 +124,19 @@ impl Answer {
     fn print(&self) -> Result<()> {
         println!("CPU: {}. Source: {}.\n", self.cpu, self.source);
         if !self.events.is_empty() {
-            convert::table(&self.events).print(Format::Table)?;
+            weigh::table(&self.events).print(Format::Table)?;
             println!();
         }
-        let first = usize::from(self.totals.iter().all(|total| total.region.is_none()));
+        let has_runs = self.totals.iter().any(|total| total.run.is_some());
+        let first =
+            usize::from(!has_runs && self.totals.iter().all(|total| total.region.is_none()));
         let last = if self.totals.iter().any(|total| total.seconds.is_some()) { 5 } else { 3 };
-        let columns = ["region", "quantity", "count", "seconds", "GFLOPS"];
+        let columns =
+            [if has_runs { "run" } else { "region" }, "quantity", "count", "seconds", "GFLOPS"];
         let mut table = Table::new(columns[first..last].to_vec()).with_figures(2 - first..);
         for total in &self.totals {
             let cells = [
-                total.region.clone().unwrap_or_default(),
+                total.run.clone().or(total.region.clone()).unwrap_or_default(),
                 total.quantity.clone(),
                 marked(total.count, grouped),
                 total.seconds.map(|seconds| format!("{seconds:.6}")).unwrap_or_default(),

@@ -108,7 +108,7 @@ impl Sweep {
             .flat_map(|(_, split)| *split);
         notes.extend(counting::legend(setup.source.name(), counts));
         Ok(Self {
-            cpu: setup.cpu.model.title,
+            cpu: setup.cpu.model.cpu_title(),
             source: setup.source,
             settings,
             knees,

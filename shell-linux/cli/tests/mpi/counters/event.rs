@@ -38,6 +38,45 @@ fn a_group_is_encoded_with_its_writes() {
 }
 
 #[test]
+fn an_event_is_decoded_by_name() {
+    let decode = |words: &str| json(&mut rondo(&format!("event decode {words} --json")));
+    let by_word = decode("0x4110C7 --cpu broadwell --counter 4");
+    for name in ["fp_arith_inst_retired.256b_packed_double", "r10c7:u", "cpu/event=0xc7,umask=16/"]
+    {
+        assert_eq!(decode(&format!("{name} --cpu broadwell --counter 4")), by_word);
+    }
+    // Without --cpu, or with a hybrid one, the name says which table it is in.
+    assert_eq!(decode("fp_flops_retired.fp64")["event"], "FP_FLOPS_RETIRED.FP64");
+    assert_eq!(decode("fp_flops_retired.fp64 --cpu lunarlake")["cpu"]["name"], "lunarlake-e");
+    let elsewhere = fails(&mut rondo("event decode fp_flops_retired.fp64 --cpu zen3"), 1);
+    says(elsewhere, &["no such event", "--cpu meteorlake-e has it"]);
+}
+
+#[test]
+fn a_cpu_may_be_named_as_it_is_sold() {
+    let listing = |cpu| {
+        let mut listing = rondo("event list --json --cpu");
+        listing.arg(cpu);
+        listing
+    };
+    assert_eq!(json(&mut listing("Xeon E5 v4"))["cpu"]["name"], "broadwell-ep");
+    says(fails(&mut listing("Xeon E5"), 2), &["Xeon E5", "add the model number"]);
+}
+
+#[test]
+fn recent_intel_cpus_have_flop_events() {
+    for (cpus, event) in [
+        ("tigerlake rocketlake meteorlake-p lunarlake-p arrowlake-p pantherlake-p", "r10c7"),
+        ("meteorlake-e lunarlake-e arrowlake-e sierraforest clearwaterforest", "r1c8"),
+    ] {
+        for cpu in cpus.split(' ') {
+            let answer = json(&mut rondo(&format!("event encode FLOPS_DP --json --cpu {cpu}")));
+            says(&only(&answer["events"], "perf", event)["counts"], &["double precision"]);
+        }
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     for (words, status, phrase) in [
         ("encode FLOPS_DP --cpu haswell", 1, "Haswell has no events that count FLOPs"),

@@ -9,13 +9,13 @@ use crate::harness::{fails, output, program, succeeds};
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/counters/data");
 
-fn converting<T>(text: &str, options: &str, run: impl FnOnce(&mut Command) -> T) -> T {
+pub(super) fn converting<T>(text: &str, options: &str, run: impl FnOnce(&mut Command) -> T) -> T {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, text).unwrap();
     run(rondo(&format!("flops {options} --from")).arg(file.path()))
 }
 
-fn total<'a>(answer: &'a Value, quantity: &str) -> &'a Value {
+pub(super) fn total<'a>(answer: &'a Value, quantity: &str) -> &'a Value {
     &only(&answer["totals"], "quantity", quantity)["count"]
 }
 
@@ -101,16 +101,29 @@ fn marked_regions_are_summed_over_the_ranks() {
 fn the_output_of_a_real_perf_is_read() {
     // Page faults under the name of a floating-point event stand in for a PMU.
     let event = "software/config=2,name=fp_ret_sse_avx_ops.all/u";
-    for form in ["", "-x,", "-x;", "-j", "-r 2", "-r 2 -x,", "-I 10", "-I 10 -x,"] {
+    for form in [
+        "",
+        "-x,",
+        "-x;",
+        "-j",
+        "-r 2",
+        "-r 2 -x,",
+        "-I 10",
+        "-I 10 -x,",
+        "-I 10 -j",
+        "-I 10 --summary",
+        "-v",
+        "-vv -x,",
+    ] {
         let file = NamedTempFile::new().unwrap();
         let mut perf = crate::harness::command("perf");
         perf.args(["stat", "-e", event, "-e", "duration_time", "-o"]).arg(file.path());
         succeeds(perf.args(form.split_whitespace()).args(["sleep", "0.03"]));
         let answer = json(rondo("flops --json --cpu zen3 --from").arg(file.path()));
         let total = only(&answer["totals"], "quantity", "flops");
-        let count = total["count"].as_object().and_then(|count| count.values().next()?.as_u64());
+        // The intervals in which the program slept leave the count exact.
         assert!(
-            (10..1000).contains(&count.unwrap()) && total["seconds"].as_f64() > Some(0.02),
+            (10..1000).contains(&exact(&total["count"])) && total["seconds"].as_f64() > Some(0.02),
             "{form}: {answer}"
         );
     }

@@ -3,6 +3,7 @@
 mod event;
 mod flops;
 mod profile;
+mod stat;
 mod sweep;
 
 use std::process::Command;
