@@ -60,6 +60,7 @@ impl Contradiction {
                 parts.extend([at]);
                 sum += u128::from(counts[at].count);
             }
+            parts.sort_unstable();
             let is_estimate = parts.iter().chain([&whole]).any(|at| counts[*at].is_estimate);
             let percent = if is_estimate { ESTIMATE_PERCENT } else { EXACT_PERCENT };
             let exceeds = |more: u128, less: u128| more > less + less * percent / 100 + SLACK;

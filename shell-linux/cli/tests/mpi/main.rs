@@ -9,6 +9,7 @@ mod job;
 mod measuring;
 mod prefix;
 mod protocols;
+mod release;
 mod schedules;
 mod valgrind;
 
