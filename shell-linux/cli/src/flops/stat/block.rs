@@ -124,7 +124,7 @@ impl Block {
         let last = turns.iter().copied().max().unwrap_or(0);
         let is_regular = times.values().all(|turn| *turn == last);
         if self.titles > 1 {
-            if !self.rows.is_empty() && !(is_regular && last + 1 == self.titles) {
+            if !(self.rows.is_empty() || is_regular && last + 1 == self.titles) {
                 return Err(format!(
                     "the lines of {} ranks are mixed, and some are lost or torn; label them, as \
                      `rondo run -l` does, or give each rank a file with `perf stat -o`",
