@@ -13,6 +13,8 @@ fn memcheck_ends_and_finds_nothing() {
         let report = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{report}");
         assert_eq!(report.matches("ERROR SUMMARY: 0 errors").count(), ranks, "{report}");
-        assert!(!report.to_lowercase().contains("warning"), "{report}");
+        // valgrind remarks on any mapping of more than 256 MiB, even one that nothing may touch.
+        let mut warnings = report.lines().filter(|line| line.to_lowercase().contains("warning"));
+        assert!(warnings.all(|line| line.ends_with("(noaccess)")), "{report}");
     }
 }
