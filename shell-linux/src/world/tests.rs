@@ -47,10 +47,9 @@ fn an_error_on_one_rank_is_printed_and_ends_the_job() {
 
 #[test]
 fn a_rank_that_skips_a_collective_and_succeeds_is_still_a_deadlock() {
-    let skips = |world: &World| {
-        Ok(if world.rank() == 0 {
-            world.barrier()?
-        })
+    let skips = |world: &World| match world.rank() {
+        0 => Ok(world.barrier()?),
+        _ => Ok(()),
     };
     if let Some((status, said)) = run_main(Test::new(2), skips) {
         assert!(status == 125 && said.contains("the drop of World"), "{status}: {said}");
