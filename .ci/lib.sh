@@ -34,5 +34,6 @@ python_env() {
 cargo_tool() {
   PATH=$TOOLS/bin:$PATH
   CARGO_PROFILE_DEV_DEBUG=false CARGO_PROFILE_DEV_OPT_LEVEL=0 \
-    cargo install --quiet --locked --debug --root "$TOOLS" "$1@$2"
+    cargo install --quiet --locked --debug --config 'profile.dev.package."*".opt-level=0' \
+    --root "$TOOLS" "$1@$2"
 }
