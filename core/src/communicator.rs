@@ -55,20 +55,6 @@ impl core::fmt::Display for Context {
     }
 }
 
-/// A number that a receive can select messages by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tag(pub u32);
-
-impl Tag {
-    /// The largest tag.
-    pub const MAX: Self = Self(i32::MAX as u32);
-
-    #[inline(always)]
-    pub(crate) fn checked(self) -> Result<u32, Error> {
-        if self <= Self::MAX { Ok(self.0) } else { Err(Error::Tag(self.0)) }
-    }
-}
-
 #[derive(Debug)]
 struct Inner {
     /// Changes once in a duplicate, when the broadcast that brings it arrives.

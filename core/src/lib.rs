@@ -58,10 +58,14 @@
 
 mod api;
 mod buffer;
+mod catalog;
 mod communicator;
 mod engine;
 mod error;
+mod float;
 mod group;
+mod macros;
+mod tag;
 
 pub mod copy;
 pub mod cpu;
@@ -80,6 +84,6 @@ pub mod shm;
 pub mod store;
 
 pub use api::*;
-pub use communicator::Tag;
 pub use engine::Status;
 pub use error::Error;
+pub use tag::Tag;

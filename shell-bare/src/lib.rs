@@ -23,6 +23,8 @@
 #![cfg_attr(rondo_bare, no_std)]
 
 #[cfg(rondo_bare)]
+mod console;
+#[cfg(rondo_bare)]
 mod kernel;
 #[cfg(not(rondo_bare))]
 mod runner;
@@ -33,6 +35,7 @@ mod memory;
 #[cfg_attr(not(rondo_bare), allow(dead_code, reason = "the kernel reads them"))]
 mod options;
 mod pmu;
+mod processor;
 mod world;
 
 pub use bytemuck::Pod;
@@ -108,7 +111,7 @@ macro_rules! println {
 #[doc(hidden)]
 pub mod raw {
     #[cfg(rondo_bare)]
-    pub use crate::kernel::print_line;
+    pub use crate::console::print_line;
     #[cfg(not(rondo_bare))]
     pub use crate::runner::run;
 

@@ -10,7 +10,7 @@ use rondo_core::pmu::{
 };
 use x86::msr::{IA32_PERF_CAPABILITIES, rdmsr, wrmsr};
 
-use crate::world::cpuid;
+use crate::processor::cpuid;
 use crate::{Failure, Result};
 
 /// A count for each event, in the order in which they were given.

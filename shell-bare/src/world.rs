@@ -4,12 +4,12 @@ use core::ops::Deref;
 use core::time::Duration;
 
 use bytemuck::Zeroable;
-use raw_cpuid::{CpuId, CpuIdReaderNative};
 use rondo_core::grid::Location;
 use rondo_core::seam::{NoProbe, Shell, Spin};
 use rondo_core::shm::{OneAddressSpace, SharedMemory};
 
 use crate::memory::FREE;
+use crate::processor::{Clock, apic_id, cpuid};
 use crate::{Comm, Pmu, Result, options};
 
 /// The bare-metal shell's choice for each seam.
@@ -30,32 +30,6 @@ impl Shell for Bare {
         let cache = last.map(|cache| within(cache.max_cores_for_cache()));
         let [socket, cache] = [socket, cache].map(|part| part.unwrap_or(Location::ANYWHERE));
         Location { node: 0, socket, cache }
-    }
-}
-
-pub(crate) fn cpuid() -> CpuId<CpuIdReaderNative> {
-    CpuId::with_cpuid_reader(CpuIdReaderNative)
-}
-
-/// The number by which the firmware and the other cores know this one.
-pub(crate) fn apic_id() -> u32 {
-    let wide = cpuid().get_extended_topology_info().and_then(|mut levels| levels.next());
-    let narrow = || cpuid().get_feature_info().map_or(0, |it| it.initial_local_apic_id().into());
-    wide.map_or_else(narrow, |level| level.x2apic_id())
-}
-
-/// The time-stamp counter's value at boot, and its rate.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Clock {
-    pub origin: u64,
-    pub hertz: u64,
-}
-
-impl Clock {
-    pub(crate) fn elapsed(&self) -> Duration {
-        // SAFETY: every x86-64 processor has the instruction.
-        let ticks = unsafe { x86::time::rdtsc() }.saturating_sub(self.origin);
-        Duration::from_nanos_u128(u128::from(ticks) * 1_000_000_000 / u128::from(self.hertz))
     }
 }
 
@@ -94,7 +68,7 @@ impl World {
     /// Ends the job at once. Its status is `code`, or 1 if that is not from 0 to 126.
     pub fn abort(&self, code: i32) -> ! {
         #[cfg(rondo_bare)]
-        crate::kernel::exit(u8::try_from(code).ok().filter(|&code| code < 127).unwrap_or(1));
+        crate::console::exit(u8::try_from(code).ok().filter(|&code| code < 127).unwrap_or(1));
         #[cfg(not(rondo_bare))]
         std::process::exit(code);
     }

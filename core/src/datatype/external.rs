@@ -3,7 +3,7 @@
 use super::node::{Node, Shape};
 use super::primitive::Form;
 use super::{Datatype, Primitive};
-use crate::op::soft::{F80, F128};
+use crate::float::{F80, F128};
 
 impl Datatype {
     /// The bytes of one element in external32.

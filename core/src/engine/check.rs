@@ -14,17 +14,10 @@ use super::send::Address;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
+use crate::error::{Description, Mismatch, Word};
 use crate::schedule::Collective;
 use crate::seam::Shell;
 use crate::store::Slot;
-
-/// Text, padded with zeros. It holds any `u64`, and any collective's name.
-type Word = [u8; 20];
-
-const ASPECTS: [&str; 6] = ["kind", "form", "root", "operation", "type", "size in bytes"];
-
-/// A word for each of [`ASPECTS`]. An empty one agrees with any.
-type Description = [Word; ASPECTS.len()];
 
 /// The tags of descriptions lie above those of the collectives themselves.
 const FIRST_TAG: u32 = 1 << 31;
@@ -36,28 +29,6 @@ pub(crate) enum Form {
     NonBlocking,
     /// With its tag.
     Persistent(u32),
-}
-
-/// How a collective call differs between two ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mismatch {
-    peer: u32,
-    aspect: u8,
-    ours: Word,
-    theirs: Word,
-}
-
-impl fmt::Display for Mismatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [ours, theirs] = [&self.ours, &self.theirs]
-            .map(|word| str::from_utf8(word).unwrap_or("?").trim_end_matches('\0'));
-        write!(
-            f,
-            "the ranks disagree on a collective call: its {} is {ours} here and {theirs} on world rank {}",
-            ASPECTS[usize::from(self.aspect)],
-            self.peer
-        )
-    }
 }
 
 fn word(text: fmt::Arguments) -> Word {
@@ -154,11 +125,8 @@ impl<S: Shell> Engine<S> {
             self.arena.free(core::ptr::NonNull::new_unchecked(block));
             descriptions
         };
-        let differs = |(_, (a, b)): &(u8, (Word, Word))| a != b && a[0] != 0 && b[0] != 0;
-        if let Some((aspect, (ours, theirs))) =
-            (0..).zip(ours.into_iter().zip(theirs)).find(differs)
-        {
-            self.fault.get_or_insert(Error::Mismatch(Mismatch { peer, aspect, ours, theirs }));
+        if let Some(mismatch) = Mismatch::between(ours, theirs, peer) {
+            self.fault.get_or_insert(Error::Mismatch(mismatch));
         }
     }
 

@@ -24,7 +24,6 @@ mod run;
 mod send;
 
 pub(crate) use check::Form;
-pub use check::Mismatch;
 pub(crate) use matching::{ANY, Pattern};
 pub(crate) use mover::Mover;
 pub use operation::{Operation, Root};

@@ -3,9 +3,10 @@
 use super::Engine;
 use super::matching::{ANY, Content, Pattern};
 use super::request::{Owner, Request, State};
-use crate::communicator::{Context, Tag};
+use crate::communicator::Context;
 use crate::schedule::Collective;
 use crate::seam::Shell;
+use crate::tag::Tag;
 
 /// What a [`Pending`] entry waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,10 +8,11 @@ use super::packet::Offer;
 use super::run::Run;
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::communicator::{Context, Tag};
+use crate::communicator::Context;
 use crate::schedule::{Order, Span};
 use crate::seam::Shell;
 use crate::store::{Link, Linked, Slot};
+use crate::tag::Tag;
 
 /// What a completed request or a probe reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

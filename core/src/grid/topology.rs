@@ -2,7 +2,7 @@
 //! the transfers of a neighbourhood collective (MPI 4.1, 8.6).
 
 use super::{Axis, Cartesian, Error, Graph};
-use crate::schedule::Edge;
+use crate::catalog::Edge;
 use crate::store::{Array, Heap};
 
 /// One end of an edge. Each has a block in the buffer of a neighbourhood collective.

@@ -1,10 +1,9 @@
 //! Ordered sets of ranks (MPI 4.1, 7.3).
 
 mod algebra;
-mod error;
 
 pub use self::algebra::{RankRange, Similarity};
-pub use self::error::GroupError;
+pub use crate::error::GroupError;
 use crate::store::{Array, Heap, OutOfMemory, Shared};
 
 #[derive(Debug)]

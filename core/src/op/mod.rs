@@ -21,19 +21,18 @@ mod reduction;
 #[cfg_attr(not(all(target_arch = "x86_64", target_feature = "sse2")), allow(dead_code))]
 mod register;
 mod scalar;
-pub(crate) mod soft;
+mod soft;
 mod table;
 mod user;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
-
-use core::fmt;
 
 pub(crate) use reduction::Pieces;
 pub use reduction::Reduction;
 pub use user::{Callback, UserOp};
 
 use crate::datatype::Primitive;
+pub use crate::error::OpError;
 
 /// An associative operation.
 ///
@@ -110,41 +109,6 @@ impl Op {
         }
     }
 }
-
-/// An operation cannot be applied to a type.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OpError {
-    /// A predefined operation is not defined on the type.
-    #[non_exhaustive]
-    Undefined {
-        /// The operation's name.
-        op: &'static str,
-        /// What it is defined on.
-        takes: &'static str,
-        /// What the type consists of, if that is one primitive.
-        primitive: Option<Primitive>,
-    },
-    /// One element spans so many addresses that no scratch could hold two.
-    TooWide,
-}
-
-impl fmt::Display for OpError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Undefined { op, takes, primitive } => {
-                match primitive {
-                    Some(primitive) => write!(f, "{op} is not defined on {primitive:?}")?,
-                    None => write!(f, "{op} is not defined on a mixed or empty type")?,
-                }
-                write!(f, ": give it {takes}, or create an operation of your own")
-            }
-            Self::TooWide => f.write_str("the type spans over 2^61 bytes: resize it to its data"),
-        }
-    }
-}
-
-crate::impl_error!(OpError);
 
 /// A Rust number that the predefined operations work on.
 ///

@@ -6,9 +6,9 @@
 use super::Op;
 use super::kernel::{Kernel, kernel};
 use super::scalar::{self as s, Float, Locate, Number, Ordered, Truth};
-use super::soft::{Bf16, F16, F80, F128};
 use crate::cpu::Simd;
 use crate::datatype::Primitive;
+use crate::float::{Bf16, F16, F80, F128};
 
 /// A kernel for each of [`Op::PREDEFINED`].
 type Row = [Option<Kernel>; Op::PREDEFINED.len()];

@@ -21,7 +21,8 @@ use self::guard::{Guard, Mode};
 pub use self::point::SendMode;
 pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
-pub use crate::engine::{Awaits, MessageId, Mismatch, Operation, Pending, RequestId, Root, Route};
+pub use crate::engine::{Awaits, MessageId, Operation, Pending, RequestId, Root, Route};
+pub use crate::error::Mismatch;
 pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;

@@ -7,7 +7,6 @@
 
 mod algorithms;
 mod call;
-mod catalog;
 mod check;
 mod cut;
 mod nodes;
@@ -17,13 +16,16 @@ mod select;
 mod step;
 mod team;
 mod tree;
+mod variant;
 
-pub use call::{Call, Collective, Edge};
-pub use catalog::{Algorithm, Options, Variant};
+pub use call::Call;
 pub use check::Error;
 pub use nodes::{Nodes, virtual_node};
 pub use plan::Plan;
 pub use step::{MAX_STEPS, Order, Peers, Place, Round, Span, Step};
+pub use variant::Variant;
+
+pub use crate::catalog::{Algorithm, Collective, Edge, Options};
 
 /// A generator of one rank's rounds. Every method is given the same `call`.
 pub trait Schedule {

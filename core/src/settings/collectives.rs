@@ -4,14 +4,14 @@ use core::fmt::{self, Formatter};
 
 use super::kind::{Bytes, Choice, Count, Kind, Or, Switch};
 use super::same_name;
-use crate::schedule::Collective::{self, *};
-use crate::schedule::{Algorithm, MAX_STEPS};
+use crate::catalog::Collective::{self, *};
+use crate::catalog::{Algorithm, MAX_FACTOR};
 
 const K: u64 = 1 << 10;
 const G: u64 = 1 << 30;
 const T: u64 = 1 << 40;
 const RANKS: Count = Count(0, 1 << 30);
-const FACTOR: Count = Count(2, MAX_STEPS as u32);
+const FACTOR: Count = Count(2, MAX_FACTOR);
 
 /// A table for choosing algorithms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

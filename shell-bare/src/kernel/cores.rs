@@ -9,10 +9,10 @@ use x86::apic::xapic::XAPIC;
 use x86::apic::{ApicControl, ApicId};
 use x86::msr::{IA32_APIC_BASE, rdmsr};
 
-use super::console::fail;
 use super::paging::PAGE;
 use crate::Result;
-use crate::world::Clock;
+use crate::console::fail;
+use crate::processor::Clock;
 
 unsafe extern "C" {
     static rondo_trampoline: u8;

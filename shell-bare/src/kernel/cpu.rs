@@ -8,14 +8,14 @@ use x86::bits64::task::TaskStateSegment;
 use x86::controlregs::{self, Cr4};
 use x86::dtables::{DescriptorTablePointer, lgdt, lidt};
 use x86::irq::{EXCEPTIONS, PAGE_FAULT_VECTOR};
-use x86::msr::{IA32_GS_BASE, rdmsr, wrmsr};
+use x86::msr::{IA32_GS_BASE, wrmsr};
 use x86::segmentation::{
     BuildDescriptor, DescriptorBuilder, GateDescriptorBuilder, SegmentSelector, cs,
 };
 
-use super::console::{PANICKED, fail};
 use super::paging::PAGE;
-use crate::world::cpuid;
+use crate::console::{PANICKED, fail};
+use crate::processor::{cpuid, rank};
 
 unsafe extern "C" {
     safe static rondo_gdt: [u64; 4];
@@ -26,12 +26,6 @@ unsafe extern "C" {
 const VECTOR_STATE: u64 = 0b1110_0111;
 /// A bit for each exception that pushes an error code.
 const HAS_CODE: u32 = 1 << 8 | 0b11111 << 10 | 1 << 17 | 1 << 21 | 1 << 29 | 1 << 30;
-
-/// The rank of the calling core.
-pub(super) fn rank() -> u32 {
-    // SAFETY: this is ring 0. Nothing addresses through GS, so its base is free to hold a number.
-    unsafe { rdmsr(IA32_GS_BASE) as u32 }
-}
 
 #[repr(C)]
 struct Gdt {

@@ -12,7 +12,7 @@ use x86::time::rdtsc;
 use super::paging;
 use crate::Result;
 use crate::options::MAX_RANKS;
-use crate::world::{Clock, apic_id};
+use crate::processor::{Clock, apic_id};
 
 const ENABLED: u32 = 1;
 const TIMER_HERTZ: u64 = 3_579_545;

@@ -1,6 +1,5 @@
 //! From the first Rust instruction to a runtime on every core.
 
-mod console;
 mod cores;
 mod cpu;
 mod firmware;
@@ -21,16 +20,14 @@ use rondo_core::shm::{Layout, OneAddressSpace, SharedMemory};
 use rondo_core::store::Region;
 use spin::Once;
 
-pub(crate) use self::console::exit;
-use self::console::fail;
-pub use self::console::print_line;
 use self::firmware::Firmware;
-use self::multiboot::Handover;
+use self::multiboot::BootInfo;
 use self::paging::{MAPPED_AT_BOOT, PAGE};
+use crate::console::{self, exit, fail};
 use crate::memory::FREE;
 use crate::options::{MAX_RANKS, Options};
+use crate::processor::{self, Clock, cpuid};
 use crate::raw::Program;
-use crate::world::{Clock, cpuid};
 use crate::{Bare, Comm, Result, World, println};
 
 global_asm!(
@@ -74,7 +71,7 @@ extern "C" fn first_core(magic: u32, information: u32) -> ! {
     console::port().init();
     cpu::run_as(0, || {
         // SAFETY: the arguments are the loader's, and nothing has run before.
-        let stack = unsafe { Handover::read(magic, information).and_then(|given| boot(given)) };
+        let stack = unsafe { BootInfo::read(magic, information).and_then(|given| boot(given)) };
         let stack = stack.unwrap_or_else(|failure| fail(1, format_args!("{failure}")));
         // SAFETY: the stack is this rank's, and the old one with the core's tables stays as it is.
         unsafe { asm!("mov rsp, {}", "call {}", in(reg) stack, sym run_rank, options(noreturn)) }
@@ -89,7 +86,7 @@ extern "C" fn other_core() -> ! {
 ///
 /// # Safety
 /// It is called once, on the first core.
-unsafe fn boot(Handover { line, usable }: Handover) -> Result<usize> {
+unsafe fn boot(BootInfo { line, usable }: BootInfo) -> Result<usize> {
     let mut options = Options::default();
     (RONDO_PROGRAM.configure)(&mut options.settings);
     if let Err(fault) = options.read(&line) {
@@ -152,8 +149,8 @@ unsafe fn claim(usable: &[Range<usize>]) -> Result {
 }
 
 extern "C" fn run_rank() -> ! {
-    let Err(failure) = rank(JOB.wait(), cpu::rank());
-    fail(1, format_args!("rank {}: {failure}", cpu::rank()))
+    let Err(failure) = rank(JOB.wait(), processor::rank());
+    fail(1, format_args!("rank {}: {failure}", processor::rank()))
 }
 
 fn rank(job: &'static Job, rank: u32) -> Result<Infallible> {

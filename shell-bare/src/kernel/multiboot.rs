@@ -36,12 +36,12 @@ struct Area {
 }
 
 /// A copy of it all, because the loader leaves the original in memory that counts as usable.
-pub(super) struct Handover {
+pub(super) struct BootInfo {
     pub line: String<MAX_LINE>,
     pub usable: Vec<Range<usize>, MAX_RANGES>,
 }
 
-impl Handover {
+impl BootInfo {
     /// # Safety
     /// The arguments are the loader's EAX and EBX, and no usable memory has been written yet.
     pub(super) unsafe fn read(magic: u32, address: u32) -> Result<Self> {

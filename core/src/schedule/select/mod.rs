@@ -6,8 +6,12 @@ mod table;
 use core::fmt::{self, Formatter};
 
 use super::{Algorithm, Call, Collective, MAX_STEPS};
+use crate::catalog::MAX_FACTOR;
 use crate::settings::{Collectives, ShowBytes};
 use table::Row;
+
+// A rank of a k-nomial tree serves all its children of one level in a single round.
+const _: () = assert!(MAX_FACTOR as usize <= MAX_STEPS);
 
 /// An algorithm with all its parameters.
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +44,7 @@ impl Choice {
             _ => default,
         };
         // The fields of the settings are public, so they may lie outside what the parser accepts.
-        let factor = |factor: u32| factor.clamp(2, MAX_STEPS as u32) as u8;
+        let factor = |factor: u32| factor.clamp(2, MAX_FACTOR) as u8;
         let segment = |bytes: u64| bytes.clamp(1, 1 << 32);
         Self {
             algorithm,

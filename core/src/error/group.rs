@@ -72,7 +72,7 @@ impl fmt::Display for GroupError {
 
 crate::impl_error!(GroupError);
 
-impl From<GroupError> for crate::Error {
+impl From<GroupError> for super::Error {
     fn from(error: GroupError) -> Self {
         Self::Group(error)
     }

@@ -6,24 +6,24 @@ use core::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use uart_16550::SerialPort;
 
-use super::cpu;
 use crate::EXIT_PORT;
+use crate::processor;
 
 /// The status after a panic or an exception, as of any Rust program that panics.
-pub(super) const PANICKED: u8 = 101;
+pub(crate) const PANICKED: u8 = 101;
 const NOBODY: u32 = u32::MAX;
 
 /// The rank that is printing.
 static HOLDER: AtomicU32 = AtomicU32::new(NOBODY);
 
-pub(super) fn port() -> SerialPort {
+pub(crate) fn port() -> SerialPort {
     // SAFETY: every PC keeps these ports for COM1.
     unsafe { SerialPort::new(0x3f8) }
 }
 
 /// Takes the console, and says whether this rank had it already, as when a `Display` panics.
 fn hold() -> bool {
-    let rank = cpu::rank();
+    let rank = processor::rank();
     loop {
         // Pairs with the `Release` in `print_line`.
         match HOLDER.compare_exchange(NOBODY, rank, Ordering::Acquire, Ordering::Relaxed) {
@@ -47,7 +47,7 @@ pub fn print_line(line: Arguments) {
 }
 
 /// Prints why the job ends, and ends it. The first rank to fail keeps the console.
-pub(super) fn fail(status: u8, cause: Arguments) -> ! {
+pub(crate) fn fail(status: u8, cause: Arguments) -> ! {
     static FAILING: AtomicBool = AtomicBool::new(false);
     if hold() {
         port().send(b'\n');
@@ -73,5 +73,5 @@ pub(crate) fn exit(status: u8) -> ! {
 
 #[panic_handler]
 fn panic(panic: &PanicInfo) -> ! {
-    fail(PANICKED, format_args!("rank {} {panic}", cpu::rank()))
+    fail(PANICKED, format_args!("rank {} {panic}", processor::rank()))
 }

@@ -1,29 +1,19 @@
 //! What a call into the runtime can refuse or report.
 
+mod group;
+mod mismatch;
+mod op;
+
 use core::fmt;
 
-use crate::engine::Mismatch;
+pub use self::group::GroupError;
+pub use self::mismatch::Mismatch;
+pub(crate) use self::mismatch::{Description, Word};
+pub use self::op::OpError;
 use crate::grid;
-use crate::group::GroupError;
-use crate::op::OpError;
 use crate::schedule;
 use crate::store::{OR_THE_LIMIT, OutOfMemory};
-
-/// Makes a type an error whose `Debug` form is its sentence too, because that is the form in which
-/// Rust prints what `main` returns.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! impl_error {
-    ($type:ty) => {
-        impl ::core::error::Error for $type {}
-
-        impl ::core::fmt::Debug for $type {
-            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                ::core::fmt::Display::fmt(self, f)
-            }
-        }
-    };
-}
+use crate::tag::Tag;
 
 /// Why a call failed.
 ///
@@ -46,7 +36,7 @@ pub enum Error {
         /// The size of the communicator.
         size: u32,
     },
-    /// A tag is above [`Tag::MAX`](crate::Tag::MAX).
+    /// A tag is above [`Tag::MAX`].
     Tag(u32),
     /// A message was larger than its receive buffer, which has been filled.
     Truncated {
@@ -117,6 +107,13 @@ impl Error {
     }
 }
 
+impl Tag {
+    #[inline(always)]
+    pub(crate) fn checked(self) -> Result<u32, Error> {
+        if self <= Self::MAX { Ok(self.0) } else { Err(Error::Tag(self.0)) }
+    }
+}
+
 impl From<OutOfMemory> for Error {
     fn from(error: OutOfMemory) -> Self {
         Self::NoMemory(error)
@@ -144,7 +141,7 @@ impl fmt::Display for Error {
             Self::Root { root, size } => {
                 write!(f, "root {root} is not in a communicator of {size} ranks")
             }
-            Self::Tag(tag) => write!(f, "tag {tag} is above the largest, {}", crate::Tag::MAX.0),
+            Self::Tag(tag) => write!(f, "tag {tag} is above the largest, {}", Tag::MAX.0),
             Self::Truncated { sent, room } => {
                 write!(f, "a message of {sent} bytes was cut to fit a buffer of {room}")
             }
