@@ -52,6 +52,7 @@ mod network;
 mod node;
 mod node_buffer;
 mod owned;
+mod process;
 mod start;
 mod wait;
 mod world;
@@ -87,5 +88,6 @@ pub mod raw {
 
     pub use crate::node::{Notices, SpareLine};
     pub use crate::node_buffer::NodeBytes;
-    pub use crate::start::{Process, Runtime};
+    pub use crate::process::Process;
+    pub use crate::start::Runtime;
 }

@@ -142,6 +142,12 @@ impl<S: Shell> Runtime<S> {
     ///
     /// [`Waiter::thread`]: crate::seam::Waiter::thread
     pub fn allow_threads(&mut self) {
+        self.allow_threads_between_calls();
+    }
+
+    /// As [`Runtime::allow_threads`], for a runtime that is borrowed. Inside a call it does not last.
+    #[doc(hidden)]
+    pub fn allow_threads_between_calls(&self) {
         self.guard.set_mode(self.guard.mode() | Mode::THREADED);
     }
 

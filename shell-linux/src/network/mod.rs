@@ -14,7 +14,8 @@ mod transport;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rondo_core::net::{Datagrams, Fault, Routed};
@@ -40,9 +41,11 @@ impl fmt::Display for NetworkError {
 
 rondo_core::impl_error!(NetworkError);
 
-/// This rank's part in the network, until it leaves the job.
+/// This rank's part in the network, until its process exits.
 pub(crate) struct Membership {
     post: Arc<Post>,
+    /// The progress thread, while the runtime has users.
+    thread: Mutex<Option<JoinHandle<()>>>,
     library: Library,
 }
 
@@ -75,14 +78,13 @@ pub(crate) fn attach<N: Transport>(
         return Err(NetworkError(explain(&library, fault)).into());
     }
     let limits = datagrams.limits(rank);
-    let fail = move |fault| give_up(job, explain(&library, fault));
-    let interval = Duration::from_micros(settings.network_poll_interval.into());
-    let post = Post::start(datagrams, interval, ring, fail)
-        .map_err(|error| NetworkError(format!("cannot start the network's thread: {error}")))?;
+    let post = Post::new(datagrams).map_err(no_thread)?;
     let both = (near, Network::new(Arc::clone(&post), limits));
+    let membership = Membership { post, thread: Mutex::default(), library };
+    membership.resume(job, ring)?;
     let storage = reserve(Routed::<N, Network>::storage_bytes(size))?;
     let routed = Routed::new(both, rank, job.nodes(), settings, storage)?;
-    Ok((routed, Some(Membership { post, library })))
+    Ok((routed, Some(membership)))
 }
 
 /// Opens an endpoint, and learns those of all ranks.
@@ -130,23 +132,53 @@ fn explain(library: &Library, fault: Fault) -> String {
     }
 }
 
+fn no_thread(error: io::Error) -> NetworkError {
+    NetworkError(format!("cannot start the network's thread: {error}"))
+}
+
 impl Membership {
-    /// Closes the endpoint. All ranks call this together, once they have nothing left to wait for.
-    pub(crate) fn leave(&self, job: &Job) {
+    /// Starts the progress thread. `ring` ends this rank's sleep.
+    pub(crate) fn resume(
+        &self,
+        job: &'static Job,
+        ring: impl Fn() + Send + 'static,
+    ) -> Result<(), NetworkError> {
+        if self.post.lock().is_none() {
+            return Err(NetworkError("this process is exiting, and has closed its network".into()));
+        }
+        let library = self.library;
+        let fail = move |fault| give_up(job, explain(&library, fault));
+        let interval = Duration::from_micros(job.settings().network.network_poll_interval.into());
+        let thread = self.post.start(interval, ring, fail).map_err(no_thread)?;
+        *self.thread.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
+        Ok(())
+    }
+
+    /// Ends the progress thread. All ranks call this together, once they have nothing left to wait
+    /// for. The endpoint stays open: closing it would lose the credit that is on its way back.
+    pub(crate) fn suspend(&self, job: &Job) {
         // Until all have got this far, a peer may need a packet that the provider still holds.
         self.post.hand_over();
         if let Err(error) = job.barrier() {
             give_up(job, error);
         }
-        let datagrams = self.post.lock().take();
-        self.post.hand_over();
-        if let Some(datagrams) = datagrams.filter(|_| job.settings().network.network_report) {
+        if let Some(thread) = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take() {
+            self.post.stop(thread);
+        }
+        if job.settings().network.network_report
+            && let Some(datagrams) = &mut *self.post.lock()
+        {
             let _ = io::stderr().write_all(self.report(job, datagrams).as_bytes());
         }
     }
 
+    /// Closes the endpoint for good, after [`Membership::suspend`].
+    pub(crate) fn close(&self) {
+        *self.post.lock() = None;
+    }
+
     /// A line for each node that this rank has heard from.
-    fn report(&self, job: &Job, mut datagrams: Datagrams<Fabric>) -> String {
+    fn report(&self, job: &Job, datagrams: &mut Datagrams<Fabric>) -> String {
         let mut from = BTreeMap::<u32, [u64; 3]>::new();
         for (peer, node) in (0..).zip(job.nodes()) {
             let traffic = datagrams.traffic(peer);

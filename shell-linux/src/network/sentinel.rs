@@ -12,7 +12,8 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 use std::{io, mem, ptr, thread};
 
 use rondo_core::net::{Datagrams, Fault};
@@ -27,43 +28,60 @@ const GRACE: Duration = Duration::from_secs(1);
 
 /// What a rank and its sentinel share. The flags only decide who polls, and guard no data.
 pub(super) struct Post {
-    /// `None` once the rank has left the job.
+    /// `None` once the endpoint is closed.
     datagrams: Mutex<Option<Datagrams<Fabric>>>,
     /// Whether the rank has polled since the sentinel last looked.
     pub polled: AtomicBool,
     /// Whether a thread of the rank is asleep, and has not been rung by the sentinel since.
     pub asleep: AtomicBool,
+    /// Tells the sentinel to end.
+    stopped: AtomicBool,
     /// A datagram from the first makes the sentinel, which listens to the second, look at once.
     summons: (UnixDatagram, UnixDatagram),
 }
 
 impl Post {
+    pub fn new(datagrams: Datagrams<Fabric>) -> io::Result<Arc<Self>> {
+        let summons = UnixDatagram::pair()?;
+        summons.0.set_nonblocking(true)?;
+        summons.1.set_nonblocking(true)?;
+        let (datagrams, (polled, asleep, stopped)) =
+            (Mutex::new(Some(datagrams)), Default::default());
+        Ok(Arc::new(Self { datagrams, polled, asleep, stopped, summons }))
+    }
+
     /// Starts the sentinel. It calls `ring` whenever the rank may have something to do, and `fail`
     /// if the network fails. `nap` is the time between polls when something is due, and no
     /// descriptor will announce it.
     pub fn start(
-        datagrams: Datagrams<Fabric>,
+        self: &Arc<Self>,
         nap: Duration,
         ring: impl Fn() + Send + 'static,
         fail: impl FnOnce(Fault) + Send + 'static,
-    ) -> io::Result<Arc<Self>> {
-        let summons = UnixDatagram::pair()?;
-        summons.0.set_nonblocking(true)?;
-        summons.1.set_nonblocking(true)?;
-        let (polled, asleep) = (AtomicBool::new(true), AtomicBool::new(false));
-        let post =
-            Arc::new(Self { datagrams: Mutex::new(Some(datagrams)), polled, asleep, summons });
-        let own = Arc::clone(&post);
+    ) -> io::Result<JoinHandle<()>> {
+        self.polled.store(true, Relaxed);
+        self.asleep.store(false, Relaxed);
+        self.stopped.store(false, Relaxed);
+        let own = Arc::clone(self);
         let mind = move || {
-            if let Some(fault) = own.mind(nap, ring) {
-                thread::sleep(GRACE);
-                if own.lock().is_some() {
-                    fail(fault);
+            let Some(fault) = own.mind(nap, ring) else { return };
+            let noticed = Instant::now();
+            while !own.stopped.load(Relaxed) {
+                match GRACE.checked_sub(noticed.elapsed()) {
+                    Some(left) => own.rest(None, left),
+                    None => return fail(fault),
                 }
             }
         };
-        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(mind))?;
-        Ok(post)
+        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(mind))
+    }
+
+    /// Ends the thread that [`Post::start`] gave.
+    pub fn stop(&self, thread: JoinHandle<()>) {
+        self.stopped.store(true, Relaxed);
+        self.hand_over();
+        // Its panic would have ended the job.
+        let _ = thread.join();
     }
 
     #[inline(never)]
@@ -78,9 +96,9 @@ impl Post {
         let _ = self.summons.0.send(&[]);
     }
 
-    /// Runs until the rank leaves the job or the network fails.
+    /// Runs until it is stopped or the network fails.
     fn mind(&self, nap: Duration, ring: impl Fn()) -> Option<Fault> {
-        loop {
+        while !self.stopped.load(Relaxed) {
             let asleep = self.asleep.load(Relaxed);
             if self.polled.swap(false, Relaxed) && !asleep {
                 self.rest(None, TICK);
@@ -109,6 +127,7 @@ impl Post {
                 Wait::Blind => self.rest(None, if due { nap } else { limit }),
             }
         }
+        None
     }
 
     fn rest(&self, descriptor: Option<RawFd>, limit: Duration) {

@@ -22,7 +22,7 @@ impl Network {
         Self { post, limits, drowsy: false }
     }
 
-    /// `None` once the rank has left the job.
+    /// `None` once the endpoint is closed.
     #[inline(always)]
     fn with<R>(&self, work: impl FnOnce(&mut Datagrams<Fabric>) -> R) -> Option<R> {
         self.post.lock().as_mut().map(work)

@@ -46,6 +46,12 @@ impl Recorder {
         self.tell(move || Event::Finish);
     }
 
+    /// Undoes [`Recorder::finish`]. The next finish stores the sum of all that has been recorded.
+    pub(crate) fn resume(&self) {
+        Session::get().inspect(|session| session.set_finished(false));
+        self.tell(move || Event::Record(true));
+    }
+
     /// The event comes as a closure, so that each kind gets code of its own, with no dispatch.
     #[inline(always)]
     pub(super) fn tell<'a>(self, event: impl FnOnce() -> Event<'a>) {

@@ -24,6 +24,8 @@ pub(super) struct Session {
     directory: PathBuf,
     started: (Instant, u64),
     recording: AtomicBool,
+    /// Whether the runtime is between two lives, or after its last.
+    finished: AtomicBool,
     overhead: OnceLock<Overhead>,
     /// Why the counts cannot be trusted, if some thread's counters failed.
     failure: OnceLock<String>,
@@ -52,6 +54,7 @@ impl Session {
             directory,
             started: (Instant::now(), ticks()),
             recording: AtomicBool::new(false),
+            finished: AtomicBool::new(false),
             overhead: OnceLock::new(),
             failure: OnceLock::new(),
             ledgers: Mutex::default(),
@@ -76,6 +79,14 @@ impl Session {
 
     pub fn set_recording(&self, on: bool) {
         self.recording.store(on, Ordering::Relaxed);
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::Relaxed)
+    }
+
+    pub fn set_finished(&self, finished: bool) {
+        self.finished.store(finished, Ordering::Relaxed);
     }
 
     pub fn set_overhead(&self, overhead: Overhead) {

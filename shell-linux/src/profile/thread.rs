@@ -32,6 +32,8 @@ pub(super) struct Thread {
     ledger: Arc<Mutex<Ledger>>,
     /// There is none if only time is measured.
     meter: Option<Meter>,
+    /// Whether this thread closed its meter when it finished the profile.
+    meter_closed: bool,
     /// What the present stretch is charged to, and when it began.
     part: Part,
     since: u64,
@@ -64,6 +66,7 @@ impl Thread {
             session,
             ledger,
             meter,
+            meter_closed: false,
             part: Part::Unrecorded,
             since: ticks(),
             spent: unspent(session),
@@ -121,7 +124,7 @@ impl Thread {
 
     #[inline(always)]
     fn handle(&mut self, event: Event<'_>) -> bool {
-        if self.meter.is_some() {
+        if self.meter.is_some() || self.meter_closed && self.reopen_meter() {
             return self.handle_counting(event);
         }
         // The clock is the only costly thing here, so it is read once, and only at a change.
@@ -137,6 +140,20 @@ impl Thread {
         }
         self.apply(event);
         false
+    }
+
+    /// Counts again if the profile has been resumed, by any thread, and says whether it does.
+    #[cold]
+    fn reopen_meter(&mut self) -> bool {
+        if !self.session.is_finished() {
+            self.meter_closed = false;
+            match self.session.open_meter() {
+                Ok(meter) => self.meter = meter,
+                Err(error) => self.session.counters_failed(&error),
+            }
+            self.with_meter(|meter, _| meter.start());
+        }
+        self.meter.is_some()
     }
 
     /// Stops the counters around every event, so that each stretch has the same overhead.
@@ -260,7 +277,8 @@ impl Thread {
             }
             _ => {
                 self.session.set_recording(false);
-                self.meter = None;
+                self.session.set_finished(true);
+                self.meter_closed = self.meter.take().is_some();
                 self.session.store();
             }
         }

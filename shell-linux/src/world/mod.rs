@@ -2,11 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::job::os::on_exit;
-use crate::start::Process;
-use crate::{Comm, StartError};
+use crate::process::Process;
+use crate::{Comm, Error, StartError};
 
 /// The exit status of a job in which a rank panics, as of any Rust program.
 const PANICKED: i32 = 101;
@@ -28,6 +29,10 @@ pub struct World {
 ///
 /// From then on, a panic in any thread ends the whole job.
 pub fn init() -> Result<World, StartError> {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if STARTED.swap(true, Ordering::Relaxed) {
+        return Err(StartError::Again);
+    }
     let process = Process::start(false)?;
     let (job, report) = (process.job(), std::panic::take_hook());
     std::panic::set_hook(Box::new(move |panic| {
@@ -58,22 +63,23 @@ impl Drop for World {
             self.abort(PANICKED);
         }
         let runtime = &self.process.runtime;
-        runtime.name_call(&"the drop of World");
         let mut last = Instant::now();
         let due = || (last.elapsed() >= ROLL_CALL).then(|| last = Instant::now()).is_some();
-        if runtime.waiter().sleeping_lightly(|| runtime.await_finish(due)) == Ok(false) {
-            finish_at_exit(self.process);
-        } else {
-            finish(self.process);
+        let others_come = || {
+            runtime.name_call(&"the drop of World");
+            runtime.waiter().sleeping_lightly(|| runtime.await_finish(due)) != Ok(false)
+        };
+        match self.process.finish_if(others_come) {
+            Ok(true) => {}
+            Ok(false) => finish_at_exit(self.process),
+            Err(error) => fail(self.process, error),
         }
     }
 }
 
-fn finish(process: &Process) {
-    if let Err(error) = process.finish() {
-        eprintln!("rondo: rank {}: {error}", process.job().rank());
-        process.job().abort(1);
-    }
+fn fail(process: &Process, error: Error) -> ! {
+    eprintln!("rondo: rank {}: {error}", process.job().rank());
+    process.job().abort(1)
 }
 
 /// Any other exit leaves the rank unfinished, and its launcher then ends the job.
@@ -84,7 +90,7 @@ fn finish_at_exit(process: &'static Process) {
             unsafe { (*Box::from_raw(owner.cast::<(&Process, libc::pid_t)>()), libc::gettid()) };
         // The runtime belongs to one thread of one process.
         if status == 0 && thread == own {
-            finish(process);
+            process.finish().unwrap_or_else(|error| fail(process, error));
         }
     }
     // SAFETY: the handler takes this argument.

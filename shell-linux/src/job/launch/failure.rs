@@ -76,6 +76,9 @@ fn explain_end((phase, exit): (Phase, Option<ExitStatus>)) -> (u8, String) {
             " without calling MPI_Init, in which other ranks wait for it"
         }
         Phase::Joined => " without calling MPI_Finalize",
+        Phase::Finalized if status == 0 => {
+            " after MPI_Finalize, while other ranks wait for it to start MPI again"
+        }
         _ => "",
     };
     (status.max(1), format!("exited with status {status}{omission}"))

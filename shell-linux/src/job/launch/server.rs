@@ -167,7 +167,8 @@ impl Server {
             "finalize" => {
                 self.tell(rank, "cmd=finalize_ack rc=0");
                 self.members[rank].phase = Phase::Finalized;
-                self.connections[self.members[rank].connection.take()?] = None;
+                // The connection stays open, so that the process can introduce itself again.
+                self.connections[self.members[rank].connection.take()?].as_mut()?.rank = None;
                 return None;
             }
             "state" => {

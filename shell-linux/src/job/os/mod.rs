@@ -3,6 +3,7 @@
 pub(super) mod child;
 pub(crate) mod cpus;
 pub(super) mod poller;
+pub(super) mod script;
 pub(super) mod socket;
 pub(super) mod stream;
 

@@ -1,5 +1,6 @@
 //! A rank's side of the job.
 
+mod exit_report;
 mod foreign;
 mod node;
 mod pmi;
@@ -7,7 +8,6 @@ mod stdio;
 #[cfg(test)]
 mod tests;
 mod watch;
-mod will;
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -74,8 +74,8 @@ impl Job {
     /// Learns the layout and the cores, and returns the node's memory.
     fn meet(&mut self, pmi: &Pmi) -> Result<File, JobError> {
         self.nodes = node::layout(pmi)?;
-        if !pmi.native && pmi.size > 1 {
-            will::arrange(pmi.socket.as_fd(), self.nodes.iter().any(|node| *node != 0))
+        if !pmi.native {
+            exit_report::arrange(pmi.socket.as_fd(), &self.nodes)
                 .cannot("start /bin/sh, which ends the job if this rank dies")?;
         }
         let own = self.nodes[pmi.rank as usize];
@@ -205,7 +205,7 @@ impl Job {
         // SAFETY: setting a timer touches no memory.
         unsafe { libc::alarm(5) };
         stdio::flush();
-        if let Some(pmi) = &self.launcher {
+        if let Some(pmi) = self.launcher.as_ref().filter(|pmi| !pmi.has_finished()) {
             let panic = if pmi.native && thread::panicking() { " cause=panic" } else { "" };
             let _ = pmi.send(format_args!("abort exitcode={status}{panic}"));
         }
@@ -214,12 +214,13 @@ impl Job {
         unsafe { libc::_exit(status) }
     }
 
-    /// Tells the launcher that this rank may now exit without failing the job.
+    /// From now on, this rank may exit without failing the job.
     pub fn finish(&self) {
-        if let Some(pmi) = &self.launcher {
-            will::revoke();
-            // A launcher that is gone needs no telling.
-            let _ = pmi.call(format_args!("finalize"), "finalize_ack");
-        }
+        self.launcher.iter().for_each(Pmi::finish);
+    }
+
+    /// Undoes [`Job::finish`], and waits for all the other ranks to do the same.
+    pub(crate) fn rejoin(&self) -> Result<(), JobError> {
+        self.launcher.as_ref().map_or(Ok(()), Pmi::rejoin)
     }
 }

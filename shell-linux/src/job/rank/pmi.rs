@@ -2,12 +2,13 @@
 
 use std::net::TcpStream;
 use std::os::fd::{OwnedFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fmt, io};
 
 use rondo_core::pmi::Message;
 
-use super::foreign;
+use super::{exit_report, foreign};
 use crate::job::RANK_TAKEN;
 use crate::job::error::{Context, JobError};
 use crate::job::hang::Look;
@@ -31,6 +32,7 @@ pub(super) struct Pmi {
     pub size: u32,
     /// Whether the launcher is Rondo's own, which understands more than PMI-1.
     pub native: bool,
+    finished: AtomicBool,
 }
 
 impl Pmi {
@@ -60,8 +62,8 @@ impl Pmi {
     }
 
     fn new(socket: OwnedFd) -> Self {
-        let replies = Mutex::default();
-        Self { socket, replies, space: String::new(), rank: 0, size: 0, native: false }
+        let (replies, finished) = Default::default();
+        Self { socket, replies, space: String::new(), rank: 0, size: 0, native: false, finished }
     }
 
     /// `port` is `HOST:PORT`, or `@NAME` for the abstract socket of Rondo's launcher.
@@ -72,11 +74,42 @@ impl Pmi {
             None => TcpStream::connect(port).map(OwnedFd::from),
         };
         let mut pmi = Self::new(socket.cannot(format_args!("reach the launcher at {port}"))?);
-        pmi.call(format_args!("initack pmiid={}", variable::<u32>("PMI_ID")?), "initack")?;
-        let next = || pmi.replies().receive(&pmi.socket, "set");
-        let (size, rank, _debug) = (next()?, next()?, next()?);
-        (pmi.rank, pmi.size) = (field(&rank, "rank")?, field(&size, "size")?);
+        (pmi.rank, pmi.size) = pmi.introduce(variable("PMI_ID")?)?;
         Ok(Self { native: name.is_some(), ..pmi })
+    }
+
+    /// Says which of the launcher's processes this is, and learns its rank and the job's size.
+    fn introduce(&self, id: u32) -> Result<(u32, u32), JobError> {
+        self.call(format_args!("initack pmiid={id}"), "initack")?;
+        let next = || self.replies().receive(&self.socket, "set");
+        let (size, rank, _debug) = (next()?, next()?, next()?);
+        Ok((field(&rank, "rank")?, field(&size, "size")?))
+    }
+
+    /// Rondo's launcher takes `finalize` any number of times. Any other gets it as the process ends.
+    pub fn finish(&self) {
+        self.finished.store(true, Ordering::Relaxed);
+        if self.native {
+            // A launcher that is gone needs no telling.
+            let _ = self.call(format_args!("finalize"), "finalize_ack");
+        } else {
+            exit_report::finished();
+        }
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.finished.load(Ordering::Relaxed)
+    }
+
+    /// Undoes [`Pmi::finish`], and waits for all ranks.
+    pub fn rejoin(&self) -> Result<(), JobError> {
+        if self.native {
+            self.introduce(self.rank)?;
+        } else {
+            exit_report::running().cannot("start MPI again")?;
+        }
+        self.finished.store(false, Ordering::Relaxed);
+        self.barrier()
     }
 
     fn replies(&self) -> MutexGuard<'_, Inbox> {
@@ -98,6 +131,10 @@ impl Pmi {
 
     /// The launcher's latest look, if one has come that is not yet answered.
     pub fn take_look(&self) -> Result<Option<Look>, JobError> {
+        if self.has_finished() {
+            // No look will come, so nobody would report that this wait has no end.
+            return Err(JobError::new("a call waits for other ranks after MPI has finished"));
+        }
         let mut inbox = self.replies();
         match inbox.next(&self.socket, false)? {
             Some(line) => Err(unexpected(&line)),

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::job::hang::{self, Standing, State, TICK};
-use crate::start::Process;
+use crate::process::Process;
 
 /// A rank that tests in a loop reads the clock once in this many fruitless tests.
 const TESTS_PER_CLOCK: u32 = 64;
@@ -16,7 +16,7 @@ const TESTS_PER_CLOCK: u32 = 64;
 pub(crate) struct Watch {
     process: &'static Process,
     /// The word that each sleeping thread sleeps on, if several threads may call MPI.
-    sleepers: Option<Mutex<Vec<u32>>>,
+    sleepers: Mutex<Vec<u32>>,
     epoch: Instant,
     /// The next tick, in milliseconds from the epoch.
     due: AtomicU64,
@@ -25,10 +25,10 @@ pub(crate) struct Watch {
 
 impl Watch {
     /// `None` under another launcher, which never looks.
-    pub fn new(process: &'static Process, threads: bool) -> Option<Self> {
+    pub fn new(process: &'static Process) -> Option<Self> {
         process.job().launcher.as_ref().is_none_or(|launcher| launcher.native).then(|| Self {
             process,
-            sleepers: threads.then(|| Mutex::new(Vec::with_capacity(256))),
+            sleepers: Mutex::new(Vec::with_capacity(256)),
             epoch: Instant::now(),
             due: AtomicU64::new(TICK.as_millis() as u64),
             tests: AtomicU32::new(0),
@@ -69,7 +69,8 @@ impl Watch {
     }
 
     fn sleepers(&self) -> Option<MutexGuard<'_, Vec<u32>>> {
-        self.sleepers.as_ref().map(|list| list.lock().unwrap_or_else(PoisonError::into_inner))
+        let lock = || self.sleepers.lock().unwrap_or_else(PoisonError::into_inner);
+        self.process.allows_threads().then(lock)
     }
 
     /// Whether no other thread can make an MPI call.

@@ -51,6 +51,8 @@ struct Rank {
     exit: Option<ExitStatus>,
     /// Whether it ended before the launcher sent it a signal to.
     unprompted: bool,
+    /// The process that last joined as this rank. It joins anew each time that it starts MPI.
+    joined: Option<pid_t>,
 }
 
 pub(super) struct Supervisor<'a> {
@@ -145,7 +147,7 @@ impl<'a> Supervisor<'a> {
         if let Some(ended) = &process.ended {
             self.poller.add(ended, Event::Exit(rank)).cannot("watch a rank")?;
         }
-        self.ranks.push(Rank { process, exit: None, unprompted: false });
+        self.ranks.push(Rank { process, exit: None, unprompted: false, joined: None });
         Ok(())
     }
 
@@ -220,7 +222,8 @@ impl<'a> Supervisor<'a> {
 
     /// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
     fn adopt(&mut self, rank: usize, joined: pid_t) -> io::Result<()> {
-        if let Some(Rank { process, .. }) = self.ranks.get_mut(rank)
+        if let Some(Rank { process, joined: last, .. }) = self.ranks.get_mut(rank)
+            && last.replace(joined) != Some(joined)
             && let Some(group) = group::of(joined).filter(|group| *group != process.child.id())
         {
             let lifeline = Lifeline::new()?;
