@@ -6,6 +6,7 @@ use crate::Error;
 use crate::buffer::Buffer;
 use crate::grid::Topology;
 use crate::group::{Group, GroupError, Similarity};
+use crate::rank::{Peer, Rank};
 use crate::schedule::Nodes;
 use crate::store::{Array, Heap, Shared};
 
@@ -59,7 +60,7 @@ impl core::fmt::Display for Context {
 struct Inner {
     /// Changes once in a duplicate, when the broadcast that brings it arrives.
     context: AtomicU64,
-    rank: u32,
+    rank: Rank,
     local: Group,
     /// Whom a rank in a send or receive means: the remote group, or else `local` again.
     peers: Group,
@@ -80,21 +81,21 @@ struct Inner {
 pub struct Communicator(Shared<Inner>);
 
 impl Communicator {
-    /// `node_of` gives the node of each world rank, or is empty if the job has one node.
+    /// `node_of` gives the node of each peer, or is empty if all are on one.
     pub(crate) fn new(
         heap: Heap,
         context: Context,
-        world_rank: u32,
+        own: Peer,
         (local, remote): (Group, Option<Group>),
         node_of: &[u32],
     ) -> Result<Self, Error> {
         let size = local.size();
-        let rank = local.rank_of(world_rank).ok_or(Error::Rank { rank: world_rank, size })?;
+        let rank = local.find(own).ok_or(Error::Rank { rank: own.0, size })?;
         let mut nodes = None;
         if !node_of.is_empty() {
             let mut words = heap.filled(0, Nodes::words(size))?;
             Nodes::build(&mut words, size, |rank| {
-                local.world_rank(rank).map_or(0, |at| node_of[at as usize])
+                local.member(Rank(rank)).map_or(0, |peer| node_of[peer.0 as usize])
             });
             nodes = Some(heap.share(words)?);
         }
@@ -157,6 +158,11 @@ impl Communicator {
     /// This rank, in the local group.
     #[inline(always)]
     pub fn rank(&self) -> u32 {
+        self.0.rank.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn own_rank(&self) -> Rank {
         self.0.rank
     }
 
@@ -217,18 +223,21 @@ impl Communicator {
         if self.0.inter { Err(GroupError::NotIntra) } else { Ok(()) }
     }
 
-    /// The world rank of the peer of a send or receive.
+    /// Whom a rank in a send or receive means.
     #[inline(always)]
-    pub(crate) fn peer(&self, rank: u32) -> Result<u32, Error> {
-        self.0.peers.world_rank(rank).ok_or_else(|| Error::Rank { rank, size: self.0.peers.size() })
+    pub(crate) fn peer(&self, rank: Rank) -> Result<Peer, Error> {
+        self.0
+            .peers
+            .member(rank)
+            .ok_or_else(|| Error::Rank { rank: rank.0, size: self.0.peers.size() })
     }
 
-    /// The world rank of a rank in a schedule, where the remote group follows the local one.
+    /// Whom a rank in a schedule means, where the remote group follows the local one.
     #[inline(always)]
-    pub(crate) fn member(&self, rank: u32) -> Result<u32, Error> {
-        match self.0.local.world_rank(rank) {
-            Some(world_rank) => Ok(world_rank),
-            None => self.peer(rank - self.size()),
+    pub(crate) fn member(&self, rank: Rank) -> Result<Peer, Error> {
+        match self.0.local.member(rank) {
+            Some(peer) => Ok(peer),
+            None => self.peer(Rank(rank.0 - self.size())),
         }
     }
 

@@ -65,6 +65,7 @@ mod error;
 mod float;
 mod group;
 mod macros;
+mod rank;
 mod tag;
 
 pub mod copy;

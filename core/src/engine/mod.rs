@@ -3,98 +3,40 @@
 //! The engine never waits. Its caller starts work, and polls until that has completed. Every
 //! buffer that it is given stays valid until its request completes: that is the promise which the
 //! runtime's `unsafe` calls take from their callers.
+//!
+//! It has two halves, each with its own state. [`messages`] can be read alone, and [`collectives`]
+//! is built on a few of its calls. This file has only what joins them: the poll, and the calls that
+//! need both.
 
-mod check;
-mod execute;
-mod loans;
-mod matching;
-mod mover;
-mod operation;
-mod packet;
-mod peer;
-mod pending;
-mod progress;
-mod receive;
-mod recording;
-mod replay;
-mod request;
-mod roll_call;
-mod route;
-mod run;
-mod send;
+mod collectives;
+mod messages;
 
-pub(crate) use check::Form;
-pub(crate) use matching::{ANY, Pattern};
-pub(crate) use mover::Mover;
-pub use operation::{Operation, Root};
-pub(crate) use packet::{Envelope, RANK_BITS};
-pub use pending::{Awaits, Pending};
-pub(crate) use replay::Replayed;
-pub(crate) use request::Manner;
-pub use request::{MessageId, RequestId, Status};
-pub use route::Route;
-pub(crate) use send::Address;
+pub(crate) use self::collectives::{CallMode, Replayed};
+pub use self::collectives::{Operation, Root};
+pub(crate) use self::messages::{ANY_TAG, Address, Envelope, Mover, Pattern, RANK_BITS, SendKind};
+pub use self::messages::{Awaits, MessageId, Pending, RequestId, Route, Status};
 
-use self::loans::Loans;
-use self::matching::{Posted, Unexpected};
-use self::peer::Peer;
-use self::recording::Recordings;
-use self::request::Request;
-use self::roll_call::RollCall;
-use self::run::Handover;
+use self::collectives::Executor;
+use self::messages::Messages;
 use crate::Error;
-use crate::seam::{Arrival, Shell, Transport};
-use crate::settings::{Collectives, Memory, Settings};
-use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::rank::Peer;
+use crate::seam::{Phase, Shell};
+use crate::settings::{Memory, Settings};
+use crate::store::Region;
+
+/// The most polls in one test, so that it returns however fast the peers send.
+const DRAIN_POLLS: u32 = 4096;
 
 pub(crate) struct Engine<S: Shell> {
-    transport: S::Transport,
-    mover: Mover<S::Probe>,
-    peers: Lent<Peer>,
-    requests: Slab<Request>,
-    posted: Posted,
-    unexpected: Unexpected,
-    /// Holds unexpected eager messages, and collectives with their scratch.
-    arena: Arena,
-    recordings: Recordings,
-    /// The first of the peers that have packets waiting for room.
-    backlog: Option<u32>,
-    /// Collectives that can start a round.
-    ready: List<Request>,
-    loans: Loans,
-    /// A packet that has been received and is about to be handled, within one call.
-    early: Option<Arrival>,
-    /// Where a replay has stopped, until a run takes over within the same call.
-    handover: Handover,
-    /// Counts the announcements of a sleep, and a probe that has failed since the last one.
-    sleeps: u32,
-    probing: Option<Pattern>,
-    /// Set once a message has been lost.
-    fault: Option<Error>,
-    /// Each sender's eager credit, and how much of it a receiver keeps before returning it.
-    credit_share: u64,
-    repay_above: u64,
-    mapped_far_min: u64,
-    collectives: Collectives,
-    crowded: bool,
-    rank: u32,
-    roll_call: RollCall,
+    pub(crate) messages: Messages<S>,
+    collectives: Executor,
 }
 
 impl<S: Shell> Engine<S> {
-    pub(crate) fn storage_bytes(memory: &Memory, ranks: u32) -> usize {
-        bytes_for::<Peer>(ranks as usize)
-            + Slab::<Request>::storage_bytes(memory.max_requests)
-            + Posted::storage_bytes(memory.max_requests)
-            + Unexpected::storage_bytes(memory.max_envelopes)
-            + Recordings::storage_bytes()
-            + Self::arena_bytes(memory)
-            + LINE
-    }
-
-    /// Eager messages get twice their credit, against fragmentation.
-    fn arena_bytes(memory: &Memory) -> usize {
-        2 * lendable(memory.eager_memory) + lendable(memory.scratch_memory) + LINE
+    pub(crate) fn storage_bytes(memory: &Memory, job_size: u32) -> usize {
+        Messages::<S>::storage_bytes(memory, job_size) + Executor::storage_bytes()
     }
 
     pub(crate) fn new(
@@ -102,47 +44,143 @@ impl<S: Shell> Engine<S> {
         mover: Mover<S::Probe>,
         region: &mut Region,
         settings: &Settings,
-        (rank, ranks, crowded): (u32, u32, bool),
+        (own, job_size, crowded): (Peer, u32, bool),
     ) -> Option<Self> {
-        let memory = &settings.memory;
-        let credit_share = memory.eager_share(ranks);
-        let requests = Slab::new(region, memory.max_requests)?;
         Some(Self {
-            peers: region.take_slice(ranks as usize, |peer| {
-                Peer::new(transport.limits(peer as u32), credit_share)
-            })?,
-            posted: Posted::new(region, &requests)?,
-            unexpected: Unexpected::new(region, memory.max_envelopes)?,
-            recordings: Recordings::new(region, &settings.collectives)?,
-            arena: Arena::new(region.take(Self::arena_bytes(memory))?),
-            transport,
-            mover,
-            requests,
-            backlog: None,
-            ready: List::EMPTY,
-            loans: Loans::default(),
-            early: None,
-            handover: Handover::default(),
-            sleeps: 1,
-            probing: None,
-            fault: None,
-            credit_share,
-            repay_above: credit_share / 4,
-            mapped_far_min: settings.protocol.mapped_far_min,
-            collectives: settings.collectives.clone(),
-            crowded,
-            rank,
-            roll_call: RollCall::default(),
+            collectives: Executor::new(region, &settings.collectives, crowded)?,
+            messages: Messages::new(transport, mover, region, settings, (own, job_size))?,
         })
     }
 
-    /// Runs `work` on the transport, which meanwhile refuses to move packets.
-    pub(crate) fn lend_transport<R>(&mut self, work: impl FnOnce(&mut S::Transport) -> R) -> R {
-        // SAFETY: this is the engine.
-        unsafe { self.transport.set_lent(true) };
-        let result = self.loans.protect(|| work(&mut self.transport));
-        // SAFETY: as above.
-        unsafe { self.transport.set_lent(false) };
-        result
+    /// Handles at most one packet, so that the caller can stop at the one that it wants, and gives
+    /// all other work a turn. Says whether anything happened.
+    #[inline(always)]
+    pub(crate) fn poll(&mut self) -> Result<bool, Error> {
+        if let Some(&fault) = self.messages.fault() {
+            return self.messages.wind_down(fault);
+        }
+        let moved = self.messages.poll_transport();
+        Ok(self.messages.has_queued_work() && self.do_queued_work() || moved)
+    }
+
+    #[inline(never)]
+    fn do_queued_work(&mut self) -> bool {
+        self.messages.fault().is_some()
+            || self.messages.poll_queues() | collectives::resume_ready(&mut self.messages)
+    }
+
+    /// Polls until there is nothing to do, or `enough` says so. Says whether anything happened.
+    #[inline(never)]
+    pub(crate) fn drain(
+        &mut self,
+        mut enough: impl FnMut(&mut Self) -> bool,
+    ) -> Result<bool, Error> {
+        let mut polls = 0;
+        while polls < DRAIN_POLLS && !enough(self) {
+            self.messages.mover().enter::<true>(Phase::Wait);
+            let moved = self.poll();
+            self.messages.mover().enter::<true>(Phase::Protocol);
+            if !moved? {
+                break;
+            }
+            polls += 1;
+        }
+        Ok(polls != 0)
+    }
+
+    pub(crate) fn prepare_sleep(&mut self) {
+        self.messages.prepare_sleep();
+    }
+
+    /// Every unfinished send and receive, and every unclaimed message.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
+        // SAFETY: the task is that of a parent which is running.
+        self.messages.pending(|task| unsafe { collectives::collective_of(task) })
+    }
+}
+
+/// Starting work.
+impl<S: Shell> Engine<S> {
+    pub(crate) fn start_send(
+        &mut self,
+        to: &Address,
+        buffer: &Buffer,
+        kind: SendKind,
+    ) -> Result<RequestId, Error> {
+        if kind == SendKind::Standard && self.messages.lacks_credit(to.peer, buffer.len) {
+            // A rank that only sends never polls, and its credit may have come back long ago.
+            self.drain(|_| false)?;
+        }
+        self.messages.start_send(to, buffer, kind)
+    }
+
+    /// See [`Executor::start`].
+    #[inline(always)]
+    pub(crate) fn start_collective(
+        &mut self,
+        comm: &Communicator,
+        operation: &Operation,
+        tag: Option<u32>,
+    ) -> Result<RequestId, Error> {
+        self.collectives.start(&mut self.messages, comm, operation, tag)
+    }
+
+    /// See [`Executor::replay`].
+    #[inline(always)]
+    pub(crate) fn replay<const PROBED: bool>(
+        &mut self,
+        comm: &Communicator,
+        operation: &Operation,
+        give_up: impl FnMut() -> bool,
+    ) -> Replayed {
+        self.collectives.replay::<S, PROBED>(&mut self.messages, comm, operation, give_up)
+    }
+
+    /// See [`Executor::take_over`].
+    #[inline(never)]
+    pub(crate) fn take_over(
+        &mut self,
+        comm: &Communicator,
+        operation: &Operation,
+    ) -> Result<RequestId, Error> {
+        self.collectives.take_over(&mut self.messages, comm, operation)
+    }
+
+    /// See [`collectives::start_check`].
+    pub(crate) fn start_check(
+        &mut self,
+        comm: &Communicator,
+        operation: &Operation,
+        mode: CallMode,
+    ) -> Result<(), Error> {
+        collectives::start_check(&mut self.messages, comm, operation, mode)
+    }
+
+    /// See [`collectives::has_checked`].
+    pub(crate) fn has_checked(&self, comm: &Communicator) -> bool {
+        collectives::has_checked(&self.messages, comm)
+    }
+}
+
+/// Ending a request, whether of a message or of a collective.
+impl<S: Shell> Engine<S> {
+    /// The status of a request that has completed, which is freed if `take` is set.
+    #[inline(always)]
+    pub(crate) fn outcome(&mut self, id: RequestId, take: bool) -> Result<Option<Status>, Error> {
+        self.messages.outcome(id, take)
+    }
+
+    /// Keeps a request from being detached.
+    #[inline(always)]
+    pub(crate) fn mark_borrowed(&mut self, id: RequestId) -> Result<(), Error> {
+        self.messages.mark_borrowed(id)
+    }
+
+    pub(crate) fn detach(&mut self, id: RequestId) -> Result<(), Error> {
+        self.messages.detach(id)
+    }
+
+    pub(crate) fn cancel(&mut self, id: RequestId) -> Result<(), Error> {
+        self.messages.cancel(id)
     }
 }

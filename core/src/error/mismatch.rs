@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use crate::rank::Peer;
+
 /// Text, padded with zeros. It holds any `u64`, and any collective's name.
 pub(crate) type Word = [u8; 20];
 
@@ -20,11 +22,11 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
-    /// The first aspect in which this rank's call differs from the call of world rank `peer`.
-    pub(crate) fn between(ours: Description, theirs: Description, peer: u32) -> Option<Self> {
+    /// The first aspect in which this rank's call differs from the call of `peer`.
+    pub(crate) fn between(ours: Description, theirs: Description, peer: Peer) -> Option<Self> {
         let differs = |(_, (a, b)): &(u8, (Word, Word))| a != b && a[0] != 0 && b[0] != 0;
         let (aspect, (ours, theirs)) = (0..).zip(ours.into_iter().zip(theirs)).find(differs)?;
-        Some(Self { peer, aspect, ours, theirs })
+        Some(Self { peer: peer.0, aspect, ours, theirs })
     }
 }
 

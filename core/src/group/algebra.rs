@@ -2,6 +2,7 @@
 
 use super::{Group, GroupError};
 use crate::Error;
+use crate::rank::{Peer, Rank};
 use crate::store::{Array, Heap};
 
 /// How alike two groups or communicators are, from most to least.
@@ -46,7 +47,7 @@ impl Group {
     /// The rank in `other` of a member of this group, if it is in both.
     pub fn translate(&self, rank: u32, other: &Self) -> Result<Option<u32>, Error> {
         let unknown = GroupError::Rank { rank, size: self.size() };
-        Ok(other.rank_of(self.world_rank(rank).ok_or(unknown)?))
+        Ok(other.find(self.member(Rank(rank)).ok_or(unknown)?).map(u32::from))
     }
 
     /// Whether the groups are identical, similar or unequal.
@@ -67,24 +68,24 @@ impl Group {
         ranks: impl Iterator<Item = u32> + Clone,
     ) -> Result<Self, Error> {
         self.mark(heap, ranks.clone())?;
-        Ok(Self::new(heap, ranks.filter_map(|rank| self.world_rank(rank)))?)
+        Ok(Self::new(heap, ranks.filter_map(|rank| self.member(Rank(rank))))?)
     }
 
     /// The members without these distinct `ranks`.
     pub fn exclude(&self, heap: Heap, ranks: impl Iterator<Item = u32>) -> Result<Self, Error> {
         let marks = self.mark(heap, ranks)?;
-        let kept = self.world_ranks().zip(&*marks).filter(|(_, marked)| !**marked);
-        Ok(Self::new(heap, kept.map(|(world_rank, _)| world_rank))?)
+        let kept = self.members().zip(&*marks).filter(|(_, marked)| !**marked);
+        Ok(Self::new(heap, kept.map(|(member, _)| member))?)
     }
 
     /// This group, followed by the other members of `other`.
     pub fn union(&self, heap: Heap, other: &Self) -> Result<Self, Error> {
-        Ok(Self::new(heap, self.world_ranks().chain(other.outside(self)))?)
+        Ok(Self::new(heap, self.members().chain(other.outside(self)))?)
     }
 
     /// The members that are also in `other`, in this group's order.
     pub fn intersection(&self, heap: Heap, other: &Self) -> Result<Self, Error> {
-        Ok(Self::new(heap, self.world_ranks().filter(|&member| other.contains(member)))?)
+        Ok(Self::new(heap, self.members().filter(|&member| other.has(member)))?)
     }
 
     /// The members that are not in `other`.
@@ -92,9 +93,9 @@ impl Group {
         Ok(Self::new(heap, self.outside(other))?)
     }
 
-    /// The world ranks of the members that are not in `other`.
-    pub(crate) fn outside(&self, other: &Self) -> impl Iterator<Item = u32> + Clone {
-        self.world_ranks().filter(|&member| !other.contains(member))
+    /// The members that are not in `other`.
+    pub(crate) fn outside(&self, other: &Self) -> impl Iterator<Item = Peer> + Clone {
+        self.members().filter(|&member| !other.has(member))
     }
 
     /// Which members `ranks` names. A list that is longer than the group fails before its end.

@@ -3,7 +3,7 @@
 use super::guard::Mode;
 use super::{Communicator, Operation, RequestId, Runtime};
 use crate::Error;
-use crate::engine::{Form, Replayed};
+use crate::engine::{CallMode, Replayed};
 use crate::schedule::Collective;
 use crate::seam::{Idle, Shell, Waiter};
 
@@ -35,7 +35,7 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         operation: &Operation,
     ) -> Result<RequestId, Error> {
-        self.launch(comm, operation, Form::NonBlocking)
+        self.launch(comm, operation, CallMode::NonBlocking)
     }
 
     /// Runs a collective to its end.
@@ -88,7 +88,7 @@ impl<S: Shell> Runtime<S> {
         }
         let request = match replayed {
             Replayed::Wholly => return Ok(()),
-            Replayed::Not => self.launch(comm, operation, Form::Blocking)?,
+            Replayed::Not => self.launch(comm, operation, CallMode::Blocking)?,
             Replayed::Partly => self.enter(|engine| engine.take_over(comm, operation))?,
         };
         self.wait_from(request, idle)?.check().map(drop)
@@ -99,7 +99,7 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// As for [`Runtime::icollective`].
     pub unsafe fn start(&self, persistent: &Persistent) -> Result<RequestId, Error> {
-        self.launch(&persistent.comm, &persistent.operation, Form::Persistent(persistent.tag))
+        self.launch(&persistent.comm, &persistent.operation, CallMode::Persistent(persistent.tag))
     }
 
     #[inline(never)]
@@ -107,12 +107,12 @@ impl<S: Shell> Runtime<S> {
         &self,
         comm: &Communicator,
         operation: &Operation,
-        form: Form,
+        call_mode: CallMode,
     ) -> Result<RequestId, Error> {
         if self.guard.mode().contains(Mode::CHECKED) {
-            self.check(comm, operation, form)?;
+            self.check(comm, operation, call_mode)?;
         }
-        let tag = if let Form::Persistent(tag) = form { Some(tag) } else { None };
+        let tag = if let CallMode::Persistent(tag) = call_mode { Some(tag) } else { None };
         self.sized(operation.bytes);
         self.enter(|engine| engine.start_collective(comm, operation, tag))
     }
@@ -124,10 +124,10 @@ impl<S: Shell> Runtime<S> {
         &self,
         comm: &Communicator,
         operation: &Operation,
-        form: Form,
+        call_mode: CallMode,
     ) -> Result<(), Error> {
-        self.enter(|engine| engine.start_check(comm, operation, form))?;
-        if let Form::Blocking = form {
+        self.enter(|engine| engine.start_check(comm, operation, call_mode))?;
+        if let CallMode::Blocking = call_mode {
             self.wait_for(Idle::default(), |engine| Ok(engine.has_checked(comm).then_some(())))?;
             let barrier = Operation::new(Collective::Barrier, 0);
             self.wait(self.enter(|engine| engine.start_collective(comm, &barrier, None))?)?;

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::guard::Mode;
 use super::{Awaits, Operation, Pending, RequestId, Runtime};
 use crate::Error;
-use crate::engine::Form;
+use crate::engine::CallMode;
 use crate::schedule::Collective;
 use crate::seam::{Idle, Shell};
 
@@ -22,7 +22,7 @@ impl<S: Shell> Runtime<S> {
         self.wait(barrier)?;
         // This exposes a non-blocking collective that only some ranks have called.
         if self.guard.mode().contains(Mode::CHECKED) {
-            self.check(&self.world, &Operation::new(Collective::Barrier, 0), Form::Blocking)?;
+            self.check(&self.world, &Operation::new(Collective::Barrier, 0), CallMode::Blocking)?;
         }
         self.enter(|engine| engine.drain(|_| false))?;
         self.settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
@@ -31,7 +31,7 @@ impl<S: Shell> Runtime<S> {
     /// The first half of [`Runtime::finish`]: waits for the other ranks to come to it too. Gives
     /// false if they never will, because all wait in MPI and nothing moves.
     ///
-    /// To find that out, it calls the roll whenever `due` says so, which should be about twice a
+    /// To find that out, it sends a token round the ranks whenever `due` says so, which should be about twice a
     /// second. The waiter must not sleep for longer than that.
     #[doc(hidden)]
     pub fn await_finish(&self, mut due: impl FnMut() -> bool) -> Result<bool, Error> {
@@ -40,10 +40,10 @@ impl<S: Shell> Runtime<S> {
             if engine.outcome(barrier, false)?.is_some() {
                 return Ok(Some(true));
             }
-            if engine.may_call_roll() && due() {
-                engine.call_roll();
+            if engine.messages.may_start_token() && due() {
+                engine.messages.start_token();
             }
-            Ok(engine.is_stuck().then_some(false))
+            Ok(engine.messages.is_stuck().then_some(false))
         })
     }
 

@@ -70,13 +70,13 @@ impl<S: Shell> Guard<S> {
         Some(result)
     }
 
-    /// Runs `work` on the engine. If `stirs` says that it may have changed what another thread
+    /// Runs `work` on the engine. If `wakes` says that it may have changed what another thread
     /// waits for, that thread is woken.
     #[inline(always)]
     pub(super) fn enter<R>(
         &self,
         waiter: &S::Waiter,
-        stirs: impl FnOnce(&Result<R, Error>) -> bool,
+        wakes: impl FnOnce(&Result<R, Error>) -> bool,
         work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let mode = self.mode();
@@ -88,7 +88,7 @@ impl<S: Shell> Guard<S> {
         // SAFETY: this thread has the lock, or is the only one and has set `BUSY`.
         let result = work(unsafe { &mut *self.engine.get() });
         if mode.contains(Mode::THREADED) {
-            self.unlock(waiter, stirs(&result));
+            self.unlock(waiter, wakes(&result));
         } else {
             self.set_mode(mode);
         }
@@ -113,10 +113,10 @@ impl<S: Shell> Guard<S> {
     }
 
     #[cold]
-    fn unlock(&self, waiter: &S::Waiter, stirred: bool) {
+    fn unlock(&self, waiter: &S::Waiter, wake: bool) {
         // Pairs with the `Acquire` in `lock`.
         self.holder.store(0, Ordering::Release);
-        if stirred {
+        if wake {
             waiter.rouse();
         }
     }

@@ -28,6 +28,7 @@ pub use crate::group::{Group, GroupError, RankRange, Similarity};
 use crate::Error;
 use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
+use crate::rank::Peer;
 use crate::schedule::virtual_node;
 use crate::seam::{Probe, Shell};
 use crate::settings::{Memory, Settings};
@@ -99,8 +100,9 @@ impl<S: Shell> Runtime<S> {
             Simd::limit_to(widest);
         }
         let mover = Mover::new(&settings.protocol, probe);
-        let engine = Engine::new(transport, mover, &mut storage, settings, (rank, size, crowded))
-            .ok_or(short)?;
+        let engine =
+            Engine::new(transport, mover, &mut storage, settings, (Peer(rank), size, crowded))
+                .ok_or(short)?;
 
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
         let node =
@@ -110,7 +112,7 @@ impl<S: Shell> Runtime<S> {
         let world = Communicator::new(
             heap,
             Context::WORLD,
-            rank,
+            Peer(rank),
             (Group::first(heap, size)?, None),
             &nodes,
         )?;
@@ -212,6 +214,11 @@ impl<S: Shell> Runtime<S> {
         unsafe { self.call.load(Ordering::Relaxed).as_ref().copied() }
     }
 
+    /// This process, as a peer of its own.
+    fn own_peer(&self) -> Peer {
+        Peer(self.world.rank())
+    }
+
     /// A context that no rank has made before, or will again.
     pub(crate) fn fresh_context(&self) -> Context {
         Context::new(self.world.rank(), self.contexts.fetch_add(1, Ordering::Relaxed))
@@ -224,14 +231,14 @@ impl<S: Shell> Runtime<S> {
         local: Group,
         remote: Option<Group>,
     ) -> Result<Communicator, Error> {
-        Communicator::new(self.heap, context, self.world.rank(), (local, remote), &self.nodes)
+        Communicator::new(self.heap, context, self.own_peer(), (local, remote), &self.nodes)
     }
 
     /// A new communicator of this rank alone.
     pub fn alone(&self) -> Result<Communicator, Error> {
         self.communicator(
             self.fresh_context(),
-            Group::new(self.heap, core::iter::once(self.world.rank()))?,
+            Group::new(self.heap, core::iter::once(self.own_peer()))?,
             None,
         )
     }
@@ -247,7 +254,7 @@ impl<S: Shell> Runtime<S> {
     /// Lends the transport to its shell, between calls. Only the engine may move packets: see
     /// [`Transport::set_lent`](crate::seam::Transport::set_lent).
     pub fn with_transport<R>(&self, work: impl FnOnce(&mut S::Transport) -> R) -> Result<R, Error> {
-        self.enter(|engine| Ok(engine.lend_transport(work)))
+        self.enter(|engine| Ok(engine.messages.lend_transport(work)))
     }
 
     /// Runs work that may end or change what other threads wait for.

@@ -4,7 +4,8 @@
 
 use super::guard::Mode;
 use super::{Buffer, Communicator, MessageId, RequestId, Runtime};
-use crate::engine::{ANY, Address, Envelope, Manner, Pattern};
+use crate::engine::{ANY_TAG, Address, Envelope, Pattern, SendKind};
+use crate::rank::{Peer, Rank};
 use crate::seam::{Idle, Shell, Waiter};
 use crate::{Error, Status, Tag};
 
@@ -20,14 +21,15 @@ pub enum SendMode {
 
 #[inline(always)]
 fn address(comm: &Communicator, to: u32, tag: Tag) -> Result<Address, Error> {
-    let envelope = Envelope { context: comm.context(), tag: tag.checked()?, source: comm.rank() };
-    Ok(Address { peer: comm.peer(to)?, envelope })
+    let envelope =
+        Envelope { context: comm.context(), tag: tag.checked()?, source: comm.own_rank() };
+    Ok(Address { peer: comm.peer(Rank(to))?, envelope })
 }
 
 #[inline(always)]
 fn pattern(comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Pattern, Error> {
-    let peer = from.map_or(Ok(ANY), |from| comm.peer(from))?;
-    Ok(Pattern { context: comm.context(), peer, tag: tag.map_or(Ok(ANY), Tag::checked)? })
+    let peer = from.map_or(Ok(Peer::ANY), |from| comm.peer(Rank(from)))?;
+    Ok(Pattern { context: comm.context(), peer, tag: tag.map_or(Ok(ANY_TAG), Tag::checked)? })
 }
 
 impl<S: Shell> Runtime<S> {
@@ -56,20 +58,20 @@ impl<S: Shell> Runtime<S> {
         let sent = self.guard.enter_if(
             Mode::empty(),
             #[inline(always)]
-            |engine| engine.send_short::<false>(to, buffer),
+            |engine| engine.messages.send_short::<false>(to, buffer),
         );
         sent == Some(true)
     }
 
     #[inline(never)]
     fn start_send(&self, to: Address, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
-        let manner = match mode {
-            SendMode::Standard if self.guard.mode().contains(Mode::STRICT) => Manner::Unbuffered,
-            SendMode::Standard => Manner::BySize,
-            SendMode::Synchronous => Manner::Rendezvous,
+        let kind = match mode {
+            SendMode::Standard if self.guard.mode().contains(Mode::STRICT) => SendKind::Unbuffered,
+            SendMode::Standard => SendKind::Standard,
+            SendMode::Synchronous => SendKind::Synchronous,
         };
         self.sized(buffer.len);
-        self.enter(|engine| engine.start_send(&to, buffer, manner))
+        self.enter(|engine| engine.start_send(&to, buffer, kind))
     }
 
     /// Sends, and waits until the buffer is free.
@@ -119,7 +121,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<RequestId, Error> {
         let pattern = pattern(comm, from, tag)?;
         self.sized(buffer.len);
-        self.enter(|engine| engine.start_receive(&pattern, buffer))
+        self.enter(|engine| engine.messages.start_receive(&pattern, buffer))
     }
 
     /// Receives. See [`Status::check`] for truncation.
@@ -141,7 +143,7 @@ impl<S: Shell> Runtime<S> {
         }
     }
 
-    /// [`Runtime::recv`] as the call `name`, in the manner of [`Runtime::send_as`].
+    /// [`Runtime::recv`] as the call `name`, in the way of [`Runtime::send_as`].
     #[inline(always)]
     pub(crate) unsafe fn recv_as(
         &self,
@@ -167,7 +169,9 @@ impl<S: Shell> Runtime<S> {
         self.guard.enter_if(
             mode,
             #[inline(always)]
-            |engine| engine.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle)),
+            |engine| {
+                engine.messages.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle))
+            },
         )?
     }
 
@@ -183,8 +187,8 @@ impl<S: Shell> Runtime<S> {
             Some(status) => status,
             None => {
                 let request = self.enter(|engine| {
-                    let request = engine.start_receive(&pattern, buffer);
-                    if engine.handle_early() {
+                    let request = engine.messages.start_receive(&pattern, buffer);
+                    if engine.messages.handle_held() {
                         idle = Idle::default();
                     }
                     request
@@ -292,7 +296,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     fn await_message(&self, pattern: Pattern, reserve: bool) -> Result<(MessageId, Status), Error> {
-        self.wait_for(Idle::default(), |engine| Ok(engine.probe(&pattern, reserve)))
+        self.wait_for(Idle::default(), |engine| Ok(engine.messages.probe(&pattern, reserve)))
     }
 
     fn seek_message(
@@ -300,8 +304,8 @@ impl<S: Shell> Runtime<S> {
         pattern: Pattern,
         reserve: bool,
     ) -> Result<Option<(MessageId, Status)>, Error> {
-        self.test_for(|engine| engine.probe(&pattern, false).is_none())?;
-        self.inspect(|engine| Ok(engine.probe(&pattern, reserve)))
+        self.test_for(|engine| engine.messages.probe(&pattern, false).is_none())?;
+        self.inspect(|engine| Ok(engine.messages.probe(&pattern, reserve)))
     }
 
     /// Starts to receive a reserved message.
@@ -310,7 +314,7 @@ impl<S: Shell> Runtime<S> {
     /// As for [`Runtime::irecv`].
     pub unsafe fn imrecv(&self, message: MessageId, buffer: &Buffer) -> Result<RequestId, Error> {
         self.sized(buffer.len);
-        self.enter(|engine| engine.start_reserved(message, buffer))
+        self.enter(|engine| engine.messages.start_reserved(message, buffer))
     }
 
     /// Copies as much of one buffer as fits in another, through the copy routine and the probe.

@@ -105,8 +105,8 @@ impl<S: Shell> Runtime<S> {
     /// A communicator of as many of the first ranks of `comm` as `graph` has nodes.
     pub fn graph(&self, comm: &Communicator, graph: Graph) -> Result<Option<Communicator>, Error> {
         comm.check_intra()?;
-        let wish = (comm.rank() < graph.size()).then_some((0, 0));
-        self.subset(comm, wish, |rank| Topology::of_graph(self.heap, graph, rank))
+        let color_and_key = (comm.rank() < graph.size()).then_some((0, 0));
+        self.subset(comm, color_and_key, |rank| Topology::of_graph(self.heap, graph, rank))
     }
 
     /// A distributed graph in which each rank gives its own sources and destinations.
@@ -154,11 +154,11 @@ impl<S: Shell> Runtime<S> {
     fn subset(
         &self,
         comm: &Communicator,
-        wish: Option<(u32, u32)>,
+        color_and_key: Option<(u32, u32)>,
         topology: impl FnOnce(u32) -> Result<Topology, grid::Error>,
     ) -> Result<Option<Communicator>, Error> {
-        let key = wish.map_or(0, |(_, key)| key.cast_signed());
-        let made = self.split(comm, wish.map(|(color, _)| color), key)?;
+        let key = color_and_key.map_or(0, |(_, key)| key.cast_signed());
+        let made = self.split(comm, color_and_key.map(|(color, _)| color), key)?;
         made.map(|made| made.with_topology(self.heap, topology(made.rank())?)).transpose()
     }
 

@@ -65,9 +65,9 @@ impl<S: Shell> Runtime<S> {
         idle: Idle,
         mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>,
     ) -> Result<R, Error> {
-        let stirs = |turn: &Result<_, _>| !matches!(turn, Ok(Turn::Nothing));
+        let wakes = |turn: &Result<_, _>| !matches!(turn, Ok(Turn::Nothing));
         self.wait_with(idle, || {
-            self.guard.enter(&self.waiter, stirs, |engine| {
+            self.guard.enter(&self.waiter, wakes, |engine| {
                 Ok(match ready(engine)? {
                     Some(value) => Turn::Ready(value),
                     None if engine.poll()? => Turn::Moved,

@@ -1,5 +1,7 @@
 //! The transport seam: packets, in order between each pair of ranks.
 
+use crate::rank::Peer;
+
 /// The payload that every transport must be able to carry in one packet.
 pub const MIN_FRAGMENT: usize = 64;
 
@@ -44,6 +46,13 @@ pub struct Arrival {
     pub payload: *const u8,
     /// The size of the payload.
     pub len: usize,
+}
+
+impl Arrival {
+    #[inline(always)]
+    pub(crate) fn sender(&self) -> Peer {
+        Peer(self.peer)
+    }
 }
 
 /// The answer to [`Transport::fetch`].

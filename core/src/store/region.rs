@@ -1,5 +1,6 @@
 //! A stretch of memory on loan.
 
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
@@ -71,15 +72,15 @@ impl Region {
     }
 
     /// Cuts a slice from the front, and fills it.
-    pub(crate) fn take_slice<T>(
+    pub(crate) fn take_slice<T, I>(
         &mut self,
         len: usize,
         mut make: impl FnMut(usize) -> T,
-    ) -> Option<Lent<T>> {
+    ) -> Option<Lent<T, I>> {
         let start = self.take_array::<T>(len)?;
         // SAFETY: there is room for `len` values.
         (0..len).for_each(|index| unsafe { start.add(index).write(make(index)) });
-        Some(Lent(NonNull::slice_from_raw_parts(start, len)))
+        Some(Lent(NonNull::slice_from_raw_parts(start, len), PhantomData))
     }
 
     /// The whole cache lines that are left: their start, and their length in bytes.
@@ -101,38 +102,44 @@ pub(crate) fn lendable(bytes: u64) -> usize {
     bytes.min(usize::MAX as u64 / 8) as usize
 }
 
-/// A slice in a region, indexed by rank. Its values are never dropped.
-pub(crate) struct Lent<T>(NonNull<[T]>);
+/// A slice in a region, indexed by numbers of type `I`. Its values are never dropped.
+pub(crate) struct Lent<T, I = u32>(NonNull<[T]>, PhantomData<I>);
 
-impl<T> Lent<T> {
+impl<T, I: Into<u32>> Lent<T, I> {
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+        // SAFETY: the slice is initialized, and this is the only way to it.
+        unsafe { self.0.as_ref() }.iter()
+    }
+
     /// An empty slice.
-    pub(crate) const NONE: Self = Self(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
+    pub(crate) const NONE: Self =
+        Self(NonNull::slice_from_raw_parts(NonNull::dangling(), 0), PhantomData);
 
     #[inline(always)]
-    pub(crate) fn get(&self, index: u32) -> Option<&T> {
+    pub(crate) fn get(&self, index: I) -> Option<&T> {
         // SAFETY: the slice is initialized, and this is the only way to it.
-        unsafe { self.0.as_ref().get(index as usize) }
+        unsafe { self.0.as_ref().get(index.into() as usize) }
     }
 }
 
-impl<T> Index<u32> for Lent<T> {
+impl<T, I: Into<u32>> Index<I> for Lent<T, I> {
     type Output = T;
 
     #[inline(always)]
-    fn index(&self, index: u32) -> &T {
+    fn index(&self, index: I) -> &T {
         // SAFETY: the slice is initialized, and this is the only way to it.
-        unsafe { &self.0.as_ref()[index as usize] }
+        unsafe { &self.0.as_ref()[index.into() as usize] }
     }
 }
 
-impl<T> IndexMut<u32> for Lent<T> {
+impl<T, I: Into<u32>> IndexMut<I> for Lent<T, I> {
     #[inline(always)]
-    fn index_mut(&mut self, index: u32) -> &mut T {
+    fn index_mut(&mut self, index: I) -> &mut T {
         // SAFETY: the slice is initialized, and this is the only way to it.
-        unsafe { &mut self.0.as_mut()[index as usize] }
+        unsafe { &mut self.0.as_mut()[index.into() as usize] }
     }
 }

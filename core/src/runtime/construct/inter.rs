@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{bcast, buffer, check_disjoint};
 use crate::group::GroupError;
+use crate::rank::{Peer, Rank};
 use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;
 use crate::store::Array;
@@ -43,8 +44,8 @@ impl<S: Shell> Runtime<S> {
             None => self.heap.filled(0, side.size as usize)?,
         };
         self.broadcast(local, leader, &mut members)?;
-        check_disjoint(local.group(), members.iter().copied())?;
-        let remote = Group::new(self.heap, members.iter().copied())?;
+        check_disjoint(local.group(), members.iter().copied().map(Peer))?;
+        let remote = Group::new(self.heap, members.iter().copied().map(Peer))?;
         self.communicator(side.context, local.group().clone(), Some(remote))
     }
 
@@ -54,7 +55,7 @@ impl<S: Shell> Runtime<S> {
         local: &Group,
         (bridge, other, tag): (&Communicator, u32, Tag),
     ) -> Result<(Side, Array<u32>), Error> {
-        check_disjoint(local, [bridge.peer(other)?])?;
+        check_disjoint(local, [bridge.peer(Rank(other))?])?;
         let bridge = bridge.with_context(self.heap, bridge.context().aside())?;
         let swap = |outgoing, incoming| {
             let (send, receive) = ((other, tag, &outgoing), (Some(other), Some(tag), &incoming));

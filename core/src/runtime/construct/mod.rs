@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 pub use self::hardware::Hardware;
 use super::{Buffer, Communicator, Context, Group, Operation, RequestId, Root, Runtime};
 use crate::group::GroupError;
+use crate::rank::{Peer, Rank};
 use crate::schedule::Collective;
 use crate::seam::Shell;
 use crate::store::Array;
@@ -19,7 +20,7 @@ use crate::{Error, Tag};
 /// What a rank tells the others in a split.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Wish {
+struct SplitEntry {
     /// The world's, if the rank wants no communicator.
     context: Context,
     color: u32,
@@ -59,20 +60,21 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<Option<Communicator>, Error> {
         let everyone = self.everyone(comm)?;
         let context = color.map_or(Context::WORLD, |_| self.fresh_context());
-        let wishes =
-            self.gather_all(&everyone, Wish { context, color: color.unwrap_or(0), key })?;
-        let joins = |wish: &Wish| wish.context != Context::WORLD && Some(wish.color) == color;
-        let Some(&Wish { context, .. }) = wishes.iter().find(|wish| joins(wish)) else {
+        let entries =
+            self.gather_all(&everyone, SplitEntry { context, color: color.unwrap_or(0), key })?;
+        let joins =
+            |entry: &SplitEntry| entry.context != Context::WORLD && Some(entry.color) == color;
+        let Some(&SplitEntry { context, .. }) = entries.iter().find(|entry| joins(entry)) else {
             return Ok(None);
         };
         let joiners = |side: &Group| {
-            let start = side.world_rank(0).and_then(|first| everyone.group().rank_of(first));
-            let wishes = &wishes[start.unwrap_or(0) as usize..];
-            let ranks = (0..side.size()).filter(|&rank| joins(&wishes[rank as usize]));
+            let start = side.member(Rank(0)).and_then(|first| everyone.group().find(first));
+            let entries = &entries[start.map_or(0, u32::from) as usize..];
+            let ranks = (0..side.size()).filter(|&rank| joins(&entries[rank as usize]));
             let mut order = self.heap.filled(0, ranks.clone().count())?;
             order.iter_mut().zip(ranks).for_each(|(place, rank)| *place = rank);
-            order.sort_unstable_by_key(|&rank| (wishes[rank as usize].key, rank));
-            Group::new(self.heap, order.iter().filter_map(|&rank| side.world_rank(rank)))
+            order.sort_unstable_by_key(|&rank| (entries[rank as usize].key, rank));
+            Group::new(self.heap, order.iter().filter_map(|&rank| side.member(Rank(rank))))
         };
         match comm.remote_group().map(joiners).transpose()? {
             Some(remote) if remote.size() == 0 => Ok(None),
@@ -88,7 +90,7 @@ impl<S: Shell> Runtime<S> {
         group: &Group,
     ) -> Result<Option<Communicator>, Error> {
         check_subset(group, comm)?;
-        let rank = group.rank_of(self.world.rank());
+        let rank = group.find(self.own_peer()).map(u32::from);
         let color = if comm.remote_group().is_some() { Some(0) } else { group.world_rank(0) };
         match self.split(comm, rank.and(color), rank.unwrap_or(0).cast_signed())? {
             Some(created) if created.group() != group => Err(GroupError::Disagreement.into()),
@@ -107,7 +109,7 @@ impl<S: Shell> Runtime<S> {
         let tag = tag.checked()?;
         comm.check_intra()?;
         check_subset(group, comm)?;
-        if !group.contains(self.world.rank()) {
+        if !group.has(self.own_peer()) {
             return Ok(None);
         }
         self.agree(comm.context(), tag, group, None).map(Some)
@@ -121,10 +123,10 @@ impl<S: Shell> Runtime<S> {
         remote: Option<&Group>,
         label: &[u8],
     ) -> Result<Communicator, Error> {
-        if !local.contains(self.world.rank()) {
+        if !local.has(self.own_peer()) {
             return Err(GroupError::Absent.into());
         }
-        remote.map_or(Ok(()), |remote| check_disjoint(local, remote.world_ranks()))?;
+        remote.map_or(Ok(()), |remote| check_disjoint(local, remote.members()))?;
         let mix = |hash: u32, &byte: &u8| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         let hash = label.iter().fold(0x811c_9dc5, mix); // FNV-1a
         self.agree(Context::NO_PARENT, hash % Tag::MAX.0, local, remote)
@@ -171,12 +173,12 @@ impl<S: Shell> Runtime<S> {
 }
 
 fn check_subset(group: &Group, comm: &Communicator) -> Result<(), GroupError> {
-    group.outside(comm.group()).next().map_or(Ok(()), |rank| Err(GroupError::Outsider(rank)))
+    group.outside(comm.group()).next().map_or(Ok(()), |peer| Err(GroupError::Outsider(peer.0)))
 }
 
-fn check_disjoint(local: &Group, remote: impl IntoIterator<Item = u32>) -> Result<(), GroupError> {
-    let common = remote.into_iter().find(|&rank| local.contains(rank));
-    common.map_or(Ok(()), |rank| Err(GroupError::Overlap(rank)))
+fn check_disjoint(local: &Group, remote: impl IntoIterator<Item = Peer>) -> Result<(), GroupError> {
+    let common = remote.into_iter().find(|&peer| local.has(peer));
+    common.map_or(Ok(()), |peer| Err(GroupError::Overlap(peer.0)))
 }
 
 fn bcast(root: u32, buffer: Buffer) -> Operation {

@@ -5,14 +5,14 @@
 
 /// How many direct transfers are under way.
 #[derive(Default)]
-pub(super) struct Loans {
+pub(super) struct DirectTransfers {
     /// Into this rank's buffers.
     pub fetching: u32,
     /// Out of them.
     pub exposed: u32,
 }
 
-impl Loans {
+impl DirectTransfers {
     /// Runs the program's own code under the guard. If it panics while the transport has a buffer,
     /// the process is aborted.
     #[inline(always)]
@@ -24,7 +24,7 @@ impl Loans {
     }
 }
 
-struct Unwinding<'a>(&'a Loans);
+struct Unwinding<'a>(&'a DirectTransfers);
 
 impl Drop for Unwinding<'_> {
     /// A second panic is the core's only way to abort.

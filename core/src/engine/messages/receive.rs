@@ -1,16 +1,18 @@
 //! The receiver's half of the three protocols.
 
-use super::Engine;
+use super::Messages;
 use super::matching::{Content, Message, Pattern};
-use super::packet::{Envelope, Offer, Packet};
-use super::peer::Inflow;
-use super::request::{MessageId, Operand, Owner, Request, RequestId, State, Status};
+use super::packet::{Envelope, Packet, Rts};
+use super::peer::EagerTarget;
+use super::reduce::Operand;
+use super::request::{MessageId, Owner, Request, RequestId, State, Status};
 use crate::Error;
 use crate::buffer::Buffer;
+use crate::rank::{Peer, Rank};
 use crate::seam::{Arrival, Fetch, Phase, Shell, Transport};
 use crate::store::Slot;
 
-impl<S: Shell> Engine<S> {
+impl<S: Shell> Messages<S> {
     #[inline(always)]
     pub(super) fn post(
         &mut self,
@@ -26,7 +28,7 @@ impl<S: Shell> Engine<S> {
             None => self.posted.insert(&mut self.requests, slot),
             Some(message) => {
                 self.unexpected.unlink(message);
-                self.claim(slot, message);
+                self.receive_unexpected(slot, message);
             }
         }
         Ok(id)
@@ -74,33 +76,33 @@ impl<S: Shell> Engine<S> {
             messages[message].pattern,
             buffer.clone(),
         )?;
-        self.claim(slot, message);
+        self.receive_unexpected(slot, message);
         Ok(self.id(slot))
     }
 
     /// Gives a waiting message, which is out of matching, to a receive.
-    fn claim(&mut self, slot: Slot<Request>, message: Slot<Message>) {
+    fn receive_unexpected(&mut self, slot: Slot<Request>, message: Slot<Message>) {
         let Message { pattern, source, size, content, .. } = self.unexpected.messages[message];
         self.unexpected.messages.remove(message);
         self.bind(slot, &pattern, source, size);
         match content {
-            Content::Offered(offer) => self.take_offer(slot, offer),
-            Content::Stored { bytes, filled } => {
+            Content::Rendezvous(rts) => self.answer_rts(slot, rts),
+            Content::Eager { bytes, filled } => {
                 if filled < size {
-                    self.follow(pattern.peer, slot);
+                    self.expect_eager_data(pattern.peer, slot);
                 }
                 // SAFETY: the block is the message's own, and `filled` bytes of it are written.
                 unsafe {
                     self.absorb(slot, bytes.as_ptr(), filled as usize);
                     self.arena.free(bytes);
                 }
-                self.repay(pattern.peer, size);
+                self.return_credit(pattern.peer, size);
             }
         }
     }
 
     #[inline(always)]
-    fn bind(&mut self, slot: Slot<Request>, message: &Pattern, source: u32, size: u64) {
+    fn bind(&mut self, slot: Slot<Request>, message: &Pattern, source: Rank, size: u64) {
         let request = &mut self.requests[slot];
         (request.pattern, request.source, request.size, request.wanted) =
             (*message, source, size, size);
@@ -108,16 +110,21 @@ impl<S: Shell> Engine<S> {
 
     /// The posted receive that takes a message which has just arrived.
     #[inline(always)]
-    fn meet(&mut self, peer: u32, envelope: &Envelope, size: u64) -> Option<Slot<Request>> {
+    fn match_posted(
+        &mut self,
+        peer: Peer,
+        envelope: &Envelope,
+        size: u64,
+    ) -> Option<Slot<Request>> {
         let message = Pattern::of(peer, envelope);
         let slot = self.posted.take(&mut self.requests, &message)?;
         self.bind(slot, &message, envelope.source, size);
         Some(slot)
     }
 
-    fn follow(&mut self, peer: u32, slot: Slot<Request>) {
-        self.requests[slot].state = State::Following;
-        self.peers[peer].inflow = Inflow::Request(slot);
+    fn expect_eager_data(&mut self, peer: Peer, slot: Slot<Request>) {
+        self.requests[slot].state = State::ReceivingEager;
+        self.peers[peer].eager_target = EagerTarget::Request(slot);
     }
 
     /// Takes the next `len` bytes of a receive's message, and completes it with the last.
@@ -139,7 +146,7 @@ impl<S: Shell> Engine<S> {
         let len = request.buffer.len.saturating_sub(request.moved).min(len as u64) as usize;
         // SAFETY: the range is within the buffer, which its owner keeps writable.
         unsafe {
-            match request.operand {
+            match &request.operand {
                 None => self.mover.scatter::<true>(
                     &request.buffer,
                     request.moved,
@@ -147,7 +154,7 @@ impl<S: Shell> Engine<S> {
                     len,
                     request.size,
                 ),
-                Some(operand) => self.reduce_arrival(request, &operand, from, len),
+                Some(operand) => self.reduce_arrival(request, operand, from, len),
             }
         }
     }
@@ -156,10 +163,10 @@ impl<S: Shell> Engine<S> {
     #[inline(always)]
     pub(super) fn deliver_short(&mut self, arrival: &Arrival, envelope: &Envelope) -> bool {
         let size = arrival.len as u64;
-        let Some(slot) = self.meet(arrival.peer, envelope, size) else { return false };
+        let Some(slot) = self.match_posted(arrival.sender(), envelope, size) else { return false };
         // SAFETY: the arrival has not been released.
         unsafe { self.absorb(slot, arrival.payload, arrival.len) };
-        self.repay(arrival.peer, size);
+        self.return_credit(arrival.sender(), size);
         true
     }
 
@@ -168,46 +175,56 @@ impl<S: Shell> Engine<S> {
         arrival: &Arrival,
         envelope: &Envelope,
     ) -> Result<(), Error> {
-        self.roll_call.traffic += 1;
-        let message = self.store(arrival.peer, envelope, arrival.len as u64)?;
+        self.stall.traffic += 1;
+        let message = self.store(arrival.sender(), envelope, arrival.len as u64)?;
         self.fill(message, arrival).map(drop)
     }
 
-    pub(super) fn on_long(
+    pub(super) fn on_eager_start(
         &mut self,
-        peer: u32,
+        peer: Peer,
         envelope: &Envelope,
         size: u64,
     ) -> Result<(), Error> {
-        if !matches!(self.peers[peer].inflow, Inflow::None) || size == 0 || size > self.credit_share
+        if !matches!(self.peers[peer].eager_target, EagerTarget::None)
+            || size == 0
+            || size > self.peers[peer].share
         {
-            return Err(Error::BadPacket(peer));
+            return Err(Error::BadPacket(peer.0));
         }
-        match self.meet(peer, envelope, size) {
+        match self.match_posted(peer, envelope, size) {
             Some(slot) => {
-                self.follow(peer, slot);
-                self.repay(peer, size);
+                self.expect_eager_data(peer, slot);
+                self.return_credit(peer, size);
             }
-            None => self.peers[peer].inflow = Inflow::Message(self.store(peer, envelope, size)?),
+            None => {
+                self.peers[peer].eager_target =
+                    EagerTarget::Message(self.store(peer, envelope, size)?)
+            }
         }
         Ok(())
     }
 
-    pub(super) fn on_body(&mut self, arrival: &Arrival) -> Result<(), Error> {
-        let last = match self.peers[arrival.peer].inflow {
-            Inflow::None => return Err(Error::BadPacket(arrival.peer)),
-            Inflow::Request(slot) => self.take_fragment(slot, arrival)?,
-            Inflow::Message(message) => self.fill(message, arrival)?,
+    pub(super) fn on_eager_data(&mut self, arrival: &Arrival) -> Result<(), Error> {
+        let last = match self.peers[arrival.sender()].eager_target {
+            EagerTarget::None => return Err(Error::BadPacket(arrival.peer)),
+            EagerTarget::Request(slot) => self.take_fragment(slot, arrival)?,
+            EagerTarget::Message(message) => self.fill(message, arrival)?,
         };
         if last {
-            self.peers[arrival.peer].inflow = Inflow::None;
+            self.peers[arrival.sender()].eager_target = EagerTarget::None;
         }
         Ok(())
     }
 
-    pub(super) fn on_data(&mut self, arrival: &Arrival, receiver: u32) -> Result<(), Error> {
+    pub(super) fn on_rendezvous_data(
+        &mut self,
+        arrival: &Arrival,
+        receiver: u32,
+    ) -> Result<(), Error> {
         let expecting = |request: &Request| {
-            matches!(request.state, State::Filling) && request.pattern.peer == arrival.peer
+            matches!(request.state, State::ReceivingData)
+                && request.pattern.peer == arrival.sender()
         };
         let slot = self.requests.find(receiver).filter(|slot| expecting(&self.requests[*slot]));
         self.take_fragment(slot.ok_or(Error::BadPacket(arrival.peer))?, arrival).map(drop)
@@ -225,14 +242,19 @@ impl<S: Shell> Engine<S> {
     }
 
     /// Makes room for an eager message that has no receive.
-    fn store(&mut self, peer: u32, envelope: &Envelope, size: u64) -> Result<Slot<Message>, Error> {
-        let bytes = self.arena.allocate(size as usize).ok_or(Error::NoScratch(size))?;
-        self.keep(peer, envelope, size, Content::Stored { bytes, filled: 0 })
+    fn store(
+        &mut self,
+        peer: Peer,
+        envelope: &Envelope,
+        size: u64,
+    ) -> Result<Slot<Message>, Error> {
+        let bytes = self.allocate(size)?;
+        self.add_unexpected(peer, envelope, size, Content::Eager { bytes, filled: 0 })
     }
 
-    fn keep(
+    fn add_unexpected(
         &mut self,
-        peer: u32,
+        peer: Peer,
         envelope: &Envelope,
         size: u64,
         content: Content,
@@ -245,7 +267,7 @@ impl<S: Shell> Engine<S> {
     fn fill(&mut self, slot: Slot<Message>, arrival: &Arrival) -> Result<bool, Error> {
         let message = &mut self.unexpected.messages[slot];
         match &mut message.content {
-            Content::Stored { bytes, filled } if arrival.len as u64 <= message.size - *filled => {
+            Content::Eager { bytes, filled } if arrival.len as u64 <= message.size - *filled => {
                 // SAFETY: the block has `size` bytes, and the arrival has not been released.
                 unsafe {
                     self.mover.copy::<true>(
@@ -261,45 +283,45 @@ impl<S: Shell> Engine<S> {
         }
     }
 
-    pub(super) fn on_offer(
+    pub(super) fn on_rts(
         &mut self,
-        peer: u32,
+        peer: Peer,
         envelope: &Envelope,
         size: u64,
-        offer: Offer,
+        rts: Rts,
     ) -> Result<(), Error> {
-        match self.meet(peer, envelope, size) {
-            Some(slot) => self.take_offer(slot, offer),
-            None => drop(self.keep(peer, envelope, size, Content::Offered(offer))?),
+        match self.match_posted(peer, envelope, size) {
+            Some(slot) => self.answer_rts(slot, rts),
+            None => drop(self.add_unexpected(peer, envelope, size, Content::Rendezvous(rts))?),
         }
         Ok(())
     }
 
     /// Fetches the message if it is exposed and that works, and otherwise asks for it.
-    fn take_offer(&mut self, slot: Slot<Request>, offer: Offer) {
+    fn answer_rts(&mut self, slot: Slot<Request>, rts: Rts) {
         let token = self.requests.handle(slot);
         let request = &mut self.requests[slot];
-        (request.offer, request.wanted) = (offer, request.size.min(request.buffer.len));
+        (request.rts, request.wanted) = (rts, request.size.min(request.buffer.len));
         let (peer, len) = (request.pattern.peer, request.wanted as usize);
-        let Some(key) = offer.key.filter(|_| len != 0) else { return self.accept(slot, false) };
+        let Some(key) = rts.key.filter(|_| len != 0) else { return self.queue_cts(slot, false) };
         let into = request.buffer.dense().filter(|_| request.operand.is_none());
         self.mover.enter::<true>(Phase::Copy);
-        // SAFETY: the sender keeps the buffer exposed until the acceptance, and the receive does
+        // SAFETY: the sender keeps the buffer exposed until the clear to send, and the receive does
         // not complete before the transfer ends.
-        let fetch = unsafe { self.transport.fetch(peer, key, into, len, token) };
+        let fetch = unsafe { self.transport.fetch(peer.0, key, into, len, token) };
         self.mover.enter::<true>(Phase::Protocol);
         match fetch {
             Fetch::Started => {
                 request.state = State::Fetching;
-                self.loans.fetching += 1;
+                self.direct.fetching += 1;
             }
             Fetch::Mapped(from) => {
                 // SAFETY: the transport has mapped `len` bytes there.
                 unsafe { self.deliver(slot, from, len) };
-                self.accept(slot, true);
+                self.queue_cts(slot, true);
             }
-            Fetch::Done => self.accept(slot, true),
-            Fetch::Failed => self.accept(slot, false),
+            Fetch::Done => self.queue_cts(slot, true),
+            Fetch::Failed => self.queue_cts(slot, false),
         }
     }
 
@@ -312,28 +334,30 @@ impl<S: Shell> Engine<S> {
             .find(token)
             .filter(|slot| matches!(self.requests[*slot].state, State::Fetching))
         {
-            self.loans.fetching -= 1;
+            self.direct.fetching -= 1;
             if self.fault.is_none() {
-                self.accept(slot, fetched);
+                self.queue_cts(slot, fetched);
             }
         }
         true
     }
 
-    fn accept(&mut self, slot: Slot<Request>, fetched: bool) {
+    fn queue_cts(&mut self, slot: Slot<Request>, fetched: bool) {
         if fetched {
             self.requests[slot].wanted = 0;
         }
-        self.reply(slot, State::Accepting);
+        self.reply(slot, State::SendingCts);
     }
 
-    pub(super) fn send_acceptance(&mut self, peer: u32, slot: Slot<Request>) -> bool {
-        let Request { offer: Offer { sender, .. }, wanted, .. } = self.requests[slot];
-        let sent =
-            self.put(peer, Packet::Accept { sender, receiver: self.requests.handle(slot), wanted });
+    pub(super) fn send_cts(&mut self, peer: Peer, slot: Slot<Request>) -> bool {
+        let Request { rts: Rts { sender, .. }, wanted, .. } = self.requests[slot];
+        let sent = self.send_control(
+            peer,
+            Packet::ClearToSend { sender, receiver: self.requests.handle(slot), wanted },
+        );
         if sent {
             self.peers[peer].replies.remove(&mut self.requests, slot);
-            self.requests[slot].state = State::Filling;
+            self.requests[slot].state = State::ReceivingData;
             if wanted == 0 {
                 self.complete(slot, State::Done);
             }
@@ -341,10 +365,10 @@ impl<S: Shell> Engine<S> {
         sent
     }
 
-    pub(super) fn on_retract(&mut self, peer: u32, envelope: &Envelope, sender: u32) {
-        if let Some(slot) = self.unexpected.find_offer(&Pattern::of(peer, envelope), sender) {
+    pub(super) fn on_cancel_send(&mut self, peer: Peer, envelope: &Envelope, sender: u32) {
+        if let Some(slot) = self.unexpected.find_rts(&Pattern::of(peer, envelope), sender) {
             self.unexpected.unlink(slot);
-            self.peers[peer].retracted.push(&mut self.unexpected.messages, slot);
+            self.peers[peer].cancelled.push(&mut self.unexpected.messages, slot);
             self.flush(peer);
         }
     }

@@ -1,10 +1,12 @@
 //! A view of the outstanding work, for explaining a hang and for ending a job.
 
-use super::Engine;
-use super::matching::{ANY, Content, Pattern};
+use super::Messages;
+use super::matching::{ANY_TAG, Content, Pattern};
+use super::parent::Task;
 use super::request::{Owner, Request, State};
+use crate::catalog::Collective;
 use crate::communicator::Context;
-use crate::schedule::Collective;
+use crate::rank::Peer;
 use crate::seam::Shell;
 use crate::tag::Tag;
 
@@ -56,8 +58,8 @@ impl Pending {
         Self {
             awaits,
             context,
-            peer: Some(pattern.peer).filter(|peer| *peer != ANY),
-            tag: Some(Tag(pattern.tag)).filter(|tag| tag.0 != ANY),
+            peer: Some(pattern.peer).filter(|peer| *peer != Peer::ANY).map(u32::from),
+            tag: Some(Tag(pattern.tag)).filter(|tag| tag.0 != ANY_TAG),
             bytes,
             in_collective: context != pattern.context,
             collective: None,
@@ -67,46 +69,60 @@ impl Pending {
         }
     }
 
-    fn of<S: Shell>(request: &Request, engine: &Engine<S>) -> Option<Self> {
+    fn of<S: Shell>(
+        request: &Request,
+        messages: &Messages<S>,
+        collective_of: impl Fn(Task) -> Collective,
+    ) -> Option<Self> {
         let awaits = match request.state {
-            State::Offered => Awaits::Receive,
+            State::AwaitingCts => Awaits::Receive,
             State::Posted => Awaits::Message,
-            State::Queued(_) | State::Flowing | State::Retracting | State::Streaming => {
+            State::Queued(_) | State::SendingEager | State::Cancelling | State::Streaming => {
                 Awaits::Room
             }
-            State::Fetching | State::Accepting | State::Following | State::Filling => Awaits::Bytes,
-            State::Running(_) | State::Done | State::Cancelled => return None,
+            State::Fetching | State::SendingCts | State::ReceivingEager | State::ReceivingData => {
+                Awaits::Bytes
+            }
+            State::Parent(_) | State::Done | State::Cancelled => return None,
         };
         let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);
-        let mut asked = request.asked;
+        let mut awaited_at = request.awaited_at;
         match request.owner {
             Owner::Caller => {}
-            Owner::Check => asked = engine.sleeps,
+            Owner::Reporter => awaited_at = messages.sleeps,
             Owner::Nobody => pending.detached = true,
-            Owner::Run(run) => {
-                // SAFETY: a run outlives its steps.
-                let run = unsafe { run.as_ref() };
-                pending.collective = Some(run.collective());
-                asked = engine.requests[run.request].asked;
+            Owner::Parent(parent) => {
+                let parent = &messages.requests[parent.0];
+                if let State::Parent(task) = parent.state {
+                    pending.collective = Some(collective_of(task));
+                }
+                awaited_at = parent.awaited_at;
             }
         }
-        (pending.awaited, pending.synchronous) = (asked == engine.sleeps, request.synchronous);
+        (pending.awaited, pending.synchronous) =
+            (awaited_at == messages.sleeps, request.synchronous);
         Some(pending)
     }
 }
 
-impl<S: Shell> Engine<S> {
-    pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
-        let messages =
-            self.unexpected.messages.values().filter(|message| {
-                !message.reserved || matches!(message.content, Content::Offered(_))
-            });
+impl<S: Shell> Messages<S> {
+    /// `collective_of` names the collective that a parent request stands for.
+    pub(in crate::engine) fn pending(
+        &self,
+        collective_of: impl Fn(Task) -> Collective,
+    ) -> impl Iterator<Item = Pending> {
+        let messages = self.unexpected.messages.values().filter(|message| {
+            !message.reserved || matches!(message.content, Content::Rendezvous(_))
+        });
         let messages =
             messages.map(|message| Pending::new(Awaits::Claim, &message.pattern, message.size));
         let probe = self
             .probing
             .map(|pattern| Pending { awaited: true, ..Pending::new(Awaits::Message, &pattern, 0) });
-        let requests = self.requests.values().filter_map(|request| Pending::of(request, self));
+        let requests = self
+            .requests
+            .values()
+            .filter_map(move |request| Pending::of(request, self, &collective_of));
         requests.chain(probe).chain(messages)
     }
 }

@@ -6,16 +6,16 @@
 use core::ptr::NonNull;
 
 use super::operation::{Operation, Root};
-use super::peer::Peer;
 use crate::communicator::Communicator;
+use crate::rank::{Peer, Rank};
 use crate::schedule::{Call, MAX_STEPS, Order, Place, Plan, Round, Schedule, Span, Step};
 use crate::settings::Collectives;
-use crate::store::{Lent, Region, bytes_for};
+use crate::store::{Region, bytes_for};
 
 /// Everything that a call's schedule depends on, and the sizes of its buffers, packed so that it is
 /// quick to compare.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Shape {
+struct CallKey {
     comm: u64,
     /// The bytes, and above them the size of an element.
     sizes: u64,
@@ -27,9 +27,9 @@ struct Shape {
 
 /// The start of a span: the input, output or scratch by number in the top bits, and an offset.
 #[derive(Clone, Copy)]
-pub(super) struct Spot(u32);
+pub(super) struct SpanStart(u32);
 
-impl Spot {
+impl SpanStart {
     const OFFSET_BITS: u32 = 30;
 
     #[inline(always)]
@@ -57,18 +57,18 @@ pub(super) struct Move {
     pub action: Action,
     /// The step's place in its round.
     pub step: u8,
-    /// A world rank.
-    pub peer: u32,
+    /// For a send or a receive.
+    pub peer: Peer,
     pub len: u32,
-    pub from: Spot,
+    pub from: SpanStart,
     /// The other operand of a reduction.
-    pub with: Spot,
-    pub into: Spot,
+    pub with: SpanStart,
+    pub into: SpanStart,
 }
 
 /// A round's moves, a bit for each.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Lap {
+pub(super) struct RecordedRound {
     /// The sends and the local work.
     pub own: u32,
     pub receives: u32,
@@ -79,12 +79,12 @@ pub(super) struct Lap {
 #[derive(Default)]
 pub(super) struct Recording {
     pub scratch: u64,
-    pub laps: heapless::Vec<Lap, MAX_STEPS>,
+    pub rounds: heapless::Vec<RecordedRound, MAX_STEPS>,
     pub moves: heapless::Vec<Move, MAX_STEPS>,
 }
 
 /// `None` is a call that cannot be replayed.
-type Entry = (Shape, Option<Recording>);
+type Entry = (CallKey, Option<Recording>);
 
 /// A cache with one place for each hash of a call.
 pub(super) struct Recordings {
@@ -132,7 +132,7 @@ impl Recordings {
         let kind = (operation.collective as u64) << 2
             | u64::from(operation.in_place) << 1
             | u64::from(commutative);
-        let shape = Shape {
+        let key = CallKey {
             comm: comm.serial(&mut self.serials),
             sizes: bytes | element << 32,
             kind: u64::from(root) | kind << 32,
@@ -140,13 +140,13 @@ impl Recordings {
             output: output.len,
         };
         // The roots of one call follow each other, so a rotating root does not evict its own.
-        let hash = (shape.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
+        let hash = (key.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
         let index = (hash as usize + root as usize) % ENTRIES;
         // SAFETY: the index is within the table, and an entry is read only once it is filled.
         unsafe {
             let mut entry = self.entries.add(index);
-            if self.filled >> index & 1 == 0 || entry.as_ref().0 != shape {
-                Self::fill(entry, shape, record);
+            if self.filled >> index & 1 == 0 || entry.as_ref().0 != key {
+                Self::fill(entry, key, record);
                 self.filled |= 1 << index;
             }
             entry.as_mut().1.as_mut().map(NonNull::from)
@@ -157,56 +157,63 @@ impl Recordings {
     #[inline(never)]
     unsafe fn fill(
         entry: NonNull<Entry>,
-        shape: Shape,
+        key: CallKey,
         record: impl FnOnce() -> Option<Recording>,
     ) {
         // SAFETY: the caller gives an entry of the table.
-        unsafe { entry.write((shape, record())) }
+        unsafe { entry.write((key, record())) }
     }
 }
 
 /// What a recording is made for.
-pub(super) struct Recorder<'a> {
+pub(super) struct RecordingBuilder<'a> {
     pub call: Call<'a>,
     pub comm: &'a Communicator,
     pub operation: &'a Operation,
-    pub peers: &'a Lent<Peer>,
+    /// The size of the largest message to a peer that is one eager packet.
+    pub short_limit: &'a dyn Fn(Peer) -> u64,
 }
 
-impl Recorder<'_> {
+impl RecordingBuilder<'_> {
     /// Gives `None` unless the whole schedule fits, each of its messages is one eager packet, and
     /// no span is cut short.
     pub(super) fn record(&self, mut plan: Plan) -> Option<Recording> {
         let mut recording = Recording { scratch: plan.scratch(&self.call), ..Recording::default() };
         let mut round = Round::new();
         while plan.next(&self.call, &mut round) {
-            let mut lap = Lap::default();
+            let mut recorded = RecordedRound::default();
             for (index, step) in (0..).zip(&round) {
-                self.add(&mut recording, &mut lap, index, step)?;
+                self.add(&mut recording, &mut recorded, index, step)?;
             }
-            lap.later_sends &= lap.later_sends.wrapping_sub(1);
-            recording.laps.push(lap).ok()?;
+            recorded.later_sends &= recorded.later_sends.wrapping_sub(1);
+            recording.rounds.push(recorded).ok()?;
             round.clear();
         }
         Some(recording)
     }
 
-    fn add(&self, recording: &mut Recording, lap: &mut Lap, index: u8, step: &Step) -> Option<()> {
+    fn add(
+        &self,
+        recording: &mut Recording,
+        recorded: &mut RecordedRound,
+        index: u8,
+        step: &Step,
+    ) -> Option<()> {
         let scratch = recording.scratch;
         let mut push = |action, rank: Option<u32>, spans: [Span; 3]| {
-            let peer = rank.map_or(Ok(0), |rank| self.comm.member(rank)).ok()?;
+            let peer = rank.map_or(Ok(Peer(0)), |rank| self.comm.member(Rank(rank))).ok()?;
             let len = spans[0].len;
-            if rank.is_some() && len > self.peers[peer].short {
+            if rank.is_some() && len > (self.short_limit)(peer) {
                 return None;
             }
-            let [from, with, into] = spans.map(|span| self.spot(span, len, scratch));
+            let [from, with, into] = spans.map(|span| self.span_start(span, len, scratch));
             let (len, from, with, into) = (len.try_into().ok()?, from?, with?, into?);
             recording.moves.push(Move { action, step: index, peer, len, from, with, into }).ok()?;
             let receives = matches!(step, Step::Recv { .. } | Step::RecvReduce { .. });
             let bit = 1 << (recording.moves.len() - 1);
-            *if receives { &mut lap.receives } else { &mut lap.own } |= bit;
+            *if receives { &mut recorded.receives } else { &mut recorded.own } |= bit;
             if rank.is_some() && !receives {
-                lap.later_sends |= bit;
+                recorded.later_sends |= bit;
             }
             Some(())
         };
@@ -236,14 +243,16 @@ impl Recorder<'_> {
     }
 
     /// Where a span starts, if it has `len` bytes and they all lie within its buffer.
-    fn spot(&self, span: Span, len: u64, scratch: u64) -> Option<Spot> {
+    fn span_start(&self, span: Span, len: u64, scratch: u64) -> Option<SpanStart> {
         let (buffer, room) = match span.place {
             Place::Input => (0, self.operation.input.len),
             Place::Output => (1, self.operation.output.len),
             Place::Scratch => (2, scratch),
             Place::InputBlock(_) | Place::OutputBlock(_) => return None,
         };
-        let fits = len <= room.saturating_sub(span.offset) && span.offset < 1 << Spot::OFFSET_BITS;
-        (fits && span.len == len).then_some(Spot(buffer << Spot::OFFSET_BITS | span.offset as u32))
+        let fits =
+            len <= room.saturating_sub(span.offset) && span.offset < 1 << SpanStart::OFFSET_BITS;
+        (fits && span.len == len)
+            .then_some(SpanStart(buffer << SpanStart::OFFSET_BITS | span.offset as u32))
     }
 }

@@ -131,6 +131,13 @@ impl Operation {
         self.set_blocks(heap, input?, output?, tables.edges.as_deref().unwrap_or_default())
     }
 
+    /// A copy of all but the reduction.
+    #[inline(always)]
+    pub(super) fn without_reduction(&self) -> Self {
+        let (input, output) = (self.input.clone(), self.output.clone());
+        Self { input, output, reduction: None, tables: self.tables.clone(), ..*self }
+    }
+
     pub(crate) fn check(&self, comm: &Communicator) -> Result<(), Error> {
         self.call(comm, false).map(drop)
     }

@@ -7,24 +7,22 @@
 use core::num::NonZero;
 use core::ptr::NonNull;
 
-use super::Engine;
-use super::matching::{Content, Pattern};
+use super::Executor;
 use super::operation::Operation;
-use super::packet::{Envelope, Packet};
-use super::recording::{Action, Move, Recorder, Recording, Spot};
+use super::recording::{Action, Move, Recording, RecordingBuilder, SpanStart};
 use super::run::{Handover, lay_out};
-use super::send::Address;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
+use crate::engine::messages::{Address, Envelope, Messages, Pattern};
 use crate::op::Reduction;
 use crate::schedule::Plan;
-use crate::seam::{Shell, Transport};
+use crate::seam::Shell;
 
 /// How far a replay got.
 pub(crate) enum Replayed {
     /// It has done nothing, and taken no tag.
     Not,
-    /// [`Engine::take_over`] must follow.
+    /// [`Executor::take_over`] must follow.
     Partly,
     Wholly,
 }
@@ -40,8 +38,8 @@ struct Replay<'a> {
 
 impl Replay<'_> {
     #[inline(always)]
-    fn at(&self, spot: Spot) -> *mut u8 {
-        spot.among(&self.buffers)
+    fn at(&self, start: SpanStart) -> *mut u8 {
+        start.among(&self.buffers)
     }
 
     /// The moves whose bits are set, each with its bit.
@@ -76,53 +74,55 @@ impl Replay<'_> {
     }
 }
 
-impl<S: Shell> Engine<S> {
-    /// Replays a blocking collective, and stops waiting for packets when `tired` says so.
+impl Executor {
+    /// Replays a blocking collective, and stops waiting for packets when `give_up` says so.
     #[inline(always)]
-    pub(crate) fn replay<const PROBED: bool>(
+    pub(in crate::engine) fn replay<S: Shell, const PROBED: bool>(
         &mut self,
+        messages: &mut Messages<S>,
         comm: &Communicator,
         operation: &Operation,
-        mut tired: impl FnMut() -> bool,
+        mut give_up: impl FnMut() -> bool,
     ) -> Replayed {
         let recording = self.recordings.find(comm, operation, || {
             let call = operation.call(comm, self.crowded).ok()??;
-            let plan = Plan::select(&call, &self.collectives);
-            Recorder { call, comm, operation, peers: &self.peers }.record(plan)
+            let plan = Plan::select(&call, &self.settings);
+            let short_limit = &|peer| messages.short_limit(peer);
+            RecordingBuilder { call, comm, operation, short_limit }.record(plan)
         });
-        let Some(recording) = recording.filter(|_| self.fault.is_none()) else {
+        let Some(recording) = recording.filter(|_| messages.fault().is_none()) else {
             return Replayed::Not;
         };
         // SAFETY: only another replay changes the recordings.
-        let Recording { scratch, laps, moves } = unsafe { recording.as_ref() };
+        let Recording { scratch, rounds, moves } = unsafe { recording.as_ref() };
         let reduction = operation.reduction.as_ref();
         let sizes = [*scratch, reduction.map_or(0, Reduction::scratch) as u64];
         let (mut memory, mut temporaries) = (None, [core::ptr::null_mut(); 2]);
         if sizes != [0; 2] {
             let (offsets, total) = lay_out(sizes);
-            memory = self.arena.allocate(total as usize);
+            memory = messages.allocate(total).ok();
             let Some(block) = memory else { return Replayed::Not };
             temporaries = offsets.map(|offset| block.as_ptr().wrapping_add(offset as usize));
         }
         let buffers = [operation.input.base, operation.output.base, temporaries[0], temporaries[1]];
         let (context, tag) = (comm.context().for_collectives(), comm.next_tag(false));
-        let envelope = Envelope { context, tag, source: comm.rank() };
+        let envelope = Envelope { context, tag, source: comm.own_rank() };
         let replay = Replay { moves, buffers, reduction, envelope };
 
-        for (round, lap) in laps.iter().enumerate() {
-            let mut left = lap.own | lap.receives;
-            for (_, send) in replay.each(lap.later_sends) {
-                self.transport.anticipate(send.peer, 0);
+        for (round, recorded) in rounds.iter().enumerate() {
+            let mut left = recorded.own | recorded.receives;
+            for (_, send) in replay.each(recorded.later_sends) {
+                messages.anticipate_short(send.peer);
             }
-            for (bit, own) in replay.each(lap.own) {
-                if !self.make::<PROBED>(&replay, own) {
+            for (bit, own) in replay.each(recorded.own) {
+                if !replay.make::<S, PROBED>(messages, own) {
                     self.handover = replay.stop(round, left);
                     return Replayed::Partly;
                 }
                 left ^= bit;
             }
             while left != 0 {
-                if !self.receive_one::<PROBED>(&replay, &mut left, &mut tired) {
+                if !replay.receive_one::<S, PROBED>(messages, &mut left, &mut give_up) {
                     self.handover = replay.stop(round, left);
                     return Replayed::Partly;
                 }
@@ -130,24 +130,26 @@ impl<S: Shell> Engine<S> {
         }
         if let Some(memory) = memory {
             // SAFETY: the block is this replay's own.
-            unsafe { self.arena.free(memory) };
+            unsafe { messages.free(memory) };
         }
         Replayed::Wholly
     }
+}
 
+impl Replay<'_> {
     /// Sends, or does local work. Returns false if a send cannot leave at once.
     #[inline(always)]
-    fn make<const PROBED: bool>(&mut self, replay: &Replay, own: &Move) -> bool {
-        let (from, len) = (replay.at(own.from), own.len);
+    fn make<S: Shell, const PROBED: bool>(&self, messages: &mut Messages<S>, own: &Move) -> bool {
+        let (from, len) = (self.at(own.from), own.len);
         match own.action {
             Action::Send | Action::SendAgain => {
-                let to = Address { peer: own.peer, envelope: replay.envelope };
-                own.action == Action::SendAgain && self.repeat_short(&to, len.into())
-                    || self.send_short::<PROBED>(&to, &Buffer::contiguous(from, len.into()))
+                let to = Address { peer: own.peer, envelope: self.envelope };
+                own.action == Action::SendAgain && messages.repeat_short(&to, len.into())
+                    || messages.send_short::<PROBED>(&to, &Buffer::contiguous(from, len.into()))
             }
             Action::Copy | Action::ReduceLeft | Action::ReduceRight => {
                 // SAFETY: a recorded span lies within its buffer.
-                unsafe { self.take::<PROBED>(replay, own, from) };
+                unsafe { self.take::<S, PROBED>(messages, own, from) };
                 true
             }
         }
@@ -155,34 +157,38 @@ impl<S: Shell> Engine<S> {
 
     /// Copies or reduces the bytes that a move works on.
     #[inline(always)]
-    unsafe fn take<const PROBED: bool>(&self, replay: &Replay, taker: &Move, bytes: *const u8) {
+    unsafe fn take<S: Shell, const PROBED: bool>(
+        &self,
+        messages: &Messages<S>,
+        taker: &Move,
+        bytes: *const u8,
+    ) {
         // SAFETY: the caller gives as many readable bytes as the move has, its spans lie within
         // their buffers, and the schedule keeps them the same or apart.
         unsafe {
             match taker.action {
                 Action::Copy => {
-                    self.mover.copy::<PROBED>(replay.at(taker.into), bytes, taker.len as usize)
+                    messages.mover().copy::<PROBED>(self.at(taker.into), bytes, taker.len as usize)
                 }
-                _ => self.reduce_into::<PROBED>(replay, taker, bytes),
+                _ => self.reduce_into::<S, PROBED>(messages, taker, bytes),
             }
         }
     }
 
     /// Not inlined, or every replay would begin by loading the parts of a reduction.
     #[inline(never)]
-    unsafe fn reduce_into<const PROBED: bool>(
+    unsafe fn reduce_into<S: Shell, const PROBED: bool>(
         &self,
-        replay: &Replay,
+        messages: &Messages<S>,
         taker: &Move,
         bytes: *const u8,
     ) {
-        let Some(reduction) = replay.reduction else { return };
-        let (with, into) = (replay.at(taker.with).cast_const(), replay.at(taker.into));
+        let Some(reduction) = self.reduction else { return };
+        let (with, into) = (self.at(taker.with).cast_const(), self.at(taker.into));
         let [left, right] =
             if taker.action == Action::ReduceLeft { [bytes, with] } else { [with, bytes] };
-        let (len, scratch) = (taker.len as usize, replay.buffers[3]);
-        self.mover.reducing::<PROBED>(
-            &self.loans,
+        let (len, scratch) = (taker.len as usize, self.buffers[3]);
+        messages.reducing::<PROBED>(
             // SAFETY: as for `take`.
             #[inline(always)]
             || unsafe { reduction.apply(left, right, into, len, scratch) },
@@ -192,18 +198,18 @@ impl<S: Shell> Engine<S> {
     /// Deals with one message, which may make one of the receives that are `left`. Returns false
     /// if only a run can go on.
     #[inline(always)]
-    fn receive_one<const PROBED: bool>(
-        &mut self,
-        replay: &Replay,
+    fn receive_one<S: Shell, const PROBED: bool>(
+        &self,
+        messages: &mut Messages<S>,
         left: &mut u32,
-        tired: impl FnMut() -> bool,
+        give_up: impl FnMut() -> bool,
     ) -> bool {
-        if self.has_chores() | self.fault.is_some() {
+        if messages.needs_poll() {
             return false;
         }
-        if !self.unexpected.is_empty() {
+        if messages.has_unexpected() {
             core::hint::cold_path();
-            match self.take_stored(replay, *left) {
+            match self.take_unexpected(messages, *left) {
                 None => return false,
                 Some(0) => {}
                 Some(made) => {
@@ -212,46 +218,35 @@ impl<S: Shell> Engine<S> {
                 }
             }
         }
-        let Some(arrival) = self.await_packet::<PROBED>(tired) else { return false };
-        let Envelope { context, tag, .. } = replay.envelope;
-        if Packet::parse_short(arrival.header)
-            .is_some_and(|it| (it.context, it.tag) == (context, tag))
-            && let Some((bit, receive)) = replay.each(*left).find(|(_, it)| it.peer == arrival.peer)
-            && receive.len as usize == arrival.len
-        {
-            // SAFETY: the arrival has that many bytes, and is not yet released.
-            unsafe { self.take::<PROBED>(replay, receive, arrival.payload) };
-            self.transport.release(&arrival);
-            self.repay(arrival.peer, arrival.len as u64);
-            *left ^= bit;
-        } else {
-            core::hint::cold_path();
-            self.handle(&{ arrival });
-        }
-        true
+        messages.take_next_short::<PROBED>(
+            &self.envelope,
+            give_up,
+            #[inline(always)]
+            |messages, peer, bytes, len| {
+                let found = self.each(*left).find(|(_, it)| it.peer == peer);
+                let Some((bit, receive)) = found.filter(|(_, it)| it.len as usize == len) else {
+                    return false;
+                };
+                // SAFETY: the message has as many bytes as the move.
+                unsafe { self.take::<S, PROBED>(messages, receive, bytes) };
+                *left ^= bit;
+                true
+            },
+        )
     }
 
     /// Makes the first receive whose message came early, and gives its bit, or 0 if there is none.
     /// Gives `None` if that message is not simply the expected bytes.
     #[inline(never)]
-    fn take_stored(&mut self, replay: &Replay, left: u32) -> Option<u32> {
-        for (bit, receive) in replay.each(left) {
-            let pattern = Pattern::of(receive.peer, &replay.envelope);
-            let Some(slot) = self.unexpected.find(&pattern) else { continue };
-            let message = &self.unexpected.messages[slot];
-            let Content::Stored { bytes, filled } = message.content else { return None };
-            if filled != message.size || filled != receive.len.into() {
-                return None;
+    fn take_unexpected<S: Shell>(&self, messages: &mut Messages<S>, left: u32) -> Option<u32> {
+        for (bit, receive) in self.each(left) {
+            let pattern = Pattern::of(receive.peer, &self.envelope);
+            // SAFETY: the message has as many bytes as the move.
+            let take =
+                |messages: &_, bytes| unsafe { self.take::<S, true>(messages, receive, bytes) };
+            if messages.take_unexpected(&pattern, receive.len.into(), take)? {
+                return Some(bit);
             }
-            self.unexpected.unlink(slot);
-            self.unexpected.messages.remove(slot);
-            // SAFETY: the block was the message's own, and has that many bytes.
-            unsafe {
-                self.take::<true>(replay, receive, bytes.as_ptr());
-                self.arena.free(bytes);
-            }
-            self.repay(receive.peer, filled);
-            return Some(bit);
         }
         Some(0)
     }

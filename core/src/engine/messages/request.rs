@@ -1,15 +1,14 @@
 //! An outstanding send, receive or collective: its state, its end and its status.
 
-use core::ptr::NonNull;
-
-use super::Engine;
+use super::Messages;
 use super::matching::Pattern;
-use super::packet::Offer;
-use super::run::Run;
+use super::packet::Rts;
+use super::parent::{Parent, Task};
+use super::reduce::Operand;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Context;
-use crate::schedule::{Order, Span};
+use crate::rank::Rank;
 use crate::seam::Shell;
 use crate::store::{Link, Linked, Slot};
 use crate::tag::Tag;
@@ -44,10 +43,10 @@ impl Status {
     };
 
     #[inline(always)]
-    pub(super) fn new(pattern: &Pattern, source: u32, sent: u64, room: u64) -> Self {
+    pub(super) fn new(pattern: &Pattern, source: Rank, sent: u64, room: u64) -> Self {
         let context = pattern.context.of_communicator();
         Self {
-            source,
+            source: source.0,
             tag: Tag(pattern.tag),
             bytes: sent.min(room),
             sent,
@@ -117,40 +116,42 @@ impl RequestId {
 
 /// How a send chooses its protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Manner {
-    BySize,
-    Rendezvous,
+pub(crate) enum SendKind {
+    /// Eager or rendezvous, by its size and the credit.
+    Standard,
+    /// Rendezvous, because the caller has asked for that.
+    Synchronous,
     /// Rendezvous, for a standard send under `synchronous_sends`.
     Unbuffered,
     /// Rendezvous, and single copy if the transport has it.
-    Direct,
+    SingleCopy,
 }
 
 /// The list that holds a request is given with its state.
 #[derive(Clone, Copy)]
 pub(super) enum State {
     /// A send whose envelope has not left. In the peer's `sends`.
-    Queued(Manner),
-    /// An eager send in mid-flow. First in the peer's `sends`.
-    Flowing,
-    /// A send that waits for its offer to be accepted.
-    Offered,
-    /// A cancelled offer whose retraction has not left. In the peer's `replies`.
-    Retracting,
-    /// A send whose offer was accepted. In the peer's `streams`.
+    Queued(SendKind),
+    /// An eager send of which some fragments have left. First in the peer's `sends`.
+    SendingEager,
+    /// A send that waits for the clear to send.
+    AwaitingCts,
+    /// A cancelled rendezvous whose `CancelSend` has not left. In the peer's `replies`.
+    Cancelling,
+    /// A send that is clear to send. In the peer's `streams`.
     Streaming,
     /// A receive that waits for a message. In `Posted`.
     Posted,
     /// A receive that waits for a direct transfer.
     Fetching,
-    /// A receive whose acceptance has not left. In the peer's `replies`.
-    Accepting,
-    /// A receive that waits for `Body` packets, as the peer's inflow.
-    Following,
-    /// A receive that waits for `Data` packets.
-    Filling,
-    /// A collective. In the engine's `ready` when it has nothing to wait for.
-    Running(NonNull<Run>),
+    /// A receive whose clear to send has not left. In the peer's `replies`.
+    SendingCts,
+    /// A receive that waits for `EagerData` packets, as the peer's `eager_target`.
+    ReceivingEager,
+    /// A receive that waits for `RendezvousData` packets.
+    ReceivingData,
+    /// Work that is done by other requests. In `ready` when it has nothing to wait for.
+    Parent(Task),
     Done,
     Cancelled,
 }
@@ -160,19 +161,10 @@ pub(super) enum Owner {
     Caller,
     /// Freed by the caller: it vanishes when it completes.
     Nobody,
-    /// A step of a collective.
-    Run(NonNull<Run>),
-    /// Half of the comparison of a collective call with another rank's.
-    Check,
-}
-
-/// Makes a receive of a collective reduce what arrives.
-#[derive(Clone, Copy)]
-pub(super) struct Operand {
-    pub with: Span,
-    pub order: Order,
-    /// Where an element that is cut by the end of a fragment waits for its rest, if that can happen.
-    pub stage: Option<NonNull<u8>>,
+    /// The request that this one is a part of.
+    Parent(Parent),
+    /// The layer above, which finds it in `ready` once it has completed.
+    Reporter,
 }
 
 pub(super) struct Request {
@@ -180,7 +172,7 @@ pub(super) struct Request {
     pub owner: Owner,
     /// Once a receive has matched, this is the message's.
     pub pattern: Pattern,
-    pub source: u32,
+    pub source: Rank,
     pub buffer: Buffer,
     pub operand: Option<Operand>,
     /// The size of the message that was received.
@@ -188,14 +180,16 @@ pub(super) struct Request {
     /// How many bytes travel in packets, and how many of them have so far.
     pub wanted: u64,
     pub moved: u64,
-    /// A receive's offer. In a send: the exposed buffer, and then the receiver's handle.
-    pub offer: Offer,
+    /// The request to send that a receive has matched. In a send: the exposed buffer, and then the receiver's handle.
+    pub rts: Rts,
     /// When a receive was posted, to rank it against wildcards.
     pub posting: u64,
-    /// For a report on a hang: the engine's `sleeps` when the caller last found it unfinished, and
+    /// For a report on a hang: the value of `sleeps` when the caller last found it unfinished, and
     /// whether the caller asked for a synchronous send.
-    pub asked: u32,
+    pub awaited_at: u32,
     pub synchronous: bool,
+    /// How many children of a parent have not completed, and one more while it is held.
+    pub children: u32,
     /// Whether safe code counts on waiting for it before the borrow of its buffer ends.
     borrowed: bool,
     link: Link<Self>,
@@ -213,7 +207,7 @@ impl Linked for Request {
     }
 }
 
-impl<S: Shell> Engine<S> {
+impl<S: Shell> Messages<S> {
     #[inline(always)]
     pub(super) fn new_request(
         &mut self,
@@ -228,16 +222,17 @@ impl<S: Shell> Engine<S> {
             state,
             owner,
             pattern,
-            source: 0,
+            source: Rank(0),
             buffer,
             operand: None,
             size: 0,
             wanted: 0,
             moved: 0,
-            offer: Offer { sender: 0, key: None },
+            rts: Rts { sender: 0, key: None },
             posting: 0,
-            asked: 0,
-            synchronous: matches!(state, State::Queued(Manner::Rendezvous)),
+            awaited_at: 0,
+            children: 0,
+            synchronous: matches!(state, State::Queued(SendKind::Synchronous)),
             borrowed: false,
             link: Link::NONE,
         });
@@ -255,8 +250,8 @@ impl<S: Shell> Engine<S> {
         match self.requests[slot].owner {
             Owner::Caller => self.requests[slot].state = end,
             Owner::Nobody => self.requests.remove(slot),
-            Owner::Run(run) => self.finish_step(run, slot),
-            Owner::Check => self.finish_check(slot),
+            Owner::Parent(parent) => self.finish_child(parent, slot),
+            Owner::Reporter => self.report(slot),
         }
     }
 
@@ -272,14 +267,18 @@ impl<S: Shell> Engine<S> {
 
     /// The status of a request that has completed, which is freed if `take` is set.
     #[inline(always)]
-    pub(crate) fn outcome(&mut self, id: RequestId, take: bool) -> Result<Option<Status>, Error> {
+    pub(in crate::engine) fn outcome(
+        &mut self,
+        id: RequestId,
+        take: bool,
+    ) -> Result<Option<Status>, Error> {
         let Some(slot) = self.owned(id)? else { return Ok(Some(Status::EMPTY)) };
         let request = &self.requests[slot];
         let cancelled = match request.state {
             State::Done => false,
             State::Cancelled => true,
             _ => {
-                self.requests[slot].asked = self.sleeps;
+                self.requests[slot].awaited_at = self.sleeps;
                 return Ok(None);
             }
         };
@@ -293,12 +292,12 @@ impl<S: Shell> Engine<S> {
 
     /// Keeps a request from being detached.
     #[inline(always)]
-    pub(crate) fn mark_borrowed(&mut self, id: RequestId) -> Result<(), Error> {
+    pub(in crate::engine) fn mark_borrowed(&mut self, id: RequestId) -> Result<(), Error> {
         self.owned(id)?.into_iter().for_each(|slot| self.requests[slot].borrowed = true);
         Ok(())
     }
 
-    pub(crate) fn detach(&mut self, id: RequestId) -> Result<(), Error> {
+    pub(in crate::engine) fn detach(&mut self, id: RequestId) -> Result<(), Error> {
         if self.owned(id)?.is_some_and(|slot| self.requests[slot].borrowed) {
             return Err(Error::Borrowed);
         }
@@ -310,7 +309,7 @@ impl<S: Shell> Engine<S> {
         Ok(())
     }
 
-    pub(crate) fn cancel(&mut self, id: RequestId) -> Result<(), Error> {
+    pub(in crate::engine) fn cancel(&mut self, id: RequestId) -> Result<(), Error> {
         let Some(slot) = self.owned(id)? else { return Ok(()) };
         match self.requests[slot].state {
             State::Posted => {
@@ -318,7 +317,7 @@ impl<S: Shell> Engine<S> {
                 self.complete(slot, State::Cancelled);
             }
             State::Queued(_) => self.cancel_queued(slot),
-            State::Offered if self.fault.is_none() => self.reply(slot, State::Retracting),
+            State::AwaitingCts if self.fault.is_none() => self.reply(slot, State::Cancelling),
             _ => {}
         }
         Ok(())

@@ -5,45 +5,46 @@
 
 use core::ptr::NonNull;
 
-use super::packet::{Envelope, Offer};
+use super::packet::{Envelope, Rts};
 use super::request::Request;
 use crate::communicator::Context;
+use crate::rank::{Peer, Rank};
 use crate::store::{Backing, Link, Linked, List, Region, Slab, Slot, bytes_for};
 
-/// Stands for any peer or any tag.
-pub(crate) const ANY: u32 = u32::MAX;
+/// Stands for any tag.
+pub(crate) const ANY_TAG: u32 = u32::MAX;
 
-/// Which messages a receive takes, or where a send goes. The peer is a world rank.
+/// Which messages a receive takes, or where a send goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pattern {
     pub context: Context,
-    pub peer: u32,
+    pub peer: Peer,
     pub tag: u32,
 }
 
 impl Pattern {
     #[inline(always)]
-    pub(super) fn of(peer: u32, envelope: &Envelope) -> Self {
+    pub(in crate::engine) fn of(peer: Peer, envelope: &Envelope) -> Self {
         Self { context: envelope.context, peer, tag: envelope.tag }
     }
 
     #[inline(always)]
     fn is_wild(&self) -> bool {
-        self.peer == ANY || self.tag == ANY
+        self.peer == Peer::ANY || self.tag == ANY_TAG
     }
 
     #[inline(always)]
     pub(super) fn takes(&self, message: &Self) -> bool {
         self.context == message.context
-            && (self.peer == message.peer || self.peer == ANY)
-            && (self.tag == message.tag || self.tag == ANY)
+            && (self.peer == message.peer || self.peer == Peer::ANY)
+            && (self.tag == message.tag || self.tag == ANY_TAG)
     }
 
     #[inline(always)]
     fn hash(&self) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
         let word =
-            self.context.0.rotate_left(23) ^ (u64::from(self.peer) << 32 | u64::from(self.tag));
+            self.context.0.rotate_left(23) ^ (u64::from(self.peer.0) << 32 | u64::from(self.tag));
         let product = u128::from(word) * u128::from(GOLDEN);
         (product as u64 >> 32 ^ (product >> 64) as u64) as usize
     }
@@ -52,7 +53,7 @@ impl Pattern {
 /// A message that arrived before its receive.
 pub(super) struct Message {
     pub pattern: Pattern,
-    pub source: u32,
+    pub source: Rank,
     pub size: u64,
     pub content: Content,
     /// Taken out of matching by a matched probe.
@@ -63,11 +64,11 @@ pub(super) struct Message {
 #[derive(Clone, Copy)]
 pub(super) enum Content {
     /// An eager message in the arena, of which `filled` bytes have arrived.
-    Stored {
+    Eager {
         bytes: NonNull<u8>,
         filled: u64,
     },
-    Offered(Offer),
+    Rendezvous(Rts),
 }
 
 const BY_ARRIVAL: usize = 1;
@@ -277,7 +278,7 @@ impl Unexpected {
 
     pub(super) fn insert(
         &mut self,
-        peer: u32,
+        peer: Peer,
         envelope: &Envelope,
         size: u64,
         content: Content,
@@ -308,9 +309,9 @@ impl Unexpected {
         }
     }
 
-    /// The offer that the request `sender` made.
-    pub(super) fn find_offer(&mut self, pattern: &Pattern, sender: u32) -> Option<Slot<Message>> {
-        let made = |message: &Message| matches!(message.content, Content::Offered(offer) if offer.sender == sender);
+    /// The message whose request to send came from the request `sender`.
+    pub(super) fn find_rts(&mut self, pattern: &Pattern, sender: u32) -> Option<Slot<Message>> {
+        let made = |message: &Message| matches!(message.content, Content::Rendezvous(rts) if rts.sender == sender);
         self.table.find(&self.messages, pattern, made)
     }
 

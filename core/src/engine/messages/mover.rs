@@ -4,9 +4,10 @@
 
 use core::mem::MaybeUninit;
 
-use super::loans::Loans;
+use super::direct::DirectTransfers;
 use crate::buffer::Buffer;
 use crate::copy::Copier;
+use crate::rank::Peer;
 use crate::seam::{Header, Phase, Probe, Transport};
 use crate::settings::Protocol;
 
@@ -48,10 +49,10 @@ impl<P: Probe> Mover<P> {
     }
 
     #[inline(always)]
-    pub(super) fn sent<const PROBED: bool>(&self, peer: u32, bytes: u64) {
+    pub(super) fn sent<const PROBED: bool>(&self, peer: Peer, bytes: u64) {
         if PROBED && self.active {
             core::hint::cold_path();
-            self.probe.sent(peer, bytes);
+            self.probe.sent(peer.0, bytes);
         }
     }
 
@@ -78,7 +79,12 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// As for [`Copier::copy`].
     #[inline(always)]
-    pub(super) unsafe fn copy<const PROBED: bool>(&self, to: *mut u8, from: *const u8, len: usize) {
+    pub(in crate::engine) unsafe fn copy<const PROBED: bool>(
+        &self,
+        to: *mut u8,
+        from: *const u8,
+        len: usize,
+    ) {
         // SAFETY: the caller's contract.
         self.copying::<PROBED>(
             len,
@@ -95,7 +101,7 @@ impl<P: Probe> Mover<P> {
     pub(super) unsafe fn send<const PROBED: bool>(
         &self,
         transport: &mut impl Transport,
-        (peer, header): (u32, Header),
+        (peer, header): (Peer, Header),
         from: &Buffer,
         offset: u64,
         len: usize,
@@ -104,7 +110,7 @@ impl<P: Probe> Mover<P> {
         unsafe {
             match from.dense() {
                 Some(start) if len <= self.inline_limit => transport.send(
-                    peer,
+                    peer.0,
                     header,
                     len,
                     #[inline(always)]
@@ -119,13 +125,13 @@ impl<P: Probe> Mover<P> {
     unsafe fn send_long(
         &self,
         transport: &mut impl Transport,
-        (peer, header): (u32, Header),
+        (peer, header): (Peer, Header),
         from: &Buffer,
         offset: u64,
         len: usize,
     ) -> bool {
         // No phase is entered before there is room, because a try that fails is part of a wait.
-        let streamed = self.copier.suits_far(len) && transport.is_far(peer);
+        let streamed = self.copier.suits_far(len) && transport.is_far(peer.0);
         // SAFETY: as for `send`, and a range that is streamed suits.
         let fill = |slot: *mut u8| unsafe {
             match (streamed, from.dense()) {
@@ -135,11 +141,11 @@ impl<P: Probe> Mover<P> {
             }
         };
         let sent = transport
-            .send(peer, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)));
+            .send(peer.0, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)));
         if sent {
             self.during::<true, _>(Phase::Copy, || {
                 if !streamed && len > self.inline_limit {
-                    transport.anticipate(peer, len);
+                    transport.anticipate(peer.0, len);
                 }
             });
         }
@@ -250,11 +256,15 @@ impl<P: Probe> Mover<P> {
 
     /// Runs a reduction, which may be the program's own code.
     #[inline(always)]
-    pub(super) fn reducing<const PROBED: bool>(&self, loans: &Loans, work: impl FnOnce()) {
+    pub(super) fn reducing<const PROBED: bool>(
+        &self,
+        direct: &DirectTransfers,
+        work: impl FnOnce(),
+    ) {
         self.during::<PROBED, _>(
             Phase::Reduce,
             #[inline(always)]
-            || loans.protect(work),
+            || direct.protect(work),
         );
     }
 }

@@ -1,0 +1,52 @@
+//! Collectives: runs a schedule's steps as messages and local work.
+//!
+//! There are two ways. A [`run`] can do anything, and is advanced by polls ([`execute`]). A
+//! [`replay`] is a small blocking call that follows a [`recording`], and takes no request. Both send
+//! the same packets. [`check`] compares calls across the ranks.
+//!
+//! All of it goes through the calls that [`super::messages`] lists.
+
+mod check;
+mod execute;
+mod operation;
+mod recording;
+mod replay;
+mod run;
+
+pub(crate) use self::check::CallMode;
+pub(super) use self::check::{has_checked, start_check};
+pub(super) use self::execute::resume_ready;
+pub use self::operation::{Operation, Root};
+pub(crate) use self::replay::Replayed;
+pub(super) use self::run::collective_of;
+
+use self::recording::Recordings;
+use self::run::Handover;
+use crate::settings::Collectives;
+use crate::store::Region;
+
+/// What the collectives keep between calls. A run in progress lies in temporary memory instead.
+pub(super) struct Executor {
+    recordings: Recordings,
+    /// Where a replay has stopped, until a run takes over within the same call.
+    handover: Handover,
+    settings: Collectives,
+    /// Whether any node has more ranks than cores.
+    crowded: bool,
+}
+
+impl Executor {
+    pub(super) fn storage_bytes() -> usize {
+        Recordings::storage_bytes()
+    }
+
+    pub(super) fn new(region: &mut Region, settings: &Collectives, crowded: bool) -> Option<Self> {
+        let recordings = Recordings::new(region, settings)?;
+        Some(Self {
+            recordings,
+            handover: Handover::default(),
+            settings: settings.clone(),
+            crowded,
+        })
+    }
+}

@@ -1,0 +1,249 @@
+//! A collective in progress: its state, its memory, its start and its end.
+
+use core::ptr::NonNull;
+
+use super::Executor;
+use super::execute::advance;
+use super::operation::Operation;
+use crate::Error;
+use crate::buffer::Buffer;
+use crate::communicator::Communicator;
+use crate::engine::messages::{Address, Envelope, Messages, Parent, Reducer, RequestId, Task};
+use crate::op::Pieces;
+use crate::rank::Rank;
+use crate::schedule::{Call, Collective, Place, Plan, Round, Schedule, Span};
+use crate::seam::Shell;
+use crate::store::LINE;
+
+/// A collective in progress. It lies in temporary memory, and so never moves.
+pub(super) struct Run {
+    operation: Operation,
+    comm: Communicator,
+    envelope: Envelope,
+    pub parent: Parent,
+    /// Holds the schedule's scratch, the reduction's, and the pieces.
+    memory: Option<NonNull<u8>>,
+    scratch: Buffer,
+    /// Has the reduction, which is taken out of `operation`.
+    pub reducer: Reducer,
+    /// The round to start next, and how much of it has been. It is empty at the end.
+    pub next_step: usize,
+    /// How many peers of the next step with many have been sent to already.
+    pub served: usize,
+    pub generator: Generator,
+}
+
+/// A collective that a replay has begun.
+#[derive(Default)]
+pub(super) struct Handover {
+    pub tag: u32,
+    /// The round that it stopped in, and a bit for each of its steps that is not done.
+    pub round: usize,
+    pub steps: u32,
+    /// See [`Run::served`] and [`Run::memory`].
+    pub served: usize,
+    pub memory: Option<NonNull<u8>>,
+}
+
+/// Makes a run's rounds, one at a time.
+pub(super) struct Generator {
+    /// Borrows from the run's operation and communicator, whose contents lie in the heap.
+    pub call: Call<'static>,
+    plan: Plan,
+    pub round: Round,
+}
+
+impl Generator {
+    #[inline(always)]
+    pub(super) fn generate(&mut self) {
+        self.round.clear();
+        while self.plan.next(&self.call, &mut self.round) && self.round.is_empty() {}
+    }
+
+    /// Goes from the first round to the steps that a replay has left.
+    #[cold]
+    fn catch_up(&mut self, handover: &Handover) {
+        (0..handover.round).for_each(|_| self.generate());
+        let mut left = (0..).map(|step| handover.steps >> step & 1 == 1);
+        self.round.retain(|_| left.next() == Some(true));
+    }
+}
+
+impl Run {
+    /// A span that reaches past its buffer is cut short, so ranks that disagree about sizes get a
+    /// truncation error and not a crash.
+    #[inline(always)]
+    pub(super) fn resolve(&self, span: &Span) -> Buffer {
+        let tables = || self.operation.tables.as_deref();
+        let whole = match span.place {
+            Place::Input => Some(&self.operation.input),
+            Place::Output => Some(&self.operation.output),
+            Place::Scratch => Some(&self.scratch),
+            Place::InputBlock(block) => tables().and_then(|tables| tables.input.get(block)),
+            Place::OutputBlock(block) => tables().and_then(|tables| tables.output.get(block)),
+        };
+        whole.map_or(Buffer::EMPTY, |whole| whole.slice(span.offset, span.len))
+    }
+
+    #[inline(always)]
+    pub(super) fn address(&self, rank: u32) -> Result<Address, Error> {
+        Ok(Address { peer: self.comm.member(Rank(rank))?, envelope: self.envelope })
+    }
+}
+
+/// Which collective a parent request stands for.
+///
+/// # Safety
+/// The task is that of a request which has not completed.
+pub(in crate::engine) unsafe fn collective_of(task: Task) -> Collective {
+    // SAFETY: every task is a run, which lives as long as that.
+    unsafe { task.cast::<Run>().as_ref() }.operation.collective
+}
+
+/// The offset of each part of [`Run::memory`], and the size of the whole.
+#[inline(always)]
+pub(super) fn lay_out<const PARTS: usize>(sizes: [u64; PARTS]) -> ([u64; PARTS], u64) {
+    let (mut offsets, mut end) = ([0; PARTS], 0u64);
+    for (offset, size) in offsets.iter_mut().zip(sizes) {
+        *offset = end;
+        end = end.saturating_add(size.saturating_add(LINE as u64 - 1) / LINE as u64 * LINE as u64);
+    }
+    (offsets, end)
+}
+
+impl Executor {
+    /// Carries on where a replay has stopped. The peers count on it, so a failure is for good.
+    #[inline(always)]
+    pub(in crate::engine) fn take_over<S: Shell>(
+        &mut self,
+        messages: &mut Messages<S>,
+        comm: &Communicator,
+        operation: &Operation,
+    ) -> Result<RequestId, Error> {
+        let handover = core::mem::take(&mut self.handover);
+        self.start_run(messages, comm, operation, Some(handover.tag), Some(&handover))
+            .inspect_err(|fault| messages.fail(*fault))
+    }
+
+    /// Starts a collective. A persistent one brings its tag, and any other takes the next, unless it
+    /// is refused.
+    #[inline(always)]
+    pub(in crate::engine) fn start<S: Shell>(
+        &self,
+        messages: &mut Messages<S>,
+        comm: &Communicator,
+        operation: &Operation,
+        tag: Option<u32>,
+    ) -> Result<RequestId, Error> {
+        self.start_run(messages, comm, operation, tag, None)
+    }
+
+    #[inline(always)]
+    fn start_run<S: Shell>(
+        &self,
+        messages: &mut Messages<S>,
+        comm: &Communicator,
+        operation: &Operation,
+        tag: Option<u32>,
+        handover: Option<&Handover>,
+    ) -> Result<RequestId, Error> {
+        let take_tag = || tag.unwrap_or_else(|| comm.next_tag(false));
+        let Some(call) = operation.call(comm, self.crowded)? else {
+            take_tag();
+            return Ok(RequestId::COMPLETE);
+        };
+        // SAFETY: the call borrows only from heap objects, which the run keeps alive.
+        let call = unsafe { core::mem::transmute::<Call<'_>, Call<'static>>(call) };
+        let plan = Plan::select(&call, &self.settings);
+        let scratch = plan.scratch(&call);
+        let envelope =
+            Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.own_rank() };
+        let parent = messages.new_parent(envelope.context)?;
+        let block = messages.allocate(size_of::<Run>() as u64);
+        let run = block.inspect_err(|_| messages.discard_parent(parent))?.cast::<Run>();
+        // SAFETY: the block is fresh, and fits a run.
+        unsafe {
+            run.write(Run {
+                operation: operation.without_reduction(),
+                comm: comm.clone(),
+                envelope,
+                parent,
+                memory: handover.and_then(|handover| handover.memory),
+                scratch: Buffer::EMPTY,
+                reducer: Reducer {
+                    reduction: operation.reduction.clone(),
+                    element: call.element,
+                    scratch: core::ptr::null_mut(),
+                    pieces: None,
+                },
+                next_step: 0,
+                served: handover.map_or(0, |handover| handover.served),
+                generator: Generator { call, plan, round: Round::new() },
+            });
+            if let Err(error) = provide_memory(messages, &mut *run.as_ptr(), scratch) {
+                free_run(messages, run);
+                messages.discard_parent(parent);
+                return Err(error);
+            }
+            (*run.as_ptr()).envelope.tag = take_tag();
+            (*run.as_ptr()).generator.generate();
+            if let Some(handover) = handover {
+                (*run.as_ptr()).generator.catch_up(handover);
+            }
+            let request = messages.start_parent(parent, run.cast());
+            advance(messages, run);
+            Ok(request)
+        }
+    }
+}
+
+/// Takes all of a run's temporary memory before it sends anything.
+#[inline(always)]
+fn provide_memory<S: Shell>(
+    messages: &mut Messages<S>,
+    run: &mut Run,
+    scratch: u64,
+) -> Result<(), Error> {
+    let Operation { input, output, .. } = &run.operation;
+    let mut sizes = [scratch, 0, 0, 0];
+    if let Some(reduction) = &run.reducer.reduction {
+        let has_gaps = input.layout.is_some() | output.layout.is_some();
+        let piece = if has_gaps { reduction.piece() } else { 0 };
+        sizes = [scratch, reduction.scratch() as u64, piece, piece];
+    }
+    if sizes.iter().all(|size| *size == 0) {
+        return Ok(());
+    }
+    let (offsets, total) = lay_out(sizes);
+    let memory = run.memory.map_or_else(|| messages.allocate(total), Ok)?;
+    run.memory = Some(memory);
+    let [own, reduction, a, b] = offsets.map(|at| memory.as_ptr().wrapping_add(at as usize));
+    (run.scratch, run.reducer.scratch) = (Buffer::contiguous(own, scratch), reduction);
+    run.reducer.pieces =
+        (sizes[2] != 0).then_some(Pieces { places: [a, b], len: sizes[2] as usize });
+    Ok(())
+}
+
+/// # Safety
+/// The run is live, has no steps left, and is not used again.
+#[inline(always)]
+pub(super) unsafe fn finish_run<S: Shell>(messages: &mut Messages<S>, run: NonNull<Run>) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let parent = run.as_ref().parent;
+        free_run(messages, run);
+        messages.finish_parent(parent);
+    }
+}
+
+#[inline(always)]
+unsafe fn free_run<S: Shell>(messages: &mut Messages<S>, run: NonNull<Run>) {
+    // SAFETY: both blocks are the run's own, and it is not used again.
+    unsafe {
+        if let Some(memory) = run.as_ref().memory {
+            messages.free(memory);
+        }
+        run.drop_in_place();
+        messages.free(run.cast());
+    }
+}

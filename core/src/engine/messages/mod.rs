@@ -1,0 +1,169 @@
+//! Messages between peers: requests, matching, and the eager and rendezvous protocols.
+//!
+//! This folder runs no schedule, and its fields are private to it. The collectives, and any other
+//! work that is built on messages, have these calls:
+//!
+//! | For | Calls |
+//! |---|---|
+//! | a request that is made of sends and receives | [`parent`] |
+//! | short messages that take no request | [`short`] |
+//! | applying a reduction, also to what arrives | [`reduce`] |
+//! | temporary memory, copies, and stopping for good | this file |
+//!
+//! The rest is the protocol itself. Read [`packet`], [`request`], [`send`] and [`receive`] in that
+//! order.
+
+mod direct;
+mod matching;
+mod mover;
+mod packet;
+mod parent;
+mod peer;
+mod pending;
+mod progress;
+mod receive;
+mod reduce;
+mod request;
+mod route;
+mod send;
+mod short;
+mod stall;
+
+use core::ptr::NonNull;
+
+pub(crate) use self::matching::{ANY_TAG, Pattern};
+pub(crate) use self::mover::Mover;
+pub(crate) use self::packet::{Envelope, RANK_BITS};
+pub(super) use self::parent::{Parent, Ready, Task};
+pub use self::pending::{Awaits, Pending};
+pub(super) use self::reduce::Reducer;
+pub(crate) use self::request::SendKind;
+pub use self::request::{MessageId, RequestId, Status};
+pub use self::route::Route;
+pub(crate) use self::send::Address;
+
+use self::direct::DirectTransfers;
+use self::matching::{Posted, Unexpected};
+use self::peer::PeerState;
+use self::request::Request;
+use self::stall::StallDetector;
+use crate::Error;
+use crate::rank::Peer;
+use crate::seam::{Arrival, Shell, Transport};
+use crate::settings::{Memory, Settings};
+use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
+
+pub(crate) struct Messages<S: Shell> {
+    transport: S::Transport,
+    mover: Mover<S::Probe>,
+    peers: Lent<PeerState, Peer>,
+    requests: Slab<Request>,
+    posted: Posted,
+    unexpected: Unexpected,
+    /// Holds unexpected eager messages, and the temporary memory of the layer above.
+    arena: Arena,
+    /// The first of the peers that have packets waiting for room.
+    backlog: Option<Peer>,
+    /// The requests that the layer above has to look at.
+    ready: List<Request>,
+    direct: DirectTransfers,
+    /// A packet that has been received and is about to be handled, within one call.
+    held: Option<Arrival>,
+    /// Counts the announcements of a sleep, and a probe that has failed since the last one.
+    sleeps: u32,
+    probing: Option<Pattern>,
+    /// Set once a message has been lost.
+    fault: Option<Error>,
+    mapped_far_min: u64,
+    stall: StallDetector,
+}
+
+impl<S: Shell> Messages<S> {
+    pub(super) fn storage_bytes(memory: &Memory, job_size: u32) -> usize {
+        bytes_for::<PeerState>(job_size as usize)
+            + Slab::<Request>::storage_bytes(memory.max_requests)
+            + Posted::storage_bytes(memory.max_requests)
+            + Unexpected::storage_bytes(memory.max_envelopes)
+            + Self::arena_bytes(memory)
+            + LINE
+    }
+
+    /// Eager messages get twice their credit, against fragmentation.
+    fn arena_bytes(memory: &Memory) -> usize {
+        2 * lendable(memory.eager_memory) + lendable(memory.scratch_memory) + LINE
+    }
+
+    pub(super) fn new(
+        transport: S::Transport,
+        mover: Mover<S::Probe>,
+        region: &mut Region,
+        settings: &Settings,
+        (own, job_size): (Peer, u32),
+    ) -> Option<Self> {
+        let memory = &settings.memory;
+        let credit = memory.eager_share(job_size);
+        let requests = Slab::new(region, memory.max_requests)?;
+        Some(Self {
+            peers: region.take_slice(job_size as usize, |peer| {
+                PeerState::new(transport.limits(peer as u32), credit)
+            })?,
+            posted: Posted::new(region, &requests)?,
+            unexpected: Unexpected::new(region, memory.max_envelopes)?,
+            arena: Arena::new(region.take(Self::arena_bytes(memory))?),
+            transport,
+            mover,
+            requests,
+            backlog: None,
+            ready: List::EMPTY,
+            direct: DirectTransfers::default(),
+            held: None,
+            sleeps: 1,
+            probing: None,
+            fault: None,
+            mapped_far_min: settings.protocol.mapped_far_min,
+            stall: StallDetector::new(own, job_size),
+        })
+    }
+
+    /// Runs `work` on the transport, which meanwhile refuses to move packets.
+    pub(crate) fn lend_transport<R>(&mut self, work: impl FnOnce(&mut S::Transport) -> R) -> R {
+        // SAFETY: this is the engine.
+        unsafe { self.transport.set_lent(true) };
+        let result = self.direct.protect(|| work(&mut self.transport));
+        // SAFETY: as above.
+        unsafe { self.transport.set_lent(false) };
+        result
+    }
+
+    /// What copies payload, and tells the probe.
+    #[inline(always)]
+    pub(super) fn mover(&self) -> &Mover<S::Probe> {
+        &self.mover
+    }
+
+    /// Temporary memory, aligned to a cache line.
+    #[inline(always)]
+    pub(super) fn allocate(&mut self, bytes: u64) -> Result<NonNull<u8>, Error> {
+        self.arena.allocate(bytes as usize).ok_or(Error::NoScratch(bytes))
+    }
+
+    /// # Safety
+    /// The block came from [`Messages::allocate`], and is not used again.
+    #[inline(always)]
+    pub(super) unsafe fn free(&mut self, block: NonNull<u8>) {
+        // SAFETY: the caller's contract.
+        unsafe { self.arena.free(block) }
+    }
+
+    /// Why the engine has stopped for good, if it has.
+    #[inline(always)]
+    pub(super) fn fault(&self) -> Option<&Error> {
+        self.fault.as_ref()
+    }
+
+    /// Stops the engine for good, because its peers count on something that it cannot do.
+    #[cold]
+    pub(super) fn fail(&mut self, fault: Error) {
+        self.fault.get_or_insert(fault);
+    }
+}

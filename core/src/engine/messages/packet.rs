@@ -1,0 +1,199 @@
+//! The packets of the three protocols.
+//!
+//! ```text
+//! eager        Short >, or EagerStart >  EagerData ... >
+//! pipelined    RequestToSend >   < ClearToSend   RendezvousData ... >
+//! single copy  RequestToSend >   (the receiver fetches)   < ClearToSend for 0 bytes
+//! ```
+//!
+//! RTS and CTS are short for the request to send and the clear to send of a rendezvous.
+
+use crate::communicator::Context;
+use crate::rank::{Peer, Rank};
+use crate::seam::{Arrival, Header, Key};
+
+/// Ranks have this many bits in a header.
+pub(crate) const RANK_BITS: u32 = 24;
+
+/// What a message is matched by, apart from the peer that it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Envelope {
+    pub context: Context,
+    pub tag: u32,
+    /// The sender's rank in the communicator, for the status.
+    pub source: Rank,
+}
+
+/// What a request to send tells the receiver: the handle of the send, and the key of its buffer if
+/// that is exposed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Rts {
+    pub sender: u32,
+    pub key: Option<Key>,
+}
+
+/// `sender` and `receiver` are the handles of the two requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Packet {
+    /// A whole message, in the payload.
+    Short(Envelope),
+    /// A message whose bytes follow at once, before any other from this peer.
+    EagerStart { envelope: Envelope, size: u64 },
+    /// The next bytes of the `EagerStart` message.
+    EagerData,
+    /// A message that waits for its receive.
+    RequestToSend { envelope: Envelope, size: u64, rts: Rts },
+    /// Asks for the first `wanted` bytes of the message, after which the send is complete.
+    ClearToSend { sender: u32, receiver: u32, wanted: u64 },
+    /// The next bytes of a message that is clear to send.
+    RendezvousData { receiver: u32 },
+    /// Asks to take back a request to send. If it has been matched, there is no answer.
+    CancelSend { envelope: Envelope, sender: u32 },
+    /// The request to send has been taken back.
+    SendCancelled { sender: u32 },
+    /// Returns eager credit.
+    Credit(u64),
+    /// The token of a search for a stall, with the traffic of the ranks that it has passed.
+    Token { origin: Peer, total: u64 },
+    /// The token has found that nothing moves any more.
+    Stuck,
+}
+
+mod kind {
+    pub(super) const SHORT: u64 = 1;
+    pub(super) const EAGER_START: u64 = 2;
+    pub(super) const EAGER_DATA: u64 = 3;
+    pub(super) const RTS: u64 = 4;
+    pub(super) const RTS_WITH_KEY: u64 = 5;
+    pub(super) const CTS: u64 = 6;
+    pub(super) const RENDEZVOUS_DATA: u64 = 7;
+    pub(super) const CANCEL_SEND: u64 = 8;
+    pub(super) const SEND_CANCELLED: u64 = 9;
+    pub(super) const CREDIT: u64 = 10;
+    pub(super) const TOKEN: u64 = 11;
+    pub(super) const STUCK: u64 = 12;
+}
+
+const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
+
+/// Fields that do not fit in the header, which travel as the payload, and how many there are.
+pub(crate) type Words = ([u64; 4], usize);
+
+impl Packet {
+    #[inline(always)]
+    pub(crate) fn emit(&self) -> (Header, Words) {
+        let plain =
+            |kind: u64, wide: u64, narrow: u32| [wide, kind << KIND_SHIFT | u64::from(narrow)];
+        let addressed = |kind: u64, Envelope { context, tag, source }| {
+            [context.0, kind << KIND_SHIFT | u64::from(source.0) << u32::BITS | u64::from(tag)]
+        };
+        let none = ([0; 4], 0);
+        let one = |word| ([word, 0, 0, 0], 1);
+        match *self {
+            Self::Short(envelope) => (addressed(kind::SHORT, envelope), none),
+            Self::EagerStart { envelope, size } => {
+                (addressed(kind::EAGER_START, envelope), one(size))
+            }
+            Self::EagerData => (plain(kind::EAGER_DATA, 0, 0), none),
+            Self::RequestToSend { envelope, size, rts: Rts { sender, key } } => match key {
+                None => (addressed(kind::RTS, envelope), ([size, sender.into(), 0, 0], 2)),
+                Some([a, b]) => {
+                    (addressed(kind::RTS_WITH_KEY, envelope), ([size, sender.into(), a, b], 4))
+                }
+            },
+            Self::ClearToSend { sender, receiver, wanted } => {
+                (plain(kind::CTS, wanted, sender), one(receiver.into()))
+            }
+            Self::RendezvousData { receiver } => (plain(kind::RENDEZVOUS_DATA, 0, receiver), none),
+            Self::CancelSend { envelope, sender } => {
+                (addressed(kind::CANCEL_SEND, envelope), one(sender.into()))
+            }
+            Self::SendCancelled { sender } => (plain(kind::SEND_CANCELLED, 0, sender), none),
+            Self::Credit(bytes) => (plain(kind::CREDIT, bytes, 0), none),
+            Self::Token { origin, total } => (plain(kind::TOKEN, total, origin.0), none),
+            Self::Stuck => (plain(kind::STUCK, 0, 0), none),
+        }
+    }
+
+    /// The envelope of a `Short` packet, for the paths that care about no other kind.
+    #[inline(always)]
+    pub(crate) fn parse_short(header: Header) -> Option<Envelope> {
+        (header[1] >> KIND_SHIFT == kind::SHORT).then(|| envelope(header))
+    }
+
+    /// # Safety
+    /// The arrival has not been released.
+    #[inline(always)]
+    pub(crate) unsafe fn parse(arrival: &Arrival) -> Option<Self> {
+        let (envelope, wide, narrow) =
+            (envelope(arrival.header), arrival.header[0], arrival.header[1] as u32);
+        // SAFETY: each arm that reads a word has matched a length that covers it.
+        let word = |index| unsafe { arrival.payload.cast::<u64>().add(index).read_unaligned() };
+        let rts = |key| Self::RequestToSend {
+            envelope,
+            size: word(0),
+            rts: Rts { sender: word(1) as u32, key },
+        };
+        Some(match (arrival.header[1] >> KIND_SHIFT, arrival.len) {
+            (kind::SHORT, _) => Self::Short(envelope),
+            (kind::EAGER_START, 8) => Self::EagerStart { envelope, size: word(0) },
+            (kind::EAGER_DATA, _) => Self::EagerData,
+            (kind::RTS, 16) => rts(None),
+            (kind::RTS_WITH_KEY, 32) => rts(Some([word(2), word(3)])),
+            (kind::CTS, 8) => {
+                Self::ClearToSend { sender: narrow, receiver: word(0) as u32, wanted: wide }
+            }
+            (kind::RENDEZVOUS_DATA, _) => Self::RendezvousData { receiver: narrow },
+            (kind::CANCEL_SEND, 8) => Self::CancelSend { envelope, sender: word(0) as u32 },
+            (kind::SEND_CANCELLED, 0) => Self::SendCancelled { sender: narrow },
+            (kind::CREDIT, 0) => Self::Credit(wide),
+            (kind::TOKEN, 0) => Self::Token { origin: Peer(narrow), total: wide },
+            (kind::STUCK, 0) => Self::Stuck,
+            _ => return None,
+        })
+    }
+}
+
+#[inline(always)]
+fn envelope([context, rest]: Header) -> Envelope {
+    Envelope {
+        context: Context(context),
+        tag: rest as u32,
+        source: Rank((rest >> u32::BITS) as u32 % (1 << RANK_BITS)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_packet_reads_back_with_its_widest_fields() {
+        let envelope = Envelope {
+            context: Context(u64::MAX),
+            tag: u32::MAX - 1,
+            source: Rank((1 << RANK_BITS) - 1),
+        };
+        let (sender, receiver, size) = (u32::MAX, u32::MAX - 2, u64::MAX - 3);
+        for packet in [
+            Packet::Short(envelope),
+            Packet::EagerStart { envelope, size },
+            Packet::EagerData,
+            Packet::RequestToSend { envelope, size, rts: Rts { sender, key: None } },
+            Packet::RequestToSend { envelope, size, rts: Rts { sender, key: Some([7, u64::MAX]) } },
+            Packet::ClearToSend { sender, receiver, wanted: size },
+            Packet::RendezvousData { receiver },
+            Packet::CancelSend { envelope, sender },
+            Packet::SendCancelled { sender },
+            Packet::Credit(size),
+            Packet::Token { origin: Peer(sender), total: size },
+            Packet::Stuck,
+        ] {
+            let (header, (words, count)) = packet.emit();
+            let arrival =
+                Arrival { peer: 0, header, payload: words.as_ptr().cast(), len: count * 8 };
+            // SAFETY: `words` is alive.
+            assert_eq!(unsafe { Packet::parse(&arrival) }, Some(packet));
+        }
+    }
+}
