@@ -37,7 +37,7 @@ impl Context {
     }
 
     /// For making communicators among only some of the ranks, under a tag of the program's.
-    pub(crate) fn aside(self) -> Self {
+    pub(crate) fn for_creation(self) -> Self {
         Self(self.0 | 2)
     }
 
@@ -72,8 +72,8 @@ struct Inner {
     collectives: [AtomicU32; 2],
     /// See [`Communicator::serial`].
     serial: AtomicU64,
-    /// See [`Communicator::carrying`].
-    _cargo: Option<Communicator>,
+    /// See [`Communicator::for_duplicating`].
+    _duplicate: Option<Communicator>,
 }
 
 /// An intracommunicator or intercommunicator. Cloning one copies a counted reference.
@@ -110,7 +110,7 @@ impl Communicator {
             topology: None,
             collectives: Default::default(),
             serial: 0.into(),
-            _cargo: None,
+            _duplicate: None,
         })?))
     }
 
@@ -127,7 +127,7 @@ impl Communicator {
             topology: topology.clone(),
             collectives: Default::default(),
             serial: 0.into(),
-            _cargo: None,
+            _duplicate: None,
         }
     }
 
@@ -141,12 +141,18 @@ impl Communicator {
         Ok(Self(heap.share(Inner { topology: Some(heap.share(topology)?), ..self.copy() })?))
     }
 
-    /// A stand-in for the next collective, which fills in the context of `cargo`, and the buffer
+    /// A stand-in for the next collective, which fills in the context of `duplicate`, and the buffer
     /// for that. The stand-in keeps the buffer alive.
-    pub(crate) fn carrying(&self, heap: Heap, cargo: &Self) -> Result<(Self, Buffer), Error> {
-        let carrier = Self(heap.share(Inner { _cargo: Some(cargo.clone()), ..self.copy() })?);
-        let context = Buffer::contiguous(cargo.0.context.as_ptr().cast(), size_of::<u64>() as u64);
-        Ok((carrier.starting_at(self.next_tag(false)), context))
+    pub(crate) fn for_duplicating(
+        &self,
+        heap: Heap,
+        duplicate: &Self,
+    ) -> Result<(Self, Buffer), Error> {
+        let stand_in =
+            Self(heap.share(Inner { _duplicate: Some(duplicate.clone()), ..self.copy() })?);
+        let context =
+            Buffer::contiguous(duplicate.0.context.as_ptr().cast(), size_of::<u64>() as u64);
+        Ok((stand_in.starting_at(self.next_tag(false)), context))
     }
 
     /// Gives `tag` to the next collective.

@@ -24,7 +24,7 @@ struct Packet {
 
 type Inboxes = [Mutex<VecDeque<Packet>>; RANKS];
 
-struct Post {
+struct Queues {
     rank: u32,
     inboxes: &'static Inboxes,
     /// The packet that the engine is reading.
@@ -32,7 +32,7 @@ struct Post {
 }
 
 // SAFETY: a slot is as long as was asked, and a payload is kept until its release.
-unsafe impl Transport for Post {
+unsafe impl Transport for Queues {
     fn limits(&self, _peer: u32) -> Limits {
         Limits::new(1024, FRAGMENT, None)
     }
@@ -69,18 +69,18 @@ impl Waiter for Threads {
 }
 
 impl Shell for Threads {
-    type Transport = Post;
+    type Transport = Queues;
     type Waiter = Self;
     type Probe = NoProbe;
 }
 
-fn rank_main(post: Post, storage: Region) -> Result<(), Error> {
+fn rank_main(queues: Queues, storage: Region) -> Result<(), Error> {
     let mut settings = Settings::default();
     let pools = &mut settings.memory;
     (pools.max_requests, pools.max_envelopes) = (64, 64);
     (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (8 << 10, 16 << 10, 4 << 10);
-    let seat = Seat::new(post.rank, RANKS as u32);
-    let runtime = Runtime::<Threads>::new(&seat, &settings, storage, post, Threads, NoProbe)?;
+    let seat = Seat::new(queues.rank, RANKS as u32);
+    let runtime = Runtime::<Threads>::new(&seat, &settings, storage, queues, Threads, NoProbe)?;
 
     let world = Comm::world(&runtime);
     let (rank, size) = (world.rank(), world.size());
@@ -101,8 +101,9 @@ fn main() {
     let parts = unsafe { &mut *storage };
     thread::scope(|scope| {
         for (rank, part) in (0..).zip(parts) {
-            let (post, storage) = (Post { rank, inboxes: &INBOXES, lent: None }, Region::new(part));
-            scope.spawn(|| rank_main(post, storage).unwrap());
+            let (queues, storage) =
+                (Queues { rank, inboxes: &INBOXES, lent: None }, Region::new(part));
+            scope.spawn(|| rank_main(queues, storage).unwrap());
         }
     });
 }
@@ -110,7 +111,7 @@ fn main() {
 #[test]
 fn the_transport_conforms_and_the_job_runs() {
     let inboxes: &Inboxes = Box::leak(Box::default());
-    let mut ends = [0, 1, 2].map(|rank| Post { rank, inboxes, lent: None });
+    let mut ends = [0, 1, 2].map(|rank| Queues { rank, inboxes, lent: None });
     rondo_sim::conformance::check(&mut ends, std::time::Duration::from_secs(10)).unwrap();
     main();
 }

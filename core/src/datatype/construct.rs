@@ -5,7 +5,7 @@
 //! loop is as long as possible.
 
 use super::bounds::{Bound, Bounds};
-use super::node::{Block, Node, Repeat, Run, Shape, dense_count};
+use super::node::{Block, ByteRun, Node, Repeat, Shape, dense_count};
 use super::{Datatype, MAX_DEPTH, TypeError};
 use crate::store::{Array, Heap};
 
@@ -206,8 +206,8 @@ fn evenly_spaced<'a>(
 }
 
 /// The runs of bytes that the blocks make up, if every block is dense.
-fn runs(heap: Heap, blocks: &[Block]) -> Result<Option<Array<Run>>, TypeError> {
-    let mut runs = heap.filled(Run { offset: 0, end: 0 }, blocks.len())?;
+fn runs(heap: Heap, blocks: &[Block]) -> Result<Option<Array<ByteRun>>, TypeError> {
+    let mut runs = heap.filled(ByteRun { offset: 0, end: 0 }, blocks.len())?;
     let (mut count, mut packed, mut next) = (0, 0, None);
     for Block { offset, end, child } in blocks {
         let len = end - core::mem::replace(&mut packed, *end);

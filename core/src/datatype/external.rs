@@ -1,7 +1,7 @@
 //! The portable `external32` representation (MPI 4.1, section 14.5.2): big-endian, with fixed sizes.
 
 use super::node::{Node, Shape};
-use super::primitive::Form;
+use super::primitive::Composition;
 use super::{Datatype, Primitive};
 use crate::float::{F80, F128};
 
@@ -83,8 +83,10 @@ fn each_scalar(
     }
     for _ in 0..count {
         match node.shape {
-            Shape::Primitive(basic) if node.elements == 1 => match basic.form() {
-                Form::Complex(half) => each_scalar(Node::of(half), at, 2, node.extent / 2, visit),
+            Shape::Primitive(basic) if node.elements == 1 => match basic.composition() {
+                Composition::Complex(half) => {
+                    each_scalar(Node::of(half), at, 2, node.extent / 2, visit)
+                }
                 _ => visit(basic, at),
             },
             _ => node.shape.parts().for_each(|part| {

@@ -4,7 +4,7 @@ use core::mem::MaybeUninit;
 
 use super::Datatype;
 use super::bounds::{Bound, Bounds};
-use super::primitive::{Form, Primitive};
+use super::primitive::{Composition, Primitive};
 use crate::store::Array;
 
 /// One type. What a transfer of dense data reads comes first, to share a cache line.
@@ -33,7 +33,7 @@ pub(super) enum Shape {
     Blocks {
         blocks: Array<Block>,
         /// When every block is dense: the same data, with neighbours joined across types.
-        runs: Option<Array<Run>>,
+        runs: Option<Array<ByteRun>>,
     },
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Block {
 
 /// Consecutive bytes, from `offset` on.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(super) struct ByteRun {
     pub offset: i64,
     /// The packed bytes of this run and all before it.
     pub end: u64,
@@ -104,10 +104,10 @@ impl Node {
             depth: 0,
             counted: false,
             bounds: Bounds { lower, upper, data_start: 0, data_end: end as i64 },
-            elements: match primitive.form() {
-                Form::Marker => 0,
-                Form::Scalar(_) | Form::Complex(_) => 1,
-                Form::Pair(..) => 2,
+            elements: match primitive.composition() {
+                Composition::Marker => 0,
+                Composition::Scalar(_) | Composition::Complex(_) => 1,
+                Composition::Pair(..) => 2,
             },
             shape: if size == 0 { Shape::Empty } else { Shape::Primitive(primitive) },
         }
@@ -134,7 +134,7 @@ impl Shape {
         match self {
             Self::Empty => None,
             Self::Primitive(pair) => {
-                let Form::Pair(value, index) = pair.form() else { return None };
+                let Composition::Pair(value, index) = pair.composition() else { return None };
                 let (offset, member) = *[(0, value), (pair.end() - index.size(), index)].get(i)?;
                 Some(Part { offset: offset as i64, count: 1, stride: 0, node: Node::of(member) })
             }

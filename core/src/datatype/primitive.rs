@@ -2,7 +2,7 @@
 
 /// How a primitive is made up.
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+pub(super) enum Composition {
     /// One value of this many bytes, aligned to its size.
     Scalar(u8),
     /// A real and an imaginary part, which count as one basic element.
@@ -14,7 +14,7 @@ pub(super) enum Form {
 }
 
 macro_rules! primitives {
-    ($($(#[$doc:meta])+ $name:ident = $form:expr,)+) => {
+    ($($(#[$doc:meta])+ $name:ident = $composition:expr,)+) => {
         /// A predefined type.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -26,10 +26,10 @@ macro_rules! primitives {
             /// Every primitive.
             pub const ALL: &[Self] = &[$(Self::$name),+];
 
-            pub(super) const fn form(self) -> Form {
-                use {Form::*, Primitive::*};
+            pub(super) const fn composition(self) -> Composition {
+                use {Composition::*, Primitive::*};
                 match self {
-                    $($name => $form,)+
+                    $($name => $composition,)+
                 }
             }
         }
@@ -124,28 +124,28 @@ primitives! {
 impl Primitive {
     /// The packed size in bytes.
     pub const fn size(self) -> u64 {
-        match self.form() {
-            Form::Scalar(size) => size as u64,
-            Form::Complex(part) => 2 * part.size(),
-            Form::Pair(value, index) => value.size() + index.size(),
-            Form::Marker => 0,
+        match self.composition() {
+            Composition::Scalar(size) => size as u64,
+            Composition::Complex(part) => 2 * part.size(),
+            Composition::Pair(value, index) => value.size() + index.size(),
+            Composition::Marker => 0,
         }
     }
 
     pub(super) const fn alignment(self) -> u8 {
-        match self.form() {
-            Form::Scalar(size) => size,
-            Form::Complex(part) => part.alignment(),
-            Form::Pair(value, index) if value.size() > index.size() => value.alignment(),
-            Form::Pair(_, index) => index.alignment(),
-            Form::Marker => 1,
+        match self.composition() {
+            Composition::Scalar(size) => size,
+            Composition::Complex(part) => part.alignment(),
+            Composition::Pair(value, index) if value.size() > index.size() => value.alignment(),
+            Composition::Pair(_, index) => index.alignment(),
+            Composition::Marker => 1,
         }
     }
 
     /// The offset just past the last byte of data.
     pub(super) const fn end(self) -> u64 {
-        match self.form() {
-            Form::Pair(_, index) => self.size().next_multiple_of(index.size()),
+        match self.composition() {
+            Composition::Pair(_, index) => self.size().next_multiple_of(index.size()),
             _ => self.size(),
         }
     }

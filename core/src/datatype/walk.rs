@@ -10,11 +10,11 @@
 use core::mem::MaybeUninit;
 
 use super::Datatype;
-use super::node::{Block, Node, Run, Shape};
+use super::node::{Block, ByteRun, Node, Shape};
 use crate::copy::Copier;
 
 /// The one primitive with a gap inside: `MPI_SHORT_INT`.
-const SHORT_INT: [Run; 2] = [Run { offset: 0, end: 2 }, Run { offset: 4, end: 6 }];
+const SHORT_INT: [ByteRun; 2] = [ByteRun { offset: 0, end: 2 }, ByteRun { offset: 4, end: 6 }];
 
 /// The stack buffer of a copy between two scattered types.
 const BOUNCE: usize = 4096;
@@ -190,7 +190,7 @@ impl<const PACK: bool> Walker<'_, PACK> {
     #[inline(never)]
     unsafe fn records(
         self,
-        runs: &[Run],
+        runs: &[ByteRun],
         mut base: *mut u8,
         stride: i64,
         mut packed: *mut u8,
@@ -278,7 +278,7 @@ impl<const PACK: bool> Walker<'_, PACK> {
 
 /// The runs of an element that has several, if it has no deeper structure.
 #[inline(always)]
-fn runs_of(node: &Node) -> Option<&[Run]> {
+fn runs_of(node: &Node) -> Option<&[ByteRun]> {
     match &node.shape {
         Shape::Blocks { runs, .. } => runs.as_deref(),
         Shape::Primitive(_) => Some(&SHORT_INT),

@@ -10,10 +10,11 @@ use heapless::{Deque, Vec};
 
 use super::endpoint::{Code, Completion, Endpoint};
 use super::frame::{PAYLOAD_AT, RECEIPT};
-use super::inbound::Landed;
+use super::inbound::Received;
 use super::outbound::Filled;
 use super::reads::Reads;
 use crate::Error;
+use crate::rank::Peer;
 use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, MIN_FRAGMENT, Transport};
 use crate::settings::Network;
 use crate::store::{LINE, Lent, Region, bytes_for};
@@ -56,9 +57,10 @@ pub struct Traffic {
     pub direct_bytes: u64,
 }
 
-/// The counts of packets wrap, and are never further apart than the window.
+/// The packets between this rank and one peer. The counts wrap, and are never further apart than
+/// the window.
 #[derive(Default)]
-pub(super) struct Peer {
+pub(super) struct Flow {
     /// The packets sent to it, and how many of them it is known to have released.
     pub sent: u16,
     pub settled: u16,
@@ -75,8 +77,8 @@ pub(super) struct Peer {
 /// One rank's end of the network.
 pub struct Datagrams<E> {
     pub(super) endpoint: E,
-    pub(super) rank: u32,
-    pub(super) peers: Lent<Peer>,
+    pub(super) rank: Peer,
+    pub(super) peers: Lent<Flow, Peer>,
     pub(super) window: u16,
     pub(super) inject: usize,
     limits: Limits,
@@ -85,14 +87,14 @@ pub struct Datagrams<E> {
 
     /// Receive slots that are to be posted, and those that hold a packet, oldest first.
     pub(super) empty: Deque<u32, RECEIVES>,
-    pub(super) landed: Vec<Landed, RECEIVES>,
+    pub(super) received: Vec<Received, RECEIVES>,
     /// The slot that the engine is reading.
     pub(super) lent: Option<u32>,
 
     /// Send slots that are free, those that the endpoint has yet to accept, and whom each is for.
     pub(super) free: Vec<u32, SENDS>,
     pub(super) held: Deque<Filled, SENDS>,
-    pub(super) addressees: [u32; SENDS],
+    pub(super) addressees: [Peer; SENDS],
     /// Whether some peer is owed a receipt for which there was no slot.
     pub(super) owing: bool,
 
@@ -115,7 +117,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// The storage that [`Datagrams::new`] takes in a job of `size` ranks.
     pub fn storage_bytes(settings: &Network, size: u32) -> usize {
         let slots = SLOTS * (LINE + Self::fragment(settings, usize::MAX)) + LINE;
-        slots + bytes_for::<Peer>(size as usize) + Reads::storage_bytes()
+        slots + bytes_for::<Flow>(size as usize) + Reads::storage_bytes()
     }
 
     fn fragment(settings: &Network, message: usize) -> usize {
@@ -146,8 +148,8 @@ impl<E: Endpoint> Datagrams<E> {
         empty.extend(0..RECEIVES as u32);
         Ok(Self {
             endpoint,
-            rank,
-            peers: storage.take_slice(size as usize, |_| Peer::default()).ok_or(short)?,
+            rank: Peer(rank),
+            peers: storage.take_slice(size as usize, |_| Flow::default()).ok_or(short)?,
             window: settings.network_window.clamp(2, 1 << 14) as u16,
             inject: sizes.inject,
             limits: Limits::new(
@@ -158,11 +160,11 @@ impl<E: Endpoint> Datagrams<E> {
             slots,
             stride,
             empty,
-            landed: Vec::new(),
+            received: Vec::new(),
             lent: None,
             free: (RECEIVES as u32..SLOTS as u32).collect(),
             held: Deque::new(),
-            addressees: [0; SENDS],
+            addressees: [Peer(0); SENDS],
             owing: false,
             reads: Reads::new(&mut storage, sizes.message).ok_or(short)?,
             polled: false,
@@ -183,7 +185,7 @@ impl<E: Endpoint> Datagrams<E> {
 
     /// What has come from `peer` so far.
     pub fn traffic(&self, peer: u32) -> Traffic {
-        self.peers[peer].traffic
+        self.peers[Peer(peer)].traffic
     }
 
     /// Whether the endpoint has put something off. No event announces that it would now take it.
@@ -244,6 +246,7 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         assert!(!self.on_loan, "{LENT}");
         assert!(len <= self.limits.fragment);
+        let peer = Peer(peer);
         let Some(slot) = self.claim_for_packet(peer) else { return false };
         let start = self.slot(slot, 0).cast::<u8>();
         // SAFETY: the slot is free, and has room for a prefix, a header and a fragment.
@@ -269,7 +272,7 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
 
     fn release(&mut self, arrival: &Arrival) {
         assert!(!self.on_loan, "{LENT}");
-        self.take_back(arrival.peer);
+        self.take_back(arrival.sender());
     }
 
     fn expose(&mut self, _peer: u32, start: *const u8, len: usize) -> Option<Key> {
@@ -290,7 +293,7 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
         len: usize,
         token: u32,
     ) -> Fetch {
-        let started = into.is_some_and(|into| self.start_read(peer, key, into, len, token));
+        let started = into.is_some_and(|into| self.start_read(Peer(peer), key, into, len, token));
         if started { Fetch::Started } else { Fetch::Failed }
     }
 

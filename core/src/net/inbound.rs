@@ -3,13 +3,14 @@
 use super::datagrams::{Datagrams, Fault};
 use super::endpoint::Endpoint;
 use super::frame::{PAYLOAD_AT, Prefix, RECEIPT};
+use crate::rank::Peer;
 use crate::seam::{Arrival, Header};
 
 /// A packet in a receive slot.
 #[derive(Clone, Copy)]
-pub(super) struct Landed {
+pub(super) struct Received {
     slot: u32,
-    peer: u32,
+    peer: Peer,
     sequence: u16,
     payload: usize,
 }
@@ -35,9 +36,10 @@ impl<E: Endpoint> Datagrams<E> {
     fn admit(&mut self, slot: u32, len: usize) -> Option<()> {
         (len == RECEIPT || (PAYLOAD_AT..=self.largest_datagram()).contains(&len)).then_some(())?;
         // SAFETY: the endpoint has written at least a prefix, and has finished with the slot.
-        let Prefix { sender: peer, sequence, released } =
+        let Prefix { sender, sequence, released } =
             unsafe { self.slot(slot, RECEIPT).cast::<Prefix>().read() };
-        let state = ((peer as usize) < self.peers.len()).then(|| &mut self.peers[peer])?;
+        let peer = Peer(sender);
+        let state = ((sender as usize) < self.peers.len()).then(|| &mut self.peers[peer])?;
         // A datagram that has been overtaken brings old news, which is outside this range.
         if released.wrapping_sub(state.settled) <= state.sent.wrapping_sub(state.settled) {
             state.settled = released;
@@ -46,17 +48,17 @@ impl<E: Endpoint> Datagrams<E> {
             return self.empty.push_back(slot).ok();
         }
         let again =
-            self.landed.iter().any(|other| (other.peer, other.sequence) == (peer, sequence));
+            self.received.iter().any(|other| (other.peer, other.sequence) == (peer, sequence));
         (sequence.wrapping_sub(state.released) < self.window && !again).then_some(())?;
-        self.landed.push(Landed { slot, peer, sequence, payload: len - PAYLOAD_AT }).ok()
+        self.received.push(Received { slot, peer, sequence, payload: len - PAYLOAD_AT }).ok()
     }
 
     /// The oldest packet that is its sender's next. One that it waits for already has a slot,
     /// because datagrams take slots in order, so the slots never fill with packets that must wait.
     pub(super) fn lend_next(&mut self) -> Option<Arrival> {
-        let due = |landed: &Landed| landed.sequence == self.peers[landed.peer].released;
-        let index = self.landed.iter().position(due)?;
-        let Landed { slot, peer, payload: len, .. } = self.landed.remove(index);
+        let due = |received: &Received| received.sequence == self.peers[received.peer].released;
+        let index = self.received.iter().position(due)?;
+        let Received { slot, peer, payload: len, .. } = self.received.remove(index);
         self.lent = Some(slot);
         let traffic = &mut self.peers[peer].traffic;
         traffic.packets += 1;
@@ -65,11 +67,11 @@ impl<E: Endpoint> Datagrams<E> {
         // SAFETY: a packet has a header, and its payload follows.
         let (header, payload) =
             unsafe { (start.add(RECEIPT).cast::<Header>().read(), start.add(PAYLOAD_AT)) };
-        Some(Arrival { peer, header, payload, len })
+        Some(Arrival { peer: peer.0, header, payload, len })
     }
 
     /// The slot is posted again by the next poll, when the engine has nothing better to do.
-    pub(super) fn take_back(&mut self, peer: u32) {
+    pub(super) fn take_back(&mut self, peer: Peer) {
         self.empty.extend(self.lent.take());
         self.peers[peer].released = self.peers[peer].released.wrapping_add(1);
         self.settle(peer);

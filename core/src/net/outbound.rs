@@ -3,6 +3,7 @@
 use super::datagrams::{Datagrams, Fault, RECEIVES, SENDS};
 use super::endpoint::{Code, Endpoint};
 use super::frame::{Prefix, RECEIPT};
+use crate::rank::Peer;
 
 /// A peer that is slow to take its packets leaves the other slots to other peers.
 const SLOTS_PER_PEER: u8 = SENDS as u8 / 4;
@@ -11,14 +12,14 @@ const SLOTS_PER_PEER: u8 = SENDS as u8 / 4;
 #[derive(Clone, Copy)]
 pub(super) struct Filled {
     pub slot: u32,
-    pub peer: u32,
+    pub peer: Peer,
     pub len: usize,
 }
 
 impl<E: Endpoint> Datagrams<E> {
     /// A slot for the next packet to `peer`, if it may leave now.
     #[inline(never)]
-    pub(super) fn claim_for_packet(&mut self, peer: u32) -> Option<u32> {
+    pub(super) fn claim_for_packet(&mut self, peer: Peer) -> Option<u32> {
         // An endpoint puts off sends while it connects. A receipt takes that wait, so that the
         // program's first send does not count as complete before it can leave.
         if !self.peers[peer].greeted {
@@ -31,7 +32,7 @@ impl<E: Endpoint> Datagrams<E> {
         if open { self.claim(peer) } else { None }
     }
 
-    fn claim(&mut self, peer: u32) -> Option<u32> {
+    fn claim(&mut self, peer: Peer) -> Option<u32> {
         let slot = if self.fault.is_none() { self.free.pop() } else { None }?;
         self.addressees[slot as usize - RECEIVES] = peer;
         self.peers[peer].slots += 1;
@@ -39,14 +40,14 @@ impl<E: Endpoint> Datagrams<E> {
     }
 
     /// Sends a receipt if half of the peer's window is spent on packets that have been released.
-    pub(super) fn settle(&mut self, peer: u32) {
+    pub(super) fn settle(&mut self, peer: Peer) {
         let state = &self.peers[peer];
         if state.released.wrapping_sub(state.told) >= self.window / 2 && !self.send_receipt(peer) {
             self.owing = true;
         }
     }
 
-    fn send_receipt(&mut self, peer: u32) -> bool {
+    fn send_receipt(&mut self, peer: Peer) -> bool {
         self.claim(peer).map(|slot| self.dispatch(Filled { slot, peer, len: RECEIPT })).is_some()
     }
 
@@ -54,25 +55,25 @@ impl<E: Endpoint> Datagrams<E> {
     #[inline(never)]
     pub(super) fn dispatch(&mut self, filled: Filled) {
         let state = &mut self.peers[filled.peer];
-        let prefix = Prefix { sender: self.rank, sequence: state.sent, released: state.released };
+        let prefix = Prefix { sender: self.rank.0, sequence: state.sent, released: state.released };
         state.told = state.released;
         state.sent = state.sent.wrapping_add((filled.len != RECEIPT).into());
         state.held += 1;
         // SAFETY: the slot has been claimed, and the endpoint does not have it yet.
         unsafe { self.slot(filled.slot, RECEIPT).cast::<Prefix>().write(prefix) };
-        self.offer(filled);
+        self.try_send(filled);
     }
 
     /// Hands a datagram to the endpoint, or keeps it for the next poll. Says whether it has left.
-    fn offer(&mut self, filled: Filled) -> bool {
+    fn try_send(&mut self, filled: Filled) -> bool {
         let (Filled { slot, peer, len }, small) = (filled, filled.len <= self.inject);
         let bytes = self.slot(slot, len);
         // SAFETY: the bytes are written, and the slot is not free again before the completion.
         let taken = unsafe {
             if small {
-                self.endpoint.inject(peer, &*bytes)
+                self.endpoint.inject(peer.0, &*bytes)
             } else {
-                self.endpoint.send(slot, peer, bytes)
+                self.endpoint.send(slot, peer.0, bytes)
             }
         };
         if taken == Ok(false) {
@@ -89,22 +90,22 @@ impl<E: Endpoint> Datagrams<E> {
     pub(super) fn on_sent(&mut self, slot: u32, failure: Option<Code>) {
         let peer = self.addressees[slot as usize - RECEIVES];
         if let Some(code) = failure {
-            self.fail(Fault::Send(peer, code));
+            self.fail(Fault::Send(peer.0, code));
         }
         self.peers[peer].slots -= 1;
         self.free.extend([slot]);
     }
 
-    /// Offers again what has been put off, and says whether any of it has left. A peer has at
+    /// Tries again what has been put off, and says whether any of it has left. A peer has at
     /// most one packet among it, and receipts may pass each other, so the order does not matter.
     pub(super) fn resume_sends(&mut self) -> bool {
         let mut moved = false;
         for _ in 0..self.held.len() {
-            moved |= self.held.pop_front().is_some_and(|filled| self.offer(filled));
+            moved |= self.held.pop_front().is_some_and(|filled| self.try_send(filled));
         }
         if self.owing && !self.free.is_empty() {
             self.owing = false;
-            (0..self.peers.len() as u32).for_each(|peer| self.settle(peer));
+            (0..self.peers.len() as u32).map(Peer).for_each(|peer| self.settle(peer));
         }
         moved
     }

@@ -6,6 +6,7 @@ use heapless::{Deque, Vec};
 
 use super::datagrams::{Datagrams, READS, SLOTS};
 use super::endpoint::Endpoint;
+use crate::rank::Peer;
 use crate::seam::Key;
 use crate::store::{Lent, Region, bytes_for};
 
@@ -15,7 +16,7 @@ const PIECE: usize = 1 << 30;
 
 #[derive(Clone, Copy, Default)]
 struct Read {
-    peer: u32,
+    peer: Peer,
     token: u32,
     key: Key,
     into: *mut u8,
@@ -71,7 +72,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// Says whether there was room for another read.
     pub(super) fn start_read(
         &mut self,
-        peer: u32,
+        peer: Peer,
         key: Key,
         into: *mut u8,
         len: usize,
@@ -94,7 +95,8 @@ impl<E: Endpoint> Datagrams<E> {
             let into = ptr::slice_from_raw_parts_mut(read.into.wrapping_add(read.done), len);
             let operation = SLOTS as u32 + u32::from(index);
             // SAFETY: the piece is within the buffer, which stays writable until the read has ended.
-            match unsafe { self.endpoint.read(operation, read.peer, (read.key, read.done), into) } {
+            match unsafe { self.endpoint.read(operation, read.peer.0, (read.key, read.done), into) }
+            {
                 Ok(true) => {}
                 Ok(false) => {
                     self.reads.waiting.extend([index]);

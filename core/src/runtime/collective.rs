@@ -9,13 +9,13 @@ use crate::seam::{Idle, Shell, Waiter};
 
 /// A collective that can be started many times, in any order with others.
 #[derive(Clone, Debug)]
-pub struct Persistent {
+pub struct PersistentCollective {
     comm: Communicator,
     operation: Operation,
     tag: u32,
 }
 
-impl Persistent {
+impl PersistentCollective {
     /// All ranks of `comm` make their persistent collectives in one order.
     pub fn new(comm: &Communicator, operation: Operation) -> Result<Self, Error> {
         operation.check(comm)?;
@@ -98,7 +98,7 @@ impl<S: Shell> Runtime<S> {
     ///
     /// # Safety
     /// As for [`Runtime::icollective`].
-    pub unsafe fn start(&self, persistent: &Persistent) -> Result<RequestId, Error> {
+    pub unsafe fn start(&self, persistent: &PersistentCollective) -> Result<RequestId, Error> {
         self.launch(&persistent.comm, &persistent.operation, CallMode::Persistent(persistent.tag))
     }
 

@@ -31,8 +31,8 @@ impl<S: Shell> Runtime<S> {
     /// The first half of [`Runtime::finish`]: waits for the other ranks to come to it too. Gives
     /// false if they never will, because all wait in MPI and nothing moves.
     ///
-    /// To find that out, it sends a token round the ranks whenever `due` says so, which should be about twice a
-    /// second. The waiter must not sleep for longer than that.
+    /// To find that out, it sends a token round the ranks whenever `due` says so, which should be
+    /// about twice a second. The waiter must not sleep for longer than that.
     #[doc(hidden)]
     pub fn await_finish(&self, mut due: impl FnMut() -> bool) -> Result<bool, Error> {
         let barrier = self.last_barrier()?;

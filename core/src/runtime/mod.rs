@@ -15,7 +15,10 @@ mod wait;
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 pub use self::buffered::SendBuffer;
-pub use self::collective::Persistent;
+pub use self::collective::PersistentCollective;
+/// The old name of [`PersistentCollective`].
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
+pub use self::collective::PersistentCollective as Persistent;
 pub use self::construct::Hardware;
 use self::guard::{Guard, Mode};
 pub use self::point::SendMode;

@@ -64,23 +64,23 @@ impl Script<'_> {
         }
     }
 
-    /// The segmenting adapter: declares `laps` runs of `body`, which share their scratch. No lap
+    /// The segmenting adapter: declares `passes` runs of `body`, which share their scratch. No pass
     /// may have more rounds than the first, or more scratch than both the first and the last.
-    pub fn repeat(&mut self, laps: u64, body: impl Fn(&mut Self, u64)) {
-        if laps == 1 {
+    pub fn repeat(&mut self, passes: u64, body: impl Fn(&mut Self, u64)) {
+        if passes == 1 {
             return body(self, 0);
         }
         let (ahead, scratch_before) = (self.ahead, self.scratch);
         self.ahead = DRY;
         body(self, 0);
-        let (per_lap, scratch_of_first) = (DRY - self.ahead, self.scratch);
+        let (per_pass, scratch_of_first) = (DRY - self.ahead, self.scratch);
         self.scratch = scratch_before;
-        body(self, laps - 1);
+        body(self, passes - 1);
         let scratch_after = self.scratch.max(scratch_of_first);
-        let total = per_lap.saturating_mul(laps as i64).min(MAX_ROUNDS);
+        let total = per_pass.saturating_mul(passes as i64).min(MAX_ROUNDS);
         if (0..total).contains(&ahead) {
-            (self.ahead, self.scratch) = (ahead % per_lap, scratch_before);
-            body(self, (ahead / per_lap) as u64);
+            (self.ahead, self.scratch) = (ahead % per_pass, scratch_before);
+            body(self, (ahead / per_pass) as u64);
         }
         (self.ahead, self.scratch) = (ahead - total, scratch_after);
     }

@@ -9,15 +9,15 @@ section! {
     /// The settings that shape and place process grids.
     pub struct Grid in grid {
         /// The machine that grids are shaped for and placed on, in place of the one detected.
-        machine: Option<Machine> = None => Or("auto", Description);
+        machine: Option<Machine> = None => Or("auto", MachineText);
         /// Makes MPI_Dims_create return the shape of the machine, which departs from the standard.
         hardware_dims: bool = false => Switch;
     }
 }
 
-struct Description;
+struct MachineText;
 
-impl Kind<Machine> for Description {
+impl Kind<Machine> for MachineText {
     const UNIT: &'static str = "machine";
 
     fn parse(&self, text: &str) -> Option<Machine> {

@@ -14,7 +14,8 @@
 
 use core::ops::Range;
 
-use super::{Layout, Pair};
+use super::{Layout, Pairs};
+use crate::rank::NodeRank;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
 /// A peer's claim on a chunk, which ends when it has read the cells before position `until`.
@@ -42,7 +43,7 @@ pub(super) struct Bulk {
     free: Lent<u32>,
     first_free: u32,
     free_count: u32,
-    holders: Lent<Holder>,
+    holders: Lent<Holder, NodeRank>,
     /// A row for each peer. Only the entries that its `Holder` counts are initialized.
     holds: core::ptr::NonNull<Hold>,
     /// The length of a row and of the free queue, a power of two, less one.
@@ -76,8 +77,8 @@ impl Bulk {
     #[inline]
     pub(super) fn claim(
         &mut self,
-        pairs: &mut Lent<Pair>,
-        peer: u32,
+        pairs: &mut Pairs,
+        peer: NodeRank,
         len: usize,
         crowded: impl FnOnce() -> bool,
     ) -> Option<usize> {
@@ -105,7 +106,7 @@ impl Bulk {
 
     /// Lets the next cell to `peer` point into the open chunk.
     #[inline]
-    pub(super) fn share(&mut self, pairs: &mut Lent<Pair>, peer: u32) -> bool {
+    pub(super) fn share(&mut self, pairs: &mut Pairs, peer: NodeRank) -> bool {
         let hold = Hold { chunk: self.open, until: pairs[peer].to.position.wrapping_add(1) };
         let count = self.holders[peer].count;
         // SAFETY: the peer's newest hold is initialized.
@@ -121,7 +122,7 @@ impl Bulk {
         true
     }
 
-    fn open_another(&mut self, pairs: &mut Lent<Pair>, peer: u32, crowded: bool) -> Option<()> {
+    fn open_another(&mut self, pairs: &mut Pairs, peer: NodeRank, crowded: bool) -> Option<()> {
         if crowded {
             self.reclaim(pairs, peer);
         }
@@ -139,18 +140,18 @@ impl Bulk {
 
     /// Whether `peer` may hold one more chunk once `taken` are off the free list. The peers'
     /// positions are read only when that is in doubt, and this peer's first.
-    fn make_room(&mut self, pairs: &mut Lent<Pair>, peer: u32, taken: u32) -> bool {
+    fn make_room(&mut self, pairs: &mut Pairs, peer: NodeRank, taken: u32) -> bool {
         let allowed = |bulk: &Self| bulk.holders[peer].count + taken <= bulk.free_count;
         if !allowed(self) {
             self.reclaim(pairs, peer);
         }
         if !allowed(self) {
-            (0..pairs.len() as u32).for_each(|other| self.reclaim(pairs, other));
+            (0..pairs.len() as u32).map(NodeRank).for_each(|other| self.reclaim(pairs, other));
         }
         allowed(self)
     }
 
-    fn reclaim(&mut self, pairs: &mut Lent<Pair>, peer: u32) {
+    fn reclaim(&mut self, pairs: &mut Pairs, peer: NodeRank) {
         if self.holders[peer].count == 0 {
             return;
         }
@@ -177,8 +178,10 @@ impl Bulk {
     }
 
     #[inline(always)]
-    fn hold(&self, peer: u32, nth: u32) -> *mut Hold {
+    fn hold(&self, peer: NodeRank, nth: u32) -> *mut Hold {
         let column = self.holders[peer].oldest.wrapping_add(nth) & self.mask;
-        self.holds.as_ptr().wrapping_add(peer as usize * (self.mask as usize + 1) + column as usize)
+        self.holds
+            .as_ptr()
+            .wrapping_add(peer.0 as usize * (self.mask as usize + 1) + column as usize)
     }
 }

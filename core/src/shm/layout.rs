@@ -5,13 +5,14 @@ use core::ptr::NonNull;
 use super::Bell;
 use super::atomic::{AtomicBool, AtomicU64};
 use super::ring::{Cell, Cursor, Ring};
+use crate::rank::NodeRank;
 use crate::seam::Limits;
 use crate::settings::Protocol;
 
 /// A value on a pair of cache lines of its own, because processors fetch lines in pairs.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub(super) struct Apart<T>(pub T);
+pub(super) struct Padded<T>(pub T);
 
 /// What the peers need to know about a rank. Senders read the first line for every packet, and it
 /// changes only around a sleep or when the rank turns to other peers.
@@ -21,7 +22,7 @@ pub(super) struct Control {
     pub bell: Bell,
     pub wants_room: AtomicBool,
     pub watched: AtomicU64,
-    pub knocked: Apart<AtomicU64>,
+    pub notified: Padded<AtomicU64>,
 }
 
 /// A processor first takes two addresses for the same if they lie a multiple of this apart, whatever
@@ -76,16 +77,16 @@ impl Layout {
     /// `shared` is a region with this layout that outlives the reference, and has that rank.
     pub unsafe fn bell<'a>(&self, shared: NonNull<u8>, rank: u32) -> &'a Bell {
         // SAFETY: the caller's contract.
-        unsafe { &self.control(shared, rank).as_ref().bell }
+        unsafe { &self.control(shared, NodeRank(rank)).as_ref().bell }
     }
 
-    pub(super) unsafe fn control(&self, shared: NonNull<u8>, rank: u32) -> NonNull<Control> {
+    pub(super) unsafe fn control(&self, shared: NonNull<u8>, rank: NodeRank) -> NonNull<Control> {
         // SAFETY: the caller gives a region with this layout, and one of its ranks.
-        unsafe { shared.cast::<Control>().add(rank as usize) }
+        unsafe { shared.cast::<Control>().add(rank.0 as usize) }
     }
 
-    pub(super) unsafe fn ring(&self, shared: NonNull<u8>, from: u32, to: u32) -> Ring {
-        let pair = to as usize * self.ranks as usize + from as usize;
+    pub(super) unsafe fn ring(&self, shared: NonNull<u8>, from: NodeRank, to: NodeRank) -> Ring {
+        let pair = to.0 as usize * self.ranks as usize + from.0 as usize;
         // SAFETY: the caller gives a region with this layout, and two of its ranks.
         unsafe {
             Ring {
@@ -96,9 +97,9 @@ impl Layout {
         }
     }
 
-    pub(super) unsafe fn bulk(&self, shared: NonNull<u8>, rank: u32) -> NonNull<u8> {
+    pub(super) unsafe fn bulk(&self, shared: NonNull<u8>, rank: NodeRank) -> NonNull<u8> {
         // SAFETY: the caller gives a region with this layout, and one of its ranks.
-        unsafe { shared.add(self.bulk_offset(rank)) }
+        unsafe { shared.add(self.bulk_offset(rank.0)) }
     }
 
     fn bulk_offset(&self, rank: u32) -> usize {

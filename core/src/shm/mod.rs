@@ -2,7 +2,8 @@
 //!
 //! Each ordered pair of ranks has a ring of one-line cells. A cell holds a packet's header, and
 //! either a small payload or the place of a larger one in the sender's bulk space. A receiver
-//! polls only the rings of the peers that it has lately heard from, and other senders knock.
+//! polls only the rings of the peers that it has lately heard from, and other senders set a bit
+//! to be looked at.
 //!
 //! The shell supplies a zeroed region that all the ranks map, at any address, and a [`Host`].
 
@@ -12,8 +13,8 @@ mod distance;
 mod layout;
 #[cfg(all(test, loom))]
 mod model;
+mod poll_set;
 mod ring;
-mod watch;
 
 use core::ptr::NonNull;
 
@@ -29,10 +30,11 @@ use self::atomic::{Ordering, fence};
 use self::bulk::Bulk;
 use self::distance::Distance;
 use self::layout::Control;
-use self::ring::{Consumer, Place, Producer};
-use self::watch::Watch;
+use self::poll_set::PollSet;
+use self::ring::{Consumer, Payload, Producer};
 use crate::Error;
 use crate::cpu::prefetch_for_write;
+use crate::rank::NodeRank;
 use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, Transport};
 use crate::settings::Protocol;
 use crate::store::{LINE, Lent, Region, bytes_for};
@@ -129,14 +131,16 @@ impl Pair {
     }
 }
 
+type Pairs = Lent<Pair, NodeRank>;
+
 /// One rank's end of the shared-memory transport.
 pub struct SharedMemory<H> {
-    rank: u32,
-    pairs: Lent<Pair>,
+    rank: NodeRank,
+    pairs: Pairs,
     /// The pairs while the transport is lent, when `pairs` is empty. The bounds check that every
     /// packet has anyway then refuses it.
-    locked_away: Lent<Pair>,
-    watch: Watch,
+    lent_pairs: Pairs,
+    poll_set: PollSet,
     bulk: Bulk,
     inline_limit: usize,
     /// Where the last payload lies in the bulk space, and its size.
@@ -169,11 +173,12 @@ impl<H: Host> SharedMemory<H> {
         host: H,
     ) -> Result<Self, Error> {
         Error::check_rank(rank, layout.ranks)?;
+        let rank = NodeRank(rank);
         let short = Error::NoStorage { needed: Self::storage_bytes(layout) as u64 };
         // SAFETY: the layout keeps every part within the region, and each ring gets one producer
         // and one consumer because each rank attaches once.
         let pairs = storage.take_slice(layout.ranks as usize, |peer| unsafe {
-            let peer = peer as u32;
+            let peer = NodeRank(peer as u32);
             Pair {
                 to: Producer::new(layout.ring(shared, rank, peer)),
                 from: Consumer::new(layout.ring(shared, peer, rank)),
@@ -182,12 +187,12 @@ impl<H: Host> SharedMemory<H> {
                 distance: Distance::default(),
             }
         });
-        let pairs = pairs.ok_or(short)?;
+        let pairs: Pairs = pairs.ok_or(short)?;
         Ok(Self {
             rank,
-            watch: Watch::new(pairs[rank].control, layout.ranks, settings.watched_peers),
+            poll_set: PollSet::new(pairs[rank].control, layout.ranks, settings.watched_peers),
             pairs,
-            locked_away: Lent::NONE,
+            lent_pairs: Lent::NONE,
             bulk: Bulk::new(layout, &mut storage).ok_or(short)?,
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
@@ -205,20 +210,20 @@ impl<H: Host> SharedMemory<H> {
 
     /// Publishes a cell, for which the ring has room, and makes sure that `peer` notices it.
     #[inline(always)]
-    fn post(&mut self, peer: u32, header: Header, place: Place, len: usize) {
+    fn publish(&mut self, peer: NodeRank, header: Header, payload_at: Payload, len: usize) {
         let pair = &mut self.pairs[peer];
-        pair.to.publish(header, place, len);
+        pair.to.publish(header, payload_at, len);
         let control = pair.control();
-        // Pairs with the fences in `Bell::announce` and `Watch::set`: either the peer's last look
+        // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
         // finds the cell, or the loads below see that it has stopped looking.
         fence(Ordering::SeqCst);
-        watch::knock_unless_watched(control, self.rank);
+        poll_set::notify_unless_watched(control, self.rank);
         wake(&self.host, peer, control);
     }
 
     /// The offset of `len` bytes of bulk space for the next cell to `peer`.
     #[inline(never)]
-    fn claim(&mut self, peer: u32, len: usize) -> Option<usize> {
+    fn claim(&mut self, peer: NodeRank, len: usize) -> Option<usize> {
         // The chunks are used in turn, so their page faults would otherwise slow thousands of sends.
         if let Some(len) = self.unpopulated.take() {
             self.host.populate(self.pairs[self.rank].bulk, len);
@@ -228,19 +233,19 @@ impl<H: Host> SharedMemory<H> {
 }
 
 #[inline(always)]
-fn check(pairs: &Lent<Pair>, peer: u32) -> &Pair {
+fn check(pairs: &Pairs, peer: NodeRank) -> &Pair {
     #[cold]
     fn refuse(peer: u32, ranks: usize) -> ! {
         assert!(ranks != 0, "{LENT}");
         panic!("rank {peer} is not among the node's {ranks}")
     }
-    pairs.get(peer).unwrap_or_else(|| refuse(peer, pairs.len()))
+    pairs.get(peer).unwrap_or_else(|| refuse(peer.0, pairs.len()))
 }
 
 #[inline(always)]
-fn wake(host: &impl Host, peer: u32, control: &Control) {
+fn wake(host: &impl Host, peer: NodeRank, control: &Control) {
     if control.bell.ring() {
-        host.wake(peer, &control.bell);
+        host.wake(peer.0, &control.bell);
     }
 }
 
@@ -253,59 +258,62 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        let peer = NodeRank(peer);
         check(&self.pairs, peer);
         let to = &mut self.pairs[peer].to;
         if !to.has_room() {
             return false;
         }
-        let (slot, place) = if len <= self.inline_limit {
-            (to.inline_slot(), Place::Inline)
+        let (slot, payload_at) = if len <= self.inline_limit {
+            (to.inline_slot(), Payload::Inline)
         } else {
             let Some(offset) = self.claim(peer, len) else { return false };
-            (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), Place::Bulk(offset))
+            (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), Payload::Bulk(offset))
         };
         fill(slot);
-        self.post(peer, header, place, len);
-        self.last = if let Place::Bulk(offset) = place { Some((offset, len)) } else { None };
+        self.publish(peer, header, payload_at, len);
+        self.last = if let Payload::Bulk(offset) = payload_at { Some((offset, len)) } else { None };
         true
     }
 
     #[inline(always)]
     fn receive(&mut self) -> Option<Arrival> {
         let pairs = &self.pairs;
-        let peer = self.watch.next(
+        let peer = self.poll_set.next(
             #[inline(always)]
             |peer| &check(pairs, peer).from,
         )?;
         let pair = &pairs[peer];
         let (header, payload, len) = pair.from.read(pair.bulk);
-        Some(Arrival { peer, header, payload, len })
+        Some(Arrival { peer: peer.0, header, payload, len })
     }
 
     #[inline(always)]
     fn release(&mut self, arrival: &Arrival) {
-        check(&self.pairs, arrival.peer);
-        let pair = &mut self.pairs[arrival.peer];
+        let peer = NodeRank(arrival.peer);
+        check(&self.pairs, peer);
+        let pair = &mut self.pairs[peer];
         if pair.from.release(arrival.len > self.inline_limit) {
             // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
             // room, or the loads below see that it is asleep for want of it.
             fence(Ordering::SeqCst);
             if pair.control().wants_room.load(Ordering::Relaxed) {
-                wake(&self.host, arrival.peer, pair.control());
+                wake(&self.host, peer, pair.control());
             }
         }
     }
 
     #[inline]
     fn postpone(&mut self, arrival: &Arrival) -> bool {
-        self.watch.move_on() && self.pairs[arrival.peer].from.postpone()
+        self.poll_set.move_on() && self.pairs[NodeRank(arrival.peer)].from.postpone()
     }
 
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
+        let peer = NodeRank(peer);
         let Some((offset, len)) = self.last else { return false };
         let shared = self.pairs[peer].to.has_room() && self.bulk.share(&mut self.pairs, peer);
         if shared {
-            self.post(peer, header, Place::Bulk(offset), len);
+            self.publish(peer, header, Payload::Bulk(offset), len);
         }
         shared
     }
@@ -313,7 +321,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     #[inline]
     fn anticipate(&mut self, peer: u32, len: usize) {
         if len <= self.inline_limit {
-            prefetch_for_write(self.pairs[peer].to.inline_slot());
+            prefetch_for_write(self.pairs[NodeRank(peer)].to.inline_slot());
         } else if let Some(offset) = self.bulk.next_place(len).filter(|_| len <= MOST_PREFETCHED) {
             let slot = self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset);
             (0..len).step_by(LINE).for_each(|at| prefetch_for_write(slot.wrapping_add(at)));
@@ -322,7 +330,8 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline]
     fn is_far(&mut self, peer: u32) -> bool {
-        let pairs = if self.pairs.len() == 0 { &mut self.locked_away } else { &mut self.pairs };
+        let peer = NodeRank(peer);
+        let pairs = if self.pairs.len() == 0 { &mut self.lent_pairs } else { &mut self.pairs };
         let Pair { to, distance, .. } = &mut pairs[peer];
         let far_latency = self.far_latency.filter(|_| peer != self.rank);
         far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
@@ -334,11 +343,11 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline]
     fn is_mapped(&self, peer: u32, start: *const u8, len: usize) -> bool {
-        peer == self.rank || self.host.is_mapped(peer, start, len)
+        NodeRank(peer) == self.rank || self.host.is_mapped(peer, start, len)
     }
 
     fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {
-        if peer == self.rank {
+        if NodeRank(peer) == self.rank {
             OneAddressSpace(()).expose(peer, start, len)
         } else {
             self.host.expose(peer, start, len)
@@ -355,7 +364,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     ) -> Fetch {
         // SAFETY: the caller's contract, and a rank shares an address space with itself.
         unsafe {
-            if peer == self.rank {
+            if NodeRank(peer) == self.rank {
                 OneAddressSpace(()).fetch(peer, key, into, len)
             } else {
                 self.host.fetch(peer, key, into, len)
@@ -365,7 +374,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     unsafe fn set_lent(&mut self, lent: bool) {
         if lent != (self.pairs.len() == 0) {
-            core::mem::swap(&mut self.pairs, &mut self.locked_away);
+            core::mem::swap(&mut self.pairs, &mut self.lent_pairs);
         }
     }
 }

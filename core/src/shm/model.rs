@@ -11,8 +11,9 @@ use loom::sync::atomic::{AtomicBool, Ordering};
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
-use super::layout::Apart;
+use super::layout::Padded;
 use super::{Bell, Host, Layout, SharedMemory};
+use crate::rank::NodeRank;
 use crate::runtime::{Runtime, Seat};
 use crate::seam::{Idle, NoProbe, Shell, Transport, Waiter};
 use crate::settings::{Protocol, Settings};
@@ -24,7 +25,7 @@ const BULK: usize = 64;
 
 /// What the ranks share. All of loom's threads run on one real thread, so an `Rc` will do.
 struct Node {
-    _region: Box<[MaybeUninit<Apart<u8>>]>,
+    _region: Box<[MaybeUninit<Padded<u8>>]>,
     /// Loom cannot see plain accesses to a payload, so each line has a cell that stands for it.
     lines: HashMap<usize, UnsafeCell<()>>,
     futexes: Vec<(Mutex<()>, Condvar)>,
@@ -49,7 +50,7 @@ fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank; RANKS] {
     let settings =
         Protocol { fifo_size, max_send_size, bulk_size: 0, watched_peers, ..Protocol::default() };
     let layout = Layout::new(RANKS as u32, &settings).unwrap();
-    let mut region = Box::new_uninit_slice(layout.bytes().div_ceil(size_of::<Apart<u8>>()));
+    let mut region = Box::new_uninit_slice(layout.bytes().div_ceil(size_of::<Padded<u8>>()));
     let (shared, mut lines) = (NonNull::from(&mut *region).cast(), Vec::new());
     for to in 0..RANKS as u32 {
         // SAFETY: the region has this layout. Loom's atomics are not valid as zeros.
@@ -119,7 +120,7 @@ impl Rank {
     fn sleep<R>(&mut self, wants_room: bool, poll: impl Fn(&mut Self) -> Option<R>) -> R {
         let (rank, node) = (self.end.rank, self.end.host.clone());
         // SAFETY: the node keeps the region alive.
-        let bell = unsafe { &self.end.pairs[rank].control.as_ref().bell };
+        let bell = unsafe { &self.end.pairs[NodeRank(rank)].control.as_ref().bell };
         loop {
             self.end.prepare_sleep(wants_room);
             let (ticket, _) = bell.announce();
@@ -187,12 +188,13 @@ fn a_peer_may_send_while_it_is_being_forgotten() {
         sender.send(0, 0, INLINE).unwrap();
         assert_eq!(receiver.receive(), Some(0));
         // Other traffic, up to the last sweep of a period in which the sender was silent. Every
-        // second packet is the favourite's, and takes no sweep.
+        // second packet is the last sender's, and takes no sweep.
         for _ in 0..5 {
             receiver.send(0, 0, INLINE).unwrap();
             assert_eq!(receiver.receive(), Some(0));
         }
-        let watched = |rank: &Rank| rank.end.pairs[0].control().watched.load(Ordering::Relaxed);
+        let watched =
+            |rank: &Rank| rank.end.pairs[NodeRank(0)].control().watched.load(Ordering::Relaxed);
         assert_eq!(watched(&receiver), 0b11);
         let sender = thread::spawn(move || sender.send(0, 1, INLINE).unwrap());
         let early = receiver.receive();

@@ -7,7 +7,7 @@ use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 
 use super::atomic::{AtomicU32, AtomicU64, Ordering};
-use super::layout::Apart;
+use super::layout::Padded;
 use crate::cpu::{prefetch, prefetch_for_write};
 use crate::seam::Header;
 
@@ -29,10 +29,10 @@ pub(super) struct Cell {
 }
 
 /// How many cells the consumer is known to have finished with.
-pub(super) type Cursor = Apart<AtomicU32>;
+pub(super) type Cursor = Padded<AtomicU32>;
 
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum Payload {
     Inline,
     Bulk(usize),
 }
@@ -101,11 +101,11 @@ impl Producer {
 
     /// The ring must have room.
     #[inline(always)]
-    pub(super) fn publish(&mut self, header: Header, place: Place, len: usize) {
+    pub(super) fn publish(&mut self, header: Header, payload_at: Payload, len: usize) {
         let cell = self.ring.cell(self.position);
         let next = self.position.wrapping_add(1);
         let mut stamp = (len as u64) << 32 | u64::from(next);
-        if let Place::Bulk(offset) = place {
+        if let Payload::Bulk(offset) = payload_at {
             // SAFETY: the consumer has finished with this cell.
             unsafe { cell.payload.get().cast::<usize>().write(offset) };
             stamp |= IN_BULK;

@@ -11,21 +11,21 @@ use super::region::{LINE, Region};
 
 /// Precedes each block's bytes, at the end of a cache line, so that the bytes are line-aligned.
 #[repr(C)]
-struct Header {
+struct BlockHeader {
     /// The distance from the block below, or 0 for the first.
     below: usize,
     /// The distance to the block above: a multiple of [`LINE`].
     size: usize,
     /// The neighbours in the free list. A block in use has itself as `previous`.
-    next: *mut Header,
-    previous: *mut Header,
+    next: *mut BlockHeader,
+    previous: *mut BlockHeader,
 }
 
-const HEADER: usize = size_of::<Header>();
+const HEADER: usize = size_of::<BlockHeader>();
 
 pub(crate) struct Arena {
     /// Where the next fresh block's header goes.
-    mark: *mut Header,
+    mark: *mut BlockHeader,
     /// The size of the block below the mark.
     last: usize,
     /// The committed bytes above the mark, and how many of them are kept without a release.
@@ -35,7 +35,7 @@ pub(crate) struct Arena {
     reserved: usize,
     backing: Backing,
     /// List `c` holds the free blocks whose size has `c` as its highest bit.
-    lists: [*mut Header; usize::BITS as usize],
+    lists: [*mut BlockHeader; usize::BITS as usize],
     /// Bit `c` is set when list `c` is not empty.
     occupied: usize,
 }
@@ -92,7 +92,7 @@ impl Arena {
     pub(crate) unsafe fn free(&mut self, bytes: NonNull<u8>) {
         // SAFETY: a header precedes the bytes, and its distances lead to other headers or the mark.
         unsafe {
-            let mut block = bytes.as_ptr().cast::<Header>().sub(1);
+            let mut block = bytes.as_ptr().cast::<BlockHeader>().sub(1);
             let mut size = (*block).size;
             let above = block.byte_add(size);
             let below = block.byte_sub((*block).below);
@@ -142,7 +142,7 @@ impl Arena {
     }
 
     /// The head of the block's own list if it is large enough, or else any block of a higher list.
-    unsafe fn fitting(&self, size: usize) -> Option<*mut Header> {
+    unsafe fn fitting(&self, size: usize) -> Option<*mut BlockHeader> {
         let class = size.ilog2();
         let head = self.lists[class as usize];
         // SAFETY: a list's head is a free block.
@@ -154,7 +154,7 @@ impl Arena {
     }
 
     /// Gives back what an unlinked free block has beyond `size`.
-    unsafe fn trim(&mut self, block: *mut Header, size: usize) {
+    unsafe fn trim(&mut self, block: *mut BlockHeader, size: usize) {
         // SAFETY: the spare part lies within the block.
         unsafe {
             let spare = (*block).size - size;
@@ -167,7 +167,7 @@ impl Arena {
     }
 
     /// Makes `block` a free block of `size` bytes. A block in use lies above it.
-    unsafe fn link(&mut self, block: *mut Header, size: usize) {
+    unsafe fn link(&mut self, block: *mut BlockHeader, size: usize) {
         let class = size.ilog2() as usize;
         let next = core::mem::replace(&mut self.lists[class], block);
         self.occupied |= 1 << class;
@@ -181,10 +181,10 @@ impl Arena {
         }
     }
 
-    unsafe fn unlink(&mut self, block: *mut Header) {
+    unsafe fn unlink(&mut self, block: *mut BlockHeader) {
         // SAFETY: `block` is in a free list, and so are its neighbours.
         unsafe {
-            let Header { size, next, previous, .. } = *block;
+            let BlockHeader { size, next, previous, .. } = *block;
             if !next.is_null() {
                 (*next).previous = previous;
             }

@@ -1,4 +1,4 @@
-//! The discrete-event simulation behind a prediction. Ranks act in the order of their clocks, so
+//! The discrete-event timeline behind a prediction. Ranks act in the order of their clocks, so
 //! that they queue fairly for their node's ports.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use crate::case::Calls;
 use crate::verify::lockstep::peers;
 
 #[derive(Default)]
-struct Rank {
+struct RankState {
     clock: f64,
     /// When its port inside the node is free.
     port: f64,
@@ -32,10 +32,10 @@ struct Receive {
     reduces: bool,
 }
 
-struct Simulation<'a> {
+struct Timeline<'a> {
     model: &'a Model,
     calls: &'a Calls<'a>,
-    ranks: Vec<Rank>,
+    ranks: Vec<RankState>,
     /// When each node's outgoing and incoming port are free.
     ports: Vec<[f64; 2]>,
     agenda: Agenda,
@@ -49,38 +49,38 @@ pub(super) fn simulate<S: Schedule>(
 ) -> Result<Prediction, Error> {
     let mut schedules: Vec<_> =
         calls.ranks().map(|rank| calls.call(rank).map(|call| make(&call))).collect();
-    let mut simulation = Simulation {
+    let mut timeline = Timeline {
         model,
         calls,
-        ranks: calls.ranks().map(|_| Rank::default()).collect(),
+        ranks: calls.ranks().map(|_| RankState::default()).collect(),
         ports: vec![[0.0; 2]; calls.node(calls.case().size) as usize + 1],
         agenda: Agenda::new(calls.ranks().end),
         prediction: Prediction::default(),
     };
     let (mut round, mut steps) = (Round::new(), 0);
-    while let Some((time, rank)) = simulation.agenda.pop() {
-        let state = &mut simulation.ranks[rank as usize];
+    while let Some((time, rank)) = timeline.agenda.pop() {
+        let state = &mut timeline.ranks[rank as usize];
         state.clock = time;
         if let Some(receive) = state.receives.pop() {
-            simulation.receive(rank, receive);
+            timeline.receive(rank, receive);
         } else if let (Some(schedule), Some(call)) =
             (&mut schedules[rank as usize], calls.call(rank))
             && schedule.next(&call, &mut round)
         {
-            simulation.begin(rank, &call, &round)?;
+            timeline.begin(rank, &call, &round)?;
             steps += round.len().max(1) as u64;
             round.clear();
             if steps > MAX_SIMULATED_STEPS {
                 return Err(Error::TooLong);
             }
         } else {
-            simulation.prediction.nanoseconds = state.clock;
+            timeline.prediction.nanoseconds = state.clock;
             continue;
         }
-        simulation.plan_next(rank);
+        timeline.plan_next(rank);
     }
-    let stuck = simulation.ranks.iter().position(|rank| rank.blocked);
-    stuck.map_or(Ok(simulation.prediction), |rank| Err(Error::Stuck(rank as u32)))
+    let stuck = timeline.ranks.iter().position(|rank| rank.blocked);
+    stuck.map_or(Ok(timeline.prediction), |rank| Err(Error::Stuck(rank as u32)))
 }
 
 /// Passes a message through a port, no earlier than `ready`, and says when it starts.
@@ -90,7 +90,7 @@ fn occupy(port: &mut f64, link: &Link, ready: f64, len: u64) -> f64 {
     start
 }
 
-impl Simulation<'_> {
+impl Timeline<'_> {
     /// Does a round's sends and local work, and notes its receives.
     fn begin(&mut self, rank: u32, call: &Call, round: &Round) -> Result<(), Error> {
         for &step in round {
@@ -131,7 +131,7 @@ impl Simulation<'_> {
 
     /// Charges a rank for a message, and says when that starts to arrive.
     fn send(&mut self, rank: u32, crosses: bool, len: u64) -> f64 {
-        let Rank { clock, port, drained, .. } = &mut self.ranks[rank as usize];
+        let RankState { clock, port, drained, .. } = &mut self.ranks[rank as usize];
         let (link, port) = match crosses {
             true => (&self.model.inter, &mut self.ports[self.calls.node(rank) as usize][0]),
             false => (&self.model.intra, port),
@@ -154,7 +154,7 @@ impl Simulation<'_> {
     /// Takes a message that has started to arrive.
     fn receive(&mut self, rank: u32, Receive { from, len, reduces }: Receive) {
         let (node, model) = (self.calls.node(rank), self.model);
-        let Rank { clock, port, .. } = &mut self.ranks[rank as usize];
+        let RankState { clock, port, .. } = &mut self.ranks[rank as usize];
         let (link, port) = match node != self.calls.node(from) {
             true => (&model.inter, &mut self.ports[node as usize][1]),
             false => (&model.intra, port),

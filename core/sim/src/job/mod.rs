@@ -113,7 +113,7 @@ pub struct Simulation {
     turns: Rc<Turns>,
     network: Option<Rc<Network>>,
     /// Last, so that it is dropped after everything that lies in it.
-    _memory: Memory,
+    _memory: Allocations,
 }
 
 impl Simulation {
@@ -127,7 +127,7 @@ impl Simulation {
         let Setup { ranks, ref settings, wire, crowded } = *setup;
         let layout = Layout::new(ranks, &settings.protocol)
             .ok_or(Error::Rank { rank: ranks.saturating_sub(1), size: Layout::MAX_RANKS })?;
-        let (mut memory, mut random) = (Memory::default(), fastrand::Rng::with_seed(seed));
+        let (mut memory, mut random) = (Allocations::default(), fastrand::Rng::with_seed(seed));
         let shared = memory.zeroed(layout.bytes());
         // SAFETY: the region has this layout, and is dropped last.
         let bells = (0..ranks).map(|rank| unsafe { layout.bell(shared, rank) }).collect();
@@ -221,9 +221,9 @@ impl Simulation {
 
 /// Allocations that are lent out, and freed together.
 #[derive(Default)]
-struct Memory(Vec<Vec<u8>>);
+struct Allocations(Vec<Vec<u8>>);
 
-impl Memory {
+impl Allocations {
     fn lend(&mut self, len: usize) -> Region {
         let bytes = self.0.push_mut(Vec::with_capacity(len)).spare_capacity_mut();
         // SAFETY: the bytes never move, and are dropped after everything that was built on them.

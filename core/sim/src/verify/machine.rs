@@ -7,7 +7,7 @@ use rondo_core::schedule::{Collective, Order, Place, Span, Step};
 use super::contract::{self, Wanted};
 use super::failure::{Fault, Finding, ensure};
 use super::lockstep::{Observer, Site};
-use super::memory::{Memory, Run};
+use super::memory::{Memory, Stretch};
 use super::rules;
 use super::term::{Source, Term, Terms};
 use crate::case::Calls;
@@ -40,7 +40,7 @@ impl<'a> Machine<'a> {
             for contract::Given { span, block } in call.iter().flat_map(contract::given) {
                 let term = Term::Input(Source { rank, block });
                 memory.provide(span, false);
-                memory.write(span, &[Run { len: span.len, term, origin: 0 }]);
+                memory.write(span, &[Stretch { len: span.len, term, origin: 0 }]);
             }
             let results = call.map_or(Vec::new(), |call| contract::wanted(calls, rank, &call));
             results.iter().for_each(|result| memory.provide(result.span, true));
@@ -55,13 +55,13 @@ impl<'a> Machine<'a> {
         Self { calls, element, memories, wanted, terms: Terms::default(), news: news.collect() }
     }
 
-    fn read(&mut self, rank: u32, span: Span) -> Result<Vec<Run>, Finding> {
+    fn read(&mut self, rank: u32, span: Span) -> Result<Vec<Stretch>, Finding> {
         let runs = self.memories[rank as usize].read(span);
         runs.map_err(|gap| Finding(Fault::Undefined, format!("nothing has written {gap}")))
     }
 
     /// Applies the operation to two operands of equal length.
-    fn combine(&mut self, left: &[Run], right: &[Run]) -> Result<Vec<Run>, Finding> {
+    fn combine(&mut self, left: &[Stretch], right: &[Stretch]) -> Result<Vec<Stretch>, Finding> {
         let (mut left, mut right) = (left.iter().copied(), right.iter().copied());
         let (mut next, mut result) = ((left.next(), right.next()), Vec::new());
         while let (Some(a), Some(b)) = next {
@@ -72,8 +72,8 @@ impl<'a> Machine<'a> {
                 "it combines byte {first} of an input with byte {second} of another"
             );
             let len = a.len.min(b.len);
-            result.push(Run { len, term: self.terms.op(a.term, b.term), origin: first });
-            let rest = |run: Run| (run.len > len).then(|| run.part(len, run.len - len));
+            result.push(Stretch { len, term: self.terms.op(a.term, b.term), origin: first });
+            let rest = |run: Stretch| (run.len > len).then(|| run.part(len, run.len - len));
             next = (rest(a).or_else(|| left.next()), rest(b).or_else(|| right.next()));
         }
         Ok(result)
@@ -83,7 +83,7 @@ impl<'a> Machine<'a> {
     fn perform(
         &mut self,
         Site { rank, step, .. }: Site,
-        received: Vec<Run>,
+        received: Vec<Stretch>,
     ) -> Result<(), Finding> {
         let (into, runs) = match step {
             Step::Recv { into, .. } => (into, received),
@@ -137,7 +137,7 @@ impl<'a> Machine<'a> {
         })?;
         let source = |rank| Source { rank, block: wanted.block };
         let mut offset = 0;
-        for Run { len, term, origin } in runs {
+        for Stretch { len, term, origin } in runs {
             let right_inputs = match term {
                 Term::Input(only) => wanted.ranks.len() == 1 && only == source(wanted.ranks.start),
                 Term::Op(_) if accepted.get(&term) == Some(&wanted.ranks) => true,

@@ -7,27 +7,27 @@ use super::term::Term;
 
 /// Consecutive bytes, each the `term` of the inputs' bytes at the same distance from `origin`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Run {
+pub(super) struct Stretch {
     pub len: u64,
     pub term: Term,
     pub origin: u64,
 }
 
-impl Run {
+impl Stretch {
     pub fn part(self, offset: u64, len: u64) -> Self {
         Self { len, origin: self.origin + offset, ..self }
     }
 }
 
 #[derive(Default)]
-struct Buffer {
+struct Contents {
     len: u64,
     writable: bool,
     /// The offset and contents of what has been written, in order.
-    runs: Vec<(u64, Run)>,
+    runs: Vec<(u64, Stretch)>,
 }
 
-impl Buffer {
+impl Contents {
     /// Cuts the run that holds `offset` there, and gives the index of the first run from there on.
     fn cut(&mut self, offset: u64) -> usize {
         let index = self.runs.partition_point(|(start, _)| *start < offset);
@@ -45,7 +45,7 @@ impl Buffer {
 
 #[derive(Default)]
 pub(super) struct Memory {
-    buffers: Vec<Option<Buffer>>,
+    buffers: Vec<Option<Contents>>,
 }
 
 fn index(place: Place) -> usize {
@@ -81,7 +81,7 @@ impl Memory {
     }
 
     /// The contents of an admitted span, or the first part of it that has never been written.
-    pub fn read(&mut self, span: Span) -> Result<Vec<Run>, Span> {
+    pub fn read(&mut self, span: Span) -> Result<Vec<Stretch>, Span> {
         let (buffer, end) = (self.buffer(span.place), span.offset + span.len);
         let (first, last) = (buffer.cut(span.offset), buffer.cut(end));
         let mut next = span.offset;
@@ -97,7 +97,7 @@ impl Memory {
     }
 
     /// Fills an admitted span with runs of the same total length.
-    pub fn write(&mut self, span: Span, runs: &[Run]) {
+    pub fn write(&mut self, span: Span, runs: &[Stretch]) {
         let buffer = self.buffer(span.place);
         let replaced = buffer.cut(span.offset)..buffer.cut(span.offset + span.len);
         let mut next = span.offset;
@@ -108,7 +108,7 @@ impl Memory {
         buffer.runs.splice(replaced, placed);
     }
 
-    fn buffer(&mut self, place: Place) -> &mut Buffer {
+    fn buffer(&mut self, place: Place) -> &mut Contents {
         self.buffers.resize_with(self.buffers.len().max(index(place) + 1), || None);
         self.buffers[index(place)].get_or_insert_default()
     }

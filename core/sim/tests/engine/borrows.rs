@@ -55,7 +55,7 @@ fn aborts(body: impl FnOnce()) {
 
 static LARGE: [u8; 1000] = [1; _];
 
-fn offer(job: &Simulation, from: usize) {
+fn request_to_send(job: &Simulation, from: usize) {
     let (runtime, data) = (&job.ranks()[from], Buffer::contiguous(LARGE.as_ptr(), 1000));
     let to = 1 - from as u32;
     // SAFETY: the buffer is a constant.
@@ -83,7 +83,7 @@ fn panic_in_a_reduction(job: &Simulation) {
 fn a_reduction_that_panics_during_a_read_aborts() {
     aborts(|| {
         let job = with_reads();
-        offer(&job, 1);
+        request_to_send(&job, 1);
         panic_in_a_reduction(&job);
     });
 }
@@ -92,7 +92,7 @@ fn a_reduction_that_panics_during_a_read_aborts() {
 fn a_panic_while_a_buffer_is_exposed_aborts() {
     aborts(|| {
         let job = with_reads();
-        offer(&job, 0);
+        request_to_send(&job, 0);
         _ = job.ranks()[0].with_transport(|_| panic!("on purpose"));
     });
 }

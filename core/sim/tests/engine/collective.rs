@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use arbitrary::{Result, Unstructured};
 use rondo_core::datatype::{Datatype, Primitive};
 use rondo_core::op::{Op, Reduction, UserOp};
-use rondo_core::runtime::{Communicator, Operation, Persistent, RequestId, Root};
+use rondo_core::runtime::{Communicator, Operation, PersistentCollective, RequestId, Root};
 use rondo_core::schedule::Collective::{self, *};
 use rondo_core::settings::{Setting, Settings};
 use rondo_sim::job::{Runtime, Setup, Traffic};
@@ -49,7 +49,7 @@ pub fn job(input: &mut Unstructured) -> Result<Setup> {
 
 /// How a case is called.
 #[derive(arbitrary::Arbitrary, Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum CallMode {
     Blocking,
     NonBlocking,
     /// Started twice, on different data.
@@ -93,14 +93,14 @@ pub fn check_twins(input: &mut Unstructured) -> Result<()> {
             _ => {}
         }
         case.seed += 1;
-        calls.push((case, Form::Blocking, comm));
+        calls.push((case, CallMode::Blocking, comm));
     }
     run(&setup, seed, &calls);
     Ok(())
 }
 
 /// Makes each call on the world (0), a duplicate (1) or the shuffled halves of a split (2).
-pub fn run(setup: &Setup, seed: u64, calls: &[(Case, Form, usize)]) -> Traffic {
+pub fn run(setup: &Setup, seed: u64, calls: &[(Case, CallMode, usize)]) -> Traffic {
     let job = setup::start(setup, seed);
     let entered = RefCell::new(HashSet::new());
     let ran = job.run(|runtime| {
@@ -131,17 +131,18 @@ pub fn run(setup: &Setup, seed: u64, calls: &[(Case, Form, usize)]) -> Traffic {
                 let request = match form {
                     _ if turn != 0 => continue,
                     // SAFETY: the buffers are left alone until the request has completed.
-                    Form::Blocking => unsafe { runtime.collective(comm, &operation) }
+                    CallMode::Blocking => unsafe { runtime.collective(comm, &operation) }
                         .map(|()| RequestId::COMPLETE),
                     // SAFETY: as above.
-                    Form::NonBlocking => unsafe { runtime.icollective(comm, &operation) },
-                    Form::Persistent => {
-                        persistents.push((index, Persistent::new(comm, operation).unwrap()));
+                    CallMode::NonBlocking => unsafe { runtime.icollective(comm, &operation) },
+                    CallMode::Persistent => {
+                        persistents
+                            .push((index, PersistentCollective::new(comm, operation).unwrap()));
                         continue;
                     }
                 };
                 match (index, turn, call, request.unwrap()) {
-                    started if *form == Form::Blocking => finish(started),
+                    started if *form == CallMode::Blocking => finish(started),
                     started => open.push(started),
                 }
             }

@@ -6,7 +6,7 @@ use rondo_core::settings::Settings;
 use rondo_core::{Collectives, Comm, Error, Sum, Tag};
 use rondo_sim::job::{Abilities, Setup, Wire};
 
-use crate::collective::{self, Form};
+use crate::collective::{self, CallMode};
 use crate::serial::{Case, Rule};
 use crate::setup::{Guarded, Shape, noise, start};
 
@@ -50,7 +50,7 @@ fn every_forced_algorithm_gives_the_serial_result() {
                 in_place: true,
                 ..case(collective, 77)
             };
-            calls.extend([case(collective, 23), sum].map(|case| (case, Form::NonBlocking, 0)));
+            calls.extend([case(collective, 23), sum].map(|case| (case, CallMode::NonBlocking, 0)));
         }
         assert!(!calls.is_empty(), "{name}");
         let whole = format!("{name}_algorithm");
@@ -89,7 +89,7 @@ fn the_scratch_of_a_reduction_does_not_grow_with_its_vector() {
                 in_place,
                 ..case(collective, 20_000)
             };
-            collective::run(&setup, 0, &[false, true].map(|it| (call(it), Form::Blocking, 0)));
+            collective::run(&setup, 0, &[false, true].map(|it| (call(it), CallMode::Blocking, 0)));
             tried += 1;
         }
     }
@@ -100,7 +100,8 @@ fn the_scratch_of_a_reduction_does_not_grow_with_its_vector() {
 fn a_shmem_broadcast_is_written_once() {
     for setup in wires(6, &[("bcast_algorithm", "shmem")]) {
         for count in [10, 1024, 5000] {
-            let traffic = collective::run(&setup, 0, &[(case(Bcast, count), Form::Blocking, 0)]);
+            let traffic =
+                collective::run(&setup, 0, &[(case(Bcast, count), CallMode::Blocking, 0)]);
             assert_eq!((traffic.written, traffic.fetched), (16 * count as u64, 0));
         }
     }
@@ -111,7 +112,7 @@ fn a_zero_copy_broadcast_stages_nothing() {
     // The host of the simulator's shared memory refuses some transfers, so this needs the network.
     let [_, setup] = wires(6, &[("bcast_algorithm", "zero-copy")]);
     for count in [100, 5000] {
-        let traffic = collective::run(&setup, 0, &[(case(Bcast, count), Form::Blocking, 0)]);
+        let traffic = collective::run(&setup, 0, &[(case(Bcast, count), CallMode::Blocking, 0)]);
         assert_eq!(traffic.fetched, 5 * 16 * count as u64);
         assert!(traffic.written <= 32 * traffic.sent, "more than control packets: {traffic:?}");
     }
@@ -119,8 +120,9 @@ fn a_zero_copy_broadcast_stages_nothing() {
 
 #[test]
 fn a_seed_replays_its_run() {
-    let calls =
-        Vec::from_iter(Collective::ALL.iter().map(|it| (case(*it, 9000), Form::NonBlocking, 0)));
+    let calls = Vec::from_iter(
+        Collective::ALL.iter().map(|it| (case(*it, 9000), CallMode::NonBlocking, 0)),
+    );
     let run = |seed| collective::run(&Setup::new(3), seed, &calls[..3]);
     assert_eq!(run(1), run(1));
     assert_ne!(run(1), run(2));

@@ -46,7 +46,7 @@ fn both_transports_conform_as_one_and_each_gets_its_own_peers() {
     for choice in [Transports::Auto, Transports::Network] {
         let mut settings = with_window(16);
         (settings.transport, settings.network_deferral) = (choice, 2);
-        let (far, wire) = connect(4, &settings, SIZES, 2);
+        let (network, wire) = connect(4, &settings, SIZES, 2);
         let mut protocol = Protocol::default();
         (protocol.max_send_size, protocol.bulk_size) = (1024, 8192);
         let layout = Layout::new(2, &protocol).unwrap();
@@ -55,21 +55,22 @@ fn both_transports_conform_as_one_and_each_gets_its_own_peers() {
             let padding = region.as_ptr().align_offset(128);
             NonNull::from(&mut region[padding..]).cast()
         });
-        type Near = SharedMemory<OneAddressSpace>;
-        let join = |(rank, far): (u32, _)| {
+        type Local = SharedMemory<OneAddressSpace>;
+        let join = |(rank, network): (u32, _)| {
             let lend = |bytes| wire.borrow_mut().lend(bytes);
             let (region, storage) =
-                (regions[rank as usize % 2], lend(Near::storage_bytes(&layout)));
+                (regions[rank as usize % 2], lend(Local::storage_bytes(&layout)));
             // SAFETY: the region is zeroed and aligned, and there is one address space.
-            let near = unsafe {
-                Near::new(region, &layout, rank / 2, &protocol, storage, OneAddressSpace::new())
+            let local = unsafe {
+                Local::new(region, &layout, rank / 2, &protocol, storage, OneAddressSpace::new())
             };
-            let storage = lend(Routed::<Near, Datagrams<End>>::storage_bytes(4));
-            Routed::new((near.unwrap(), far), rank, &nodes, &settings, storage).unwrap()
+            let storage = lend(Routed::<Local, Datagrams<End>>::storage_bytes(4));
+            Routed::new((local.unwrap(), network), rank, &nodes, &settings, storage).unwrap()
         };
-        let mut ends: Vec<_> = (0..).zip(far).map(join).collect();
+        let mut ends: Vec<_> = (0..).zip(network).map(join).collect();
         conformance::check(&mut ends, PATIENCE).unwrap();
-        let by_network = [0, 1, 2, 3].map(|peer| ends[2].far().unwrap().traffic(peer).packets != 0);
+        let by_network =
+            [0, 1, 2, 3].map(|peer| ends[2].network().unwrap().traffic(peer).packets != 0);
         assert_eq!(by_network, [choice == Transports::Network, true, false, true]);
     }
 }

@@ -84,11 +84,11 @@ pub(super) struct Recording {
 }
 
 /// `None` is a call that cannot be replayed.
-type Entry = (CallKey, Option<Recording>);
+type CacheEntry = (CallKey, Option<Recording>);
 
 /// A cache with one place for each hash of a call.
 pub(super) struct Recordings {
-    entries: NonNull<Entry>,
+    entries: NonNull<CacheEntry>,
     /// The entries that are initialized.
     filled: u64,
     /// Calls of this many bytes or more are not recorded.
@@ -101,7 +101,7 @@ const ENTRIES: usize = u64::BITS as usize;
 
 impl Recordings {
     pub(super) fn storage_bytes() -> usize {
-        bytes_for::<Entry>(ENTRIES)
+        bytes_for::<CacheEntry>(ENTRIES)
     }
 
     pub(super) fn new(region: &mut Region, settings: &Collectives) -> Option<Self> {
@@ -156,7 +156,7 @@ impl Recordings {
     #[cold]
     #[inline(never)]
     unsafe fn fill(
-        entry: NonNull<Entry>,
+        entry: NonNull<CacheEntry>,
         key: CallKey,
         record: impl FnOnce() -> Option<Recording>,
     ) {

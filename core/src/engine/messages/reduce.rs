@@ -146,7 +146,8 @@ impl<S: Shell> Messages<S> {
         let left = operand.order == Order::ReceivedLeft;
         let operands = if left { [arrived, with] } else { [with, arrived] };
         let out = request.buffer.slice(offset, arrived.len);
-        // SAFETY: the reducer outlives the receive, whose buffer is no longer than the other operand.
+        // SAFETY: the reducer outlives the receive, whose buffer is no longer than the other
+        // operand.
         unsafe { self.reduce(operand.reducer.as_ref(), operands, &out) };
     }
 }

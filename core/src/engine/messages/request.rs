@@ -180,7 +180,8 @@ pub(super) struct Request {
     /// How many bytes travel in packets, and how many of them have so far.
     pub wanted: u64,
     pub moved: u64,
-    /// The request to send that a receive has matched. In a send: the exposed buffer, and then the receiver's handle.
+    /// The request to send that a receive has matched. In a send: the exposed buffer, and then the
+    /// receiver's handle.
     pub rts: Rts,
     /// When a receive was posted, to rank it against wildcards.
     pub posting: u64,

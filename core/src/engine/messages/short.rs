@@ -166,7 +166,8 @@ impl<S: Shell> Messages<S> {
     }
 
     /// Gives the bytes of the earliest unexpected message that `pattern` takes to `take`, and says
-    /// whether there was one. Gives `None` if that message is not just `len` bytes that are all here.
+    /// whether there was one. Gives `None` if that message is not just `len` bytes that are all
+    /// here.
     #[inline(always)]
     pub(in crate::engine) fn take_unexpected(
         &mut self,

@@ -1,7 +1,7 @@
 //! Divides any cells among any groups, by cutting across the longest side again and again.
 
 use super::bounds::{Side, longest_sides};
-use super::{Dealer, Group};
+use super::{Dealer, Domain};
 use crate::grid::MAX_FACTORS;
 use crate::grid::cartesian::Line;
 
@@ -18,7 +18,7 @@ pub(super) enum Cut<'a> {
 
 impl Cut<'_> {
     /// Brings the groups of the low side to the front, and counts them. Neither side is empty.
-    fn low_groups(self, groups: &mut [Group], sides: &[Side]) -> usize {
+    fn low_groups(self, groups: &mut [Domain], sides: &[Side]) -> usize {
         match self {
             Self::Halves => groups.len() / 2,
             Self::Slabs => {
@@ -48,7 +48,7 @@ fn slabs(blocks: usize, sides: &[Side]) -> usize {
 
 impl Dealer<'_> {
     /// Gives `cells` to `groups`, and leaves both in another order.
-    pub(super) fn bisect(&mut self, cut: Cut<'_>, groups: &mut [Group], cells: &mut [u32]) {
+    pub(super) fn bisect(&mut self, cut: Cut<'_>, groups: &mut [Domain], cells: &mut [u32]) {
         if let [group] = groups {
             return cells.iter().for_each(|&cell| self.owners[cell as usize] = group.member);
         }

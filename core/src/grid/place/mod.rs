@@ -101,7 +101,7 @@ fn long_lines(grid: Cartesian<'_>) -> Few<Line> {
 
 /// The ranks of one node, socket or cache.
 #[derive(Clone, Copy)]
-struct Group {
+struct Domain {
     /// The number of the node, socket or cache.
     id: u32,
     /// One of the ranks, which stands for all of them as the owner of a cell.
@@ -130,9 +130,10 @@ impl Dealer<'_> {
         let mut best = self.heap.array(ranks.iter().copied())?;
         ranks.sort_unstable_by_key(|&rank| (id(rank), rank));
         let chunks = || ranks.chunk_by(|&a, &b| id(a) == id(b));
-        let mut groups = self.heap.filled(Group { id: 0, member: 0, size: 0 }, chunks().count())?;
+        let mut groups =
+            self.heap.filled(Domain { id: 0, member: 0, size: 0 }, chunks().count())?;
         for (group, chunk) in groups.iter_mut().zip(chunks()) {
-            *group = Group { id: id(chunk[0]), member: chunk[0], size: chunk.len() };
+            *group = Domain { id: id(chunk[0]), member: chunk[0], size: chunk.len() };
         }
         if groups.len() > 1 {
             self.improve(level, &mut groups, cells, &mut best)?;
@@ -152,7 +153,7 @@ impl Dealer<'_> {
     fn improve(
         &mut self,
         level: usize,
-        groups: &mut [Group],
+        groups: &mut [Domain],
         cells: &[u32],
         best: &mut [u32],
     ) -> Result<(), Error> {

@@ -5,7 +5,7 @@
 //! digits is folded over those axes, and runs back and forth so that each step changes one digit.
 
 use super::bounds::{Side, sides, volume};
-use super::{Dealer, Group};
+use super::{Dealer, Domain};
 use crate::grid::cartesian::Line;
 use crate::grid::{Few, MAX_FACTORS};
 
@@ -19,7 +19,7 @@ impl Dealer<'_> {
     /// Gives `cells` to `groups`, which are sorted, and says whether they were regular enough.
     pub(super) fn tile(
         &mut self,
-        groups: &[Group],
+        groups: &[Domain],
         cells: &[u32],
         network: Option<&[Line]>,
     ) -> bool {

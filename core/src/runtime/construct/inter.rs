@@ -35,7 +35,7 @@ impl<S: Shell> Runtime<S> {
         local.check_intra()?;
         Error::check_rank(leader, local.size())?;
         let bridge = bridge.filter(|_| local.rank() == leader);
-        let met = bridge.map(|bridge| self.meet(local.group(), bridge)).transpose();
+        let met = bridge.map(|bridge| self.exchange_groups(local.group(), bridge)).transpose();
         let mut side = if let Ok(Some((side, _))) = met { side } else { Side::zeroed() };
         self.broadcast(local, leader, slice::from_mut(&mut side))?;
         let mut members = match met? {
@@ -50,13 +50,13 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// The leaders' part: they settle on a context, and swap the world ranks of their groups.
-    fn meet(
+    fn exchange_groups(
         &self,
         local: &Group,
         (bridge, other, tag): (&Communicator, u32, Tag),
     ) -> Result<(Side, Array<u32>), Error> {
         check_disjoint(local, [bridge.peer(Rank(other))?])?;
-        let bridge = bridge.with_context(self.heap, bridge.context().aside())?;
+        let bridge = bridge.with_context(self.heap, bridge.context().for_creation())?;
         let swap = |outgoing, incoming| {
             let (send, receive) = ((other, tag, &outgoing), (Some(other), Some(tag), &incoming));
             // SAFETY: the buffers below outlive the call, and hold plain data.

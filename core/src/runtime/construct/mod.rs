@@ -42,9 +42,9 @@ impl<S: Shell> Runtime<S> {
     /// call. It may be dropped.
     pub unsafe fn idup(&self, comm: &Communicator) -> Result<(Communicator, RequestId), Error> {
         let duplicate = comm.with_context(self.heap, self.fresh_context())?;
-        let (carrier, context) = self.everyone(comm)?.carrying(self.heap, &duplicate)?;
-        // SAFETY: the request keeps the carrier alive, and the carrier the duplicate.
-        let request = unsafe { self.icollective(&carrier, &bcast(0, context)) }?;
+        let (stand_in, context) = self.everyone(comm)?.for_duplicating(self.heap, &duplicate)?;
+        // SAFETY: the request keeps the stand-in alive, and the stand-in the duplicate.
+        let request = unsafe { self.icollective(&stand_in, &bcast(0, context)) }?;
         Ok((duplicate, request))
     }
 
@@ -140,7 +140,7 @@ impl<S: Shell> Runtime<S> {
         local: &Group,
         remote: Option<&Group>,
     ) -> Result<Communicator, Error> {
-        let draft = self.communicator(parent.aside(), local.clone(), remote.cloned())?;
+        let draft = self.communicator(parent.for_creation(), local.clone(), remote.cloned())?;
         self.dup(&draft.starting_at(tag))
     }
 

@@ -70,13 +70,13 @@ fn scatter(s: &mut Script, team: &Team, root: u32, data: Span) -> allgather::Blo
 }
 
 /// The leaders scatter and run the ring, and each publishes a block on its node in the round
-/// after it arrives. A lap has a segment for each node, so that every block is written once.
+/// after it arrives. A pass has a segment for each node, so that every block is written once.
 fn scatter_ring_shm(s: &mut Script, root: u32, data: Span) {
     let levels = Levels::around(s.call, root);
     let (leaders, root_node) = (&levels.leaders, s.call.nodes.node(root));
-    let lap = s.choice.shmem_segment * u64::from(leaders.size);
-    s.repeat(pieces(data.len, lap), |s, index| {
-        let data = data.piece(index, lap);
+    let pass = s.choice.shmem_segment * u64::from(leaders.size);
+    s.repeat(pieces(data.len, pass), |s, index| {
+        let data = data.piece(index, pass);
         let tree = levels.leads().then(|| scatter(s, leaders, root_node, data).tree).flatten();
         let block = |node| Cut::split(data, leaders.size, 1).block(node);
         let Some(turn) = s.rounds(leaders.size) else { return };

@@ -16,14 +16,14 @@ impl Operands {
     /// while it is in cache and scratch stays small. `body` divides a segment `ways` ways.
     pub fn in_segments(self, s: &mut Script, ways: u32, body: impl Fn(&mut Script, Self)) {
         let segment = s.segment(s.choice.reduce_segment, self.input.len);
-        self.in_laps(s, segment.saturating_mul(ways.into()), body);
+        self.in_passes(s, segment.saturating_mul(ways.into()), body);
     }
 
-    /// Runs `body` on `lap` bytes at a time, which are whole elements.
-    pub fn in_laps(self, s: &mut Script, lap: u64, body: impl Fn(&mut Script, Self)) {
+    /// Runs `body` on `pass` bytes at a time, which are whole elements.
+    pub fn in_passes(self, s: &mut Script, pass: u64, body: impl Fn(&mut Script, Self)) {
         let Self { input, output } = self;
-        s.repeat(pieces(input.len, lap), |s, index| {
-            body(s, Self { input: input.piece(index, lap), output: output.piece(index, lap) });
+        s.repeat(pieces(input.len, pass), |s, index| {
+            body(s, Self { input: input.piece(index, pass), output: output.piece(index, pass) });
         });
     }
 

@@ -12,22 +12,22 @@ use crate::schedule::{Algorithm, Order, Place, Span, Step};
 pub(super) fn run(s: &mut Script, team: &Team, input: Cut) {
     let longest = input.longest(team.size);
     let segment = s.segment(s.choice.reduce_segment, longest);
-    let (laps, output) =
+    let (passes, output) =
         (pieces(longest, segment), Span::new(Place::Output, 0, input.block(team.me).len));
-    s.repeat(laps, |s, lap| {
-        let block = |member| input.block(member).piece(lap, segment);
-        let (mine, output) = (block(team.me), output.piece(lap, segment));
+    s.repeat(passes, |s, pass| {
+        let block = |member| input.block(member).piece(pass, segment);
+        let (mine, output) = (block(team.me), output.piece(pass, segment));
         // In place, the result would overwrite blocks that have yet to be sent. Once they have
-        // been, it overwrites only segments of this lap and of earlier ones.
+        // been, it overwrites only segments of this pass and of earlier ones.
         let result = if s.call.in_place && mine != output { s.reserve(mine.len) } else { output };
         match s.choice.algorithm {
             _ if team.size == 1 => s.copy_round(mine, result),
             Algorithm::Flat => flat(s, team, block, result),
             Algorithm::Pairwise => pairwise(s, team, block, result),
-            _ if laps == 1 => recursive_halving(s, team, input, result),
+            _ if passes == 1 => recursive_halving(s, team, input, result),
             _ => {
                 // Halving sends runs of blocks, so their segments have to lie side by side.
-                let together = input.pieces(team.size, (lap, segment), |len| s.reserve(len));
+                let together = input.pieces(team.size, (pass, segment), |len| s.reserve(len));
                 s.each(team.size, |s, member| s.copy(block(member), together.block(member)));
                 recursive_halving(s, team, together, result);
             }
@@ -73,12 +73,13 @@ pub(super) fn pairwise(s: &mut Script, team: &Team, block: impl Fn(u32) -> Span,
 fn recursive_halving(s: &mut Script, team: &Team, input: Cut, result: Span) {
     let fold = Fold::new(team, 0);
     let work = input.of(s.reserve(if fold.is_active() { input.whole.len } else { 0 }));
-    fold.halve(s, input.whole, work.whole, |vector, seats| {
-        input.of(vector).run(fold.members(seats))
+    fold.halve(s, input.whole, work.whole, |vector, positions| {
+        input.of(vector).run(fold.members(positions))
     });
     if s.round() {
-        // Reversing bits is its own inverse: this seat has the blocks of the seat that has its own.
-        let opposite = fold.kept(fold.seat(team.me), fold.levels);
+        // Reversing bits is its own inverse: this position has the blocks of the position that has
+        // its own.
+        let opposite = fold.kept(fold.position(team.me), fold.levels);
         if fold.is_active() {
             for owner in fold.members(opposite.clone()).filter(|&owner| owner != team.me) {
                 s.send(team, owner, work.block(owner));

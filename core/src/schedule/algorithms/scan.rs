@@ -11,7 +11,7 @@ pub(super) fn run(s: &mut Script, team: &Team, exclusive: bool, data: Operands) 
     // A pipeline fills sooner with short segments. Ranks that take turns on a core gain nothing.
     let is_pipeline = is_chain && team.size > 2 && !s.call.crowded;
     let segment = if is_pipeline { s.choice.segment_size } else { s.choice.reduce_segment };
-    data.in_laps(s, s.segment(segment, data.input.len), |s, data| {
+    data.in_passes(s, s.segment(segment, data.input.len), |s, data| {
         if !exclusive {
             inclusive(s, team, data);
         } else if let Some(shifted) = shift(s, team, data) {

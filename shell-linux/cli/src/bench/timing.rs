@@ -60,7 +60,7 @@ fn batch(active: &Comm, bench: &mut Bench, iterations: u64) -> Result<(f64, u64)
 /// Passes a counter back and forth on each spare line, with no library in between. Gives up if the
 /// two ranks are not running at once.
 fn hop(pair: &Comm) -> Result<Option<f64>> {
-    let lines = pair.raw().0.with_transport(|transport| transport.near().host().spare_lines())?;
+    let lines = pair.raw().0.with_transport(|transport| transport.local().host().spare_lines())?;
     pair.barrier()?;
     let give_up = Instant::now() + BATCH;
     let time = |line: &rondo::raw::SpareLine| {

@@ -12,7 +12,7 @@ use super::{Checks, Item, item};
 const LONG: usize = 6000;
 
 #[derive(Clone, Copy)]
-enum Form {
+enum CallMode {
     Blocking,
     NonBlocking,
     Persistent,
@@ -122,7 +122,7 @@ impl<S: Shell> Checks<'_, '_, S> {
         // The halo exchange is the check of the neighbourhood collectives.
         for &collective in Collective::ALL.iter().filter(|&&it| it != Neighbor) {
             let mut passed = true;
-            for form in [Form::Blocking, Form::NonBlocking, Form::Persistent] {
+            for form in [CallMode::Blocking, CallMode::NonBlocking, CallMode::Persistent] {
                 for (each, root) in [(1, size - 1), (LONG.div_ceil(size), size / 2)] {
                     passed &= match collective {
                         Barrier => self.barrier(form, root as u32)?,
@@ -136,7 +136,7 @@ impl<S: Shell> Checks<'_, '_, S> {
         self.verdict(format_args!("allreduce of doubles in the vector units"), passed)
     }
 
-    fn collective(&mut self, form: Form, case: Case) -> Result<bool, Error> {
+    fn collective(&mut self, form: CallMode, case: Case) -> Result<bool, Error> {
         let (inputs, outputs) = case.lens();
         self.prepare(inputs, outputs);
         let (input, output) = (&mut self.input[..inputs], &mut self.output[..outputs]);
@@ -148,9 +148,11 @@ impl<S: Shell> Checks<'_, '_, S> {
         own.fill(case.block(case.rank));
         let (world, counts) = (self.world, (&*blocks, &*own));
         match form {
-            Form::Blocking => case.call(world, input, output, counts),
-            Form::NonBlocking => world.scope(|on| case.call(&on, input, output, counts).map(drop)),
-            Form::Persistent => world
+            CallMode::Blocking => case.call(world, input, output, counts),
+            CallMode::NonBlocking => {
+                world.scope(|on| case.call(&on, input, output, counts).map(drop))
+            }
+            CallMode::Persistent => world
                 .persistent(input, output, |on, input, output| {
                     case.call(&on, input, output, counts)
                 })?
@@ -160,16 +162,16 @@ impl<S: Shell> Checks<'_, '_, S> {
     }
 
     /// Every rank reports to `late` as it leaves the barrier, and `late` listens before it enters.
-    fn barrier(&self, form: Form, late: u32) -> Result<bool, Error> {
+    fn barrier(&self, form: CallMode, late: u32) -> Result<bool, Error> {
         let (world, mut early) = (self.world, false);
         world.barrier()?;
         for _ in 0..if world.rank() == late { 100 } else { 0 } {
             early |= world.try_probe(None, Tag(2))?.is_some();
         }
         match form {
-            Form::Blocking => world.barrier(),
-            Form::NonBlocking => world.scope(|on| on.barrier().map(drop)),
-            Form::Persistent => {
+            CallMode::Blocking => world.barrier(),
+            CallMode::NonBlocking => world.scope(|on| on.barrier().map(drop)),
+            CallMode::Persistent => {
                 world.persistent::<u8>(&mut [], &mut [], |on, _, _| on.barrier())?.run()
             }
         }?;

@@ -1,35 +1,36 @@
 //! Which rings a receiver polls, so that an idle poll costs O(active peers).
 //!
 //! Senders fall in 64 classes, by rank modulo 64. The receiver publishes the classes that it
-//! watches. A sender of any other class knocks, by setting its bit in a second word.
+//! watches. A sender of any other class notifies it, by setting its bit in a second word.
 
 use core::ptr::NonNull;
 
 use super::atomic::{Ordering, fence};
 use super::layout::Control;
 use super::ring::Consumer;
+use crate::rank::NodeRank;
 
 const CLASSES: u32 = u64::BITS;
 /// A class that has been silent for this many busy sweeps is no longer watched.
 const FORGET_AFTER: u32 = if cfg!(loom) { 2 } else { 1024 };
 
 /// The peer that a sweep last found gets the first look, for this many packets.
-const FAVOURS: u32 = if cfg!(loom) { 1 } else { 16 };
+const PRIORITY: u32 = if cfg!(loom) { 1 } else { 16 };
 
 /// The sender's side, after its fence.
 #[inline(always)]
-pub(super) fn knock_unless_watched(receiver: &Control, sender: u32) {
-    let class = 1 << (sender % CLASSES);
+pub(super) fn notify_unless_watched(receiver: &Control, sender: NodeRank) {
+    let class = 1 << (sender.0 % CLASSES);
     if receiver.watched.load(Ordering::Relaxed) & class == 0 {
         core::hint::cold_path();
-        // Pairs with the `Acquire` in `Watch::answer`.
-        receiver.knocked.0.fetch_or(class, Ordering::Release);
+        // Pairs with the `Acquire` in `PollSet::take_notices`.
+        receiver.notified.0.fetch_or(class, Ordering::Release);
         // Pairs with the fence in `Bell::announce`, for the look at the bell that follows.
         fence(Ordering::SeqCst);
     }
 }
 
-pub(super) struct Watch {
+pub(super) struct PollSet {
     control: NonNull<Control>,
     ranks: u32,
     most: u32,
@@ -43,11 +44,11 @@ pub(super) struct Watch {
     /// Classes that have had one in the last `busy_sweeps`.
     heard: u64,
     busy_sweeps: u32,
-    favourite: u32,
-    favours: u32,
+    last_sender: NodeRank,
+    priority: u32,
 }
 
-impl Watch {
+impl PollSet {
     pub(super) fn new(control: NonNull<Control>, ranks: u32, most: u32) -> Self {
         Self {
             control,
@@ -60,30 +61,30 @@ impl Watch {
             found: 0,
             heard: 0,
             busy_sweeps: 0,
-            favourite: 0,
-            favours: 0,
+            last_sender: NodeRank(0),
+            priority: 0,
         }
     }
 
     /// The next peer whose `ring` is ready, taking turns. `None` follows a whole fresh sweep.
     #[inline(always)]
-    pub(super) fn next<'a>(&mut self, ring: impl Fn(u32) -> &'a Consumer) -> Option<u32> {
-        if self.favours != 0 && ring(self.favourite).is_ready() {
-            self.favours -= 1;
-            return Some(self.favourite);
+    pub(super) fn next<'a>(&mut self, ring: impl Fn(NodeRank) -> &'a Consumer) -> Option<NodeRank> {
+        if self.priority != 0 && ring(self.last_sender).is_ready() {
+            self.priority -= 1;
+            return Some(self.last_sender);
         }
         let mut fresh = false;
         loop {
             while self.left != 0 {
                 let class = self.left.trailing_zeros();
                 self.left &= self.left - 1;
-                let peer = self.row + class;
-                if peer < self.ranks && ring(peer).is_ready() {
+                let peer = NodeRank(self.row + class);
+                if peer.0 < self.ranks && ring(peer).is_ready() {
                     if self.found == 0 && self.left != 0 {
                         self.prefetch_row(&ring);
                     }
                     self.found |= 1 << class;
-                    (self.favourite, self.favours) = (peer, FAVOURS);
+                    (self.last_sender, self.priority) = (peer, PRIORITY);
                     return Some(peer);
                 }
             }
@@ -101,20 +102,20 @@ impl Watch {
 
     /// Packets of several peers often come together, and their cache misses can then overlap.
     #[inline(always)]
-    fn prefetch_row<'a>(&self, ring: impl Fn(u32) -> &'a Consumer) {
+    fn prefetch_row<'a>(&self, ring: impl Fn(NodeRank) -> &'a Consumer) {
         let mut left = self.left;
         while left != 0 && self.row + left.trailing_zeros() < self.ranks {
-            ring(self.row + left.trailing_zeros()).prefetch();
+            ring(NodeRank(self.row + left.trailing_zeros())).prefetch();
             left &= left - 1;
         }
     }
 
-    /// Ends the favours of the last peer if there are others to turn to, and says whether it did.
+    /// Ends the priority of the last sender if there are others to turn to, and says whether it did.
     #[inline]
     pub(super) fn move_on(&mut self) -> bool {
         let others = self.sweep & self.sweep.wrapping_sub(1) != 0;
         if others {
-            self.favours = 0;
+            self.priority = 0;
         }
         others
     }
@@ -129,8 +130,8 @@ impl Watch {
                 self.forget();
             }
         }
-        if self.control().knocked.0.load(Ordering::Relaxed) != 0 {
-            self.answer();
+        if self.control().notified.0.load(Ordering::Relaxed) != 0 {
+            self.take_notices();
         }
     }
 
@@ -141,12 +142,12 @@ impl Watch {
     }
 
     #[cold]
-    fn answer(&mut self) {
-        // Pairs with the `Release` in `knock_unless_watched`.
-        let knocked = self.control().knocked.0.swap(0, Ordering::Acquire);
-        self.sweep |= knocked;
-        if (self.watched | knocked).count_ones() <= self.most {
-            self.set(self.watched | knocked);
+    fn take_notices(&mut self) {
+        // Pairs with the `Release` in `notify_unless_watched`.
+        let notified = self.control().notified.0.swap(0, Ordering::Acquire);
+        self.sweep |= notified;
+        if (self.watched | notified).count_ones() <= self.most {
+            self.set(self.watched | notified);
         }
     }
 
@@ -155,7 +156,7 @@ impl Watch {
         if watched != self.watched {
             self.watched = watched;
             self.control().watched.store(watched, Ordering::Relaxed);
-            // Pairs with the fence in the transport's `post`.
+            // Pairs with the fence in the transport's `publish`.
             fence(Ordering::SeqCst);
         }
     }
