@@ -6,7 +6,7 @@ use crate::Error;
 use crate::buffer::Buffer;
 use crate::grid::Topology;
 use crate::group::{Group, GroupError, Similarity};
-use crate::rank::{Peer, Rank};
+use crate::rank::{Peer, Process, Rank};
 use crate::schedule::Nodes;
 use crate::store::{Array, Heap, Shared};
 
@@ -26,9 +26,19 @@ impl Context {
     /// Stands in for the parent of a communicator that has none. No serial number is 0.
     pub(crate) const NO_PARENT: Self = Self::new(1, 0);
 
-    /// The lowest two bits are left for the methods below, and 38 for the serial number.
+    /// Marks a context whose maker is named by its process number.
+    const ACROSS_JOBS: u64 = 1 << 39;
+
+    /// For a maker that knows no other job. From the top, 24 bits hold the maker, one is
+    /// `ACROSS_JOBS`, 37 hold the serial number, and two are left for the methods below.
     pub(crate) const fn new(world_rank: u32, serial: u64) -> Self {
         Self((world_rank as u64) << 40 | serial << 2)
+    }
+
+    /// For a maker that knows another job. It differs from every context that any job has made
+    /// while it was alone, and from those of all other processes that a member can know.
+    pub(crate) const fn across_jobs(maker: Process, serial: u64) -> Self {
+        Self(Self::new(maker.0, serial).0 | Self::ACROSS_JOBS)
     }
 
     #[inline(always)]
@@ -49,9 +59,13 @@ impl Context {
 impl core::fmt::Display for Context {
     /// Another than the world's is named by the rank that made it, and its serial number there.
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let (maker, serial) = (self.0 >> 40, (self.0 % Self::ACROSS_JOBS) >> 2);
         match *self {
             Self::WORLD => f.write_str("MPI_COMM_WORLD"),
-            Self(bits) => write!(f, "communicator {}.{}", bits >> 40, (bits % (1 << 40)) >> 2),
+            Self(bits) if bits & Self::ACROSS_JOBS == 0 => {
+                write!(f, "communicator {maker}.{serial}")
+            }
+            _ => write!(f, "communicator {serial} of process {maker}"),
         }
     }
 }

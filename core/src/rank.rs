@@ -1,11 +1,13 @@
-//! The three ways to number a process. Each has its own type, so that none is taken for another.
+//! The ways to number a process. Each has its own type, so that none is taken for another.
 //!
 //! Public signatures have plain `u32`s, which are wrapped where they enter the core.
+
+use bytemuck::{Pod, Zeroable};
 
 macro_rules! number {
     ($(#[$about:meta])* $name:ident) => {
         $(#[$about])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
         #[repr(transparent)]
         pub(crate) struct $name(pub u32);
 
@@ -30,6 +32,12 @@ number! {
     /// the order that they were added, which may differ between processes. So the number of such a
     /// peer means nothing to another process.
     Peer
+}
+
+number! {
+    /// A process, as every process of the connected jobs numbers it: the first number of its job
+    /// plus its world rank.
+    Process
 }
 
 number! {

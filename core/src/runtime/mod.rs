@@ -8,6 +8,7 @@ mod collective;
 mod construct;
 mod finish;
 mod guard;
+mod jobs;
 mod point;
 mod topology;
 mod wait;
@@ -21,6 +22,9 @@ pub use self::collective::PersistentCollective;
 pub use self::collective::PersistentCollective as Persistent;
 pub use self::construct::Hardware;
 use self::guard::{Guard, Mode};
+use self::jobs::Jobs;
+#[doc(hidden)]
+pub use self::jobs::OtherJob;
 pub use self::point::SendMode;
 pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
@@ -35,7 +39,7 @@ use crate::rank::Peer;
 use crate::schedule::virtual_node;
 use crate::seam::{Probe, Shell};
 use crate::settings::{Memory, Settings};
-use crate::store::{Array, Heap, LINE, Region, lendable};
+use crate::store::{Heap, LINE, Region, lendable};
 
 /// A rank's place in its job.
 #[derive(Clone, Copy, Debug)]
@@ -49,12 +53,15 @@ pub struct Seat<'a> {
     pub nodes: &'a [u32],
     /// Whether any node has more ranks than cores. It must be the same on all ranks.
     pub crowded: bool,
+    /// The process number of rank 0. Jobs that are to be connected need ranges that do not overlap.
+    #[doc(hidden)]
+    pub first_process: u32,
 }
 
 impl Seat<'_> {
     /// A rank of a job on one node that has a core for each.
     pub fn new(rank: u32, size: u32) -> Self {
-        Self { rank, size, nodes: &[], crowded: false }
+        Self { rank, size, nodes: &[], crowded: false, first_process: 0 }
     }
 }
 
@@ -67,8 +74,7 @@ pub struct Runtime<S: Shell> {
     call: AtomicPtr<&'static str>,
     heap: Heap,
     world: Communicator,
-    /// The node of each world rank, virtual ones counted. Empty if there is one node.
-    nodes: Array<u32>,
+    jobs: Jobs,
     contexts: AtomicU64,
     /// The bits of the last barrier's request while that is outstanding, and otherwise 0.
     last_barrier: AtomicU32,
@@ -94,6 +100,7 @@ impl<S: Shell> Runtime<S> {
         let Seat { rank, size, crowded, .. } = *seat;
         Error::check_rank(rank, size)?;
         Error::check_rank(size - 1, 1 << RANK_BITS)?;
+        let numbers = jobs::process_numbers(seat.first_process, size as usize)?;
         if ![0, size as usize].contains(&seat.nodes.len()) {
             return Err(Error::NodeList(seat.nodes.len()));
         }
@@ -132,7 +139,7 @@ impl<S: Shell> Runtime<S> {
             call,
             heap,
             world,
-            nodes,
+            jobs: Jobs::new(numbers, nodes),
             contexts,
             last_barrier: AtomicU32::new(0),
             settings: settings.clone(),
@@ -185,7 +192,7 @@ impl<S: Shell> Runtime<S> {
 
     /// The node of a world rank, virtual nodes counted.
     pub fn node_of(&self, world_rank: u32) -> u32 {
-        self.nodes.get(world_rank as usize).copied().unwrap_or(0)
+        self.jobs.look(|known| known.node(Peer(world_rank)))
     }
 
     /// Names the call that the program is in, for a report on a hang.
@@ -224,7 +231,7 @@ impl<S: Shell> Runtime<S> {
 
     /// A context that no rank has made before, or will again.
     pub(crate) fn fresh_context(&self) -> Context {
-        Context::new(self.world.rank(), self.contexts.fetch_add(1, Ordering::Relaxed))
+        self.jobs.context(self.own_peer(), self.contexts.fetch_add(1, Ordering::Relaxed))
     }
 
     /// A communicator whose members have agreed on `context`. This rank is in `local`.
@@ -234,7 +241,9 @@ impl<S: Shell> Runtime<S> {
         local: Group,
         remote: Option<Group>,
     ) -> Result<Communicator, Error> {
-        Communicator::new(self.heap, context, self.own_peer(), (local, remote), &self.nodes)
+        self.jobs.look(|known| {
+            Communicator::new(self.heap, context, self.own_peer(), (local, remote), known.nodes)
+        })
     }
 
     /// A new communicator of this rank alone.

@@ -177,13 +177,15 @@ impl<S: Shell> Runtime<S> {
     /// left out unless all ranks may `ask`.
     fn locations(&self, comm: &Communicator, ask: bool) -> Result<Array<Location>, Error> {
         let ranks = comm.group().world_ranks();
-        let nodes = self.nodes.iter().max().map_or(1, |last| last.saturating_add(1));
+        let world = self.world.size();
+        let last = self.jobs.look(|known| known.nodes.iter().take(world as usize).max().copied());
+        let nodes = last.map_or(1, |last| last.saturating_add(1));
+        // The description says where the ranks of one job run, and nothing about those of several.
         if let Some(machine) = &self.settings.grid.machine
             && !machine.only_wires(nodes)
+            && ranks.clone().all(|peer| peer < world)
         {
-            return Ok(self
-                .heap
-                .array(ranks.map(|rank| machine.locate(rank, self.world.size())))?);
+            return Ok(self.heap.array(ranks.map(|rank| machine.locate(rank, world)))?);
         }
         let on_node = |rank, within| Location { node: self.node_of(rank), ..within };
         match ask {

@@ -110,6 +110,25 @@ impl<T, I: Into<u32>> Lent<T, I> {
         self.0.len()
     }
 
+    /// Moves the values to `place`, and makes `more` after them.
+    ///
+    /// # Safety
+    /// `place` is aligned and has room for all of them, and is used by nothing else from now on.
+    pub(crate) unsafe fn extend_into(
+        &mut self,
+        place: NonNull<T>,
+        more: usize,
+        mut make: impl FnMut(usize) -> T,
+    ) {
+        let len = self.len();
+        // SAFETY: the caller's contract. The old values are not used again.
+        unsafe {
+            place.copy_from_nonoverlapping(self.0.cast(), len);
+            (len..len + more).for_each(|index| place.add(index).write(make(index)));
+        }
+        self.0 = NonNull::slice_from_raw_parts(place, len + more);
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         // SAFETY: the slice is initialized, and this is the only way to it.
         unsafe { self.0.as_ref() }.iter()

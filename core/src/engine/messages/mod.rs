@@ -57,6 +57,8 @@ pub(crate) struct Messages<S: Shell> {
     transport: S::Transport,
     mover: Mover<S::Probe>,
     peers: Lent<PeerState, Peer>,
+    /// The block of the arena that holds `peers`, once they have outgrown their first place.
+    peer_block: Option<NonNull<u8>>,
     requests: Slab<Request>,
     posted: Posted,
     unexpected: Unexpected,
@@ -107,6 +109,7 @@ impl<S: Shell> Messages<S> {
             peers: region.take_slice(job_size as usize, |peer| {
                 PeerState::new(transport.limits(peer as u32), credit)
             })?,
+            peer_block: None,
             posted: Posted::new(region, &requests)?,
             unexpected: Unexpected::new(region, memory.max_envelopes)?,
             arena: Arena::new(region.take(Self::arena_bytes(memory))?),

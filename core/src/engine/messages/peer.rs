@@ -4,6 +4,7 @@ use super::Messages;
 use super::matching::{Content, Message};
 use super::packet::Packet;
 use super::request::{Request, State};
+use crate::Error;
 use crate::rank::Peer;
 use crate::seam::{Limits, Shell, Transport};
 use crate::store::{List, Slot};
@@ -68,6 +69,22 @@ impl PeerState {
 }
 
 impl<S: Shell> Messages<S> {
+    /// Adds `count` peers after the last, each with `credit`. Work that is under way goes on,
+    /// because nothing points into the table.
+    pub(crate) fn add_peers(&mut self, count: u32, credit: u64) -> Result<(), Error> {
+        let (more, bytes_each) = (count as usize, size_of::<PeerState>() as u64);
+        let block = self.allocate((self.peers.len() + more) as u64 * bytes_each)?;
+        let new = |peer| PeerState::new(self.transport.limits(peer as u32), credit);
+        // SAFETY: the block is fresh and fits the whole table, which has then left the old block.
+        unsafe {
+            self.peers.extend_into(block.cast(), more, new);
+            if let Some(old) = self.peer_block.replace(block) {
+                self.free(old);
+            }
+        }
+        Ok(())
+    }
+
     /// Sends a packet that has no message bytes.
     #[inline(always)]
     pub(super) fn send_control(&mut self, peer: Peer, packet: Packet) -> bool {

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{bcast, buffer, check_disjoint};
 use crate::group::GroupError;
-use crate::rank::{Peer, Rank};
+use crate::rank::{Process, Rank};
 use crate::runtime::{Communicator, Context, Group, Runtime};
 use crate::seam::Shell;
 use crate::store::Array;
@@ -41,20 +41,24 @@ impl<S: Shell> Runtime<S> {
         let mut members = match met? {
             Some((_, members)) => members,
             None if side.size == 0 => return Err(GroupError::NoContact(leader).into()),
-            None => self.heap.filled(0, side.size as usize)?,
+            None => self.heap.filled(Process(0), side.size as usize)?,
         };
         self.broadcast(local, leader, &mut members)?;
-        check_disjoint(local.group(), members.iter().copied().map(Peer))?;
-        let remote = Group::new(self.heap, members.iter().copied().map(Peer))?;
+        let remote = self.jobs.look(|known| {
+            members.iter().try_for_each(|&member| known.peer(member).map(drop))?;
+            let peers = members.iter().filter_map(|&member| known.peer(member).ok());
+            check_disjoint(local.group(), peers.clone())?;
+            Ok::<_, Error>(Group::new(self.heap, peers)?)
+        })?;
         self.communicator(side.context, local.group().clone(), Some(remote))
     }
 
-    /// The leaders' part: they settle on a context, and swap the world ranks of their groups.
+    /// The leaders' part: they settle on a context, and swap the process numbers of their groups.
     fn exchange_groups(
         &self,
         local: &Group,
         (bridge, other, tag): (&Communicator, u32, Tag),
-    ) -> Result<(Side, Array<u32>), Error> {
+    ) -> Result<(Side, Array<Process>), Error> {
         check_disjoint(local, [bridge.peer(Rank(other))?])?;
         let bridge = bridge.with_context(self.heap, bridge.context().for_creation())?;
         let swap = |outgoing, incoming| {
@@ -65,8 +69,10 @@ impl<S: Shell> Runtime<S> {
         let mut ours = Side { context: self.fresh_context(), size: local.size().into() };
         let mut theirs = ours;
         swap(buffer(slice::from_mut(&mut ours)), buffer(slice::from_mut(&mut theirs)))?;
-        let mut members = self.heap.filled(0, theirs.size as usize)?;
-        swap(buffer(&mut self.heap.array(local.world_ranks())?), buffer(&mut members))?;
+        let mut members = self.heap.filled(Process(0), theirs.size as usize)?;
+        let mut own =
+            self.jobs.look(|known| self.heap.array(local.members().map(|it| known.process(it))))?;
+        swap(buffer(&mut own), buffer(&mut members))?;
         Ok((Side { context: ours.context.min(theirs.context), ..theirs }, members))
     }
 

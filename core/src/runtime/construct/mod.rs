@@ -1,6 +1,6 @@
 //! Making a communicator from another (MPI 4.1, 7.4.2). All of these calls are collective.
 //!
-//! Any rank can make up a context that is unique in the job, so there is nothing to negotiate: one
+//! Any rank can make up a context that is unique among its peers, so there is nothing to negotiate: one
 //! broadcast or allgather tells the members whose to use. Threads cannot get in each other's way.
 
 mod hardware;
@@ -91,7 +91,11 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<Option<Communicator>, Error> {
         check_subset(group, comm)?;
         let rank = group.find(self.own_peer()).map(u32::from);
-        let color = if comm.remote_group().is_some() { Some(0) } else { group.world_rank(0) };
+        let color = if comm.remote_group().is_some() {
+            Some(0)
+        } else {
+            self.first_process(group).map(u32::from)
+        };
         match self.split(comm, rank.and(color), rank.unwrap_or(0).cast_signed())? {
             Some(created) if created.group() != group => Err(GroupError::Disagreement.into()),
             created => Ok(created),
@@ -151,7 +155,7 @@ impl<S: Shell> Runtime<S> {
             (_, None) => comm.with_context(self.heap, comm.context())?,
             (local, Some(remote)) => {
                 let mut sides = [local, remote];
-                sides.sort_unstable_by_key(|side| side.world_rank(0));
+                sides.sort_unstable_by_key(|side| self.first_process(side));
                 self.communicator(comm.context(), sides[0].union(self.heap, sides[1])?, None)?
             }
         };
