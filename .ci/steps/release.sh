@@ -10,6 +10,8 @@ cargo_tool cargo-semver-checks 0.51.0
 
 for release in shell-linux/cli/tests/releases/*/; do
   .ci/surface.py check "$RONDO" "$release/surface.txt"
-  RUSTDOCFLAGS='' cargo semver-checks --baseline-rev "$(basename "$release")" --release-type minor \
+  # The cfg shows the released items that have since left the documentation, so they are checked too.
+  RUSTDOCFLAGS='--cfg rondo_all_items' cargo semver-checks \
+    --baseline-rev "$(basename "$release")" --release-type minor \
     --default-features --package rondo-core --package rondo --package rondo-sim --package rondo-bare
 done

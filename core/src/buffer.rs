@@ -45,6 +45,7 @@ impl Buffer {
     }
 
     /// Whether both are contiguous, and `other` begins `offset` bytes into this one.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn aliases(&self, offset: u64, other: &Self) -> bool {
         let at = self.dense().map(|start| start.wrapping_add(offset as usize));

@@ -54,6 +54,9 @@
 //! - [`seam`] has the traits that a shell implements, [`shm`] a ready transport for shared
 //!   memory, [`net`] one for a network, and [`store`] the memory that a shell lends.
 //! - [`settings`] names every threshold. [`grid`] and [`pmu`] are pure calculations.
+//!
+//! What this documentation shows is stable. Some items that only Rondo's own crates need are public
+//! but hidden, and programs should not use them.
 #![cfg_attr(not(test), no_std)]
 
 mod api;

@@ -82,6 +82,7 @@ impl fmt::Display for Algorithm {
 /// A setting that forces an algorithm, and the values that it takes.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Options {
     /// The name of the setting, unless there is nothing to choose.
     pub setting: Option<&'static str>,
@@ -96,6 +97,7 @@ const fn options(setting: &'static str, algorithms: &'static [Algorithm]) -> Opt
 impl Collective {
     /// Its algorithms on an intracommunicator.
     #[rustfmt::skip]
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub const fn options(self) -> Options {
         match self {
             Self::Barrier => options("barrier_algorithm", &[Flat, Central, Dissemination, TwoLevel]),
@@ -125,6 +127,7 @@ impl Collective {
 
     /// If it has a two-level form, the algorithms among the node leaders and those inside a node.
     #[rustfmt::skip]
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub const fn level_options(self) -> Option<[Options; 2]> {
         const REDUCE: &[Algorithm] = &[Flat, Binomial, Pairwise, Rabenseifner];
         Some(match self {

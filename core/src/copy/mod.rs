@@ -12,6 +12,7 @@ use crate::settings::Protocol;
 /// A way to copy bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Method {
     /// Moves of up to 16 bytes, in line.
     Words,
@@ -60,6 +61,7 @@ impl Copier {
 
     /// The size from which `method` is used, if it ever is. For [`Method::Stream`] that is the
     /// size of the whole message, and for the others the size of one copy.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn threshold(&self, method: Method) -> Option<u64> {
         let min = match method {
             Method::Words => 0,
@@ -72,6 +74,7 @@ impl Copier {
 
     /// How `len` bytes of a message of `total` are copied into its receive buffer. Any other copy
     /// has a `total` of 0.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn method(&self, len: usize, total: u64) -> Method {
         if len < self.vector_min {

@@ -74,6 +74,7 @@ impl Datatype {
     }
 
     /// The bytes that `elements` extents come to.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn displacement(&self, elements: i64) -> Result<i64, TypeError> {
         elements.checked_mul(self.extent()).ok_or(TypeError::TooLarge)
     }

@@ -103,6 +103,7 @@ impl Datatype {
     }
 
     /// The offset at which `count` elements lie exactly as they would be packed, if they do.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn dense(&self, count: u64) -> Option<i64> {
         (count <= self.node().dense_count).then_some(self.true_lb())

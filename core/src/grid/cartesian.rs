@@ -90,6 +90,7 @@ impl<'a> Cartesian<'a> {
     }
 
     /// As [`Cartesian::new`], for a grid that may have at most `ranks` cells.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn within(axes: &'a [Axis], ranks: u32) -> Result<Self, Error> {
         if let Some(dim) = axes.iter().position(|axis| axis.len == 0) {
             return Err(Error::EmptyAxis(dim));
@@ -141,6 +142,7 @@ impl<'a> Cartesian<'a> {
     }
 
     /// The lowest rank of the slice through `rank` along the dimensions to `keep`.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn slice_origin(self, rank: u32, keep: &[bool]) -> Result<u32, Error> {
         Error::check_rank(rank, self.size)?;
         Error::check_dimensions(keep.len(), self.axes.len())?;

@@ -56,6 +56,7 @@ impl Machine {
 
     /// The hierarchy that ranks at these locations form. A level is left out if it has one part,
     /// or if its parts have unequal numbers of ranks.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn occupied_by(heap: Heap, locations: &[Location]) -> Result<Self, Error> {
         let ranks = u32::try_from(locations.len()).unwrap_or(u32::MAX);
         if !(1..=MAX_RANKS).contains(&ranks) {
@@ -98,6 +99,7 @@ impl Machine {
 
     /// Where `rank` of a job of `ranks` runs, if the job fills the cores in order. Where there are
     /// too few, consecutive ranks share each.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn locate(&self, rank: u32, ranks: u32) -> Location {
         let mut core = rank / ranks.div_ceil(self.cores()).max(1);
         let mut path = [0; Location::LEVELS + 1];
@@ -110,6 +112,7 @@ impl Machine {
 
     /// Whether this only says how the `nodes` of a job are wired, so that its ranks are where they
     /// were found and not where [`Machine::locate`] puts them.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn only_wires(&self, nodes: u32) -> bool {
         self.inside.is_empty() && (2..=self.nodes()).contains(&nodes)
     }
@@ -127,6 +130,7 @@ impl Machine {
 }
 
 /// Reads numbers separated by `x`, `×`, `*`, commas or spaces, such as `4x2x8`.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub fn parse_lengths(text: &str) -> impl Iterator<Item = Result<u32, Error>> {
     text.split(['x', 'X', '×', '*', ','])
         .flat_map(|part| part.split_whitespace().chain(part.trim().is_empty().then_some("")))

@@ -2,7 +2,8 @@
 //!
 //! - The shape comes from [`balanced`], which is `MPI_Dims_create`; from [`least_halo`], for a
 //!   known problem; or from [`Machine::dims`], for a known machine.
-//! - [`Cartesian`] is the arithmetic of a grid, and [`Placement`] deals its cells to the ranks.
+//! - [`Cartesian`] is the arithmetic of a grid. A reordered communicator has its cells dealt to
+//!   the ranks so that neighbours are near in the machine.
 //! - [`Topology`] is what a communicator keeps of a grid or a graph.
 //!
 //! ```

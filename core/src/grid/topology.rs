@@ -40,6 +40,7 @@ pub struct Topology {
 impl Topology {
     /// The view of `rank` in the grid with these axes. Its neighbours are the one below and the
     /// one above along each axis in turn.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn of_grid(heap: Heap, axes: Array<Axis>, rank: u32) -> Result<Self, Error> {
         let grid = Cartesian::new(&axes)?;
         let size = grid.size();
@@ -53,6 +54,7 @@ impl Topology {
     }
 
     /// The view of `rank` in a graph.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn of_graph(heap: Heap, graph: Graph, rank: u32) -> Result<Self, Error> {
         let size = graph.size();
         let mut imbalance = 0u64;
@@ -71,6 +73,7 @@ impl Topology {
 
     /// The view of `rank` in a distributed graph of `size` ranks. Repeated edges between two
     /// ranks match in the order in which each end lists them.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn of_neighbors(
         heap: Heap,
         (sources, destinations): (Array<Neighbor>, Array<Neighbor>),
@@ -124,6 +127,7 @@ impl Topology {
 
     /// A number whose wrapping sum over all ranks is 0 if both ends know of every edge, and
     /// otherwise almost surely is not.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn imbalance(&self, rank: u32) -> u64 {
         let sent = edges(&self.destinations, true).map(|edge| mark(rank, edge.peer));
         let received = edges(&self.sources, false).map(|edge| mark(edge.peer, rank).wrapping_neg());
@@ -132,6 +136,7 @@ impl Topology {
 
     /// Takes the sum of [`Topology::imbalance`] over all ranks. Unless it is 0, neighbourhood
     /// collectives are refused, where they would otherwise hang.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn settle(&mut self, imbalance: u64) {
         self.transfers.take_if(|_| imbalance != 0);
     }
@@ -171,6 +176,7 @@ impl Topology {
     }
 
     /// The transfers of a neighbourhood collective, in an order that all ranks share.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn transfers(&self) -> Result<&[Edge], Error> {
         self.transfers.as_deref().ok_or(Error::Unmatched)
     }

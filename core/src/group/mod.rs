@@ -43,6 +43,7 @@ impl Group {
     }
 
     /// The world ranks below `size`.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn first(heap: Heap, size: u32) -> Result<Self, OutOfMemory> {
         heap.share(Members { size, peers: None, ascending: None }).map(Self)
     }

@@ -59,6 +59,7 @@ impl Reduction {
     }
 
     /// As [`Reduction::new`], using no wider instructions than `simd`.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn limited_to(simd: Simd, op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
         let simd = simd.min(Simd::best());
@@ -110,6 +111,7 @@ impl Reduction {
     }
 
     /// The name of a predefined operation, such as `SUM`.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn op_name(&self) -> Option<&'static str> {
         let Method::Kernel(_, column) = self.method else { return None };
         Some(Op::PREDEFINED[usize::from(column)].describe().0)
@@ -163,6 +165,7 @@ impl Reduction {
     ///
     /// # Safety
     /// The elements at `left` must be readable, and those at `right` writable and apart from them.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline]
     pub unsafe fn apply_typed(&self, left: *const u8, right: *mut u8, count: u64) {
         let len = (count * self.element) as usize;

@@ -37,6 +37,7 @@ impl Vendor {
 /// One counter of a hardware thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Counter {
     /// A counter with a select register of its own.
     General(u8),

@@ -13,6 +13,7 @@ const INTEL_CAPABILITIES: u32 = 0x345;
 const MAX_SAVED: usize = 25;
 
 /// Access to the model-specific registers of one hardware thread.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub trait Registers {
     /// Why an access failed.
     type Error;
@@ -31,6 +32,7 @@ pub trait Registers {
 
 /// A count, with how much of the time it covers. The unit of time is the caller's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Reading {
     /// The events that were seen.
     pub value: u64,
@@ -81,6 +83,7 @@ impl Sub for Reading {
 /// Each method takes the present time, in any unit. Counters are usually 48 bits wide, so reading
 /// them every few minutes is enough to see each wrap.
 #[derive(Debug)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Counting<R: Registers> {
     plan: Plan,
     registers: R,

@@ -7,6 +7,7 @@ use super::{CoreKind, Counter, Error, Model, Vendor};
 /// The family, model and stepping that CPUID reports, with their extensions added in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Signature {
     /// The family.
     pub family: u16,
@@ -57,6 +58,7 @@ const EXTENDED: u32 = 0x8000_0000;
 
 impl Cpu {
     /// The PMU of a model as its maker describes it, with the sibling thread on or off.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn typical(model: &'static Model, smt: bool) -> Self {
         Self {
             model,
@@ -86,6 +88,7 @@ impl Cpu {
 
     /// The CPU for which `cpuid` gives EAX, EBX, ECX and EDX of a leaf's subleaf 0. The numbers of
     /// counters are CPUID's and not the table's, because hypervisors hide counters.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn identify(cpuid: impl Fn(u32) -> [u32; 4]) -> Self {
         // Above the highest leaf, Intel answers with the contents of another one.
         let leaf = |leaf| if leaf <= cpuid(leaf & EXTENDED)[0] { cpuid(leaf) } else { [0; 4] };
@@ -126,6 +129,7 @@ impl Cpu {
     /// The PMU of the same CPU's cores of `kind`, so that an answer does not depend on where CPUID
     /// happened to run. A CPU with one kind of core stays as it is.
     #[must_use]
+    #[doc(hidden)]
     pub fn of_kind(self, kind: CoreKind) -> Self {
         let model = match self.signature {
             Some(found) => model_of(self.model.vendor(), found, kind != CoreKind::Performance),
@@ -141,6 +145,7 @@ impl Cpu {
     }
 
     /// Whether it has `counter`.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn has(&self, counter: Counter) -> bool {
         match counter {
             Counter::General(index) => index < self.general,
@@ -149,6 +154,7 @@ impl Cpu {
     }
 
     /// How far `counter` has moved between two readings, if it wrapped at most once.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn advance(&self, counter: Counter, before: u64, after: u64) -> u64 {
         let width = match counter {
             Counter::General(_) => self.general_width,

@@ -8,6 +8,7 @@ use super::{Allowed, Counter, Cpu, Error, EventSelect, Flags, Model, Quantity, V
 /// Something to know about a word, or about the counter that it was written to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Finding {
     /// The counter exists only while Hyper-Threading is off.
     AbsentWithSmt(Counter, &'static Model),
@@ -105,6 +106,7 @@ impl fmt::Display for Finding {
 
 /// What there is to say about writing `select` to `counter`, or to a suitable one, on `cpu`.
 /// The reasons for reading zero come first.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub fn diagnose(
     cpu: &Cpu,
     select: EventSelect,

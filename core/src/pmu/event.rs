@@ -8,6 +8,7 @@ use super::{Counter, EventSelect, Precision, Quantity};
 /// The counters on which an event counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Allowed {
     /// Only this fixed counter. The event's code is a convention that no select register takes.
     Fixed(u8),
@@ -63,6 +64,7 @@ pub(super) enum Counts {
 
 /// A named event of some microarchitectures.
 #[derive(Debug, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Event {
     /// The name in the vendor's or Linux's tables.
     pub name: &'static str,

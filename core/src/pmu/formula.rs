@@ -19,6 +19,7 @@ pub(super) const MAX_LEAVES: usize = 32;
 /// The format of the numbers in a floating-point operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Precision {
     /// 64 bits.
     Double,
@@ -47,6 +48,7 @@ impl fmt::Display for Precision {
 /// What one count of a floating-point event stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Weight {
     /// The number of operations.
     pub flops: u8,
@@ -155,6 +157,7 @@ impl Model {
 /// One event of a [`Formula`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Term {
     /// Its position among the events that were offered.
     pub index: usize,
@@ -166,6 +169,7 @@ pub struct Term {
 
 /// A weighted sum of events in which nothing is counted twice.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Formula {
     /// Each covers a leaf of its own, in user or in kernel mode.
     terms: Vec<Term, { 2 * MAX_LEAVES }>,

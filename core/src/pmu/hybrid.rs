@@ -18,6 +18,7 @@ use super::{Error, EventSelect, Model, Reading};
 /// A kind of core in a hybrid CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum CoreKind {
     /// A P-core.
     Performance,
@@ -49,17 +50,20 @@ impl CoreKind {
 
 impl Model {
     /// Which core of a hybrid CPU it is, if it is one.
+    #[doc(hidden)]
     pub fn kind(&self) -> Option<CoreKind> {
         self.kind
     }
 
     /// The name in prose of the whole CPU, such as `Alder Lake` for either of its cores.
+    #[doc(hidden)]
     pub fn cpu_title(&self) -> &'static str {
         self.title.trim_end_matches(" P-core").trim_end_matches(" E-core")
     }
 
     /// The model of the same CPU's cores of `kind`, if it has any. The generic Intel model has only
     /// the events that all cores have, so it stands for every kind.
+    #[doc(hidden)]
     pub fn of_kind(&'static self, kind: CoreKind) -> Option<&'static Self> {
         let is_small = kind != CoreKind::Performance;
         let is_same_cpu = |model: &&Self| model.cpu_title() == self.cpu_title();

@@ -1,21 +1,13 @@
-//! x86 performance counters: what to write where, and what the counts mean.
+//! x86 performance counters: which processor this is, and what can be counted on it.
 //!
-//! A [`Cpu`] is a [`Model`], which has a table of [`Event`]s, and the counters that CPUID admits
-//! to. An [`EventSelect`] is the word that makes a counter count something. A [`Plan`] gives each
-//! word a counter and lists the register writes, and [`Counting`] carries it out over whatever
-//! [`Registers`] a shell has. A [`Formula`] turns counts into a portable [`Quantity`] such as
-//! FLOPs, and [`diagnose`] says why a hand-written word reads zero. A hybrid CPU has a model for
-//! each [`CoreKind`].
-//!
-//! ```
-//! use rondo_core::pmu::{Cpu, EventSelect, Plan};
-//!
-//! let cpu = Cpu::named("broadwell-ep")?;
-//! let word = EventSelect::parse("fp_arith_inst_retired.256b_packed_double:u", cpu.model)?;
-//! let plan = Plan::new(&cpu, &[word])?;
-//! assert!(plan.writes(0).iter().any(|write| (write.msr, write.value) == (0x186, 0x4110c7)));
-//! # Ok::<(), rondo_core::pmu::Error>(())
-//! ```
+//! Programs name a portable [`Quantity`], such as FLOPs, and a shell counts it. The encoding of
+//! events, which Rondo's own shells and command use, is left out of this documentation.
+
+// A `Cpu` is a `Model`, which has a table of `Event`s, and the counters that CPUID admits to. An
+// `EventSelect` is the word that makes a counter count something. A `Plan` gives each word a counter
+// and lists the register writes, and `Counting` carries it out over whatever `Registers` a shell
+// has. A `Formula` turns counts into a `Quantity`, and `diagnose` says why a hand-written word reads
+// zero. A hybrid CPU has a model for each `CoreKind`.
 
 mod consistency;
 mod counter;

@@ -10,6 +10,7 @@ use super::{Allowed, CoreKind, Error, Event, EventSelect, Quantity, letters, sam
 /// Whose register layout a CPU follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Vendor {
     /// Intel's architectural performance monitoring.
     Intel,
@@ -20,6 +21,7 @@ pub enum Vendor {
 /// How well a model's events count floating-point operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum FlopCounting {
     /// They count retired operations.
     Exact,
@@ -31,6 +33,7 @@ pub enum FlopCounting {
 
 /// A microarchitecture.
 #[derive(Debug, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Model {
     /// The name that users give, such as `broadwell-ep`.
     pub name: &'static str,

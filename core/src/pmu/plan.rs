@@ -6,6 +6,7 @@ use super::counter::{INTEL_FIXED_CONTROL, MOST_FIXED, most_general};
 use super::{Allowed, Counter, Cpu, Error, EventSelect, Flags, Vendor};
 
 /// The most events in a plan.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub const MAX_EVENTS: usize = 32;
 
 /// The most counters of any CPU.
@@ -16,6 +17,7 @@ const MAX_WRITES: usize = 3 * MAX_COUNTERS + 2;
 
 /// One WRMSR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Write {
     /// The register.
     pub msr: u32,
@@ -26,6 +28,7 @@ pub struct Write {
 /// Where and when one event is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Slot {
     /// The event.
     pub select: EventSelect,
@@ -46,7 +49,18 @@ impl Slot {
 }
 
 /// An assignment of events to counters. Events that do not fit at once take turns, in rounds.
+///
+/// ```
+/// use rondo_core::pmu::{Cpu, EventSelect, Plan};
+///
+/// let cpu = Cpu::named("broadwell-ep")?;
+/// let word = EventSelect::parse("fp_arith_inst_retired.256b_packed_double:u", cpu.model)?;
+/// let plan = Plan::new(&cpu, &[word])?;
+/// assert!(plan.writes(0).iter().any(|write| (write.msr, write.value) == (0x186, 0x4110c7)));
+/// # Ok::<(), rondo_core::pmu::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Plan {
     cpu: Cpu,
     slots: Vec<Slot, MAX_EVENTS>,

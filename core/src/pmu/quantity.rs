@@ -67,6 +67,7 @@ impl Quantity {
     }
 
     /// Which operations it counts, if it is a number of FLOPs.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub const fn precision(self) -> Option<Precision> {
         match self {
             Self::Flops => Some(Precision::All),
@@ -86,6 +87,7 @@ impl fmt::Display for Quantity {
 /// Quantities that are read together.
 #[derive(Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Group {
     /// The name, such as `FLOPS_DP`.
     pub name: &'static str,

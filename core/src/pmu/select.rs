@@ -5,6 +5,7 @@ use core::fmt::{self, Formatter};
 bitflags::bitflags! {
     /// The one-bit fields of an event-select word.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub struct Flags: u64 {
         /// Count in user mode.
         const USR = 1 << 16;
@@ -38,6 +39,7 @@ const CMASK: u64 = 0xff00_0000;
 
 /// The contents of an event-select register.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct EventSelect(pub u64);
 
 impl EventSelect {

@@ -185,6 +185,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// The shell's probe, if it is active.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn active_probe(&self) -> Option<&S::Probe> {
         self.mover.probe()
@@ -196,12 +197,14 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Names the call that the program is in, for a report on a hang.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn name_call(&self, name: &'static &'static str) {
         self.call.store(core::ptr::from_ref(name).cast_mut(), Ordering::Relaxed);
     }
 
     /// Runs `work` as the call `name`, for the profile and for reports on hangs.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn as_call<R>(&self, name: &'static &'static str, work: impl FnOnce() -> R) -> R {
         self.name_call(name);
@@ -219,6 +222,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// The name last given to [`Runtime::name_call`].
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn call_name(&self) -> Option<&'static str> {
         // SAFETY: the pointer is null, or came from a `'static` reference.
         unsafe { self.call.load(Ordering::Relaxed).as_ref().copied() }

@@ -126,6 +126,7 @@ impl<'a> Nodes<'a> {
 }
 
 /// The node on which the `virtual_nodes` setting puts a rank of the world, if it is set.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub fn virtual_node(settings: &Collectives, world_rank: u32, world_size: u32) -> Option<u32> {
     let size = u64::from(world_size.max(1));
     let (rank, nodes) = (u64::from(world_rank), u64::from(settings.virtual_nodes?).clamp(1, size));

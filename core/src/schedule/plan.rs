@@ -51,6 +51,7 @@ impl Plan {
     }
 
     /// What the call lacks for the algorithm that the settings force, if that has to be ignored.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn obstacle(call: &Call, settings: &Collectives) -> Option<&'static str> {
         select::unmet(call, settings)
     }

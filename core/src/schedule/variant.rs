@@ -19,6 +19,7 @@ pub struct Variant {
 
 impl Variant {
     /// The name and value of each setting that it takes to force this variant.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn settings(self) -> impl Iterator<Item = (&'static str, &'static str)> {
         let levels = self.collective.level_options().zip(self.levels);
         [(self.collective.options(), self.algorithm)]
@@ -28,6 +29,7 @@ impl Variant {
     }
 
     /// Its name without the collective's.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn method(self) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             write!(f, "{}", self.algorithm)?;

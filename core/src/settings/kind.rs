@@ -29,6 +29,7 @@ const UNITS: [(&str, u32); 4] = [("T", 40), ("G", 30), ("M", 20), ("K", 10)];
 
 /// Reads a size such as `32768`, `32K`, `32 KiB`, `32kb` or `1.5M`. Every prefix is a power of
 /// 1,024. A fraction needs a prefix, because `4.000` may mean 4,000, and must give whole bytes.
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub fn parse_bytes(text: &str) -> Option<u64> {
     fn digits(text: &str) -> (&str, &str) {
         text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()))
@@ -50,6 +51,7 @@ pub fn parse_bytes(text: &str) -> Option<u64> {
 
 /// Shows a size with the largest prefix that divides it: `32K`, `1000`.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct ShowBytes(pub u64);
 
 impl fmt::Display for ShowBytes {

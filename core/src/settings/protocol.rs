@@ -85,6 +85,7 @@ section! {
 
 impl Memory {
     /// Each sender's share of `eager_memory` in a job of this many ranks.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn eager_share(&self, ranks: u32) -> u64 {
         self.eager_memory / u64::from(ranks.max(1))
     }

@@ -71,11 +71,13 @@ impl Heap {
     }
 
     /// An array of `len` items that have not been written, or touched.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn uninit<T>(self, len: usize) -> Result<Array<MaybeUninit<T>>, OutOfMemory> {
         Ok(Array { start: self.allocate(len)?, len, heap: self })
     }
 
     /// Moves `value` behind a counted reference.
+    #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn share<T>(self, value: T) -> Result<Shared<T>, OutOfMemory> {
         let place = self.allocate::<Counted<T>>(1)?;
         // SAFETY: `place` is fresh, and fits the value.
@@ -150,6 +152,7 @@ struct Counted<T> {
 }
 
 /// A counted reference to a value in a [`Heap`].
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Shared<T>(NonNull<Counted<T>>);
 
 // SAFETY: the count is atomic and the heap is locked; any thread may read or drop the value.

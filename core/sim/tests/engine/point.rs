@@ -33,7 +33,7 @@ enum Call {
 
 /// Runs the list of calls that `input` spells.
 pub fn check(input: &mut Unstructured) -> Result<()> {
-    // Beyond 64 ranks, several senders share a bit of the word that they knock on.
+    // Beyond 64 ranks, several senders share a bit of the word in which they notify a receiver.
     let (ranks, cast): (u32, &[u32]) = match input.int_in_range(0..=40)? {
         40 => (131, &[1, 64, 65, 129]),
         few => (1 + few % 4, &[0, 1, 2, 3][..1 + few as usize % 4]),

@@ -80,9 +80,11 @@ macro_rules! handle {
 
         impl $name {
             /// How many bits [`Self::to_bits`] uses.
+            #[cfg_attr(not(rondo_all_items), doc(hidden))]
             pub const BITS: u32 = 26;
 
             /// The handle as a number, for a foreign interface.
+            #[cfg_attr(not(rondo_all_items), doc(hidden))]
             #[inline(always)]
             pub fn to_bits(self) -> u32 {
                 self.0
@@ -90,6 +92,7 @@ macro_rules! handle {
 
             /// The handle in the low [`Self::BITS`] bits. Any number is safe: using a wrong one
             /// gives [`Error::Stale`], unless it happens to name something else.
+            #[cfg_attr(not(rondo_all_items), doc(hidden))]
             #[inline(always)]
             pub fn from_bits(bits: u32) -> Self {
                 Self(bits % (1 << Self::BITS))

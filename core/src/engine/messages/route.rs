@@ -5,6 +5,7 @@ use crate::seam::Limits;
 /// A way for a message to travel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub enum Route {
     /// At once, in one packet.
     Eager,

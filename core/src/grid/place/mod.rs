@@ -17,6 +17,7 @@ use bisect::Cut;
 /// The edges between neighbouring cells of a grid, by the outermost border that they cross.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Traffic {
     /// All edges between two different cells. A periodic axis of length 2 has two for each pair.
     pub edges: u64,
@@ -39,6 +40,7 @@ impl Traffic {
 
 /// Which rank takes each cell of a grid.
 #[derive(Debug)]
+#[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub struct Placement {
     owners: Array<u32>,
     before: Traffic,
