@@ -45,12 +45,12 @@ pub mod settings;
 pub mod profile;
 pub mod test;
 
-mod crowd;
 mod hardware;
 mod memory;
 mod network;
 mod node;
 mod node_buffer;
+mod oversubscription;
 mod owned;
 mod process;
 mod start;

@@ -9,16 +9,16 @@ use rondo_core::seam::{Fetch, Key};
 use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
 
-use crate::crowd::{Crowd, Home};
 use crate::job::Job;
 use crate::memory::{self, page};
 use crate::node_buffer;
+use crate::oversubscription::{HomeCpu, NodeLoad};
 use crate::start::StartError;
 use crate::wait::{self, Futex};
 
 /// The start of the node's region.
 #[repr(C, align(128))]
-struct Front {
+struct RegionHeader {
     sleepers: AtomicU32,
     spare: [SpareLine; 9],
     notices: Notices,
@@ -46,7 +46,7 @@ const IN_NODE_BUFFER: u64 = 1;
 /// How to read a rank's memory. A process id means another process in another PID namespace, so a
 /// reader first checks that it finds the secret where the rank says it is.
 #[repr(C)]
-struct Identity {
+struct ProcessIdentity {
     process: AtomicU64,
     secret: AtomicU64,
     secret_at: AtomicU64,
@@ -55,44 +55,44 @@ struct Identity {
 static SECRET: AtomicU64 = AtomicU64::new(0);
 
 /// What Linux does for the shared-memory transport.
-pub struct Node {
-    front: &'static Front,
-    crowd: Crowd,
+pub struct LinuxHost {
+    header: &'static RegionHeader,
+    load: NodeLoad,
     /// The node buffers of all ranks.
     buffers: NonNull<[u8]>,
     /// The size of each rank's part of them, and how much of each part has been made readable here.
     part: usize,
     opened: Vec<usize>,
-    identities: &'static [Identity],
+    identities: &'static [ProcessIdentity],
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
     epoch: Instant,
 }
 
-/// Maps the node's region: its front, the identities, the rings, and the node buffers.
+/// Maps the node's region: its header, the identities, the rings, and the node buffers.
 pub(crate) fn attach(
     job: &Job,
     settings: &Settings,
     rank: u32,
     ranks: u32,
-) -> Result<(SharedMemory<Node>, Futex), StartError> {
+) -> Result<(SharedMemory<LinuxHost>, Futex), StartError> {
     let layout = Layout::new(ranks, &settings.protocol).ok_or(StartError::TooManyRanks(ranks))?;
-    let identities_at = size_of::<Front>();
+    let identities_at = size_of::<RegionHeader>();
     let rings_at =
-        (identities_at + ranks as usize * size_of::<Identity>()).next_multiple_of(page());
+        (identities_at + ranks as usize * size_of::<ProcessIdentity>()).next_multiple_of(page());
     let buffers_at = (rings_at + layout.bytes()).next_multiple_of(page());
     let part = memory::node_buffer_bytes(&settings.memory, ranks);
     let (shared, file) = job.share(buffers_at, ranks as usize * part)?;
     // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only
     // atomics, and no other rank writes this one's node buffers.
-    let (front, identities, rings, buffers) = unsafe {
+    let (header, identities, rings, buffers) = unsafe {
         let own_at = buffers_at + rank as usize * part;
         let own = NonNull::slice_from_raw_parts(shared.add(own_at), part);
         node_buffer::adopt(own, (file, own_at), &settings.memory);
         (
-            shared.cast::<Front>().as_ref(),
+            shared.cast::<RegionHeader>().as_ref(),
             NonNull::slice_from_raw_parts(
-                shared.add(identities_at).cast::<Identity>(),
+                shared.add(identities_at).cast::<ProcessIdentity>(),
                 ranks as usize,
             )
             .as_ref(),
@@ -105,11 +105,11 @@ pub(crate) fn attach(
         // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
         unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
     }
-    let crowd = Crowd::new(&front.sleepers, ranks, job.cores());
-    let home = Home::new(rank, job.cores()).filter(|_| settings.job.bind == Bind::Auto);
-    let node = Node {
-        front,
-        crowd,
+    let load = NodeLoad::new(&header.sleepers, ranks, job.cores());
+    let home = HomeCpu::new(rank, job.cores()).filter(|_| settings.job.bind == Bind::Auto);
+    let node = LinuxHost {
+        header,
+        load,
         buffers,
         part,
         opened: vec![0; ranks as usize],
@@ -117,7 +117,7 @@ pub(crate) fn attach(
         readable: vec![None; ranks as usize],
         epoch: Instant::now(),
     };
-    let storage = memory::reserve(SharedMemory::<Node>::storage_bytes(&layout))
+    let storage = memory::reserve(SharedMemory::<LinuxHost>::storage_bytes(&layout))
         .map_err(StartError::Memory)?;
     // SAFETY: every rank of the node attaches once, with the same settings, to this zeroed region.
     let (transport, bell) = unsafe {
@@ -126,17 +126,17 @@ pub(crate) fn attach(
             layout.bell(rings, rank),
         )
     };
-    Ok((transport, Futex::new(bell, crowd, home, &settings.protocol)))
+    Ok((transport, Futex::new(bell, load, home, &settings.protocol)))
 }
 
-impl Node {
+impl LinuxHost {
     /// Nine lines, because the time of a hop depends a little on the line's address.
     pub fn spare_lines(&self) -> &'static [SpareLine] {
-        &self.front.spare
+        &self.header.spare
     }
 
     pub(crate) fn notices(&self) -> &'static Notices {
-        &self.front.notices
+        &self.header.notices
     }
 
     /// Where a buffer lies among the node buffers, if it does.
@@ -162,7 +162,7 @@ impl Node {
     }
 }
 
-impl Identity {
+impl ProcessIdentity {
     /// Peers read this only after a packet from this rank, which orders it.
     fn publish(&self) {
         SECRET.store(RandomState::new().hash_one(0) | 1, Ordering::Relaxed);
@@ -208,13 +208,13 @@ impl Identity {
 }
 
 // SAFETY: a fetch writes only the bytes that it is given.
-unsafe impl Host for Node {
+unsafe impl Host for LinuxHost {
     fn wake(&self, _peer: u32, bell: &Bell) {
-        wait::wake(self.crowd, bell);
+        wait::wake(self.load, bell);
     }
 
     fn is_crowded(&self) -> bool {
-        self.crowd.lacks_cores()
+        self.load.lacks_cores()
     }
 
     fn now(&self) -> Option<u64> {

@@ -8,9 +8,9 @@ use rondo_core::shm::{Layout, SharedMemory};
 
 use crate::Error;
 use crate::job::JobError;
-use crate::network::{Network, NetworkError};
-use crate::node::Node;
-use crate::profile::Recorder;
+use crate::network::{NetworkError, NetworkTransport};
+use crate::node::LinuxHost;
+use crate::profile::Profiler;
 use crate::wait::Futex;
 
 /// The Linux shell's choice for each seam.
@@ -18,9 +18,9 @@ use crate::wait::Futex;
 pub enum Linux {}
 
 impl Shell for Linux {
-    type Transport = Routed<SharedMemory<Node>, Network>;
+    type Transport = Routed<SharedMemory<LinuxHost>, NetworkTransport>;
     type Waiter = Futex;
-    type Probe = Recorder;
+    type Probe = Profiler;
 
     fn locate() -> rondo_core::grid::Location {
         crate::hardware::locate()

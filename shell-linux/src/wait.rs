@@ -9,15 +9,15 @@ use rondo_core::seam::{Idle, Waiter};
 use rondo_core::settings::Protocol;
 use rondo_core::shm::Bell;
 
-use crate::crowd::{Crowd, Home};
-use crate::job::{TICK, Watch};
+use crate::job::{HangMonitor, TICK};
+use crate::oversubscription::{HomeCpu, NodeLoad};
 
 /// The clock is read once in this many polls.
-const POLLS_PER_LOOK: u32 = 256;
+const POLLS_PER_CLOCK: u32 = 256;
 
 /// Ends the sleep on a bell that has just been rung.
-pub(crate) fn wake(crowd: Crowd, bell: &Bell) {
-    crowd.one_wakes();
+pub(crate) fn wake(load: NodeLoad, bell: &Bell) {
+    load.one_wakes();
     futex(bell, libc::FUTEX_WAKE, i32::MAX as u32, None);
 }
 
@@ -40,7 +40,7 @@ fn futex(bell: &Bell, operation: i32, value: u32, limit: Option<Duration>) -> bo
 struct Yields {
     /// Rises with each slow yield and falls with each quick one.
     score: AtomicU32,
-    shunned_until: AtomicU64,
+    avoided_until: AtomicU64,
 }
 
 impl Yields {
@@ -48,11 +48,11 @@ impl Yields {
     const SLOW: u32 = 8;
     const WORST: u32 = 64;
 
-    fn are_shunned(&self, now: Duration) -> bool {
-        now < Duration::from_nanos(self.shunned_until.load(Ordering::Relaxed))
+    fn are_avoided(&self, now: Duration) -> bool {
+        now < Duration::from_nanos(self.avoided_until.load(Ordering::Relaxed))
     }
 
-    /// Shuns yields for `score` times the `slow` time, so that trying again costs a small share.
+    /// Avoids yields for `score` times the `slow` time, so that trying again costs a small share.
     fn note(&self, start: Duration, end: Duration, slow: Duration) {
         let mut score = self.score.load(Ordering::Relaxed);
         if end - start < slow {
@@ -60,7 +60,7 @@ impl Yields {
         } else {
             score = (score + Self::SLOW).min(Self::WORST);
             if score > 2 * Self::SLOW {
-                self.shunned_until.store((end + slow * score).as_nanos() as u64, Ordering::Relaxed);
+                self.avoided_until.store((end + slow * score).as_nanos() as u64, Ordering::Relaxed);
             }
         }
         self.score.store(score, Ordering::Relaxed);
@@ -70,8 +70,8 @@ impl Yields {
 /// How a rank waits on Linux.
 pub struct Futex {
     bell: &'static Bell,
-    crowd: Crowd,
-    home: Option<Home>,
+    load: NodeLoad,
+    home: Option<HomeCpu>,
     /// Under `MPI_THREAD_MULTIPLE`, the thread that called first, and whether another has since.
     first_thread: AtomicUsize,
     threaded: AtomicBool,
@@ -79,20 +79,20 @@ pub struct Futex {
     sleep_after: Duration,
     yields: Yields,
     epoch: Instant,
-    watch: OnceLock<Watch>,
-    sleeps_lightly: AtomicBool,
+    monitor: OnceLock<HangMonitor>,
+    short_sleeps: AtomicBool,
 }
 
 impl Futex {
     pub(crate) fn new(
         bell: &'static Bell,
-        crowd: Crowd,
-        home: Option<Home>,
+        load: NodeLoad,
+        home: Option<HomeCpu>,
         settings: &Protocol,
     ) -> Self {
         Self {
             bell,
-            crowd,
+            load,
             home,
             first_thread: AtomicUsize::new(0),
             threaded: AtomicBool::new(false),
@@ -100,39 +100,39 @@ impl Futex {
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
             yields: Yields::default(),
             epoch: Instant::now(),
-            watch: OnceLock::new(),
-            sleeps_lightly: AtomicBool::new(false),
+            monitor: OnceLock::new(),
+            short_sleeps: AtomicBool::new(false),
         }
     }
 
     /// Does what `rouse` does, from a thread that has no access to the runtime.
     pub(crate) fn alarm(&self) -> impl Fn() + Send + use<> {
-        let (bell, crowd) = (self.bell, self.crowd);
+        let (bell, load) = (self.bell, self.load);
         move || {
             if bell.ring() {
-                wake(crowd, bell);
+                wake(load, bell);
             }
         }
     }
 
     /// From now on, an idle rank answers the launcher's questions about hangs.
-    pub(crate) fn report_to(&self, watch: Watch) {
-        let _ = self.watch.set(watch);
+    pub(crate) fn report_to(&self, monitor: HangMonitor) {
+        let _ = self.monitor.set(monitor);
     }
 
     /// Runs a wait that also looks at the clock. No sleep in it lasts longer than half a [`TICK`],
     /// and the launcher does not take it for part of a deadlock.
-    pub(crate) fn sleeping_lightly<R>(&self, wait: impl FnOnce() -> R) -> R {
-        self.sleeps_lightly.store(true, Ordering::Relaxed);
+    pub(crate) fn with_short_sleeps<R>(&self, wait: impl FnOnce() -> R) -> R {
+        self.short_sleeps.store(true, Ordering::Relaxed);
         let result = wait();
-        self.sleeps_lightly.store(false, Ordering::Relaxed);
+        self.short_sleeps.store(false, Ordering::Relaxed);
         result
     }
 
     /// A rank's threads may share one core, so once a second has called, no wait spins.
     #[inline(always)]
     fn is_crowded(&self) -> bool {
-        self.crowd.lacks_cores() || self.threaded.load(Ordering::Relaxed)
+        self.load.lacks_cores() || self.threaded.load(Ordering::Relaxed)
     }
 
     #[cold]
@@ -145,15 +145,15 @@ impl Futex {
         if waited < self.yield_after.min(self.sleep_after) && !self.is_crowded() {
             return false;
         }
-        idle.polls = POLLS_PER_LOOK - 1;
-        if waited >= self.sleep_after || self.yields.are_shunned(now) {
+        idle.polls = POLLS_PER_CLOCK - 1;
+        if waited >= self.sleep_after || self.yields.are_avoided(now) {
             return true;
         }
         self.yield_now();
         let end = self.epoch.elapsed();
         self.yields.note(now, end, self.sleep_after / 2);
         if let Some(home) = self.home.as_ref().filter(|_| !self.threaded.load(Ordering::Relaxed)) {
-            home.return_with(self.crowd, end);
+            home.move_there_if_due(self.load, end);
         }
         false
     }
@@ -163,7 +163,7 @@ impl Waiter for Futex {
     #[inline(always)]
     fn pause(&self, idle: &mut Idle) -> bool {
         idle.polls += 1;
-        if idle.polls.is_multiple_of(POLLS_PER_LOOK) || self.is_crowded() {
+        if idle.polls.is_multiple_of(POLLS_PER_CLOCK) || self.is_crowded() {
             return self.pause_longer(idle);
         }
         std::hint::spin_loop();
@@ -175,35 +175,35 @@ impl Waiter for Futex {
         if self.is_crowded() {
             self.yield_now();
         }
-        if let Some(watch) = self.watch.get() {
-            watch.tested();
+        if let Some(monitor) = self.monitor.get() {
+            monitor.tested();
         }
     }
 
     fn announce(&self) -> u32 {
         let (ticket, was_awake) = self.bell.announce();
         if was_awake {
-            self.crowd.one_sleeps();
+            self.load.one_sleeps();
         }
         ticket
     }
 
     fn block(&self, ticket: u32) {
-        self.home.iter().for_each(Home::note_sleep);
+        self.home.iter().for_each(HomeCpu::note_sleep);
         let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
-        match self.watch.get() {
-            watch if self.sleeps_lightly.load(Ordering::Relaxed) => {
+        match self.monitor.get() {
+            monitor if self.short_sleeps.load(Ordering::Relaxed) => {
                 wait(Some(TICK / 2));
-                watch.into_iter().for_each(Watch::dozed);
+                monitor.into_iter().for_each(HangMonitor::slept_briefly);
             }
-            Some(watch) => watch.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),
+            Some(monitor) => monitor.sleep(self.bell.word(), ticket, |limit| wait(Some(limit))),
             None => drop(wait(None)),
         }
     }
 
     fn rouse(&self) {
         if self.bell.ring() {
-            wake(self.crowd, self.bell);
+            wake(self.load, self.bell);
         }
     }
 
@@ -228,14 +228,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn yields_are_shunned_for_a_while_after_three_slow_ones() {
+    fn yields_are_avoided_for_a_while_after_three_slow_ones() {
         let (yields, ms) = (Yields::default(), Duration::from_millis);
-        let shunned_after = |start, end| {
+        let avoided_after = |start, end| {
             yields.note(ms(start), ms(end), ms(1));
-            yields.are_shunned(ms(end))
+            yields.are_avoided(ms(end))
         };
-        assert!(!shunned_after(0, 3) && !shunned_after(3, 6) && shunned_after(6, 9));
-        assert!(yields.are_shunned(ms(32)) && !yields.are_shunned(ms(33)));
-        assert!((0..24).all(|_| !shunned_after(40, 40)) && !shunned_after(40, 43));
+        assert!(!avoided_after(0, 3) && !avoided_after(3, 6) && avoided_after(6, 9));
+        assert!(yields.are_avoided(ms(32)) && !yields.are_avoided(ms(33)));
+        assert!((0..24).all(|_| !avoided_after(40, 40)) && !avoided_after(40, 43));
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let chosen = args.settings.load()?;
     let table = match args.size {
-        Some(bytes) => journey(&chosen, bytes, args.ranks),
+        Some(bytes) => decisions_for_send(&chosen, bytes, args.ranks),
         None => all(&chosen),
     };
     table.print(args.output.format)?;
@@ -48,7 +48,7 @@ fn all(chosen: &Chosen) -> Table {
 }
 
 /// Each decision that is made about a standard send of contiguous bytes, and the setting behind it.
-fn journey(chosen: &Chosen, bytes: u64, ranks: u32) -> Table {
+fn decisions_for_send(chosen: &Chosen, bytes: u64, ranks: u32) -> Table {
     let mut table = Table::new(["decision", "outcome", "setting", "value", "source"]);
     for (decision, outcome, name) in decisions(chosen.settings(), bytes, ranks) {
         let row = Settings::find(name).expect("a decision names a setting");

@@ -123,14 +123,14 @@ fn text(cell: &Value) -> String {
 
 impl Serialize for Table {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.rows.iter().map(|row| Object(&self.columns, row)))
+        serializer.collect_seq(self.rows.iter().map(|row| JsonRow(&self.columns, row)))
     }
 }
 
 /// A row as a JSON object, with its keys in the order of the columns.
-struct Object<'a>(&'a [String], &'a [Value]);
+struct JsonRow<'a>(&'a [String], &'a [Value]);
 
-impl Serialize for Object<'_> {
+impl Serialize for JsonRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().zip(self.1))
     }

@@ -88,7 +88,7 @@ pub(super) fn mask_in_xsave(k: usize, word: impl Fn(usize) -> u64) -> u64 {
 
 /// The counts of a stretch of stepped instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Tally {
+pub(super) struct StepCounts {
     pub instructions: u64,
     pub branches: u64,
     pub flops: u64,
@@ -101,7 +101,7 @@ pub(super) struct Tally {
     pub stepped: u64,
 }
 
-impl Tally {
+impl StepCounts {
     pub const ZERO: Self = Self {
         instructions: 0,
         branches: 0,
@@ -176,11 +176,11 @@ mod tests {
         ] {
             let instruction = Decoder::new(64, bytes, DecoderOptions::NONE).decode();
             assert_eq!(instruction.len(), bytes.len(), "{text}");
-            let mut tally = Tally::ZERO;
+            let mut tally = StepCounts::ZERO;
             tally.add(&instruction, |k| (1 << k) - 1);
             assert_eq!(
                 tally,
-                Tally { instructions: 1, flops, double, single, ..Tally::ZERO },
+                StepCounts { instructions: 1, flops, double, single, ..StepCounts::ZERO },
                 "{text}"
             );
         }
@@ -190,7 +190,7 @@ mod tests {
     #[test]
     fn one_pass_of_each_kernel_decodes_to_two_flops_an_element() {
         for kernel in KERNELS {
-            let (mut tally, mut address) = (Tally::ZERO, kernel.code as usize as u64);
+            let (mut tally, mut address) = (StepCounts::ZERO, kernel.code as usize as u64);
             loop {
                 // SAFETY: the bytes are code of this program, which is readable.
                 let instruction = instruction_at(address, |at, bytes| unsafe {

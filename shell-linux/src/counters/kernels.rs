@@ -12,7 +12,7 @@ pub const UNIT: u64 = 16;
 
 /// A daxpy or saxpy in one instruction set.
 #[derive(Debug)]
-pub struct Kernel {
+pub struct KnownLoop {
     /// What it is called in results.
     pub name: &'static str,
     precision: Precision,
@@ -35,7 +35,7 @@ macro_rules! kernel {
                 const $lanes * $size,
             )
         }
-        Kernel {
+        KnownLoop {
             name: $name,
             precision: Precision::$precision,
             lanes: $lanes,
@@ -48,7 +48,7 @@ macro_rules! kernel {
 
 /// Every kernel, whether or not this CPU can run it.
 #[rustfmt::skip]
-pub const KERNELS: &[Kernel] = &[
+pub const KERNELS: &[KnownLoop] = &[
     kernel!("daxpy scalar", Double, 1 x 8, "sse2", "movsd xmm0, [rcx]",
         ["movsd xmm1, [rsi+rax]", "mulsd xmm1, xmm0", "addsd xmm1, [rdx+rax]",
          "movsd [rdx+rax], xmm1"], ""),
@@ -66,7 +66,7 @@ pub const KERNELS: &[Kernel] = &[
          "vmovups [rdx+rax], ymm1"], "vzeroupper"),
 ];
 
-impl Kernel {
+impl KnownLoop {
     /// A closure that runs it over `units` of [`UNIT`] elements, `times` times, if this CPU can.
     pub fn work(&self, units: u64, times: u64) -> Option<impl FnMut() + use<>> {
         let size = if self.precision == Precision::Double { 8 } else { 4 };

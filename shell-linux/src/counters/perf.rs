@@ -7,12 +7,12 @@ use rondo_core::pmu::{EventSelect, Flags, Reading};
 
 use super::Setup;
 use super::meter::Counters;
-use super::perf_event::{Event, explain, inherited};
+use super::perf_event::{PerfEvent, explain, inherited};
 use super::pmu::Pmu;
 
 /// Whether perf can count on `pmu`, or the reason and the remedy.
 pub(super) fn check(pmu: &Pmu) -> io::Result<()> {
-    let reading = Event::open(attributes(pmu, pmu.instructions())?)?.read()?;
+    let reading = PerfEvent::open(attributes(pmu, pmu.instructions())?)?.read()?;
     // Some hypervisors accept the register writes and count nothing.
     if reading.running > 0 && reading.value == 0 {
         return Err(explain(io::Error::from_raw_os_error(libc::ENOENT)));
@@ -22,7 +22,7 @@ pub(super) fn check(pmu: &Pmu) -> io::Result<()> {
 
 /// Whether the kernel accepts an event.
 pub(super) fn try_event(pmu: &Pmu, select: EventSelect) -> io::Result<()> {
-    Event::open(attributes(pmu, select)?).map(drop)
+    PerfEvent::open(attributes(pmu, select)?).map(drop)
 }
 
 fn attributes(pmu: &Pmu, select: EventSelect) -> io::Result<perf_event_attr> {
@@ -38,12 +38,12 @@ fn attributes(pmu: &Pmu, select: EventSelect) -> io::Result<perf_event_attr> {
 }
 
 /// An open event: the kernel's, or a simulated one in tests.
-pub(super) trait Total {
+pub(super) trait OpenEvent {
     /// The count and the times since it was opened.
     fn total(&mut self) -> io::Result<Reading>;
 }
 
-impl Total for Event {
+impl OpenEvent for PerfEvent {
     fn total(&mut self) -> io::Result<Reading> {
         self.read()
     }
@@ -55,7 +55,7 @@ struct Tracked<E> {
     last: Reading,
 }
 
-impl<E: Total> Tracked<E> {
+impl<E: OpenEvent> Tracked<E> {
     /// What has been added since the last call.
     fn advance(&mut self) -> io::Result<Reading> {
         let now = self.event.total()?;
@@ -64,7 +64,7 @@ impl<E: Total> Tracked<E> {
 }
 
 /// The events of one PMU.
-struct Group<E> {
+struct EventGroup<E> {
     /// On a hybrid CPU, an event that is pinned to a counter. It runs for exactly as long as the
     /// thread is on this PMU's cores.
     presence: Option<Tracked<E>>,
@@ -72,7 +72,7 @@ struct Group<E> {
     events: Vec<(usize, Tracked<E>)>,
 }
 
-impl<E: Total> Group<E> {
+impl<E: OpenEvent> EventGroup<E> {
     /// Adds what is new to `totals`, and gives the thread's presence in that time.
     fn add_to(&mut self, totals: &mut [Reading]) -> io::Result<Option<Reading>> {
         let presence = self.presence.as_mut().map(Tracked::advance).transpose()?;
@@ -85,21 +85,21 @@ impl<E: Total> Group<E> {
 }
 
 /// Events that the kernel schedules one by one, and multiplexes if it must.
-pub(super) struct Perf<E = Event> {
+pub(super) struct Perf<E = PerfEvent> {
     /// The first is the one on whose cores the thread has lately run most.
-    groups: Vec<Group<E>>,
+    groups: Vec<EventGroup<E>>,
     totals: Vec<Reading>,
 }
 
 impl Perf {
     /// Counts the calling thread.
     pub fn for_thread(setup: &Setup) -> io::Result<Self> {
-        Self::open(setup, Event::open)
+        Self::open(setup, PerfEvent::open)
     }
 
     /// Counts the programs that the calling thread starts from now on, with all their threads.
     pub fn for_children(setup: &Setup) -> io::Result<Self> {
-        Self::open(setup, |attributes| Event::open(inherited(attributes)))
+        Self::open(setup, |attributes| PerfEvent::open(inherited(attributes)))
     }
 }
 
@@ -121,14 +121,14 @@ impl<E> Perf<E> {
             pinned.set_pinned(1);
             if !events.is_empty() {
                 let presence = (setup.pmus.len() > 1).then(|| track(pinned)).transpose()?;
-                groups.push(Group { presence, events });
+                groups.push(EventGroup { presence, events });
             }
         }
         Ok(Self { groups, totals: vec![Reading::default(); setup.events.len()] })
     }
 }
 
-impl<E: Total> Counters for Perf<E> {
+impl<E: OpenEvent> Counters for Perf<E> {
     fn read(&mut self, into: &mut [Reading]) -> io::Result<()> {
         let (mut home, mut longest) = (0, 0);
         for (at, group) in self.groups.iter_mut().enumerate() {

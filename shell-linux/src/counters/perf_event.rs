@@ -33,13 +33,13 @@ pub(super) fn explain(error: io::Error) -> io::Error {
 }
 
 /// One event of the calling thread.
-pub(super) struct Event {
+pub(super) struct PerfEvent {
     file: File,
     /// The kernel's description of the counter, if it could be mapped.
     page: Option<NonNull<perf_event_mmap_page>>,
 }
 
-impl Event {
+impl PerfEvent {
     pub fn open(mut attributes: perf_event_attr) -> io::Result<Self> {
         attributes.size = size_of_val(&attributes) as u32;
         attributes.read_format =
@@ -78,7 +78,7 @@ impl Event {
     }
 }
 
-impl Drop for Event {
+impl Drop for PerfEvent {
     fn drop(&mut self) {
         if let Some(page) = self.page {
             // SAFETY: `open` mapped it, and nothing refers to it any more.
@@ -176,7 +176,8 @@ mod tests {
         let mut faults =
             perf_event_attr { type_: sys::PERF_TYPE_SOFTWARE, config, ..Default::default() };
         faults.set_exclude_kernel(1);
-        let [mut own, mut children] = [faults, inherited(faults)].map(|a| Event::open(a).unwrap());
+        let [mut own, mut children] =
+            [faults, inherited(faults)].map(|a| PerfEvent::open(a).unwrap());
         std::hint::black_box(vec![1u8; 64 << 20]);
         assert!(own.read().unwrap().value >= 32);
         assert_eq!(children.read().unwrap().value, 0);

@@ -5,7 +5,7 @@ use std::io;
 use rondo_core::pmu::{CoreKind, Cpu, EventSelect, Plan, Quantity, Reading, Source};
 use serde::{Deserialize, Serialize};
 
-use super::decode::Tally;
+use super::decode::StepCounts;
 use super::pmu::{self, Pmu};
 use super::{Count, Meter, Metric, Steps, Usage, perf, step};
 
@@ -22,7 +22,7 @@ pub struct Column {
 
 /// What a reading, given by its position, adds to a column.
 #[derive(Clone, Copy, Debug)]
-enum Term {
+enum ColumnTerm {
     /// Its count, times this weight.
     Weighted(usize, u8),
     /// It is of a PMU that cannot count the column, so any time in it makes the sum a lower bound.
@@ -32,7 +32,7 @@ enum Term {
 /// How a column is counted.
 #[derive(Clone, Debug, Default)]
 struct Recipe {
-    terms: Vec<Term>,
+    terms: Vec<ColumnTerm>,
     caveat: Option<String>,
 }
 
@@ -50,7 +50,7 @@ pub struct Setup {
     pub source: Source,
     /// One for each metric.
     pub columns: Vec<Column>,
-    recipes: Vec<Vec<Term>>,
+    recipes: Vec<Vec<ColumnTerm>>,
     /// How many of the readings are the operating system's.
     pub(super) software: usize,
     pub(super) pmus: Vec<Pmu>,
@@ -116,11 +116,11 @@ impl Setup {
         let among = |quantities: &[Quantity]| {
             quantities.iter().position(|quantity| *metric == Metric::Portable(*quantity))
         };
-        let only = |at| Ok(Recipe { terms: vec![Term::Weighted(at, 1)], caveat: None });
+        let only = |at| Ok(Recipe { terms: vec![ColumnTerm::Weighted(at, 1)], caveat: None });
         if let Some(at) = among(&Usage::QUANTITIES) {
             return only(at);
         }
-        match (self.source, among(&Tally::QUANTITIES)) {
+        match (self.source, among(&StepCounts::QUANTITIES)) {
             (Source::Perf, _) => self.recipe_of_events(metric, accepts),
             (Source::Msr, _) => self.recipe_of_events(metric, |_, _| Ok(())),
             (Source::Step, Some(at)) => only(self.software + at),
@@ -156,12 +156,12 @@ impl Setup {
         let mut terms = Vec::new();
         for (pmu, found) in found.into_iter().enumerate() {
             match found {
-                Ok(found) => terms.extend(
-                    found
-                        .into_iter()
-                        .map(|(select, weight)| Term::Weighted(self.position(pmu, select), weight)),
-                ),
-                Err(_) => terms.push(Term::Gap(self.position(pmu, self.pmus[pmu].instructions()))),
+                Ok(found) => terms.extend(found.into_iter().map(|(select, weight)| {
+                    ColumnTerm::Weighted(self.position(pmu, select), weight)
+                })),
+                Err(_) => {
+                    terms.push(ColumnTerm::Gap(self.position(pmu, self.pmus[pmu].instructions())))
+                }
             }
         }
         Ok(Recipe { terms, caveat })
@@ -190,7 +190,8 @@ impl Setup {
 
     /// The number of its readings.
     pub(crate) fn readings(&self) -> usize {
-        let stepped = if self.source == Source::Step { Tally::ZERO.readings().len() } else { 0 };
+        let stepped =
+            if self.source == Source::Step { StepCounts::ZERO.readings().len() } else { 0 };
         self.software + stepped + self.events.len()
     }
 
@@ -203,14 +204,14 @@ impl Setup {
             _ if reading.is_whole() => Count::Exact(reading.value),
             scaled => scaled.map_or(Count::Unavailable, Count::Scaled),
         };
-        let part = |term: &Term| match *term {
-            Term::Weighted(at, weight) => {
+        let part = |term: &ColumnTerm| match *term {
+            ColumnTerm::Weighted(at, weight) => {
                 count(at, readings[at]).map(|value| value.saturating_mul(weight.into()))
             }
-            Term::Gap(at) if readings[at] == Reading::default() => Count::Exact(0),
-            Term::Gap(_) => Count::Unavailable,
+            ColumnTerm::Gap(at) if readings[at] == Reading::default() => Count::Exact(0),
+            ColumnTerm::Gap(_) => Count::Unavailable,
         };
-        let sum = |terms: &Vec<Term>| terms.iter().map(part).reduce(|a, b| a + b);
+        let sum = |terms: &Vec<ColumnTerm>| terms.iter().map(part).reduce(|a, b| a + b);
         self.recipes.iter().map(|terms| sum(terms).unwrap_or(Count::Unavailable)).collect()
     }
 

@@ -10,7 +10,7 @@ use rondo_core::pmu::{CoreKind, Cpu, Reading, Source};
 use super::Count::{self, AtLeast, Exact, Scaled, Unavailable};
 use super::meter::Counters;
 use super::msr::Msr;
-use super::perf::{Perf, Total};
+use super::perf::{OpenEvent, Perf};
 use super::pmu::Pmu;
 use super::{Metric, Setup};
 
@@ -40,7 +40,7 @@ pub(super) fn setup(pmus: Vec<Pmu>, source: Source, list: &str) -> Setup {
 
 /// A thread that does one instruction and one 256-bit addition of doubles in each unit of time.
 #[derive(Default)]
-struct Thread {
+struct SimulatedThread {
     /// Its stays so far: the type of the cores' PMU, and for how long.
     stays: RefCell<Vec<(u32, u64)>>,
     /// Whether the events that are not pinned have a counter for only half of the time.
@@ -49,7 +49,7 @@ struct Thread {
     reads_from_afar: Cell<u32>,
 }
 
-impl Total for (&Thread, perf_event_attr) {
+impl OpenEvent for (&SimulatedThread, perf_event_attr) {
     fn total(&mut self) -> io::Result<Reading> {
         let (thread, event) = self;
         let stays = thread.stays.borrow();
@@ -71,7 +71,7 @@ impl Total for (&Thread, perf_event_attr) {
     }
 }
 
-impl Thread {
+impl SimulatedThread {
     /// The counts after `stays`, with a reading after each.
     fn run(&self, setup: &Setup, stays: &[(u32, u64)]) -> Vec<Count> {
         let mut perf = Perf::open(setup, |event| Ok((self, event))).unwrap();
@@ -90,8 +90,11 @@ fn a_thread_is_counted_on_every_kind_of_core() {
     let list = "instructions,flops,cpu_atom/instructions/";
     let setup = setup(find("arrowlake-e", &listed).unwrap(), Source::Perf, list);
     let stays = [(P, 600), (E, 200), (E, 100), (LOW_POWER, 40), (P, 60)];
-    assert_eq!(Thread::default().run(&setup, &stays), [Exact(1000), Exact(4000), Exact(300)]);
-    let multiplexed = Thread { is_multiplexed: true, ..Thread::default() };
+    assert_eq!(
+        SimulatedThread::default().run(&setup, &stays),
+        [Exact(1000), Exact(4000), Exact(300)]
+    );
+    let multiplexed = SimulatedThread { is_multiplexed: true, ..SimulatedThread::default() };
     assert_eq!(multiplexed.run(&setup, &stays), [Scaled(1000), Scaled(4000), Scaled(300)]);
     assert!(setup.columns.iter().all(|column| column.caveat.is_none()));
 }
@@ -99,7 +102,7 @@ fn a_thread_is_counted_on_every_kind_of_core() {
 #[test]
 fn time_on_cores_that_cannot_count_it_makes_a_lower_bound() {
     let setup = setup(find("alderlake", &TWO_KINDS).unwrap(), Source::Perf, "flops-double,r10c7");
-    let run = |stays| Thread::default().run(&setup, stays);
+    let run = |stays| SimulatedThread::default().run(&setup, stays);
     assert_eq!(run(&[(P, 100)]), [Exact(400), Exact(100)]);
     assert_eq!(run(&[(P, 100), (E, 900)]), [AtLeast(400), AtLeast(100)]);
     assert_eq!(run(&[(E, 100)]), [Unavailable; 2]);
@@ -109,7 +112,7 @@ fn time_on_cores_that_cannot_count_it_makes_a_lower_bound() {
 #[test]
 fn a_thread_that_stays_on_one_kind_stops_reading_the_other() {
     let setup = setup(find("meteorlake", &TWO_KINDS).unwrap(), Source::Perf, "instructions");
-    let thread = Thread::default();
+    let thread = SimulatedThread::default();
     assert_eq!(thread.run(&setup, &[(E, 10); 50]), [Exact(500)]);
     assert_eq!(thread.reads_from_afar.get(), 2);
 }

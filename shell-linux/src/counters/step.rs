@@ -12,7 +12,7 @@ use iced_x86::{Code, Instruction, OpKind, Register};
 use libc::{REG_EFL, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, c_int, mcontext_t};
 use rondo_core::pmu::Reading;
 
-use super::decode::{self, Tally};
+use super::decode::{self, StepCounts};
 use super::meter::Counters;
 
 const TRAP_FLAG: i64 = 1 << 8;
@@ -34,8 +34,8 @@ const UNSTEPPABLE: [libc::c_long; 8] = {
 };
 
 #[derive(Clone, Copy)]
-struct State {
-    tally: Tally,
+struct StepState {
+    tally: StepCounts,
     /// How many more instructions may be stepped.
     budget: u64,
     /// The address of the last instruction that was counted.
@@ -43,14 +43,14 @@ struct State {
 }
 
 thread_local! {
-    static STATE: Cell<State> = const { Cell::new(State { tally: Tally::ZERO, budget: 0, last: 0 }) };
+    static STATE: Cell<StepState> = const { Cell::new(StepState { tally: StepCounts::ZERO, budget: 0, last: 0 }) };
 }
 
 /// Lets the next stretch step `budget` instructions, and says whether to [`resume`]. If not, the
 /// counts are marked as incomplete.
 pub(super) fn allow(budget: u64) -> bool {
     let allowed = budget > 0 && !is_blocked();
-    let mut state = State { budget, ..STATE.get() };
+    let mut state = StepState { budget, ..STATE.get() };
     state.tally.stretches += 1;
     state.tally.stepped += u64::from(allowed);
     state.tally.gaps += u64::from(!allowed);
@@ -140,7 +140,7 @@ extern "C" fn on_trap(signal: c_int, info: &libc::siginfo_t, context: &mut libc:
 }
 
 /// Counts all that will run before the next trap, or says that stepping must stop.
-fn count_next(state: &mut State, context: &mut mcontext_t) -> bool {
+fn count_next(state: &mut StepState, context: &mut mcontext_t) -> bool {
     let mut address = context.gregs[REG_RIP as usize] as u64;
     loop {
         // SAFETY: the thread is about to run these bytes, so they are mapped.

@@ -11,7 +11,7 @@ use std::{fs, io};
 use iced_x86::Instruction;
 use libc::{c_int, c_long, pid_t};
 
-use super::decode::{self, Tally};
+use super::decode::{self, StepCounts};
 
 const RIP: usize = offset_of!(libc::user, regs.rip);
 const BREAKPOINT: usize = offset_of!(libc::user, u_debugreg);
@@ -19,16 +19,16 @@ const BREAKPOINT_CONTROL: usize = BREAKPOINT + 7 * 8;
 
 /// Runs `command`, and steps at most `limit` instructions of it and of all its threads and
 /// children. The dynamic loader is not stepped.
-pub(super) fn run(mut command: Command, limit: u64) -> io::Result<(ExitStatus, Tally)> {
+pub(super) fn run(mut command: Command, limit: u64) -> io::Result<(ExitStatus, StepCounts)> {
     // SAFETY: the closure makes one system call.
     unsafe {
-        command.pre_exec(|| match Thread(0).request(libc::PTRACE_TRACEME, 0, 0) {
+        command.pre_exec(|| match Tracee(0).request(libc::PTRACE_TRACEME, 0, 0) {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         })
     };
     let child = command.spawn()?.id() as pid_t;
-    let mut tracer = Tracer { threads: HashMap::new(), tally: Tally::ZERO, limit };
+    let mut tracer = Tracer { threads: HashMap::new(), tally: StepCounts::ZERO, limit };
     let mut ending = None;
     loop {
         let mut status = 0;
@@ -37,7 +37,7 @@ pub(super) fn run(mut command: Command, limit: u64) -> io::Result<(ExitStatus, T
         if id < 0 {
             return Ok((ending.ok_or_else(io::Error::last_os_error)?, tracer.tally));
         } else if libc::WIFSTOPPED(status) {
-            tracer.on_stop(Thread(id), status, id == child);
+            tracer.on_stop(Tracee(id), status, id == child);
         } else {
             tracer.threads.remove(&id);
             ending = ending.or((id == child).then_some(ExitStatus::from_raw(status)));
@@ -47,7 +47,7 @@ pub(super) fn run(mut command: Command, limit: u64) -> io::Result<(ExitStatus, T
 
 /// What a thread has been told to do.
 #[derive(Clone, Copy, Default)]
-struct Order {
+struct StepCommand {
     /// The instruction to count when it arrives, with the value of its mask register.
     pending: Option<(Instruction, u64)>,
     /// Whether it runs to a breakpoint, or else one step.
@@ -55,13 +55,13 @@ struct Order {
 }
 
 struct Tracer {
-    threads: HashMap<pid_t, Order>,
-    tally: Tally,
+    threads: HashMap<pid_t, StepCommand>,
+    tally: StepCounts,
     limit: u64,
 }
 
 impl Tracer {
-    fn on_stop(&mut self, thread: Thread, status: c_int, is_first: bool) {
+    fn on_stop(&mut self, thread: Tracee, status: c_int, is_first: bool) {
         let (signal, event) = (libc::WSTOPSIG(status), status >> 16);
         let mut deliver = 0;
         let order = match self.threads.get(&thread.0).copied() {
@@ -98,25 +98,25 @@ impl Tracer {
         thread.request(how, 0, deliver as usize);
     }
 
-    fn next(&mut self, thread: Thread) -> Order {
+    fn next(&mut self, thread: Tracee) -> StepCommand {
         if self.tally.instructions >= self.limit {
             self.tally.gaps += 1;
-            return Order { pending: None, running: true };
+            return StepCommand { pending: None, running: true };
         }
         let address = thread.request(libc::PTRACE_PEEKUSER, RIP, 0) as u64;
         let instruction = decode::instruction_at(address, |at, bytes| thread.read(at, bytes));
         let k = instruction.op_mask().number();
         let mask = if instruction.has_op_mask() { thread.mask(k) } else { 0 };
         let running = decode::repeats(&instruction) && thread.break_at(instruction.next_ip());
-        Order { pending: Some((instruction, mask)), running }
+        StepCommand { pending: Some((instruction, mask)), running }
     }
 }
 
 /// A stopped thread that the caller traces.
 #[derive(Clone, Copy)]
-struct Thread(pid_t);
+struct Tracee(pid_t);
 
-impl Thread {
+impl Tracee {
     /// Makes a request that neither reads nor writes the caller's memory.
     fn request(self, request: libc::c_uint, address: usize, data: usize) -> c_long {
         // SAFETY: both arguments are plain numbers for such a request.
@@ -156,10 +156,13 @@ impl Thread {
             && self.request(libc::PTRACE_POKEUSER, BREAKPOINT_CONTROL, 1) == 0
     }
 
-    fn skip_loader(self) -> Order {
+    fn skip_loader(self) -> StepCommand {
         let vector = fs::read(format!("/proc/{}/auxv", self.0)).unwrap_or_default();
         let mut pairs = vector.chunks_exact(16).map(bytemuck::pod_read_unaligned::<[u64; 2]>);
         let entry = pairs.find(|[key, _]| *key == libc::AT_ENTRY);
-        Order { pending: None, running: entry.is_some_and(|[_, address]| self.break_at(address)) }
+        StepCommand {
+            pending: None,
+            running: entry.is_some_and(|[_, address]| self.break_at(address)),
+        }
     }
 }

@@ -43,12 +43,12 @@ impl From<SettingsError> for JobError {
 }
 
 /// Says what a failed system call was for.
-pub(super) trait Context<T> {
+pub(super) trait Cannot<T> {
     /// `action` completes "cannot ...".
     fn cannot(self, action: impl fmt::Display) -> Result<T, JobError>;
 }
 
-impl<T> Context<T> for io::Result<T> {
+impl<T> Cannot<T> for io::Result<T> {
     fn cannot(self, action: impl fmt::Display) -> Result<T, JobError> {
         self.map_err(|error| {
             let limit = match error.raw_os_error() {

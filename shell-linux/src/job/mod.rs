@@ -12,8 +12,8 @@ mod rank;
 pub use error::JobError;
 pub(crate) use hang::TICK;
 pub use launch::{Launch, Outcome, Program};
+pub(crate) use rank::HangMonitor;
 pub use rank::Job;
-pub(crate) use rank::Watch;
 
 /// The reason with which Rondo's launcher refuses a second process of one rank. PMI-1 has no room
 /// for a sentence, so the rank makes one of it.

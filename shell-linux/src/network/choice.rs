@@ -18,7 +18,7 @@ use super::library::{Library, keeping_signal_actions, text};
 /// interfaces if `FI_TCP_IFACE` names none that qualifies. So the plain list gives the candidates,
 /// and a provider that says nothing there is asked again.
 pub(super) fn choose(library: &Library) -> Result<NonNull<Info>, NetworkError> {
-    let plain = Offers::ask(library, 0).map_err(|code| no_provider(library, code))?;
+    let plain = InfoList::ask(library, 0).map_err(|code| no_provider(library, code))?;
     let mut asked = None;
     let remote = plain.iter().find_map(|offer| {
         if is_remote(offer) {
@@ -29,7 +29,7 @@ pub(super) fn choose(library: &Library) -> Result<NonNull<Info>, NetworkError> {
         }
         // Ranks of one node use the network too, under `transport=network`.
         let asked =
-            asked.get_or_insert_with(|| Offers::ask(library, abi::LOCAL_COMM | abi::REMOTE_COMM));
+            asked.get_or_insert_with(|| InfoList::ask(library, abi::LOCAL_COMM | abi::REMOTE_COMM));
         let same = |other: &&Info| provider(other) == provider(offer) && nic(other) == nic(offer);
         asked.as_ref().ok()?.iter().filter(same).find(|it| is_remote(it)).map(ptr::from_ref)
     });
@@ -55,12 +55,12 @@ pub(super) fn nic(offer: &Info) -> String {
 }
 
 /// A list of descriptions from libfabric, which is freed when it is dropped.
-struct Offers<'a> {
+struct InfoList<'a> {
     library: &'a Library,
     first: *mut Info,
 }
 
-impl<'a> Offers<'a> {
+impl<'a> InfoList<'a> {
     /// Those that have what Rondo needs, and the capabilities in `reach`.
     fn ask(library: &'a Library, reach: u64) -> Result<Self, Code> {
         let mut first = ptr::null_mut();
@@ -98,7 +98,7 @@ impl<'a> Offers<'a> {
     }
 }
 
-impl Drop for Offers<'_> {
+impl Drop for InfoList<'_> {
     fn drop(&mut self) {
         // SAFETY: libfabric made the list, and it is not used again.
         unsafe { (self.library.freeinfo)(self.first) };

@@ -9,24 +9,24 @@ use rondo_core::net::{Code, Completion, Endpoint, OPERATIONS, Sizes};
 use rondo_core::seam::Key;
 
 use super::abi;
-use super::port::{Object, Port};
+use super::port::{Owned, Port};
 
-type Region = Object<abi::Region>;
+type Registration = Owned<abi::Region>;
 
 /// The regions are closed before the port, and the contexts are freed after it.
-pub(super) struct Fabric {
+pub(super) struct FabricEndpoint {
     /// The slots, and the destination of each read, if the provider wants them registered.
-    pinned: Option<Region>,
-    destinations: Vec<Option<Region>>,
+    pinned: Option<Registration>,
+    destinations: Vec<Option<Registration>>,
     /// A provider that chooses the keys may give the same one for a buffer that is exposed twice.
-    exposed: HashMap<Key, Vec<Region>>,
+    exposed: HashMap<Key, Vec<Registration>>,
     pub port: Port,
     contexts: Box<[UnsafeCell<abi::Context>]>,
     /// The provider's number for each world rank.
     peers: Vec<u64>,
 }
 
-impl Fabric {
+impl FabricEndpoint {
     pub fn new(port: Port, peers: Vec<u64>) -> Self {
         Self {
             pinned: None,
@@ -47,7 +47,11 @@ impl Fabric {
         self.contexts[operation as usize].get()
     }
 
-    fn register_local(&mut self, bytes: *const [u8], access: u64) -> Result<Option<Region>, Code> {
+    fn register_local(
+        &mut self,
+        bytes: *const [u8],
+        access: u64,
+    ) -> Result<Option<Registration>, Code> {
         (self.port.rules & abi::MR_LOCAL != 0)
             .then(|| self.port.register(bytes, access))
             .transpose()
@@ -72,7 +76,7 @@ impl Fabric {
     }
 }
 
-fn descriptor(region: &Option<Region>) -> *mut c_void {
+fn descriptor(region: &Option<Registration>) -> *mut c_void {
     region.as_ref().map_or(ptr::null_mut(), |region| region.mem_desc)
 }
 
@@ -86,7 +90,7 @@ fn started(status: isize) -> Result<bool, Code> {
 
 // SAFETY: each operation is libfabric's of the same name, on the same bytes. The provider was asked
 // to keep sends in order, and to manage its resources.
-unsafe impl Endpoint for Fabric {
+unsafe impl Endpoint for FabricEndpoint {
     fn sizes(&self) -> Sizes {
         self.port.sizes
     }

@@ -6,7 +6,7 @@ mod endpoint;
 mod fork;
 mod library;
 mod port;
-mod sentinel;
+mod progress;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -22,11 +22,11 @@ use rondo_core::net::{Datagrams, Fault, Routed};
 use rondo_core::seam::Transport;
 use rondo_core::settings::Transports;
 
-use self::endpoint::Fabric;
+use self::endpoint::FabricEndpoint;
 use self::library::Library;
 use self::port::Port;
-use self::sentinel::Post;
-pub use self::transport::Network;
+use self::progress::SharedEndpoint;
+pub use self::transport::NetworkTransport;
 use crate::job::Job;
 use crate::{StartError, memory};
 
@@ -42,22 +42,22 @@ impl fmt::Display for NetworkError {
 rondo_core::impl_error!(NetworkError);
 
 /// This rank's part in the network, until its process exits.
-pub(crate) struct Membership {
-    post: Arc<Post>,
+pub(crate) struct NetworkControl {
+    endpoint: Arc<SharedEndpoint>,
     /// The progress thread, while the runtime has users.
     thread: Mutex<Option<JoinHandle<()>>>,
     library: Library,
 }
 
-/// Puts the network beside `near` if the job needs it. All ranks call this together. `ring` ends
-/// this rank's sleep, from any thread.
+/// Puts the network beside `shared_memory` if the job needs it. All ranks call this together.
+/// `ring` ends this rank's sleep, from any thread.
 pub(crate) fn attach<N: Transport>(
     job: &'static Job,
-    near: N,
+    shared_memory: N,
     ring: impl Fn() + Send + 'static,
-) -> Result<(Routed<N, Network>, Option<Membership>), StartError> {
+) -> Result<(Routed<N, NetworkTransport>, Option<NetworkControl>), StartError> {
     if !job.needs_network() {
-        return Ok((Routed::alone(near), None));
+        return Ok((Routed::alone(shared_memory), None));
     }
     let (settings, rank, size) = (&job.settings().network, job.rank(), job.size());
     if settings.transport == Transports::SharedMemory {
@@ -70,35 +70,35 @@ pub(crate) fn attach<N: Transport>(
     }
     fork::prepare(settings.network_fork_safe);
     let library = Library::load(library::NAME)?;
-    let fabric = meet(job, &library)?;
+    let fabric = exchange_addresses(job, &library)?;
     let reserve = |bytes| memory::reserve(bytes).map_err(StartError::Memory);
-    let storage = reserve(Datagrams::<Fabric>::storage_bytes(settings, size))?;
+    let storage = reserve(Datagrams::<FabricEndpoint>::storage_bytes(settings, size))?;
     let datagrams = Datagrams::new(fabric, (rank, size), settings, storage)?;
     if let Some(fault) = datagrams.fault() {
         return Err(NetworkError(explain(&library, fault)).into());
     }
     let limits = datagrams.limits(rank);
-    let post = Post::new(datagrams).map_err(no_thread)?;
-    let both = (near, Network::new(Arc::clone(&post), limits));
-    let membership = Membership { post, thread: Mutex::default(), library };
-    membership.resume(job, ring)?;
-    let storage = reserve(Routed::<N, Network>::storage_bytes(size))?;
+    let endpoint = SharedEndpoint::new(datagrams).map_err(no_thread)?;
+    let both = (shared_memory, NetworkTransport::new(Arc::clone(&endpoint), limits));
+    let control = NetworkControl { endpoint, thread: Mutex::default(), library };
+    control.resume(job, ring)?;
+    let storage = reserve(Routed::<N, NetworkTransport>::storage_bytes(size))?;
     let routed = Routed::new(both, rank, job.nodes(), settings, storage)?;
-    Ok((routed, Some(membership)))
+    Ok((routed, Some(control)))
 }
 
 /// Opens an endpoint, and learns those of all ranks.
-fn meet(job: &Job, library: &Library) -> Result<Fabric, StartError> {
+fn exchange_addresses(job: &Job, library: &Library) -> Result<FabricEndpoint, StartError> {
     let mut port = Port::open(library, job.size(), job.settings().network.network_wait)?;
     let provider = port.provider.clone();
     let failed = |what: &str, code| {
         let cause = library.explain(code);
         NetworkError(format!("libfabric's provider {provider} cannot {what}: {cause}"))
     };
-    let cards = job.allgather(&[provider.as_bytes(), b"\0", &port.address].concat())?;
-    let mut peers = Vec::with_capacity(cards.len());
-    for (rank, card) in cards.iter().enumerate() {
-        let mut parts = card.splitn(2, |byte| *byte == 0);
+    let addresses = job.allgather(&[provider.as_bytes(), b"\0", &port.address].concat())?;
+    let mut peers = Vec::with_capacity(addresses.len());
+    for (rank, address) in addresses.iter().enumerate() {
+        let mut parts = address.splitn(2, |byte| *byte == 0);
         let theirs = String::from_utf8_lossy(parts.next().unwrap_or_default());
         if theirs != provider {
             return Err(NetworkError(format!(
@@ -111,7 +111,7 @@ fn meet(job: &Job, library: &Library) -> Result<Fabric, StartError> {
         let peer = port.learn(parts.next().unwrap_or_default());
         peers.push(peer.map_err(|code| failed(&format!("use the address of rank {rank}"), code))?);
     }
-    Ok(Fabric::new(port, peers))
+    Ok(FabricEndpoint::new(port, peers))
 }
 
 /// Ends the job, whether or not the cause can be printed.
@@ -136,20 +136,20 @@ fn no_thread(error: io::Error) -> NetworkError {
     NetworkError(format!("cannot start the network's thread: {error}"))
 }
 
-impl Membership {
+impl NetworkControl {
     /// Starts the progress thread. `ring` ends this rank's sleep.
     pub(crate) fn resume(
         &self,
         job: &'static Job,
         ring: impl Fn() + Send + 'static,
     ) -> Result<(), NetworkError> {
-        if self.post.lock().is_none() {
+        if self.endpoint.lock().is_none() {
             return Err(NetworkError("this process is exiting, and has closed its network".into()));
         }
         let library = self.library;
         let fail = move |fault| give_up(job, explain(&library, fault));
         let interval = Duration::from_micros(job.settings().network.network_poll_interval.into());
-        let thread = self.post.start(interval, ring, fail).map_err(no_thread)?;
+        let thread = self.endpoint.start(interval, ring, fail).map_err(no_thread)?;
         *self.thread.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
         Ok(())
     }
@@ -158,27 +158,27 @@ impl Membership {
     /// for. The endpoint stays open: closing it would lose the credit that is on its way back.
     pub(crate) fn suspend(&self, job: &Job) {
         // Until all have got this far, a peer may need a packet that the provider still holds.
-        self.post.hand_over();
+        self.endpoint.hand_over();
         if let Err(error) = job.barrier() {
             give_up(job, error);
         }
         if let Some(thread) = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            self.post.stop(thread);
+            self.endpoint.stop(thread);
         }
         if job.settings().network.network_report
-            && let Some(datagrams) = &mut *self.post.lock()
+            && let Some(datagrams) = &mut *self.endpoint.lock()
         {
             let _ = io::stderr().write_all(self.report(job, datagrams).as_bytes());
         }
     }
 
-    /// Closes the endpoint for good, after [`Membership::suspend`].
+    /// Closes the endpoint for good, after [`NetworkControl::suspend`].
     pub(crate) fn close(&self) {
-        *self.post.lock() = None;
+        *self.endpoint.lock() = None;
     }
 
     /// A line for each node that this rank has heard from.
-    fn report(&self, job: &Job, datagrams: &mut Datagrams<Fabric>) -> String {
+    fn report(&self, job: &Job, datagrams: &mut Datagrams<FabricEndpoint>) -> String {
         let mut from = BTreeMap::<u32, [u64; 3]>::new();
         for (peer, node) in (0..).zip(job.nodes()) {
             let traffic = datagrams.traffic(peer);

@@ -19,12 +19,12 @@ const SILENT_DESCRIPTORS: [&str; 2] = ["psm2", "psm3"];
 const ADDRESS_BYTES: usize = 512;
 
 /// One of libfabric's objects, which is closed when it is dropped.
-pub(super) struct Object<T>(NonNull<T>);
+pub(super) struct Owned<T>(NonNull<T>);
 
 // SAFETY: libfabric asks only that the calls on one domain's objects do not overlap.
-unsafe impl<T> Send for Object<T> {}
+unsafe impl<T> Send for Owned<T> {}
 
-impl<T> Object<T> {
+impl<T> Owned<T> {
     /// # Safety
     /// If `open` returns 0, it has stored a pointer to a new object that begins with a [`Fid`].
     unsafe fn open(open: impl FnOnce(*mut *mut T) -> c_int) -> Result<Self, Code> {
@@ -41,7 +41,7 @@ impl<T> Object<T> {
         self.raw().cast()
     }
 
-    fn bind<U>(&self, other: &Object<U>, flags: u64) -> Result<(), Code> {
+    fn bind<U>(&self, other: &Owned<U>, flags: u64) -> Result<(), Code> {
         // SAFETY: both are open.
         check(unsafe { ((*self.fid()).ops.bind)(self.fid(), other.fid(), flags) })
     }
@@ -59,7 +59,7 @@ impl<T> Object<T> {
     }
 }
 
-impl<T> Deref for Object<T> {
+impl<T> Deref for Owned<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -68,7 +68,7 @@ impl<T> Deref for Object<T> {
     }
 }
 
-impl<T> Drop for Object<T> {
+impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         // SAFETY: the object is open, and is not used again.
         unsafe { ((*self.fid()).ops.close)(self.fid()) };
@@ -81,11 +81,11 @@ fn check(status: c_int) -> Result<(), Code> {
 
 /// The objects are closed in the order of the fields.
 pub(super) struct Port {
-    pub endpoint: Object<abi::Endpoint>,
-    pub completions: Object<abi::Completions>,
-    addresses: Object<abi::Addresses>,
-    domain: Object<abi::Domain>,
-    fabric: Object<abi::Fabric>,
+    pub endpoint: Owned<abi::Endpoint>,
+    pub completions: Owned<abi::Completions>,
+    addresses: Owned<abi::Addresses>,
+    domain: Owned<abi::Domain>,
+    fabric: Owned<abi::Fabric>,
     /// Becomes readable when there may be work, if the provider offers that.
     descriptor: Option<RawFd>,
     pub provider: String,
@@ -118,22 +118,22 @@ impl Port {
                     ))
                 }
             };
-            let fabric = Object::open(|new| (library.fabric)((*info).fabric_attr, new, none))
+            let fabric = Owned::open(|new| (library.fabric)((*info).fabric_attr, new, none))
                 .map_err(cannot("open its fabric"))?;
-            let domain = Object::open(|new| (fabric.ops.domain)(fabric.raw(), info, new, none))
+            let domain = Owned::open(|new| (fabric.ops.domain)(fabric.raw(), info, new, none))
                 .map_err(cannot("open its domain"))?;
 
             let (r#type, count) = (domain_attr.av_type, ranks as usize);
             let mut wanted = abi::AddressesAttr { r#type, count, ..Default::default() };
             let addresses =
-                Object::open(|new| (domain.ops.av_open)(domain.raw(), &mut wanted, new, none))
+                Owned::open(|new| (domain.ops.av_open)(domain.raw(), &mut wanted, new, none))
                     .map_err(cannot("make a table of addresses"))?;
 
             let queue = |wait_obj| {
                 let (size, format) = (2 * OPERATIONS, abi::CQ_FORMAT_MSG);
                 let mut wanted =
                     abi::CompletionsAttr { size, format, wait_obj, ..Default::default() };
-                Object::open(|new| (domain.ops.cq_open)(domain.raw(), &mut wanted, new, none))
+                Owned::open(|new| (domain.ops.cq_open)(domain.raw(), &mut wanted, new, none))
             };
             let with_descriptor = || {
                 let (completions, mut descriptor) = (queue(abi::WAIT_FD)?, -1 as RawFd);
@@ -156,7 +156,7 @@ impl Port {
                 _ => polled(),
             }?;
 
-            let endpoint = Object::open(|new| (domain.ops.endpoint)(domain.raw(), info, new, none))
+            let endpoint = Owned::open(|new| (domain.ops.endpoint)(domain.raw(), info, new, none))
                 .and_then(|endpoint| {
                     endpoint.bind(&addresses, 0)?;
                     endpoint.bind(&completions, abi::SEND | abi::RECV)?;
@@ -209,12 +209,12 @@ impl Port {
         &mut self,
         bytes: *const [u8],
         access: u64,
-    ) -> Result<Object<abi::Region>, Code> {
+    ) -> Result<Owned<abi::Region>, Code> {
         self.next_key = self.next_key.wrapping_add(1) & self.key_mask;
         let (domain, key, none) = (&self.domain, self.next_key, ptr::null_mut());
         // SAFETY: the call opens a region, and reads none of its bytes.
         let region = unsafe {
-            Object::open(|new| {
+            Owned::open(|new| {
                 (domain.mr.reg)(
                     domain.raw(),
                     bytes.cast(),
@@ -237,19 +237,19 @@ impl Port {
 
     /// The descriptor to sleep on, if there is one and the provider has no work left to do first.
     pub fn try_wait(&self) -> Wait {
-        let Some(descriptor) = self.descriptor else { return Wait::Blind };
+        let Some(descriptor) = self.descriptor else { return Wait::NoDescriptor };
         // SAFETY: the queue is open, and has a descriptor.
         let status =
             unsafe { (self.fabric.ops.trywait)(self.fabric.raw(), &mut self.completions.fid(), 1) };
         match -status {
             0 => Wait::On(descriptor),
             libc::EAGAIN => Wait::NotYet,
-            _ => Wait::Blind,
+            _ => Wait::NoDescriptor,
         }
     }
 }
 
-fn address_of(endpoint: &Object<abi::Endpoint>) -> Result<Vec<u8>, Code> {
+fn address_of(endpoint: &Owned<abi::Endpoint>) -> Result<Vec<u8>, Code> {
     let mut len = ADDRESS_BYTES;
     loop {
         let mut address = vec![0; len];
@@ -271,5 +271,5 @@ pub(super) enum Wait {
     /// Not before another poll.
     NotYet,
     /// For a while, because nothing will say when there is work.
-    Blind,
+    NoDescriptor,
 }

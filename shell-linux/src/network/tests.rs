@@ -98,8 +98,8 @@ fn the_provider_conforms() {
             port.rules |= rules;
             let peers = addresses.iter().map(|address| port.learn(address).unwrap()).collect();
             let storage =
-                memory::reserve(Datagrams::<endpoint::Fabric>::storage_bytes(&settings, 3));
-            let fabric = endpoint::Fabric::new(port, peers);
+                memory::reserve(Datagrams::<endpoint::FabricEndpoint>::storage_bytes(&settings, 3));
+            let fabric = endpoint::FabricEndpoint::new(port, peers);
             Datagrams::new(fabric, (rank, 3), &settings, storage.unwrap()).unwrap()
         };
         let mut ends: Vec<_> = (0..).zip(ports).map(open).collect();

@@ -1,4 +1,4 @@
-//! The rank's side of the network, which it shares with its sentinel.
+//! The rank's side of the network, which it shares with its progress thread.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,31 +6,31 @@ use std::sync::atomic::Ordering::Relaxed;
 use rondo_core::net::Datagrams;
 use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
 
-use super::endpoint::Fabric;
-use super::sentinel::Post;
+use super::endpoint::FabricEndpoint;
+use super::progress::SharedEndpoint;
 
 /// The transport between nodes.
-pub struct Network {
-    post: Arc<Post>,
+pub struct NetworkTransport {
+    endpoint: Arc<SharedEndpoint>,
     limits: Limits,
     /// Whether the next poll that finds nothing is the last before a sleep.
-    drowsy: bool,
+    about_to_sleep: bool,
 }
 
-impl Network {
-    pub(super) fn new(post: Arc<Post>, limits: Limits) -> Self {
-        Self { post, limits, drowsy: false }
+impl NetworkTransport {
+    pub(super) fn new(endpoint: Arc<SharedEndpoint>, limits: Limits) -> Self {
+        Self { endpoint, limits, about_to_sleep: false }
     }
 
     /// `None` once the endpoint is closed.
     #[inline(always)]
-    fn with<R>(&self, work: impl FnOnce(&mut Datagrams<Fabric>) -> R) -> Option<R> {
-        self.post.lock().as_mut().map(work)
+    fn with<R>(&self, work: impl FnOnce(&mut Datagrams<FabricEndpoint>) -> R) -> Option<R> {
+        self.endpoint.lock().as_mut().map(work)
     }
 }
 
-// SAFETY: it is `Datagrams` behind a lock, and the sentinel's polls leave a lent packet alone.
-unsafe impl Transport for Network {
+// SAFETY: it is `Datagrams` behind a lock, and the progress thread's polls leave a lent packet alone.
+unsafe impl Transport for NetworkTransport {
     fn limits(&self, _peer: u32) -> Limits {
         self.limits
     }
@@ -38,7 +38,7 @@ unsafe impl Transport for Network {
     /// Inlined so that what `fill` refers to stays in registers on the caller's path within a node.
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
-        match &mut *self.post.lock() {
+        match &mut *self.endpoint.lock() {
             Some(datagrams) => datagrams.send(peer, header, len, fill),
             None => false,
         }
@@ -46,18 +46,18 @@ unsafe impl Transport for Network {
 
     #[inline(never)]
     fn receive(&mut self) -> Option<Arrival> {
-        let mut guard = self.post.lock();
+        let mut guard = self.endpoint.lock();
         let datagrams = guard.as_mut()?;
         let arrival = datagrams.receive();
-        // It is the sentinel that reports a fault, so after one it must not be kept away.
-        self.post.polled.store(datagrams.fault().is_none(), Relaxed);
+        // It is the progress thread that reports a fault, so after one it must not be kept away.
+        self.endpoint.polled.store(datagrams.fault().is_none(), Relaxed);
         drop(guard);
         if arrival.is_some() {
             // A packet wakes every sleeping thread of the rank.
-            self.post.asleep.store(false, Relaxed);
-        } else if std::mem::take(&mut self.drowsy) {
+            self.endpoint.asleep.store(false, Relaxed);
+        } else if std::mem::take(&mut self.about_to_sleep) {
             // Not before now, when the sleep has been announced and a ring cannot be lost.
-            self.post.hand_over();
+            self.endpoint.hand_over();
         }
         arrival
     }
@@ -67,7 +67,7 @@ unsafe impl Transport for Network {
     }
 
     fn prepare_sleep(&mut self, _wants_room: bool) {
-        self.drowsy = true;
+        self.about_to_sleep = true;
     }
 
     fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {

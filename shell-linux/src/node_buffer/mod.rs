@@ -3,7 +3,7 @@
 //! A receiver copies or reduces a rendezvous message straight from such a buffer, with no system
 //! call and no work for the sender.
 
-mod own;
+mod arena;
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::{Deref, DerefMut};
@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 use rondo_core::store::Array;
 
-pub(crate) use self::own::adopt;
+pub(crate) use self::arena::adopt;
 use crate::memory;
 
 /// Uninitialized bytes in this rank's part of the node's region, aligned to a cache line.
@@ -21,7 +21,7 @@ pub struct NodeBytes(ManuallyDrop<Array<MaybeUninit<u8>>>);
 impl NodeBytes {
     /// `None` before start-up, and once `node_buffer_memory` is used up.
     pub fn new(len: usize) -> Option<Self> {
-        own::lock().as_ref()?.heap.uninit(len).ok().map(|bytes| Self(ManuallyDrop::new(bytes)))
+        arena::lock().as_ref()?.heap.uninit(len).ok().map(|bytes| Self(ManuallyDrop::new(bytes)))
     }
 
     /// The first byte.
@@ -33,7 +33,7 @@ impl NodeBytes {
 impl Drop for NodeBytes {
     /// Gives the whole pages back to the system.
     fn drop(&mut self) {
-        let _no_fork = own::lock();
+        let _no_fork = arena::lock();
         // SAFETY: the block is this value's own, and is not used again.
         unsafe {
             memory::discard(NonNull::from(&mut **self.0).cast(), self.0.len(), libc::MADV_REMOVE);
@@ -42,7 +42,7 @@ impl Drop for NodeBytes {
     }
 }
 
-enum Storage<T> {
+enum Elements<T> {
     Shared(NodeBytes),
     Private(Vec<T>),
 }
@@ -63,7 +63,7 @@ enum Storage<T> {
 /// assert_eq!(output[77], f64::from(world.size()));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct NodeBuffer<T>(Storage<T>);
+pub struct NodeBuffer<T>(Elements<T>);
 
 impl<T: Pod> NodeBuffer<T> {
     /// `len` copies of `value`.
@@ -71,12 +71,12 @@ impl<T: Pod> NodeBuffer<T> {
         let bytes =
             len.checked_mul(size_of::<T>()).filter(|bytes| *bytes != 0 && align_of::<T>() <= 64);
         let Some(mut bytes) = bytes.and_then(NodeBytes::new) else {
-            return Self(Storage::Private(vec![value; len]));
+            return Self(Elements::Private(vec![value; len]));
         };
         // SAFETY: the block is aligned, and has room for `len` values.
         unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), len) }
             .fill(MaybeUninit::new(value));
-        Self(Storage::Shared(bytes))
+        Self(Elements::Shared(bytes))
     }
 }
 
@@ -86,8 +86,8 @@ impl<T: Pod> Deref for NodeBuffer<T> {
     fn deref(&self) -> &[T] {
         match &self.0 {
             // SAFETY: `filled` wrote the values. Other ranks only read them, and only during a send.
-            Storage::Shared(bytes) => bytemuck::cast_slice(unsafe { bytes.0.assume_init_ref() }),
-            Storage::Private(vector) => vector,
+            Elements::Shared(bytes) => bytemuck::cast_slice(unsafe { bytes.0.assume_init_ref() }),
+            Elements::Private(vector) => vector,
         }
     }
 }
@@ -95,11 +95,11 @@ impl<T: Pod> Deref for NodeBuffer<T> {
 impl<T: Pod> DerefMut for NodeBuffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.0 {
-            Storage::Shared(bytes) => {
+            Elements::Shared(bytes) => {
                 // SAFETY: as in `deref`.
                 bytemuck::cast_slice_mut(unsafe { bytes.0.assume_init_mut() })
             }
-            Storage::Private(vector) => vector,
+            Elements::Private(vector) => vector,
         }
     }
 }

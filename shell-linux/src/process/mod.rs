@@ -17,10 +17,10 @@ use std::sync::{Mutex, PoisonError};
 
 use rondo_core::runtime::Seat;
 
-use crate::job::{Job, Watch};
-use crate::network::{self, Membership};
+use crate::job::{HangMonitor, Job};
+use crate::network::{self, NetworkControl};
 use crate::node::{self, Notices};
-use crate::profile::Recorder;
+use crate::profile::Profiler;
 use crate::start::{Runtime, StartError};
 use crate::{Error, memory};
 
@@ -31,7 +31,7 @@ pub struct Process {
     /// The notices that any rank of this node has printed.
     pub notices: &'static Notices,
     job: &'static Job,
-    network: Option<Membership>,
+    network: Option<NetworkControl>,
     threads: AtomicBool,
 }
 
@@ -108,7 +108,7 @@ impl Process {
         let bytes = |pools: &_| Runtime::storage_bytes(pools, seat.size);
         let storage =
             memory::reserve_pools(&mut settings.memory, bytes).map_err(StartError::Memory)?;
-        let probe = Recorder::new(&settings, seat.rank, seat.size).map_err(StartError::Profile)?;
+        let probe = Profiler::new(&settings, seat.rank, seat.size).map_err(StartError::Profile)?;
         let runtime = Runtime::new(&seat, &settings, storage, transport, waiter, probe)?;
         if network.is_some() {
             // SAFETY: it has no preconditions. The handler runs before those that libfabric has
@@ -118,8 +118,8 @@ impl Process {
         let threads = AtomicBool::new(false);
         let process: &'static Self =
             Box::leak(Box::new(Self { runtime, notices, job, network, threads }));
-        if let Some(watch) = Watch::new(process) {
-            process.runtime.waiter().report_to(watch);
+        if let Some(monitor) = HangMonitor::new(process) {
+            process.runtime.waiter().report_to(monitor);
         }
         Ok(process)
     }
@@ -129,8 +129,8 @@ impl Process {
         if let Some(network) = &self.network {
             network.resume(self.job, self.runtime.waiter().alarm())?;
         }
-        if let Some(recorder) = self.runtime.active_probe() {
-            recorder.resume();
+        if let Some(profiler) = self.runtime.active_probe() {
+            profiler.resume();
         }
         Ok(self)
     }
@@ -177,8 +177,8 @@ impl Process {
                 network.close();
             }
         }
-        if let Some(recorder) = self.runtime.active_probe() {
-            recorder.finish();
+        if let Some(profiler) = self.runtime.active_probe() {
+            profiler.finish();
         }
         self.job.finish();
         Ok(())

@@ -11,46 +11,46 @@
 //! # assert!((x * x - 2.0).abs() < 1e-15);
 //! ```
 
-mod ledger;
-mod recorder;
-mod session;
+mod process;
+mod profiler;
 #[doc(hidden)]
 pub mod stored;
 mod thread;
+mod totals;
 
 use std::marker::PhantomData;
 
 #[doc(hidden)]
-pub use recorder::Recorder;
-use thread::Event;
+pub use profiler::Profiler;
+use thread::ProfileEvent;
 
 /// A region of the calling thread, which ends when this is dropped.
 #[derive(Debug)]
 #[must_use = "the region ends when this is dropped"]
-pub struct Region(Recorder, PhantomData<*const ()>);
+pub struct Region(Profiler, PhantomData<*const ()>);
 
 /// Starts a region. Its MPI calls are reported apart from the others, and the program's own work
 /// in it is counted too. A region within another is reported as `outer/inner`, and must end first.
 pub fn region(name: &str) -> Region {
-    let recorder = Recorder::current();
-    recorder.tell(move || Event::Open(name));
-    Region(recorder, PhantomData)
+    let profiler = Profiler::current();
+    profiler.tell(move || ProfileEvent::Open(name));
+    Region(profiler, PhantomData)
 }
 
 impl Drop for Region {
     fn drop(&mut self) {
-        self.0.tell(move || Event::Close);
+        self.0.tell(move || ProfileEvent::Close);
     }
 }
 
 /// Stops or resumes recording, in all threads of this rank. It is on at the start.
 pub fn set_recording(on: bool) {
-    Recorder::current().tell(move || Event::Record(on));
+    Profiler::current().tell(move || ProfileEvent::Record(on));
 }
 
 /// `MPI_Pcontrol`. Level 0 stops recording, 1 resumes it, and 2 stores the profile so far. Level
 /// `n`, other than 2, also starts a region, which `-n` ends.
 #[doc(hidden)]
 pub fn control(level: i32) {
-    Recorder::current().tell(move || Event::Control(level));
+    Profiler::current().tell(move || ProfileEvent::Control(level));
 }

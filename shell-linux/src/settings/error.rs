@@ -9,11 +9,11 @@ use super::Source;
 /// A setting or a settings file that cannot be used, and where it was found.
 pub struct SettingsError {
     source: Option<Source>,
-    fault: Fault,
+    fault: Problem,
 }
 
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum Problem {
     Unknown(String),
     Invalid(&'static Setting, String),
     NoValue(String),
@@ -22,14 +22,14 @@ pub(super) enum Fault {
     Differs(&'static Setting, [String; 2]),
 }
 
-impl Fault {
+impl Problem {
     pub fn at(self, source: Source) -> SettingsError {
         SettingsError { source: Some(source), fault: self }
     }
 }
 
-impl From<Fault> for SettingsError {
-    fn from(fault: Fault) -> Self {
+impl From<Problem> for SettingsError {
+    fn from(fault: Problem) -> Self {
         Self { source: None, fault }
     }
 }
@@ -38,22 +38,22 @@ impl fmt::Display for SettingsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.source.iter().try_for_each(|source| write!(f, "{source}: "))?;
         match &self.fault {
-            Fault::Unknown(name) => write!(
+            Problem::Unknown(name) => write!(
                 f,
                 "there is no setting {name:?}; the nearest is {} (`rondo info` lists them all)",
                 Settings::nearest(name).name()
             ),
-            Fault::Invalid(row, value) => {
+            Problem::Invalid(row, value) => {
                 write!(f, "{} cannot be {value:?}: it must be {}", row.name(), row.expected())?;
                 row.nearest(value).map_or(Ok(()), |valid| write!(f, "; the nearest is {valid}"))
             }
-            Fault::NoValue(text) => write!(f, "{text:?} has no value: write NAME=VALUE"),
-            Fault::Differs(row, [own, first]) => write!(
+            Problem::NoValue(text) => write!(f, "{text:?} has no value: write NAME=VALUE"),
+            Problem::Differs(row, [own, first]) => write!(
                 f,
                 "{} is {own} on this rank and {first} on rank 0: give all ranks the same settings",
                 row.name()
             ),
-            Fault::File(problem) => f.write_str(problem.trim_end()),
+            Problem::File(problem) => f.write_str(problem.trim_end()),
         }
     }
 }

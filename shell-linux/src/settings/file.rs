@@ -8,7 +8,7 @@ use std::path::Path;
 use rondo_core::settings::{Setting, Settings};
 use toml::{Table, Value};
 
-use super::error::Fault;
+use super::error::Problem;
 use super::{Chosen, SettingsError, Source, changes};
 
 /// The format that is written, and that a file without a `version` is taken to have.
@@ -23,13 +23,13 @@ const NETWORK_TWINS: [(&str, &str); 3] = [
 ];
 
 /// One line of the file.
-struct Entry {
+struct FileLine {
     heading: Option<String>,
     name: String,
     value: String,
 }
 
-impl Entry {
+impl FileLine {
     fn new(heading: Option<&str>, (name, value): (String, Value)) -> Self {
         let value = value.as_str().map_or_else(|| value.to_string(), Into::into);
         Self { heading: heading.map(Into::into), name, value }
@@ -41,7 +41,7 @@ impl Entry {
 
     /// Why the heading suggests another meaning than the line has. A heading of the user's own
     /// making does so only above a setting that has a twin.
-    fn doubt(&self) -> Option<String> {
+    fn misleading_heading(&self) -> Option<String> {
         let (heading, name) = (self.heading.as_deref()?, self.setting()?.name());
         let is_heading = |section: &str| section.eq_ignore_ascii_case(heading.trim());
         let (home, _) =
@@ -62,18 +62,25 @@ impl Chosen {
         let source = Source::File(path.into());
         let entries = read(path)
             .and_then(|text| parse(&text))
-            .map_err(|problem| Fault::File(problem).at(source.clone()))?;
+            .map_err(|problem| Problem::File(problem).at(source.clone()))?;
         for entry in &entries {
             if let Some(row) = entry.setting().filter(|row| *self.source(row) == source) {
                 let same =
-                    |other: &&Entry| other.setting().is_some_and(|it| it.name() == row.name());
-                let doubt = entries.iter().filter(same).find_map(Entry::doubt);
-                let doubt = doubt.map(|doubt| format!(" ({doubt})")).unwrap_or_default();
-                let problem = format!("{} is set twice: keep one{doubt}", entry.name);
-                return Err(Fault::File(problem).at(source));
+                    |other: &&FileLine| other.setting().is_some_and(|it| it.name() == row.name());
+                let misleading_heading =
+                    entries.iter().filter(same).find_map(FileLine::misleading_heading);
+                let misleading_heading = misleading_heading
+                    .map(|misleading_heading| format!(" ({misleading_heading})"))
+                    .unwrap_or_default();
+                let problem = format!("{} is set twice: keep one{misleading_heading}", entry.name);
+                return Err(Problem::File(problem).at(source));
             }
             self.set(&entry.name, &entry.value, source.clone())?;
-            self.warnings.extend(entry.doubt().map(|doubt| format!("{source}: {doubt}")));
+            self.warnings.extend(
+                entry
+                    .misleading_heading()
+                    .map(|misleading_heading| format!("{source}: {misleading_heading}")),
+            );
         }
         Ok(())
     }
@@ -88,16 +95,16 @@ fn read(path: &Path) -> Result<String, String> {
 }
 
 /// The names and values of a file. A section's heading only groups them for the reader.
-fn parse(text: &str) -> Result<Vec<Entry>, String> {
+fn parse(text: &str) -> Result<Vec<FileLine>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let quoted: String = text.lines().map(|line| quote_bare_value(line) + "\n").collect();
     let mut entries = Vec::new();
     for (name, value) in quoted.parse::<Table>().map_err(|error| error.to_string())? {
         match value {
             Value::Table(rows) => {
-                entries.extend(rows.into_iter().map(|row| Entry::new(Some(&name), row)))
+                entries.extend(rows.into_iter().map(|row| FileLine::new(Some(&name), row)))
             }
-            value => entries.push(Entry::new(None, (name, value))),
+            value => entries.push(FileLine::new(None, (name, value))),
         }
     }
     let (versions, entries): (Vec<_>, _) =

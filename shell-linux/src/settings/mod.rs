@@ -12,7 +12,7 @@ use std::{env, fmt};
 
 use rondo_core::settings::{Setting, Settings};
 
-use error::Fault;
+use error::Problem;
 pub use error::SettingsError;
 pub use file::to_toml;
 pub use open_mpi::{MCA_PREFIX, mca_counterpart};
@@ -92,17 +92,17 @@ impl Chosen {
     pub fn assign(&mut self, assignment: &str) -> Result<(), SettingsError> {
         match assignment.split_once('=') {
             Some((name, value)) => self.set(name, value, Source::CommandLine),
-            None => Err(Fault::NoValue(assignment.into()).at(Source::CommandLine)),
+            None => Err(Problem::NoValue(assignment.into()).at(Source::CommandLine)),
         }
     }
 
     /// Gives the setting `name` the value that `value` spells.
     pub fn set(&mut self, name: &str, value: &str, source: Source) -> Result<(), SettingsError> {
         let Some(row) = Settings::find(name) else {
-            return Err(Fault::Unknown(name.into()).at(source));
+            return Err(Problem::Unknown(name.into()).at(source));
         };
         if !row.set(&mut self.settings, value) {
-            return Err(Fault::Invalid(row, value.into()).at(source));
+            return Err(Problem::Invalid(row, value.into()).at(source));
         }
         self.sources.insert(row.name(), source);
         Ok(())
@@ -162,6 +162,6 @@ pub(crate) fn agree(own: &Settings, assignments: &str) -> Result<(), SettingsErr
     }
     Settings::rows().try_for_each(|row| {
         let values = [own, &first.settings].map(|settings| row.value(settings).to_string());
-        if values[0] == values[1] { Ok(()) } else { Err(Fault::Differs(row, values).into()) }
+        if values[0] == values[1] { Ok(()) } else { Err(Problem::Differs(row, values).into()) }
     })
 }

@@ -67,7 +67,7 @@ impl Drop for World {
         let due = || (last.elapsed() >= ROLL_CALL).then(|| last = Instant::now()).is_some();
         let others_come = || {
             runtime.name_call(&"the drop of World");
-            runtime.waiter().sleeping_lightly(|| runtime.await_finish(due)) != Ok(false)
+            runtime.waiter().with_short_sleeps(|| runtime.await_finish(due)) != Ok(false)
         };
         match self.process.finish_if(others_come) {
             Ok(true) => {}

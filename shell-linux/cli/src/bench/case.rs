@@ -17,7 +17,7 @@ const PER_LINE: usize = 8;
 const TAG: Tag = Tag(0);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Case {
+pub(crate) enum BenchCase {
     /// Latency: half a round trip
     Pingpong,
     /// Bandwidth: windows of 64 non-blocking sends
@@ -32,13 +32,13 @@ pub(crate) enum Case {
     Alltoall,
 }
 
-impl fmt::Display for Case {
+impl fmt::Display for BenchCase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.to_possible_value().map_or(Ok(()), |value| f.write_str(value.get_name()))
     }
 }
 
-impl Case {
+impl BenchCase {
     /// How many messages or blocks a buffer holds.
     pub(super) fn blocks(self, ranks: u32) -> u64 {
         match self {
@@ -54,7 +54,7 @@ type Values = Box<dyn DerefMut<Target = [f64]>>;
 /// One case at one size, with its buffers.
 pub(super) struct Bench<'a> {
     comm: &'a Comm,
-    case: Case,
+    case: BenchCase,
     /// The values in one message or block.
     len: usize,
     outgoing: Values,
@@ -73,7 +73,7 @@ fn consume(values: &[f64], value: f64) -> Result<()> {
 }
 
 impl<'a> Bench<'a> {
-    pub(super) fn new(comm: &'a Comm, case: Case, bytes: u64, node_buffers: bool) -> Self {
+    pub(super) fn new(comm: &'a Comm, case: BenchCase, bytes: u64, node_buffers: bool) -> Self {
         let len = bytes as usize / size_of::<f64>();
         let values = || -> Values {
             let len = len * case.blocks(comm.size()) as usize;
@@ -88,7 +88,7 @@ impl<'a> Bench<'a> {
 
     /// Whether only the first two ranks take part.
     pub(super) fn is_pair(&self) -> bool {
-        matches!(self.case, Case::Pingpong | Case::Stream)
+        matches!(self.case, BenchCase::Pingpong | BenchCase::Stream)
     }
 
     /// Runs the case this many times, and gives the number of operations in that.
@@ -99,9 +99,9 @@ impl<'a> Bench<'a> {
             once(self.comm, self.case, self.len, self.serial, outgoing, incoming)?;
         }
         Ok(iterations
-            * if self.case == Case::Pingpong {
+            * if self.case == BenchCase::Pingpong {
                 2
-            } else if self.case == Case::Stream {
+            } else if self.case == BenchCase::Stream {
                 WINDOW
             } else {
                 1
@@ -112,7 +112,7 @@ impl<'a> Bench<'a> {
 #[inline(always)]
 fn once(
     comm: &Comm,
-    case: Case,
+    case: BenchCase,
     len: usize,
     serial: u32,
     outgoing: &mut [f64],
@@ -128,7 +128,7 @@ fn once(
         values.chunks_mut(len.max(1)).for_each(|block| produce(block, value(rank)))
     };
     match case {
-        Case::Pingpong => {
+        BenchCase::Pingpong => {
             for sender in 0..2 {
                 if rank == sender {
                     produce(outgoing, value(rank));
@@ -139,7 +139,7 @@ fn once(
                 }
             }
         }
-        Case::Stream if rank == 0 => {
+        BenchCase::Stream if rank == 0 => {
             fill(outgoing);
             let block = |index: u64| &outgoing[index as usize * len..][..len];
             comm.scope(|scope| {
@@ -147,7 +147,7 @@ fn once(
             })?;
             comm.recv::<u8>(&mut [], 1, TAG)?;
         }
-        Case::Stream => {
+        BenchCase::Stream => {
             let mut blocks = incoming.chunks_mut(len.max(1));
             comm.scope(|scope| {
                 (0..WINDOW).try_for_each(|_| {
@@ -157,15 +157,15 @@ fn once(
             incoming.chunks(len.max(1)).try_for_each(|block| consume(block, value(0)))?;
             comm.send::<u8>(&[], 0, TAG)?;
         }
-        Case::Halo => {
+        BenchCase::Halo => {
             let left = (rank + size - 1) % size;
             produce(outgoing, value(rank));
             comm.sendrecv(outgoing, (rank + 1) % size, incoming, left, TAG)?;
             consume(incoming, value(left))?;
         }
-        Case::Barrier => comm.barrier()?,
+        BenchCase::Barrier => comm.barrier()?,
         // The root moves, or it would run ahead and hide the latency.
-        Case::Bcast => {
+        BenchCase::Bcast => {
             let root = serial % size;
             if rank == root {
                 produce(incoming, value(root));
@@ -173,24 +173,24 @@ fn once(
             comm.bcast(incoming, root)?;
             consume(incoming, value(root))?;
         }
-        Case::Reduce => {
+        BenchCase::Reduce => {
             produce(outgoing, value(rank));
             comm.reduce(&*outgoing, incoming, Sum, serial % size)?;
             if rank == serial % size {
                 consume(incoming, sum())?;
             }
         }
-        Case::Allreduce => {
+        BenchCase::Allreduce => {
             produce(outgoing, value(rank));
             comm.allreduce(&*outgoing, incoming, Sum)?;
             consume(incoming, sum())?;
         }
-        Case::Allgather => {
+        BenchCase::Allgather => {
             fill(&mut outgoing[..len]);
             comm.allgather(&outgoing[..len], incoming)?;
             each_rank(incoming)?;
         }
-        Case::Alltoall => {
+        BenchCase::Alltoall => {
             fill(outgoing);
             comm.alltoall(&*outgoing, incoming)?;
             each_rank(incoming)?;

@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use rondo::job::Program;
 use serde_json::Value;
 
-use self::case::{Bench, Case};
+use self::case::{Bench, BenchCase};
 use crate::args::{self, SettingsArgs};
 use crate::table::{FormatArgs, Table};
 use crate::{Result, run};
@@ -24,7 +24,7 @@ const LARGEST_BUFFER: u64 = 1 << 30;
 pub(crate) struct Args {
     /// What to measure [default: everything]
     #[arg(value_enum, ignore_case = true)]
-    cases: Vec<Case>,
+    cases: Vec<BenchCase>,
     /// The number of ranks. Ping-pong and stream use the first two, while the others sleep
     #[arg(short = 'n', long, value_name = "N", default_value_t = 2, value_parser = run::ranks)]
     ranks: u32,
@@ -74,8 +74,8 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 fn measure(args: &Args) -> Result<ExitCode> {
     let world = rondo::init()?;
     let mut table = Table::new(["case", "ranks", "bytes", "microseconds", "MB/s", "hop_ns"]);
-    for &case in if args.cases.is_empty() { Case::value_variants() } else { &args.cases } {
-        for &bytes in if case == Case::Barrier { &[0][..] } else { &args.sizes } {
+    for &case in if args.cases.is_empty() { BenchCase::value_variants() } else { &args.cases } {
+        for &bytes in if case == BenchCase::Barrier { &[0][..] } else { &args.sizes } {
             if bytes * case.blocks(world.size()) > LARGEST_BUFFER {
                 if world.rank() == 0 {
                     eprintln!(

@@ -11,7 +11,7 @@ use crate::{Result, counting};
 pub(super) struct Args {
     /// The word, in hexadecimal: 0x6310C7. Or an event: fp_arith_inst_retired.scalar:u, r10c7
     #[arg(value_parser = word)]
-    word: Word,
+    word: EventWord,
     /// The general counter that it was written for
     #[arg(long, value_name = "N", conflicts_with = "msr")]
     counter: Option<u8>,
@@ -23,14 +23,14 @@ pub(super) struct Args {
 }
 
 #[derive(Clone)]
-enum Word {
+enum EventWord {
     /// All the bits of the register.
     Bits(EventSelect),
     /// An event in any other spelling, whose word depends on the CPU.
     Event(String),
 }
 
-impl Word {
+impl EventWord {
     /// An event has the word that `rondo event encode` would write for it.
     fn on(&self, model: &'static Model) -> Result<EventSelect> {
         match self {
@@ -47,14 +47,14 @@ fn hexadecimal(text: &str) -> Option<(u64, bool)> {
     Some((u64::from_str_radix(digits, 16).ok()?, !text.bytes().all(|byte| byte.is_ascii_digit())))
 }
 
-fn word(text: &str) -> std::result::Result<Word, String> {
+fn word(text: &str) -> std::result::Result<EventWord, String> {
     match (hexadecimal(text), text.trim().parse::<u64>()) {
-        (Some((word, true)), _) => Ok(Word::Bits(EventSelect(word))),
+        (Some((word, true)), _) => Ok(EventWord::Bits(EventSelect(word))),
         (Some((word, false)), Ok(decimal)) => {
             Err(format!("write 0x{word:X} if it is hexadecimal, or 0x{decimal:X} if it is decimal"))
         }
         _ if Model::all().any(|model| EventSelect::parse(text, model).is_ok()) => {
-            Ok(Word::Event(text.to_owned()))
+            Ok(EventWord::Event(text.to_owned()))
         }
         _ => Err("it is neither a word of up to 16 hexadecimal digits, as in 0x6310C7, nor one \
                   event of any CPU; `rondo event list` shows the names, and `rondo event encode` \

@@ -16,14 +16,14 @@ use crate::{Result, counting};
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: EventCommand,
     /// Prints JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum EventCommand {
     List(list::Args),
     Encode(encode::Args),
     Decode(decode::Args),
@@ -32,10 +32,10 @@ enum Action {
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     match args.action {
-        Action::List(list) => list::run(&list, args.json)?,
-        Action::Encode(encode) => encode::run(&encode, args.json)?,
-        Action::Decode(decode) => decode::run(&decode, args.json)?,
-        Action::Selftest(selftest) => return selftest::run(&selftest, args.json),
+        EventCommand::List(list) => list::run(&list, args.json)?,
+        EventCommand::Encode(encode) => encode::run(&encode, args.json)?,
+        EventCommand::Decode(decode) => decode::run(&decode, args.json)?,
+        EventCommand::Selftest(selftest) => return selftest::run(&selftest, args.json),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -51,7 +51,7 @@ struct CpuArgs {
 }
 
 /// The CPU that an answer is about.
-struct Subject {
+struct TargetCpu {
     cpu: Cpu,
     /// Why it is this one.
     chosen: &'static str,
@@ -60,8 +60,8 @@ struct Subject {
 impl CpuArgs {
     /// The named CPU, or else this one. A question that only another vendor's CPUs can answer is
     /// taken to be about the oldest model for which `fits` holds.
-    fn subject(&self, fits: impl Fn(&'static Model) -> bool) -> Subject {
-        let typical = |model, chosen| Subject { cpu: Cpu::typical(model, !self.no_smt), chosen };
+    fn subject(&self, fits: impl Fn(&'static Model) -> bool) -> TargetCpu {
+        let typical = |model, chosen| TargetCpu { cpu: Cpu::typical(model, !self.no_smt), chosen };
         if let Some(model) = self.cpu {
             let others = CoreKind::ALL.iter().filter_map(|kind| model.of_kind(*kind));
             let model = [model].into_iter().chain(others).find(|of| fits(of)).unwrap_or(model);
@@ -79,7 +79,7 @@ impl CpuArgs {
         let stays = fits(host.model) || Model::all().any(|model| is_kin(model) && fits(model));
         match self.oldest(fits).filter(|_| !stays) {
             Some(oldest) => oldest,
-            None if host.general > 0 => Subject { cpu: host, chosen: "this machine" },
+            None if host.general > 0 => TargetCpu { cpu: host, chosen: "this machine" },
             None => {
                 let mut subject =
                     typical(host.model, "this machine, whose CPUID hides its counters");
@@ -90,14 +90,14 @@ impl CpuArgs {
     }
 
     /// The oldest model for which `fits` holds, unless a CPU was named.
-    fn oldest(&self, fits: impl Fn(&'static Model) -> bool) -> Option<Subject> {
+    fn oldest(&self, fits: impl Fn(&'static Model) -> bool) -> Option<TargetCpu> {
         let model = Model::all().find(|model| self.cpu.is_none() && fits(model))?;
         let cpu = Cpu::typical(model, !self.no_smt);
-        Some(Subject { cpu, chosen: "the oldest CPU that fits; --cpu names another" })
+        Some(TargetCpu { cpu, chosen: "the oldest CPU that fits; --cpu names another" })
     }
 }
 
-impl Subject {
+impl TargetCpu {
     fn print(&self) {
         let Cpu { model, general, fixed, .. } = self.cpu;
         println!("CPU: {model}, {general} general and {fixed} fixed counters ({})\n", self.chosen);

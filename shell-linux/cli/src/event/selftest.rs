@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use rondo::counters::kernels::{KERNELS, Kernel, UNIT};
+use rondo::counters::kernels::{KERNELS, KnownLoop, UNIT};
 use rondo::counters::{Count, Metric, Setup};
 use rondo::settings::Chosen;
 use rondo_core::pmu::{CoreKind, Cpu, Quantity, Source};
@@ -90,7 +90,7 @@ struct Trial {
 
 impl Trial {
     /// Takes the difference of two lengths, which leaves out all that surrounds the loop.
-    fn run(setup: &Setup, kernel: &Kernel, quantity: Quantity) -> Result<Option<Self>> {
+    fn run(setup: &Setup, kernel: &KnownLoop, quantity: Quantity) -> Result<Option<Self>> {
         let is_exact = setup.source == Source::Step;
         // The vectors fit the first cache, so that Sandy Bridge has no reason to reissue.
         let (units, times) = if is_exact { (4, 1) } else { (32, 20_000) };

@@ -8,9 +8,9 @@ use std::path::Path;
 use rondo::counters::Count;
 use rondo_core::pmu::{CoreKind, Cpu, Error, EventSelect, Formula, Model, Quantity};
 
-use super::stat::{self, Run};
+use super::stat::{self, PerfRun};
 use super::weigh::{self, Weighed, model_for};
-use super::{Answer, TOTALS, Total};
+use super::{Answer, FlopTotal, TOTALS};
 use crate::Result;
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -109,7 +109,7 @@ fn title(model: &Model, is_hybrid: bool) -> &'static str {
 fn answer(
     model: &'static Model,
     is_hybrid: bool,
-    runs: &[Run],
+    runs: &[PerfRun],
     sum: Option<Sum>,
 ) -> Result<Answer> {
     if !is_hybrid {
@@ -123,7 +123,7 @@ fn answer(
     let weighed = runs.iter().map(|run| weigh::weigh(model, run)).collect::<Result<Vec<_>>>()?;
     let cpu = title(model, is_hybrid).to_owned();
     if weighed.iter().all(|run| run.counts.is_empty()) {
-        let reasons: String = weighed[0].events.iter().map(weigh::Event::reason).collect();
+        let reasons: String = weighed[0].events.iter().map(weigh::WeighedEvent::reason).collect();
         return Err(format!("no event gives FLOPs on {cpu}:{reasons}").into());
     }
     let sums = sum.filter(|_| runs.len() > 1).map(|sum| sums(runs, &weighed, sum)).transpose()?;
@@ -135,9 +135,9 @@ fn answer(
             weighed.counts.push((Quantity::Flops, Count::Unavailable));
         }
         answer.events.extend(weighed.events.into_iter().map(|event| event.of_run(&name)));
-        answer.totals.extend(weighed.counts.into_iter().map(|(quantity, count)| Total {
+        answer.totals.extend(weighed.counts.into_iter().map(|(quantity, count)| FlopTotal {
             run: name.clone(),
-            ..Total::new(None, quantity.name(), count, run.seconds)
+            ..FlopTotal::new(None, quantity.name(), count, run.seconds)
         }));
         let place = name.map(|name| format!("{name}: ")).unwrap_or_default();
         answer.notes.extend(weighed.warnings.iter().map(|warning| format!("{place}{warning}")));
@@ -156,7 +156,7 @@ fn answer(
 }
 
 /// What tells each run from the others, if there are others.
-fn names(runs: &[Run]) -> Vec<Option<String>> {
+fn names(runs: &[PerfRun]) -> Vec<Option<String>> {
     let mut sharing = HashMap::<_, usize>::new();
     runs.iter().for_each(|run| *sharing.entry((&run.label, &run.cgroup)).or_default() += 1);
     let mut numbers = HashMap::<_, usize>::new();
@@ -174,7 +174,7 @@ fn names(runs: &[Run]) -> Vec<Option<String>> {
     names
 }
 
-fn sums(runs: &[Run], weighed: &[Weighed], sum: Sum) -> Result<Vec<Total>> {
+fn sums(runs: &[PerfRun], weighed: &[Weighed], sum: Sum) -> Result<Vec<FlopTotal>> {
     // The runs of one rank follow one another, and one with no label is a rank of its own.
     let mut times = HashMap::<_, Option<f64>>::new();
     for (at, run) in runs.iter().enumerate() {
@@ -190,8 +190,8 @@ fn sums(runs: &[Run], weighed: &[Weighed], sum: Sum) -> Result<Vec<Total>> {
         if counts.clone().any(|count| count.is_some()) {
             let count =
                 weigh::total(counts.map(|count| count.map_or(Count::Unavailable, |of| of.1)))?;
-            let total = Total::new(None, quantity.name(), count, seconds);
-            totals.push(Total { run: Some("sum".to_owned()), ..total });
+            let total = FlopTotal::new(None, quantity.name(), count, seconds);
+            totals.push(FlopTotal { run: Some("sum".to_owned()), ..total });
         }
     }
     Ok(totals)

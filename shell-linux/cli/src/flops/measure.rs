@@ -9,7 +9,7 @@ use rondo::job::Program;
 use rondo::settings::Chosen;
 use rondo_core::pmu::{Quantity, Source};
 
-use super::{Answer, Args, Precision, TOTALS, Total};
+use super::{Answer, Args, FlopTotal, Precision, TOTALS};
 use crate::counting::{self, grouped};
 use crate::{Result, profile};
 
@@ -63,7 +63,7 @@ fn whole(
     command: Command,
     limit: u64,
     notes: &mut Vec<String>,
-) -> Result<(Vec<Total>, ExitCode)> {
+) -> Result<(Vec<FlopTotal>, ExitCode)> {
     let name = command.get_program().display().to_string();
     if setup.source == Source::Step {
         eprintln!("rondo: stepping through up to {} instructions, which is slow", grouped(limit));
@@ -88,7 +88,7 @@ fn whole(
     }
     let counts = setup.columns.iter().zip(measured.counts);
     let totals =
-        counts.map(|(column, count)| Total::new(None, &column.name, count, measured.seconds));
+        counts.map(|(column, count)| FlopTotal::new(None, &column.name, count, measured.seconds));
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
     Ok((totals.collect(), ExitCode::from(code as u8)))
 }
@@ -99,7 +99,7 @@ fn regions(
     chosen: Chosen,
     program: Program,
     notes: &mut Vec<String>,
-) -> Result<(Vec<Total>, ExitCode)> {
+) -> Result<(Vec<FlopTotal>, ExitCode)> {
     let mut names: Vec<_> = setup.columns.iter().map(|column| &*column.name).collect();
     names.retain(|name| *name != Quantity::Instructions.name());
     let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
@@ -129,7 +129,7 @@ fn regions(
     notes.extend(profile.missing_ranks());
     notes.extend(counting::legend(setup.source.name(), sums.values().map(|(count, _)| *count)));
     let total = |((region, at), (count, nanos)): ((&String, usize), (Count, Option<u64>))| {
-        Total::new(Some(region), names[at], count, nanos.map(|nanos| nanos as f64 / 1e9))
+        FlopTotal::new(Some(region), names[at], count, nanos.map(|nanos| nanos as f64 / 1e9))
     };
     Ok((sums.into_iter().map(total).collect(), status))
 }

@@ -76,13 +76,13 @@ struct Answer {
     source: String,
     /// The events of a file, and what became of each.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    events: Vec<weigh::Event>,
-    totals: Vec<Total>,
+    events: Vec<weigh::WeighedEvent>,
+    totals: Vec<FlopTotal>,
     notes: Vec<String>,
 }
 
 #[derive(Serialize)]
-struct Total {
+struct FlopTotal {
     /// Its run or rank, or `sum`, if a file has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
@@ -95,7 +95,7 @@ struct Total {
     gflops: Option<f64>,
 }
 
-impl Total {
+impl FlopTotal {
     fn new(region: Option<&str>, quantity: &str, count: Count, seconds: Option<f64>) -> Self {
         let seconds = seconds.filter(|seconds| *seconds > 0.0);
         let is_flops = TOTALS.iter().any(|total| total.name() == quantity);

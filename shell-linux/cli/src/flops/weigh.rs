@@ -7,14 +7,14 @@ use rondo_core::pmu::{Contradiction, CoreKind, EventSelect, Formula, Model, Obse
 use serde::Serialize;
 
 use super::TOTALS;
-use super::stat::{Counted, Run};
+use super::stat::{EventCount, PerfRun};
 use crate::Result;
 use crate::counting::{grouped, marked};
 use crate::table::Table;
 
 /// An event of the file, and what became of it.
 #[derive(Serialize)]
-pub(super) struct Event {
+pub(super) struct WeighedEvent {
     /// Its run, if the file has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<String>,
@@ -30,7 +30,7 @@ pub(super) struct Event {
     left_out: Option<String>,
 }
 
-impl Event {
+impl WeighedEvent {
     pub fn of_run(self, run: &Option<String>) -> Self {
         Self { run: run.clone(), ..self }
     }
@@ -41,11 +41,11 @@ impl Event {
     }
 }
 
-pub(super) fn table(events: &[Event]) -> Table {
+pub(super) fn table(events: &[WeighedEvent]) -> Table {
     let first = usize::from(events.iter().all(|event| event.run.is_none()));
     let columns = ["run", "event", "count", "weight", "FLOPs", ""];
     let mut table = Table::new(columns[first..].to_vec()).with_figures(2 - first..5 - first);
-    for Event { run, written, count, weight, left_out, .. } in events {
+    for WeighedEvent { run, written, count, weight, left_out, .. } in events {
         let cells = [
             run.clone().unwrap_or_default(),
             written.clone(),
@@ -78,7 +78,7 @@ pub(super) fn model_for(event: &str, model: &'static Model) -> Option<&'static M
 /// A run's FLOPs, and how they were reached.
 #[derive(Default)]
 pub(super) struct Weighed {
-    pub events: Vec<Event>,
+    pub events: Vec<WeighedEvent>,
     /// The totals that any event adds to.
     pub counts: Vec<(Quantity, Count)>,
     /// What is wrong with this run's counts.
@@ -90,7 +90,7 @@ pub(super) struct Weighed {
 /// The events of one PMU that have counts, each with its position among the run's.
 type Selects = Vec<(usize, EventSelect)>;
 
-pub(super) fn weigh(model: &'static Model, run: &Run) -> Result<Weighed> {
+pub(super) fn weigh(model: &'static Model, run: &PerfRun) -> Result<Weighed> {
     let own_kind = CoreKind::ALL.iter().copied().find(|kind| model.of_kind(*kind) == Some(model));
     let own_kind = own_kind.unwrap_or(CoreKind::Performance);
     let (mut weighed, mut busy) = (Weighed::default(), run.kinds.clone());
@@ -113,8 +113,8 @@ pub(super) fn weigh(model: &'static Model, run: &Run) -> Result<Weighed> {
 
 impl Weighed {
     /// Lists an event as left out, until a total takes it. Gives its word if it has a count.
-    fn add_event(&mut self, model: &'static Model, counted: &Counted) -> Option<EventSelect> {
-        let Counted { event, written, count, repeated } = counted;
+    fn add_event(&mut self, model: &'static Model, counted: &EventCount) -> Option<EventSelect> {
+        let EventCount { event, written, count, repeated } = counted;
         let parsed = model_for(event, model).map(|model| (model, EventSelect::parse(event, model)));
         let left_out = match parsed.map(|(model, select)| model.weigh(select?)) {
             None => format!("{model} has no such PMU"),
@@ -129,7 +129,7 @@ impl Weighed {
             format!("{written} is in one run more than once, and its first count was used")
         }));
         let (event, written) = (event.clone(), written.clone());
-        self.events.push(Event { run: None, event, written, count, weight: None, left_out });
+        self.events.push(WeighedEvent { run: None, event, written, count, weight: None, left_out });
         parsed?.1.ok().filter(|_| count != Count::Unavailable)
     }
 
@@ -141,7 +141,7 @@ impl Weighed {
         };
         let (positions, counts): (Vec<_>, Vec<_>) = selects.iter().filter_map(observe).unzip();
         let show = |at: &usize| {
-            let Event { written, count, .. } = &self.events[positions[*at]];
+            let WeighedEvent { written, count, .. } = &self.events[positions[*at]];
             format!("{written} ({})", marked(*count, grouped))
         };
         let mut told = BTreeSet::new();
@@ -201,7 +201,7 @@ impl Weighed {
         Ok(())
     }
 
-    fn add_notes(&mut self, model: &'static Model, run: &Run) {
+    fn add_notes(&mut self, model: &'static Model, run: &PerfRun) {
         let is_scaled = self.events.iter().any(|event| matches!(event.count, Count::Scaled(_)));
         let named: BTreeSet<_> =
             run.events.iter().map(|of| CoreKind::named_by(&of.event)).collect();

@@ -73,7 +73,7 @@ impl Global {
             let name = name.to_string_lossy();
             self.apply(
                 name.trim_start_matches('-'),
-                Values { attached, rest: &mut rest },
+                OptionValues { attached, rest: &mut rest },
                 &mut local,
             )
             .map_err(|error| format!("{name}: {error}"))?;
@@ -82,7 +82,7 @@ impl Global {
         Ok(Local { command: rest.as_slice(), ..local })
     }
 
-    fn apply(&mut self, option: &str, mut values: Values, local: &mut Local) -> Result<()> {
+    fn apply(&mut self, option: &str, mut values: OptionValues, local: &mut Local) -> Result<()> {
         match option {
             "n" | "np" | "c" => local.ranks = Some(run::ranks(&values.text()?)?),
             "env" => local.variables.push(values.pair()?),
@@ -192,12 +192,12 @@ fn warn_of_ignored(parameter: &str) {
 }
 
 /// The values of an option, of which the first may be attached to it with `=`.
-struct Values<'a, 'b> {
+struct OptionValues<'a, 'b> {
     attached: Option<&'a OsStr>,
     rest: &'b mut slice::Iter<'a, OsString>,
 }
 
-impl<'a> Values<'a, '_> {
+impl<'a> OptionValues<'a, '_> {
     fn next(&mut self) -> Result<&'a OsStr> {
         Ok(self.attached.take().or_else(|| Some(self.rest.next()?)).ok_or("a value is missing")?)
     }

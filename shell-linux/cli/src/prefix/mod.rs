@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use self::program::Program;
+use self::program::Executable;
 use self::tree::Launcher;
 use crate::Result;
 
@@ -51,7 +51,7 @@ pub(crate) fn environment(
     }
     // Preloading is the last resort: it puts Rondo ahead of a profiling library that the program
     // was linked with. A profiler that the user preloads stays in front.
-    if !Program::read(program).follows_library_path() {
+    if !Executable::read(program).follows_library_path() {
         variables.push(("LD_PRELOAD", list(inherited("LD_PRELOAD"), Some(library.into()))));
         let relaxed = Some("verify_asan_link_order=0".into());
         variables.push(("ASAN_OPTIONS", list(relaxed, inherited("ASAN_OPTIONS"))));
@@ -61,7 +61,7 @@ pub(crate) fn environment(
 
 /// Fails if `program` was built for another ABI, and would run as jobs of one rank each.
 pub(crate) fn refuse_open_mpi(program: &Path) -> io::Result<()> {
-    let Some(abi) = Program::read(program).foreign_abi() else { return Ok(()) };
+    let Some(abi) = Executable::read(program).foreign_abi() else { return Ok(()) };
     Err(io::Error::other(format!(
         "{} was built against {abi}, and Rondo has MPICH's ABI: rebuild it with \
          \"$(rondo prefix)/bin/mpicc\", or install its build for MPICH",

@@ -9,13 +9,13 @@ use elf::endian::NativeEndian;
 
 /// Empty for a script, or for anything else that cannot be read as ELF.
 #[derive(Default)]
-pub(super) struct Program {
+pub(super) struct Executable {
     libraries: Vec<String>,
     /// Whether it names directories that are searched before `LD_LIBRARY_PATH`.
     has_rpath: bool,
 }
 
-impl Program {
+impl Executable {
     pub(super) fn read(path: &Path) -> Self {
         Self::parse(path).unwrap_or_default()
     }

@@ -19,7 +19,7 @@ use rondo::job::Program;
 use rondo::settings::{self, Chosen};
 use rondo_core::pmu::{Cpu, Source};
 
-pub(crate) use self::ranks::{Measure, Profile};
+pub(crate) use self::ranks::{JobProfile, Measure};
 use crate::args::SettingsArgs;
 use crate::counting::{self, SourceArgs};
 use crate::{Result, run};
@@ -102,10 +102,10 @@ impl Args {
     }
 
     /// The profile, what it is of, and the status to exit with.
-    fn profile(&self) -> Result<(Profile, String, ExitCode)> {
+    fn profile(&self) -> Result<(JobProfile, String, ExitCode)> {
         if let Some(directory) = &self.from {
             return Ok((
-                Profile::load(directory)?,
+                JobProfile::load(directory)?,
                 directory.display().to_string(),
                 ExitCode::SUCCESS,
             ));
@@ -139,7 +139,7 @@ pub(crate) fn record(
     program: Program,
     source: Option<Source>,
     events: &str,
-) -> Result<(Profile, ExitCode)> {
+) -> Result<(JobProfile, ExitCode)> {
     let kept = PathBuf::from(&*chosen.settings().profile.profile_dir);
     let scratch = tempfile::tempdir()
         .map_err(|error| format!("cannot make a directory in TMPDIR: {error}"))?;
@@ -160,7 +160,7 @@ pub(crate) fn record(
         };
         return Err(rondo::job::JobError::new(reason).with_status(outcome.status.max(1)).into());
     }
-    let profile = Profile::load(scratch.path())?;
+    let profile = JobProfile::load(scratch.path())?;
     if !kept.as_os_str().is_empty() {
         profile.store(&kept).map_err(|error| format!("profile_dir {}: {error}", kept.display()))?;
     }

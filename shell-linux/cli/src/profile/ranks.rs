@@ -69,14 +69,14 @@ impl<'a> Measure<'a> {
 }
 
 /// The calls of one name and size class, in all regions of some ranks.
-pub(super) struct Line<'a> {
+pub(super) struct CallRow<'a> {
     pub name: &'a str,
     pub size_class: Option<u64>,
     pub calls: u64,
     pub split: Split,
 }
 
-impl Line<'_> {
+impl CallRow<'_> {
     pub fn total(&self) -> Count {
         self.split.into_iter().sum()
     }
@@ -87,12 +87,12 @@ pub(super) fn sum(splits: impl IntoIterator<Item = Split>) -> Split {
 }
 
 /// The lines of `ranks`, the costliest first.
-pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<Line<'a>> {
+pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<CallRow<'a>> {
     let mut lines = BTreeMap::new();
     for rank in ranks {
         for call in rank.regions.iter().flat_map(|region| &region.calls) {
             let (name, size_class) = (&*call.name, call.size_class);
-            let line = lines.entry((name, size_class)).or_insert(Line {
+            let line = lines.entry((name, size_class)).or_insert(CallRow {
                 name,
                 size_class,
                 calls: 0,
@@ -125,11 +125,11 @@ pub(super) fn parts(
 
 /// The ranks that stored a profile, in order. There is at least one.
 #[derive(Serialize)]
-pub(crate) struct Profile {
+pub(crate) struct JobProfile {
     pub ranks: Vec<Rank>,
 }
 
-impl Profile {
+impl JobProfile {
     pub fn load(directory: &Path) -> Result<Self> {
         let mut ranks = Vec::new();
         for entry in

@@ -6,7 +6,7 @@ use std::slice;
 use rondo::profile::stored::Rank;
 
 use super::html::{Page, escape};
-use super::ranks::{self, Line, Measure, Profile};
+use super::ranks::{self, CallRow, JobProfile, Measure};
 use super::{plot, summary};
 use crate::Result;
 use crate::counting::grouped;
@@ -20,9 +20,9 @@ const MOST_BLOCKS: u32 = 64;
 /// A larger matrix has no room for figures.
 const MOST_LABELLED: u32 = 12;
 
-pub(super) fn page(profile: &Profile, title: &str) -> Result<String> {
+pub(super) fn page(profile: &JobProfile, title: &str) -> Result<String> {
     let mut page = Page::new(&format!("Profile of {title}"), &profile.headline(), &profile.notes());
-    let (measures, blocks) = (profile.measures(), Blocks::of(profile));
+    let (measures, blocks) = (profile.measures(), RankGroups::of(profile));
     page.table(&summary::totals(profile));
     for &measure in &measures {
         let lines = ranks::lines(&profile.ranks, measure);
@@ -30,7 +30,7 @@ pub(super) fn page(profile: &Profile, title: &str) -> Result<String> {
         page.text("h3", "By rank");
         by_rank(&mut page, profile, blocks, measure);
         page.text("h3", "By call and size, over all ranks");
-        let bar = |line: &Line| {
+        let bar = |line: &CallRow| {
             let size = line
                 .size_class
                 .map(|_| format!(", up to {}", summary::size_class(line.size_class)));
@@ -65,13 +65,13 @@ pub(super) fn page(profile: &Profile, title: &str) -> Result<String> {
 
 /// Runs of neighbouring ranks that are shown as one.
 #[derive(Clone, Copy)]
-struct Blocks {
+struct RankGroups {
     size: u32,
     each: u32,
 }
 
-impl Blocks {
-    fn of(profile: &Profile) -> Self {
+impl RankGroups {
+    fn of(profile: &JobProfile) -> Self {
         Self { size: profile.size(), each: profile.size().div_ceil(MOST_BLOCKS) }
     }
 
@@ -90,7 +90,7 @@ impl Blocks {
     }
 }
 
-fn by_rank(page: &mut Page, profile: &Profile, blocks: Blocks, measure: Measure) {
+fn by_rank(page: &mut Page, profile: &JobProfile, blocks: RankGroups, measure: Measure) {
     let bar = |ranks: &[Rank]| {
         let (split, program) = ranks::parts(ranks, measure, |_| true);
         let label = format!("rank {}", blocks.label(blocks.index(ranks[0].rank)));
@@ -101,10 +101,10 @@ fn by_rank(page: &mut Page, profile: &Profile, blocks: Blocks, measure: Measure)
 }
 
 /// Plots the costliest of the calls that were made with several sizes.
-fn plots(page: &mut Page, lines: &[Line], measure: Measure) -> Result<()> {
+fn plots(page: &mut Page, lines: &[CallRow], measure: Measure) -> Result<()> {
     let mut plotted = Vec::new();
     for name in lines.iter().map(|line| line.name) {
-        let point = |line: &Line| {
+        let point = |line: &CallRow| {
             let mean = line.split.map(|count| count.map(|sum| sum / line.calls.max(1)));
             Some((line.size_class.filter(|bytes| *bytes > 0)?, mean))
         };
@@ -119,7 +119,7 @@ fn plots(page: &mut Page, lines: &[Line], measure: Measure) -> Result<()> {
     Ok(())
 }
 
-fn matrix(page: &mut Page, profile: &Profile, blocks: Blocks) {
+fn matrix(page: &mut Page, profile: &JobProfile, blocks: RankGroups) {
     let mut cells = BTreeMap::<_, (u64, u64)>::new();
     for rank in &profile.ranks {
         for traffic in &rank.sent {

@@ -7,7 +7,7 @@ use rondo::counters::Count;
 use rondo::profile::stored::{Phases, Rank};
 use rondo_core::settings::ShowBytes;
 
-use super::ranks::{self, Line, Measure, Profile};
+use super::ranks::{self, CallRow, JobProfile, Measure};
 use crate::Result;
 use crate::counting::{self, grouped};
 use crate::table::{Format, Table};
@@ -15,7 +15,7 @@ use crate::table::{Format, Table};
 /// The most calls, and the most regions, that are printed.
 const MOST_ROWS: usize = 10;
 
-pub(super) fn print(profile: &Profile) -> Result<()> {
+pub(super) fn print(profile: &JobProfile) -> Result<()> {
     println!("{}", profile.headline());
     if let Some(&measure) = profile.measures().first() {
         println!("\nTotals over all ranks:");
@@ -37,7 +37,7 @@ pub(super) fn by_phase(labels: &[&str], figures: usize) -> Table {
     Table::new(labels.iter().copied().chain(Phases::NAMES)).with_figures(figures..)
 }
 
-pub(super) fn totals(profile: &Profile) -> Table {
+pub(super) fn totals(profile: &JobProfile) -> Table {
     let mut table = by_phase(&["", "program"], 1);
     for measure in profile.measures() {
         let (split, program) = ranks::parts(&profile.ranks, measure, |_| true);
@@ -51,7 +51,7 @@ pub(super) fn size_class(limit: Option<u64>) -> String {
     limit.map(|limit| ShowBytes(limit).to_string()).unwrap_or_default()
 }
 
-pub(super) fn calls(lines: &[Line], measure: Measure) -> Table {
+pub(super) fn calls(lines: &[CallRow], measure: Measure) -> Table {
     let mut table = by_phase(&["call", "bytes up to", "calls", "total"], 1);
     for line in lines {
         let counts = [line.total()].into_iter().chain(line.split).map(|count| measure.show(count));

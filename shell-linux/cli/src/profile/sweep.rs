@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::html::Page;
 use super::knees::{self, Knee};
-use super::ranks::{Measure, Profile, Split};
+use super::ranks::{JobProfile, Measure, Split};
 use super::workload::{self, CALLS};
 use super::{plot, record};
 use crate::Result;
@@ -64,7 +64,7 @@ impl Sweep {
         let settings = chosen.settings().clone();
         let knees = knees::find(&settings, workload.largest());
         let sizes = workload.sizes(&knees);
-        let pass = |source, events| -> Result<Profile> {
+        let pass = |source, events| -> Result<JobProfile> {
             let mut chosen = chosen.clone();
             if source == Source::Step {
                 // The distance to a peer is timed, so under stepping every peer would look far.
@@ -78,7 +78,7 @@ impl Sweep {
                 Err("the sweep did not finish".into())
             }
         };
-        let points = |profile: &Profile, measure: Measure| {
+        let points = |profile: &JobProfile, measure: Measure| {
             [0, 1].map(|rank| {
                 sizes
                     .iter()
@@ -218,7 +218,7 @@ fn set_default(chosen: &mut Chosen, (name, value): (&str, &str)) -> Result<()> {
 
 /// The cost of `rank`'s call at one size. Each phase is the median over the batches, or the least
 /// if they were stepped. That drops interruptions and the odd call that has to look for space.
-fn per_call(profile: &Profile, rank: usize, bytes: u64, measure: Measure) -> Split {
+fn per_call(profile: &JobProfile, rank: usize, bytes: u64, measure: Measure) -> Split {
     let (stored, prefix) = (&profile.ranks[rank], workload::region_prefix(bytes));
     let mean = |region: &Region| {
         let call = region.calls.iter().find(|call| call.name == CALLS[rank])?;

@@ -4,16 +4,16 @@ use std::collections::VecDeque;
 
 use rondo_core::settings::{Settings, ShowBytes};
 
-use super::report::Standing;
-use super::state::{Item, Kind, State};
+use super::report::RankStatus;
+use super::state::{Answer, ItemKind, PendingItem};
 
 const MAX_NEAR_MISSES: usize = 8;
 
 /// The state of each rank that answered.
-type States<'a> = [Option<&'a State>];
+type Answers<'a> = [Option<&'a Answer>];
 
-pub(super) fn hints(ranks: &[Standing], settings: &Settings) -> Vec<String> {
-    let states: Vec<_> = ranks.iter().map(Standing::state).collect();
+pub(super) fn hints(ranks: &[RankStatus], settings: &Settings) -> Vec<String> {
+    let states: Vec<_> = ranks.iter().map(RankStatus::state).collect();
     let mut hints = Vec::new();
     // Ranks that can still move answered at different moments, and may be in no cycle at all.
     let blocked: Vec<_> = states.iter().map(|it| it.filter(|it| it.asleep_on.is_some())).collect();
@@ -29,15 +29,18 @@ pub(super) fn hints(ranks: &[Standing], settings: &Settings) -> Vec<String> {
     hints
 }
 
-fn awaited<'a>(states: &States<'a>, rank: usize) -> impl Iterator<Item = &'a Item> + use<'a> {
-    states.get(rank).copied().flatten().into_iter().flat_map(State::awaited)
+fn awaited<'a>(
+    states: &Answers<'a>,
+    rank: usize,
+) -> impl Iterator<Item = &'a PendingItem> + use<'a> {
+    states.get(rank).copied().flatten().into_iter().flat_map(Answer::awaited)
 }
 
 /// Each rank of a cycle, and what it awaits of the next. A rank outside any collective is the
 /// more likely culprit, so the cycle is the shortest through the first of those that is on one.
-fn cycle<'a>(states: &States<'a>) -> Option<Vec<(usize, &'a Item)>> {
+fn cycle<'a>(states: &Answers<'a>) -> Option<Vec<(usize, &'a PendingItem)>> {
     let mut starts: Vec<_> = (0..states.len()).collect();
-    starts.sort_by_key(|rank| awaited(states, *rank).all(|item| item.kind == Kind::Collective));
+    starts.sort_by_key(|rank| awaited(states, *rank).all(|item| item.kind == ItemKind::Collective));
     starts.into_iter().find_map(|start| {
         let (mut reached_by, mut queue) = (vec![None; states.len()], VecDeque::from([start]));
         while reached_by[start].is_none() {
@@ -58,49 +61,51 @@ fn cycle<'a>(states: &States<'a>) -> Option<Vec<(usize, &'a Item)>> {
 }
 
 /// Each awaited receive and unreceived message that differ in just one respect.
-fn near_misses(states: &States) -> impl Iterator<Item = String> {
+fn near_misses(states: &Answers) -> impl Iterator<Item = String> {
     let receives =
         (0..states.len()).flat_map(|rank| awaited(states, rank).map(move |it| (rank, it)));
     let messages: Vec<_> = (states.iter().enumerate())
         .flat_map(|(rank, state)| state.iter().flat_map(|it| &it.items).map(move |it| (rank, it)))
-        .filter(|(_, item)| item.kind == Kind::Unreceived)
+        .filter(|(_, item)| item.kind == ItemKind::Unreceived)
         .collect();
-    receives.filter(|(_, item)| item.kind == Kind::Receive).filter_map(move |(rank, receive)| {
-        // A message that this rank has is a better match than one that went elsewhere.
-        let misses = messages.iter().filter_map(|&(holder, message)| {
-            let respects = [
-                ("destination", holder != rank),
-                ("source", receive.peer.is_some() && receive.peer != message.peer),
-                ("tag", receive.tag.is_some() && receive.tag != message.tag),
-                ("communicator", receive.context != message.context),
-            ];
-            let mut differing = respects.into_iter().filter(|(_, differs)| *differs);
-            let (respect, _) = differing.next().filter(|_| differing.next().is_none())?;
-            Some((holder, message, respect))
-        });
-        let (holder, message, respect) = misses.min_by_key(|(holder, ..)| *holder != rank)?;
-        Some(format!(
-            "Near miss, only the {respect} differs: rank {rank} waits for {receive}, and rank \
+    receives.filter(|(_, item)| item.kind == ItemKind::Receive).filter_map(
+        move |(rank, receive)| {
+            // A message that this rank has is a better match than one that went elsewhere.
+            let misses = messages.iter().filter_map(|&(holder, message)| {
+                let respects = [
+                    ("destination", holder != rank),
+                    ("source", receive.peer.is_some() && receive.peer != message.peer),
+                    ("tag", receive.tag.is_some() && receive.tag != message.tag),
+                    ("communicator", receive.context != message.context),
+                ];
+                let mut differing = respects.into_iter().filter(|(_, differs)| *differs);
+                let (respect, _) = differing.next().filter(|_| differing.next().is_none())?;
+                Some((holder, message, respect))
+            });
+            let (holder, message, respect) = misses.min_by_key(|(holder, ..)| *holder != rank)?;
+            Some(format!(
+                "Near miss, only the {respect} differs: rank {rank} waits for {receive}, and rank \
              {holder} has {message}."
-        ))
-    })
+            ))
+        },
+    )
 }
 
 /// Says so if the cycle would break, were a standard send on it to return at once.
 fn buffering(
-    cycle: &[(usize, &Item)],
-    states: &States,
+    cycle: &[(usize, &PendingItem)],
+    states: &Answers,
     sole_cause: bool,
     settings: &Settings,
 ) -> Option<String> {
     let (strict, limit) = (settings.protocol.synchronous_sends, settings.protocol.eager_limit);
     let call = |rank: usize| states.get(rank).copied().flatten()?.call.as_deref();
     // A rank that is finalizing would never have received the message.
-    let helps = |send: &Item| {
+    let helps = |send: &PendingItem| {
         let receiver = send.peer.and_then(|peer| call(peer as usize));
         !matches!(receiver, Some("MPI_Finalize" | "the drop of World"))
     };
-    let (rank, send) = cycle.iter().find(|(_, item)| item.kind == Kind::Send && helps(item))?;
+    let (rank, send) = cycle.iter().find(|(_, item)| item.kind == ItemKind::Send && helps(item))?;
     let reason = match send.bytes {
         _ if strict => "synchronous_sends is on, as under --check".into(),
         bytes if bytes > limit => format!("it is larger than eager_limit ({})", ShowBytes(limit)),

@@ -6,29 +6,29 @@ use std::fmt::{self, Write};
 use rondo_core::settings::Settings;
 
 use super::hints;
-use super::state::{Item, Kind, State};
+use super::state::{Answer, ItemKind, PendingItem};
 
 /// The most items that are shown for a rank.
 const MAX_LINES: usize = 8;
 
 /// What is known of a rank.
-pub(crate) enum Standing {
-    Answered(State),
+pub(crate) enum RankStatus {
+    Answered(Answer),
     /// What the launcher can tell from outside, as in "rank 3 is stopped".
     Silent(&'static str),
 }
 
-impl Standing {
-    pub(super) fn state(&self) -> Option<&State> {
+impl RankStatus {
+    pub(super) fn state(&self) -> Option<&Answer> {
         if let Self::Answered(state) = self { Some(state) } else { None }
     }
 }
 
 /// A paragraph for each set of ranks that do the same, and then what may be the cause.
-pub(crate) fn report(ranks: &[Standing], settings: &Settings) -> String {
+pub(crate) fn report(ranks: &[RankStatus], settings: &Settings) -> String {
     let mut alike = HashMap::<_, Vec<_>>::new();
-    for (rank, standing) in ranks.iter().enumerate() {
-        alike.entry(describe(standing)).or_default().push(rank);
+    for (rank, status) in ranks.iter().enumerate() {
+        alike.entry(describe(status)).or_default().push(rank);
     }
     let mut paragraphs: Vec<_> = alike.into_iter().collect();
     paragraphs.sort_by_key(|(_, ranks)| ranks[0]);
@@ -52,10 +52,10 @@ fn list(ranks: &[usize]) -> String {
     format!("rank{plural} {}", runs.collect::<Vec<_>>().join(", "))
 }
 
-fn describe(standing: &Standing) -> String {
-    let state = match standing {
-        Standing::Answered(state) => state,
-        Standing::Silent(doing) => return doing.to_string(),
+fn describe(status: &RankStatus) -> String {
+    let state = match status {
+        RankStatus::Answered(state) => state,
+        RankStatus::Silent(doing) => return doing.to_string(),
     };
     let call = state.call.as_deref().unwrap_or("MPI");
     let mut text = match state.asleep_on {
@@ -67,7 +67,7 @@ fn describe(standing: &Standing) -> String {
     let others = state.items.iter().filter(|item| !awaited.contains(item));
     let mut lines: Vec<_> = awaited.iter().map(|item| format!("waits for {item}")).collect();
     lines.extend(others.map(|item| match item.kind {
-        Kind::Unreceived => format!("has not received {item}"),
+        ItemKind::Unreceived => format!("has not received {item}"),
         _ => format!("has also started {item}"),
     }));
     let mut more = state.omitted;
@@ -88,7 +88,7 @@ fn describe(standing: &Standing) -> String {
 
 const COLLECTIVE: &str = "a collective";
 
-impl fmt::Display for Item {
+impl fmt::Display for PendingItem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let peer = self.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
         let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
@@ -96,13 +96,13 @@ impl fmt::Display for Item {
         let context =
             if name.is_empty() { context.to_string() } else { format!("{name} ({context})") };
         match self.kind {
-            Kind::Send | Kind::SynchronousSend => {
-                let mode = if self.kind == Kind::Send { "" } else { "synchronous " };
+            ItemKind::Send | ItemKind::SynchronousSend => {
+                let mode = if self.kind == ItemKind::Send { "" } else { "synchronous " };
                 write!(f, "a {mode}send of {bytes} bytes to {peer} with {tag} on {context}")
             }
-            Kind::Receive => write!(f, "a message from {peer} with {tag} on {context}"),
-            Kind::Collective => write!(f, "{COLLECTIVE} on {context}"),
-            Kind::Unreceived => write!(f, "{bytes} bytes from {peer} with {tag} on {context}"),
+            ItemKind::Receive => write!(f, "a message from {peer} with {tag} on {context}"),
+            ItemKind::Collective => write!(f, "{COLLECTIVE} on {context}"),
+            ItemKind::Unreceived => write!(f, "{bytes} bytes from {peer} with {tag} on {context}"),
         }
     }
 }

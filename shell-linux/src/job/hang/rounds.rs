@@ -1,12 +1,12 @@
-//! The launcher's looks at the ranks, and what it concludes from them.
+//! The launcher's queries to the ranks, and what it concludes from them.
 
 use std::time::Instant;
 
-use super::{Look, State, TICK};
+use super::{Answer, Query, TICK};
 
-/// Why the launcher looks.
+/// Why the launcher asks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Occasion {
+pub(crate) enum Reason {
     /// To see whether all ranks sleep.
     Routine,
     Deadlock,
@@ -15,11 +15,11 @@ pub(crate) enum Occasion {
     Request,
 }
 
-/// The current round of looks.
+/// The current round of queries.
 pub(crate) struct Rounds {
     round: u64,
-    occasion: Occasion,
-    answers: Vec<Option<State>>,
+    reason: Reason,
+    answers: Vec<Option<Answer>>,
     missing: usize,
     /// The words of the round before, if all ranks were asleep.
     words: Option<Vec<u32>>,
@@ -29,12 +29,12 @@ pub(crate) struct Rounds {
 
 impl Rounds {
     pub fn new(ranks: usize) -> Self {
-        let (occasion, answers) = (Occasion::Routine, vec![None; ranks]);
-        Self { round: 0, occasion, answers, missing: ranks, words: None, deadline: None }
+        let (reason, answers) = (Reason::Routine, vec![None; ranks]);
+        Self { round: 0, reason, answers, missing: ranks, words: None, deadline: None }
     }
 
-    pub fn occasion(&self) -> Occasion {
-        self.occasion
+    pub fn reason(&self) -> Reason {
+        self.reason
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -42,17 +42,17 @@ impl Rounds {
     }
 
     /// What every rank is to be sent in this round.
-    pub fn look(&self) -> Look {
-        Look { round: self.round, full: self.occasion != Occasion::Routine }
+    pub fn query(&self) -> Query {
+        Query { round: self.round, full: self.reason != Reason::Routine }
     }
 
     /// Starts another round, and returns the answers to this one.
-    pub fn begin(&mut self, occasion: Occasion) -> Vec<Option<State>> {
+    pub fn begin(&mut self, reason: Reason) -> Vec<Option<Answer>> {
         self.missing = self.answers.len();
-        (self.round, self.occasion) = (self.round + 1, occasion);
+        (self.round, self.reason) = (self.round + 1, reason);
         // The ranks of a deadlock are sure to answer, however loaded the machine is.
-        let patience = if occasion == Occasion::Deadlock { TICK * 25 } else { TICK * 2 };
-        self.deadline = (occasion != Occasion::Routine).then(|| Instant::now() + patience);
+        let patience = if reason == Reason::Deadlock { TICK * 25 } else { TICK * 2 };
+        self.deadline = (reason != Reason::Routine).then(|| Instant::now() + patience);
         std::mem::replace(&mut self.answers, vec![None; self.missing])
     }
 
@@ -62,7 +62,7 @@ impl Rounds {
         self.words = None;
     }
 
-    pub fn record(&mut self, rank: usize, round: u64, state: State) {
+    pub fn record(&mut self, rank: usize, round: u64, state: Answer) {
         if round == self.round && self.answers[rank].replace(state).is_none() {
             self.missing -= 1;
         }
@@ -95,15 +95,15 @@ mod tests {
             ([Some(1), Some(5)], false),
             ([Some(1), Some(5)], true),
         ] {
-            let round = rounds.look().round;
+            let round = rounds.query().round;
             for (rank, asleep_on) in words.into_iter().enumerate() {
-                rounds.record(1, round.wrapping_sub(1), State::default());
+                rounds.record(1, round.wrapping_sub(1), Answer::default());
                 assert!(!rounds.is_over());
-                rounds.record(rank, round, State { asleep_on, ..State::default() });
+                rounds.record(rank, round, Answer { asleep_on, ..Answer::default() });
             }
             assert!(rounds.is_over());
             assert_eq!(rounds.finds_deadlock(), expected, "{words:?}");
-            rounds.begin(Occasion::Routine);
+            rounds.begin(Reason::Routine);
         }
     }
 }

@@ -13,7 +13,7 @@ pub(super) fn plan(bind: Bind, ranks: usize) -> io::Result<Vec<Cpus>> {
     if bind == Bind::None || bind == Bind::Auto && ranks > allowed.usable()? as usize {
         return Ok(Vec::new());
     }
-    Ok(deal(bind, cores(&allowed), ranks).into_iter().map(Cpus::from_iter).collect())
+    Ok(assign_cpus(bind, cores(&allowed), ranks).into_iter().map(Cpus::from_iter).collect())
 }
 
 /// The hardware threads of each core, with the cores of a socket side by side.
@@ -31,7 +31,7 @@ fn cores(allowed: &Cpus) -> Vec<Vec<usize>> {
 }
 
 /// Ranks get whole cores if there are enough, and otherwise hardware threads.
-fn deal(bind: Bind, mut units: Vec<Vec<usize>>, ranks: usize) -> Vec<Vec<usize>> {
+fn assign_cpus(bind: Bind, mut units: Vec<Vec<usize>>, ranks: usize) -> Vec<Vec<usize>> {
     if ranks > units.len() {
         units = units.into_iter().flatten().map(|thread| vec![thread]).collect();
     }
@@ -47,9 +47,9 @@ mod tests {
     #[test]
     fn ranks_share_a_core_only_when_they_must() {
         let cores = || vec![vec![0, 4], vec![1, 5], vec![2, 6], vec![3, 7]];
-        assert_eq!(deal(Bind::Auto, cores(), 2), [[0, 4, 1, 5], [2, 6, 3, 7]]);
-        assert_eq!(deal(Bind::Core, cores(), 2), [[0, 4], [1, 5]]);
-        assert_eq!(deal(Bind::Auto, cores(), 8).concat(), [0, 4, 1, 5, 2, 6, 3, 7]);
-        assert_eq!(deal(Bind::Core, cores(), 10).concat(), [0, 4, 1, 5, 2, 6, 3, 7, 0, 4]);
+        assert_eq!(assign_cpus(Bind::Auto, cores(), 2), [[0, 4, 1, 5], [2, 6, 3, 7]]);
+        assert_eq!(assign_cpus(Bind::Core, cores(), 2), [[0, 4], [1, 5]]);
+        assert_eq!(assign_cpus(Bind::Auto, cores(), 8).concat(), [0, 4, 1, 5, 2, 6, 3, 7]);
+        assert_eq!(assign_cpus(Bind::Core, cores(), 10).concat(), [0, 4, 1, 5, 2, 6, 3, 7, 0, 4]);
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use libc::c_int;
 
-use super::server::Phase;
+use super::server::Membership;
 use crate::job::hang;
 
 /// The status of a job whose output nobody reads any longer.
@@ -15,7 +15,7 @@ pub(super) const BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
 /// As from timeout(1).
 const TIMED_OUT: u8 = 124;
 
-pub(super) enum Failure {
+pub(super) enum JobFailure {
     /// A rank ended when it should not have, or with a status other than 0.
     Ended(usize),
     Aborted {
@@ -28,9 +28,9 @@ pub(super) enum Failure {
     Deadlock,
 }
 
-impl Failure {
+impl JobFailure {
     /// `end` tells how far a rank came, and how its process ended unless that was still running.
-    pub fn explain(self, end: impl Fn(usize) -> (Phase, Option<ExitStatus>)) -> (u8, String) {
+    pub fn explain(self, end: impl Fn(usize) -> (Membership, Option<ExitStatus>)) -> (u8, String) {
         match self {
             Self::Ended(rank) => {
                 let (status, how) = explain_end(end(rank));
@@ -62,7 +62,7 @@ pub(super) fn with_lost_output(explained: Option<(u8, String)>, lost: String) ->
     }
 }
 
-fn explain_end((phase, exit): (Phase, Option<ExitStatus>)) -> (u8, String) {
+fn explain_end((membership, exit): (Membership, Option<ExitStatus>)) -> (u8, String) {
     let Some(exit) = exit else {
         return (1, "ended without calling MPI_Finalize, and its wrapper went on".into());
     };
@@ -71,12 +71,12 @@ fn explain_end((phase, exit): (Phase, Option<ExitStatus>)) -> (u8, String) {
         return (128 + signal as u8, format!("was killed by {}{core}", describe(signal)));
     }
     let status = exit.code().unwrap_or(1) as u8;
-    let omission = match phase {
-        Phase::Absent if status == 0 => {
+    let omission = match membership {
+        Membership::Absent if status == 0 => {
             " without calling MPI_Init, in which other ranks wait for it"
         }
-        Phase::Joined => " without calling MPI_Finalize",
-        Phase::Finalized if status == 0 => {
+        Membership::Joined => " without calling MPI_Finalize",
+        Membership::Finalized if status == 0 => {
             " after MPI_Finalize, while other ranks wait for it to start MPI again"
         }
         _ => "",

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 
 use rondo_core::settings::Settings;
 
-use super::error::{Context, JobError};
+use super::error::{Cannot, JobError};
 use super::os;
 pub use program::Program;
 use supervisor::Supervisor;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, PathBuf};
 use std::{env, io};
 
-use crate::job::error::{Context, JobError};
+use crate::job::error::{Cannot, JobError};
 use crate::job::os::child::Image;
 
 /// A command, and the number of ranks that run it.

@@ -16,8 +16,8 @@ const PATIENCE: Duration = Duration::from_millis(50);
 /// What a pipe holds, so that one read empties it.
 const CHUNK: usize = 64 << 10;
 
-pub(super) struct Relay {
-    streams: mpsc::Sender<Stream>,
+pub(super) struct OutputRelay {
+    streams: mpsc::Sender<RelayedPipe>,
     /// A byte announces a stream, and closing it announces the end of the job.
     bell: PipeWriter,
     thread: JoinHandle<io::Result<Relayed>>,
@@ -31,7 +31,7 @@ pub(super) struct Relayed {
     pub lost: Option<String>,
 }
 
-impl Relay {
+impl OutputRelay {
     pub fn start(capture: bool) -> io::Result<Self> {
         let ((streams, arrivals), (rung, bell)) = (mpsc::channel(), io::pipe()?);
         let sink = Sink { captured: capture.then(Vec::new), unfinished: None, lost: None };
@@ -43,8 +43,12 @@ impl Relay {
     pub fn add(&mut self, label: &str) -> io::Result<[OwnedFd; 2]> {
         let mut open = |is_error| -> io::Result<_> {
             let ((pipe, inlet), label) = (io::pipe()?, label.into());
-            let _ =
-                self.streams.send(Stream { pipe: Some(pipe), is_error, label, held: Vec::new() });
+            let _ = self.streams.send(RelayedPipe {
+                pipe: Some(pipe),
+                is_error,
+                label,
+                held: Vec::new(),
+            });
             self.bell.write_all(&[0])?;
             Ok(inlet.into())
         };
@@ -58,7 +62,7 @@ impl Relay {
     }
 }
 
-struct Stream {
+struct RelayedPipe {
     pipe: Option<PipeReader>,
     is_error: bool,
     label: String,
@@ -66,7 +70,7 @@ struct Stream {
     held: Vec<u8>,
 }
 
-impl Stream {
+impl RelayedPipe {
     /// Reads once, and returns how many of the held bytes are ready to be passed on.
     fn read(&mut self, chunk: &mut [u8]) -> usize {
         match self.pipe.as_mut().map(|pipe| pipe.read(chunk)) {
@@ -90,7 +94,7 @@ struct Sink {
 }
 
 impl Sink {
-    fn pass(&mut self, index: usize, stream: &mut Stream, bytes: usize) {
+    fn pass(&mut self, index: usize, stream: &mut RelayedPipe, bytes: usize) {
         if bytes == 0 {
             return;
         }
@@ -128,17 +132,17 @@ impl Sink {
 
 fn relay(
     mut bell: PipeReader,
-    arrivals: &mpsc::Receiver<Stream>,
+    arrivals: &mpsc::Receiver<RelayedPipe>,
     mut sink: Sink,
 ) -> io::Result<Relayed> {
     let mut poller = Poller::new()?;
     poller.add(&bell, None)?;
-    let (mut streams, mut chunk) = (Vec::<Stream>::new(), vec![0; CHUNK]);
+    let (mut streams, mut chunk) = (Vec::<RelayedPipe>::new(), vec![0; CHUNK]);
     let (mut due, mut last_turns) = (None::<Instant>, None::<usize>);
     while last_turns != Some(0) {
         for token in poller.wait(last_turns.map(|_| Instant::now()).or(due))? {
             if let Some(index) = token {
-                let stream: &mut Stream = &mut streams[index];
+                let stream: &mut RelayedPipe = &mut streams[index];
                 let ready = stream.read(&mut chunk);
                 sink.pass(index, stream, ready);
                 due = due.or((!stream.held.is_empty()).then(|| Instant::now() + PATIENCE));

@@ -7,23 +7,23 @@ use libc::pid_t;
 use rondo_core::pmi::Message;
 
 use crate::job::RANK_TAKEN;
-use crate::job::hang::State;
+use crate::job::hang::Answer;
 use crate::job::os::socket::{self, Lines};
 
 /// How far a rank has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Phase {
+pub(super) enum Membership {
     Absent,
     Joined,
     Finalized,
 }
 
 /// What the supervisor needs to hear of a rank.
-pub(super) enum News {
+pub(super) enum Notification {
     /// This process is the rank, whatever wrappers are around it.
     Joined(pid_t),
-    /// It has answered the look of this round.
-    Answered(u64, State),
+    /// It has answered the query of this round.
+    Answered(u64, Answer),
     Aborted {
         status: u8,
         panicked: bool,
@@ -40,7 +40,7 @@ struct Connection {
 }
 
 struct Member {
-    phase: Phase,
+    membership: Membership,
     connection: Option<usize>,
     program: usize,
 }
@@ -55,7 +55,8 @@ pub(super) struct Server {
 impl Server {
     /// `programs` has the number of each rank's program.
     pub fn new(programs: &[usize]) -> Self {
-        let member = |&program| Member { phase: Phase::Absent, connection: None, program };
+        let member =
+            |&program| Member { membership: Membership::Absent, connection: None, program };
         let mapping = ("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", programs.len()));
         let members = programs.iter().map(member).collect();
         Self { connections: Vec::new(), members, values: [mapping].into(), waiting: Vec::new() }
@@ -76,8 +77,8 @@ impl Server {
         self.connections.len()
     }
 
-    pub fn phase(&self, rank: usize) -> Phase {
-        self.members[rank].phase
+    pub fn membership(&self, rank: usize) -> Membership {
+        self.members[rank].membership
     }
 
     /// A rank's connection, from when it joins until it finalizes or is lost.
@@ -103,35 +104,35 @@ impl Server {
     }
 
     /// Answers what has arrived on a connection, up to the first piece of news about its rank.
-    pub fn serve(&mut self, id: usize) -> Option<(usize, News)> {
+    pub fn serve(&mut self, id: usize) -> Option<(usize, Notification)> {
         loop {
             let connection = self.connections[id].as_mut()?;
             let rank = connection.rank;
             let line =
                 connection.lines.next(&connection.stream, false, str::to_owned).transpose()?;
-            let news = match (line.as_deref().map(Message::parse), rank) {
+            let notification = match (line.as_deref().map(Message::parse), rank) {
                 (Ok(Ok(request)), None) => self.introduce(id, request),
                 (Ok(Ok(request)), Some(rank)) => {
-                    self.answer(rank, request).map(|news| (rank, news))
+                    self.answer(rank, request).map(|notification| (rank, notification))
                 }
                 _ => {
                     self.connections[id] = None;
                     self.members[rank?].connection = None;
-                    Some((rank?, News::Lost))
+                    Some((rank?, Notification::Lost))
                 }
             };
-            if news.is_some() {
-                return news;
+            if notification.is_some() {
+                return notification;
             }
         }
     }
 
-    fn introduce(&mut self, id: usize, request: Message) -> Option<(usize, News)> {
+    fn introduce(&mut self, id: usize, request: Message) -> Option<(usize, Notification)> {
         let mut connection = self.connections[id].take()?;
         let size = self.members.len();
         let rank = request.number("pmiid").filter(|_| request.command() == "initack");
         let rank: usize = rank.filter(|rank| *rank < size)?;
-        if self.members[rank].phase == Phase::Joined {
+        if self.members[rank].membership == Membership::Joined {
             let refusal = format!("cmd=initack rc=-1 msg={RANK_TAKEN}");
             let _ = socket::send_line(&connection.stream, refusal);
             return None;
@@ -139,14 +140,15 @@ impl Server {
         let process = connection.process;
         connection.rank = Some(rank);
         self.connections[id] = Some(connection);
-        (self.members[rank].phase, self.members[rank].connection) = (Phase::Joined, Some(id));
+        (self.members[rank].membership, self.members[rank].connection) =
+            (Membership::Joined, Some(id));
         let reply =
             format!("cmd=initack\ncmd=set size={size}\ncmd=set rank={rank}\ncmd=set debug=0");
         self.tell(rank, &reply);
-        Some((rank, News::Joined(process)))
+        Some((rank, Notification::Joined(process)))
     }
 
-    fn answer(&mut self, rank: usize, request: Message) -> Option<News> {
+    fn answer(&mut self, rank: usize, request: Message) -> Option<Notification> {
         let text = |key| request.get(key).unwrap_or_default();
         let reply = match request.command() {
             "init" => "response_to_init pmi_version=1 pmi_subversion=1 rc=0".into(),
@@ -166,17 +168,18 @@ impl Server {
             }
             "finalize" => {
                 self.tell(rank, "cmd=finalize_ack rc=0");
-                self.members[rank].phase = Phase::Finalized;
+                self.members[rank].membership = Membership::Finalized;
                 // The connection stays open, so that the process can introduce itself again.
                 self.connections[self.members[rank].connection.take()?].as_mut()?.rank = None;
                 return None;
             }
             "state" => {
-                return State::parse(request).map(|(round, state)| News::Answered(round, state));
+                return Answer::parse(request)
+                    .map(|(round, state)| Notification::Answered(round, state));
             }
             "abort" => {
                 let status = request.number("exitcode").unwrap_or(1);
-                return Some(News::Aborted { status, panicked: text("cause") == "panic" });
+                return Some(Notification::Aborted { status, panicked: text("cause") == "panic" });
             }
             other => format!("{other}_result rc=-1 msg=unknown_command"),
         };

@@ -6,9 +6,9 @@ use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 
 use super::group::Lifeline;
-use super::relay::Relay;
+use super::relay::OutputRelay;
 use super::{Launch, bind, signals};
-use crate::job::error::{Context, JobError};
+use crate::job::error::{Cannot, JobError};
 use crate::job::os::child::{Child, Image};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{check, own};
@@ -19,7 +19,7 @@ const RANK_VARIABLES: [&str; 3] = ["PMI_ID", "PMI_RANK", "MPI_LOCALRANKID"];
 
 /// The process that was started for a rank: the rank itself, or a wrapper around it. It leads a
 /// process group, which holds whatever it starts. Dropping this kills them all.
-pub(super) struct Process {
+pub(super) struct RankProcess {
     pub lifelines: Vec<Lifeline>,
     pub child: Child,
     /// Readable once the process has ended. Linux before 5.3 has no such descriptor.
@@ -66,7 +66,11 @@ impl<'a> Spawner<'a> {
     }
 
     /// Starts a rank, whose output goes to `relay` if there is one.
-    pub fn spawn(&self, rank: usize, relay: Option<&mut Relay>) -> Result<Process, JobError> {
+    pub fn spawn(
+        &self,
+        rank: usize,
+        relay: Option<&mut OutputRelay>,
+    ) -> Result<RankProcess, JobError> {
         let program = self.programs[rank];
         let name = self.launch.programs[program].name.display();
         let action = format_args!("start rank {rank} ({name})");
@@ -101,6 +105,6 @@ impl<'a> Spawner<'a> {
         let child = child.cannot(action).map_err(|error| error.with_status(126))?;
         // SAFETY: the call returns a new descriptor.
         let ended = unsafe { own(libc::syscall(libc::SYS_pidfd_open, child.id(), 0) as _) };
-        Ok(Process { child, ended: ended.ok(), lifelines: vec![lifeline] })
+        Ok(RankProcess { child, ended: ended.ok(), lifelines: vec![lifeline] })
     }
 }

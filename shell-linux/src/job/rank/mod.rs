@@ -2,12 +2,12 @@
 
 mod exit_report;
 mod foreign;
+mod monitor;
 mod node;
 mod pmi;
 mod stdio;
 #[cfg(test)]
 mod tests;
-mod watch;
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -16,14 +16,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
-use rondo_core::runtime::Context as CommContext;
+use rondo_core::runtime::Context;
 use rondo_core::settings::{Settings, ShowBytes, Transports};
 
-use super::error::{Context, JobError};
+use super::error::{Cannot, JobError};
 use super::os::socket;
 use crate::settings::{self, Chosen};
+pub(crate) use monitor::HangMonitor;
 use pmi::Pmi;
-pub(crate) use watch::Watch;
 
 /// This process's place in its job.
 pub struct Job {
@@ -35,7 +35,7 @@ pub struct Job {
     /// The node's memory, until it is mapped.
     memory: Mutex<Option<File>>,
     allgathers: AtomicU32,
-    name_of: OnceLock<fn(CommContext) -> String>,
+    name_of: OnceLock<fn(Context) -> String>,
 }
 
 impl Job {
@@ -97,12 +97,13 @@ impl Job {
             settings::agree(&self.settings, &String::from_utf8_lossy(&pmi.get("settings")?))?;
         }
         let memory = if let Some(listener) = listener {
-            let (memory, cores) = node::host(&listener, ranks_on[own as usize] as usize - 1)
-                .cannot("share memory with the ranks of this node")?;
+            let (memory, cores) =
+                node::serve_memory(&listener, ranks_on[own as usize] as usize - 1)
+                    .cannot("share memory with the ranks of this node")?;
             pmi.put(&format!("cores-{own}"), &cores.to_le_bytes())?;
             memory
         } else {
-            node::visit(&String::from_utf8_lossy(&pmi.get(&format!("host-{own}"))?))
+            node::fetch_memory(&String::from_utf8_lossy(&pmi.get(&format!("host-{own}"))?))
                 .cannot("get the shared memory from the lowest rank of this node")?
         };
         pmi.barrier()?;
@@ -193,7 +194,7 @@ impl Job {
     }
 
     /// Lets reports on hangs show the names that the program has given its communicators.
-    pub fn name_communicators_with(&self, name_of: fn(CommContext) -> String) {
+    pub fn name_communicators_with(&self, name_of: fn(Context) -> String) {
         self.name_of.get_or_init(|| name_of);
     }
 

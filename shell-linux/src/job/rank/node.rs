@@ -15,7 +15,7 @@ use bytemuck::Zeroable;
 use rondo_core::pmi::parse_mapping;
 
 use super::pmi::Pmi;
-use crate::job::error::{Context, JobError};
+use crate::job::error::{Cannot, JobError};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{self, socket};
 
@@ -45,20 +45,20 @@ pub(super) fn create_memory() -> io::Result<File> {
 }
 
 /// Admits the node's other ranks. Returns the memory, and the cores that all can use together.
-pub(super) fn host(listener: &UnixListener, guests: usize) -> io::Result<(File, u32)> {
+pub(super) fn serve_memory(listener: &UnixListener, others: usize) -> io::Result<(File, u32)> {
     let (memory, mut cpus) = (create_memory()?, Cpus::allowed()?);
-    for _ in 0..guests {
-        let (mut guest, _) = socket::accept(listener)?;
+    for _ in 0..others {
+        let (mut rank, _) = socket::accept(listener)?;
         let mut theirs = Cpus::zeroed();
-        guest.read_exact(bytemuck::bytes_of_mut(&mut theirs))?;
+        rank.read_exact(bytemuck::bytes_of_mut(&mut theirs))?;
         cpus.add(&theirs);
-        socket::send_descriptor(&guest, memory.as_fd())?;
+        socket::send_descriptor(&rank, memory.as_fd())?;
     }
     Ok((memory, cpus.usable()?))
 }
 
 /// Fetches the memory from the host that listens under `name`.
-pub(super) fn visit(name: &str) -> io::Result<File> {
+pub(super) fn fetch_memory(name: &str) -> io::Result<File> {
     let host = socket::connect(name)?;
     socket::send(&host, bytemuck::bytes_of(&Cpus::allowed()?))?;
     socket::receive_descriptor(&host).map(File::from)

@@ -10,8 +10,8 @@ use rondo_core::pmi::Message;
 
 use super::{exit_report, foreign};
 use crate::job::RANK_TAKEN;
-use crate::job::error::{Context, JobError};
-use crate::job::hang::Look;
+use crate::job::error::{Cannot, JobError};
+use crate::job::hang::Query;
 use crate::job::os::socket::{self, Lines};
 use crate::job::os::{check, own};
 
@@ -129,16 +129,16 @@ impl Pmi {
         replies.receive(&self.socket, reply)
     }
 
-    /// The launcher's latest look, if one has come that is not yet answered.
-    pub fn take_look(&self) -> Result<Option<Look>, JobError> {
+    /// The launcher's latest query, if one has come that is not yet answered.
+    pub fn take_query(&self) -> Result<Option<Query>, JobError> {
         if self.has_finished() {
-            // No look will come, so nobody would report that this wait has no end.
+            // No query will come, so nobody would report that this wait has no end.
             return Err(JobError::new("a call waits for other ranks after MPI has finished"));
         }
         let mut inbox = self.replies();
         match inbox.next(&self.socket, false)? {
             Some(line) => Err(unexpected(&line)),
-            None => Ok(inbox.look.take()),
+            None => Ok(inbox.query.take()),
         }
     }
 
@@ -188,24 +188,24 @@ impl Pmi {
     }
 }
 
-/// The launcher's lines. Its looks come unasked, between the replies, and are set aside.
+/// The launcher's lines. Its queries come unasked, between the replies, and are set aside.
 #[derive(Default)]
 struct Inbox {
     lines: Lines,
-    look: Option<Look>,
+    query: Option<Query>,
 }
 
 impl Inbox {
     fn next(&mut self, socket: &OwnedFd, wait: bool) -> Result<Option<String>, JobError> {
-        // A look comes to a rank that waits for a message, so it must cost no allocation.
+        // A query comes to a rank that waits for a message, so it must cost no allocation.
         let sort = |line: &str| {
-            Message::parse(line).ok().and_then(Look::parse).ok_or_else(|| line.to_owned())
+            Message::parse(line).ok().and_then(Query::parse).ok_or_else(|| line.to_owned())
         };
         while let Some(next) =
             self.lines.next(socket, wait, sort).cannot("read from the launcher")?
         {
             match next {
-                Ok(look) => self.look = Some(look),
+                Ok(query) => self.query = Some(query),
                 Err(line) => return Ok(Some(line)),
             }
         }

@@ -8,7 +8,7 @@ use super::row::is_thread;
 
 /// The lines with one label, without it.
 #[derive(Default)]
-pub(super) struct Stream {
+pub(super) struct LabelledLines {
     /// A rank, a host or a file, or nothing.
     pub label: String,
     pub text: String,
@@ -17,7 +17,7 @@ pub(super) struct Stream {
 }
 
 /// Sorts the lines of `text` by label, with ranks in their order.
-pub(super) fn streams(text: &str) -> impl Iterator<Item = Stream> {
+pub(super) fn streams(text: &str) -> impl Iterator<Item = LabelledLines> {
     let before_headings: HashSet<_> = (text.lines().filter_map(word_label))
         .filter_map(|(label, rest)| is_heading(rest).then_some(label))
         .collect();
@@ -27,7 +27,7 @@ pub(super) fn streams(text: &str) -> impl Iterator<Item = Stream> {
             || before_headings.contains(label)
             || !rest.split([' ', ',', ';', '|', '\t']).any(is_thread)
     };
-    let mut streams = BTreeMap::<_, Stream>::new();
+    let mut streams = BTreeMap::<_, LabelledLines>::new();
     for (at, line) in text.lines().enumerate() {
         let labelled = bracket_label(line).or_else(|| word_label(line).filter(is_label));
         let (label, rest) = labelled.unwrap_or(("", line));
@@ -37,7 +37,7 @@ pub(super) fn streams(text: &str) -> impl Iterator<Item = Stream> {
     }
     streams.into_iter().map(|((rank, label), stream)| {
         let label = rank.map_or_else(|| label.to_owned(), |rank| format!("rank {rank}"));
-        Stream { label, ..stream }
+        LabelledLines { label, ..stream }
     })
 }
 

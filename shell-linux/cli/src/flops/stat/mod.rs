@@ -16,10 +16,10 @@ use std::collections::{BTreeSet, HashMap};
 use rondo::counters::Count;
 use rondo_core::pmu::{CoreKind, Model};
 
-use block::{Block, Line, Scope};
-use label::Stream;
+use block::{PerfTarget, StatBlock, StatLine};
+use label::LabelledLines;
 use number::{decimal, is_digits};
-use row::{Role, Roles};
+use row::{EventRole, EventRoles};
 
 const TITLE: &str = "counter stats for";
 const STARTED: &str = "# started on";
@@ -30,7 +30,7 @@ const REMARKS: [&str; 6] =
 
 /// One event's count, summed over intervals and over CPUs, cores or threads.
 #[derive(Debug, PartialEq)]
-pub(super) struct Counted {
+pub(super) struct EventCount {
     /// Its name in lower case.
     pub event: String,
     /// Its name as the file has it.
@@ -42,12 +42,12 @@ pub(super) struct Counted {
 
 /// What one perf printed.
 #[derive(Debug, Default)]
-pub(super) struct Run {
+pub(super) struct PerfRun {
     /// The rank or host in front of its lines, or nothing.
     pub label: String,
     /// Its cgroup, if perf counted several.
     pub cgroup: Option<String>,
-    pub events: Vec<Counted>,
+    pub events: Vec<EventCount>,
     pub seconds: Option<f64>,
     /// The kinds of core on which it spent time, as far as its events name them.
     pub kinds: BTreeSet<CoreKind>,
@@ -59,7 +59,7 @@ pub(super) struct Run {
 
 #[derive(Default)]
 pub(super) struct Stat {
-    pub runs: Vec<Run>,
+    pub runs: Vec<PerfRun>,
     /// The CPU, which `-v` names.
     pub model: Option<&'static Model>,
 }
@@ -69,9 +69,9 @@ pub(super) fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Stat, S
     let mut known = HashMap::new();
     let mut roles = |name: &str| {
         *known.entry(name.to_owned()).or_insert_with(|| match name.split(':').next() {
-            Some("duration_time") => Some(Role::Duration),
-            _ if wanted(name) => Some(Role::FloatingPoint),
-            _ => CoreKind::named_by(name).map(|_| Role::Presence),
+            Some("duration_time") => Some(EventRole::Duration),
+            _ if wanted(name) => Some(EventRole::FloatingPoint),
+            _ => CoreKind::named_by(name).map(|_| EventRole::Presence),
         })
     };
     let blank =
@@ -81,10 +81,10 @@ pub(super) fn parse(text: &str, wanted: impl Fn(&str) -> bool) -> Result<Stat, S
     let model = cpuid.and_then(|(_, cpuid)| Model::named(cpuid).ok());
     let mut stat = Stat { model: model.filter(|model| !model.is_generic()), ..Stat::default() };
     // With `-v`, `Opening: EVENT` looks like a line with a label.
-    let is_output = |stream: &Stream| !stream.label.eq_ignore_ascii_case("opening");
+    let is_output = |stream: &LabelledLines| !stream.label.eq_ignore_ascii_case("opening");
     for stream in label::streams(&text).filter(is_output) {
         let blocks = block::blocks(lines(&stream, &mut roles)?)?;
-        stat.runs.extend(runs(&blocks).map(|run| Run { label: stream.label.clone(), ..run }));
+        stat.runs.extend(runs(&blocks).map(|run| PerfRun { label: stream.label.clone(), ..run }));
     }
     Ok(stat)
 }
@@ -116,7 +116,7 @@ fn is_remark(line: &str) -> bool {
         || REMARKS.iter().any(|words| line.contains(words))
 }
 
-fn lines(stream: &Stream, roles: &mut Roles) -> Result<Vec<Line>, String> {
+fn lines(stream: &LabelledLines, roles: &mut EventRoles) -> Result<Vec<StatLine>, String> {
     let text = &stream.text;
     let (mut lines, mut start, mut read_to, mut follows_row) = (Vec::new(), 0, 0, false);
     for (line, number) in text.split_inclusive('\n').zip(&stream.numbers) {
@@ -127,15 +127,15 @@ fn lines(stream: &Stream, roles: &mut Roles) -> Result<Vec<Line>, String> {
         if start <= read_to {
             continue;
         } else if let Some((_, subject)) = split_at_phrase(line, TITLE) {
-            lines.push(Line::Title(match subject.trim_start().to_ascii_lowercase() {
-                subject if subject.starts_with("'system wide") => Scope::AllCpus,
-                subject if subject.starts_with("'cpu(s) ") => Scope::SomeCpus,
-                _ => Scope::Program,
+            lines.push(StatLine::Title(match subject.trim_start().to_ascii_lowercase() {
+                subject if subject.starts_with("'system wide") => PerfTarget::AllCpus,
+                subject if subject.starts_with("'cpu(s) ") => PerfTarget::SomeCpus,
+                _ => PerfTarget::Program,
             }));
         } else if split_at_phrase(line, STARTED).is_some() {
-            lines.push(Line::Started);
+            lines.push(StatLine::Started);
         } else if is_columns(line) {
-            lines.push(Line::Columns);
+            lines.push(StatLine::Columns);
         } else if rest.starts_with('{') {
             let (rows, length) = objects(rest, roles).map_err(at_line)?;
             lines.extend(rows);
@@ -144,15 +144,15 @@ fn lines(stream: &Stream, roles: &mut Roles) -> Result<Vec<Line>, String> {
             let word = before.split_whitespace().next().unwrap_or_default();
             let seconds =
                 decimal(word).ok_or_else(|| at_line(format!("`{word}` is not a time")))?;
-            lines.push(Line::Elapsed(seconds));
+            lines.push(StatLine::Elapsed(seconds));
         } else if let Some(share) = row::continued_share(line) {
-            if let Some(Line::Row(row)) = lines.last_mut().filter(|_| may_continue) {
+            if let Some(StatLine::StatRow(row)) = lines.last_mut().filter(|_| may_continue) {
                 (row.share, follows_row) = (share.or(row.share), true);
             }
         } else if !is_remark(line)
             && let Some(row) = row::from_text(line, roles).map_err(at_line)?
         {
-            lines.push(Line::Row(row));
+            lines.push(StatLine::StatRow(row));
             follows_row = true;
         }
     }
@@ -161,13 +161,13 @@ fn lines(stream: &Stream, roles: &mut Roles) -> Result<Vec<Line>, String> {
 
 /// The rows of the JSON objects that begin on the first line of `text`, and the length of the text
 /// that they take up.
-fn objects(text: &str, roles: &mut Roles) -> Result<(Vec<Line>, usize), String> {
+fn objects(text: &str, roles: &mut EventRoles) -> Result<(Vec<StatLine>, usize), String> {
     let has_count = |line| split_at_phrase(line, "counter-value").is_some();
     let (mut rows, mut rest) = (Vec::new(), text);
     while rest.starts_with('{') {
         let mut objects = serde_json::Deserializer::from_str(rest).into_iter();
         match objects.next() {
-            Some(Ok(object)) => rows.extend(row::from_json(&object, roles)?.map(Line::Row)),
+            Some(Ok(object)) => rows.extend(row::from_json(&object, roles)?.map(StatLine::StatRow)),
             _ if rest.lines().next().is_some_and(has_count) => {
                 return Err("it is not JSON; run perf with LC_ALL=C".into());
             }
@@ -179,15 +179,16 @@ fn objects(text: &str, roles: &mut Roles) -> Result<(Vec<Line>, usize), String> 
 }
 
 /// With `--summary`, a run's totals follow its intervals, and take their place.
-fn runs(blocks: &[Block]) -> impl Iterator<Item = Run> {
-    let (mut runs, mut follows_intervals) = (Vec::<Run>::new(), false);
+fn runs(blocks: &[StatBlock]) -> impl Iterator<Item = PerfRun> {
+    let (mut runs, mut follows_intervals) = (Vec::<PerfRun>::new(), false);
     for block in blocks {
-        let mut run = Run { cgroup: block.cgroup.clone(), ..tally::tally(block) };
+        let mut run = PerfRun { cgroup: block.cgroup.clone(), ..tally::tally(block) };
         if run.events.is_empty() {
             continue;
         }
         let has_intervals = block.last_time().is_some();
-        let is_summary = |last: &mut Run| follows_intervals && !has_intervals && run.sums_up(last);
+        let is_summary =
+            |last: &mut PerfRun| follows_intervals && !has_intervals && run.sums_up(last);
         if let Some(intervals) = runs.pop_if(is_summary) {
             run.seconds = intervals.seconds.filter(|_| block.elapsed.is_empty()).or(run.seconds);
         }
@@ -197,10 +198,10 @@ fn runs(blocks: &[Block]) -> impl Iterator<Item = Run> {
     runs.into_iter()
 }
 
-impl Run {
+impl PerfRun {
     /// Whether it has the counts of `intervals`. Estimates differ, as each interval has its own.
     fn sums_up(&self, intervals: &Self) -> bool {
-        let agree = |(total, sum): (&Counted, &Counted)| {
+        let agree = |(total, sum): (&EventCount, &EventCount)| {
             let is_within = |a: u64, b: u64, percent| a.abs_diff(b) <= a.max(b) / 100 * percent;
             total.event == sum.event
                 && match (total.count, sum.count) {

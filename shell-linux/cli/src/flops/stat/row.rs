@@ -16,7 +16,7 @@ const FEWEST_MARKS: usize = 4;
 
 /// Why an event is of interest.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Role {
+pub(super) enum EventRole {
     FloatingPoint,
     /// It is the length of the run.
     Duration,
@@ -32,7 +32,7 @@ pub(super) enum Figure {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Row {
+pub(super) struct StatRow {
     /// The end of its interval, in seconds.
     pub time: Option<f64>,
     /// The CPU, core, socket or thread.
@@ -42,13 +42,13 @@ pub(super) struct Row {
     pub event: String,
     /// Its name as the file has it.
     pub written: String,
-    pub role: Role,
+    pub role: EventRole,
     pub figure: Figure,
     /// The percentage of the time in which the event had a counter, if perf gave it.
     pub share: Option<f64>,
 }
 
-impl Row {
+impl StatRow {
     pub fn number(&self) -> Option<u64> {
         if let Figure::Number(number) = self.figure { Some(number) } else { None }
     }
@@ -64,7 +64,7 @@ impl Row {
 }
 
 /// Gives the role of an event, by its name in lower case.
-pub(super) type Roles<'a> = dyn FnMut(&str) -> Option<Role> + 'a;
+pub(super) type EventRoles<'a> = dyn FnMut(&str) -> Option<EventRole> + 'a;
 
 /// perf writes a thread as its name, a hyphen and its id.
 pub(super) fn is_thread(place: &str) -> bool {
@@ -83,7 +83,7 @@ fn is_hardware(field: &str) -> bool {
 
 /// The event in `field` and its role, if the field is one event and nothing else, which a line cut
 /// at the wrong mark is not. `NAME [cpu_core]` becomes `cpu_core/NAME/`.
-fn event(field: &str, roles: &mut Roles) -> Option<(String, Role)> {
+fn event(field: &str, roles: &mut EventRoles) -> Option<(String, EventRole)> {
     let name = match field.strip_suffix(']').and_then(|field| field.rsplit_once('[')) {
         Some((name, _)) if name.contains('/') => name.trim_end().to_owned(),
         Some((name, pmu)) => format!("{pmu}/{}/", name.trim_end()),
@@ -98,8 +98,8 @@ fn event(field: &str, roles: &mut Roles) -> Option<(String, Role)> {
 
 pub(super) fn from_json(
     object: &Map<String, Value>,
-    roles: &mut Roles,
-) -> Result<Option<Row>, String> {
+    roles: &mut EventRoles,
+) -> Result<Option<StatRow>, String> {
     let get = |key: &str| {
         let (_, value) = object.iter().find(|(name, _)| name.eq_ignore_ascii_case(key))?;
         Some(value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned()))
@@ -109,7 +109,7 @@ pub(super) fn from_json(
     };
     let place = ["cpu", "core", "cache", "cluster", "die", "socket", "node", "thread"];
     let figure = figure(&get("counter-value").unwrap_or_default(), &written, role)?;
-    Ok(figure.map(|figure| Row {
+    Ok(figure.map(|figure| StatRow {
         time: get("interval").and_then(|time| decimal(&time)),
         place: place.into_iter().filter_map(get).collect(),
         cgroup: get("cgroup").unwrap_or_default(),
@@ -121,7 +121,7 @@ pub(super) fn from_json(
     }))
 }
 
-pub(super) fn from_text(line: &str, roles: &mut Roles) -> Result<Option<Row>, String> {
+pub(super) fn from_text(line: &str, roles: &mut EventRoles) -> Result<Option<StatRow>, String> {
     let data = without_comment(line).replace(" [cpu", "[cpu").replace(" [CPU", "[CPU");
     let rare = RARE_MARKS.into_iter().filter(|mark| data.matches(*mark).count() >= FEWEST_MARKS);
     for mark in MARKS.into_iter().filter(|mark| data.contains(*mark)).chain(rare) {
@@ -135,7 +135,7 @@ pub(super) fn from_text(line: &str, roles: &mut Roles) -> Result<Option<Row>, St
         }
         let (time, place, figures) = in_front(before);
         // Only in the plain form can the mark between fields also be the one between thousands.
-        if mark != ' ' && figures.len() > 1 && role != Role::Presence {
+        if mark != ' ' && figures.len() > 1 && role != EventRole::Presence {
             let figures = figures.join(&mark.to_string());
             return Err(format!(
                 "`{figures}` in front of {written} is several fields, not a count"
@@ -148,7 +148,7 @@ pub(super) fn from_text(line: &str, roles: &mut Roles) -> Result<Option<Row>, St
         let cgroup = after.first().filter(is_cgroup).cloned().unwrap_or_default();
         let share = closing_share(line).or_else(|| share_among(after, mark));
         let event = written.to_ascii_lowercase();
-        let row = |figure| Row { time, place, cgroup, event, written, role, figure, share };
+        let row = |figure| StatRow { time, place, cgroup, event, written, role, figure, share };
         return Ok(figure.map(row));
     }
     Ok(None)
@@ -255,16 +255,16 @@ fn fields(line: &str, mark: char) -> Vec<String> {
 }
 
 /// Reads a count. One that is not needed for the total is dropped if it cannot be read.
-fn figure(text: &str, event: &str, role: Role) -> Result<Option<Figure>, String> {
+fn figure(text: &str, event: &str, role: EventRole) -> Result<Option<Figure>, String> {
     match (&*text.to_ascii_lowercase(), whole_number(text)) {
         // Some versions give the duration for one CPU, and a blank for each of the others.
-        ("<not counted>" | "<not supported>", _) | (_, Some(0)) if role == Role::Duration => {
+        ("<not counted>" | "<not supported>", _) | (_, Some(0)) if role == EventRole::Duration => {
             Ok(None)
         }
         ("<not counted>", _) => Ok(Some(Figure::NotCounted)),
         ("<not supported>", _) => Ok(Some(Figure::NotSupported)),
         (_, Some(number)) => Ok(Some(Figure::Number(number))),
-        _ if role == Role::Presence => Ok(None),
+        _ if role == EventRole::Presence => Ok(None),
         ("", _) => Err(format!("there is no count in front of {event}")),
         _ => Err(format!(
             "`{text}` in front of {event} is not a count; give all its digits, as perf prints them"

@@ -5,29 +5,29 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use rondo::counters::Count;
 use rondo_core::pmu::CoreKind;
 
-use super::block::{Block, Scope};
-use super::row::{Figure, Role, Row, is_thread};
-use super::{Counted, Run};
+use super::block::{PerfTarget, StatBlock};
+use super::row::{EventRole, Figure, StatRow, is_thread};
+use super::{EventCount, PerfRun};
 
 /// Shares are printed to a hundredth of a percent, so their sum is this close to 100.
 const ROUNDING: f64 = 0.1;
 
-pub(super) fn tally(block: &Block) -> Run {
-    let rows = || block.rows.iter().filter(|row| row.role != Role::Duration);
+pub(super) fn tally(block: &StatBlock) -> PerfRun {
+    let rows = || block.rows.iter().filter(|row| row.role != EventRole::Duration);
     let mut together = HashMap::<_, Vec<_>>::new();
     rows().for_each(|row| together.entry(stretch_of(row)).or_default().push(row));
     let stretches: HashMap<_, _> =
-        together.iter().map(|(key, rows)| (*key, Stretch::new(rows, block))).collect();
+        together.iter().map(|(key, rows)| (*key, HybridShares::new(rows, block))).collect();
     let ever_ran = rows().any(|row| row.number().is_some());
 
-    let (mut run, mut positions, mut seen) = (Run::default(), HashMap::new(), HashSet::new());
-    for row in rows().filter(|row| row.role == Role::FloatingPoint) {
+    let (mut run, mut positions, mut seen) = (PerfRun::default(), HashMap::new(), HashSet::new());
+    for row in rows().filter(|row| row.role == EventRole::FloatingPoint) {
         let stretch = &stretches[&stretch_of(row)];
         let is_idle = ever_ran && stretch.idle.contains(&row.kind());
         let count = if is_idle { Count::Exact(0) } else { stretch.count(row) };
         let at = *positions.entry(&row.event).or_insert_with(|| {
             let (event, written) = (row.event.clone(), row.written.clone());
-            run.events.push(Counted { event, written, count: Count::Exact(0), repeated: false });
+            run.events.push(EventCount { event, written, count: Count::Exact(0), repeated: false });
             run.events.len() - 1
         });
         match (&mut run.events[at], seen.insert(row.key()) || block.is_mixed) {
@@ -38,12 +38,12 @@ pub(super) fn tally(block: &Block) -> Run {
     }
     let shares = stretches.values().flat_map(|stretch| &stretch.shares);
     run.kinds = shares.filter(|(_, share)| **share > 0.0).map(|(kind, _)| *kind).collect();
-    if block.scope == Scope::AllCpus && !run.kinds.is_empty() {
+    if block.scope == PerfTarget::AllCpus && !run.kinds.is_empty() {
         run.kinds.extend([CoreKind::Performance, CoreKind::Efficiency]);
     }
     let duration = block.durations().max().map(|nanos| nanos as f64 / 1e9);
     let elapsed = block.elapsed.iter().copied().reduce(f64::max);
-    Run { seconds: elapsed.or(block.last_time()).or(duration), is_mixed: block.is_mixed, ..run }
+    PerfRun { seconds: elapsed.or(block.last_time()).or(duration), is_mixed: block.is_mixed, ..run }
 }
 
 /// Unlike `+`, keeps a lower bound of zero, which says that the event was counted for a while.
@@ -54,7 +54,7 @@ fn add(sum: Count, more: Count) -> Count {
     }
 }
 
-fn stretch_of(row: &Row) -> (Option<u64>, &str) {
+fn stretch_of(row: &StatRow) -> (Option<u64>, &str) {
     (row.time.map(f64::to_bits), &row.place)
 }
 
@@ -63,7 +63,7 @@ fn stretch_of(row: &Row) -> (Option<u64>, &str) {
 /// On a hybrid CPU, perf scales a program's count on each kind of core up to the whole time, as if
 /// it had never been on the other kind. The sum would count the program twice, so each count is
 /// scaled back by the time on its kind. That is the share of any event that did not take turns.
-struct Stretch {
+struct HybridShares {
     /// The largest share of any event of each kind of core.
     shares: BTreeMap<CoreKind, f64>,
     /// The kinds of core, or `None` for all, on which nothing ran.
@@ -73,8 +73,8 @@ struct Stretch {
     is_mixed: bool,
 }
 
-impl Stretch {
-    fn new(rows: &[&Row], block: &Block) -> Self {
+impl HybridShares {
+    fn new(rows: &[&StatRow], block: &StatBlock) -> Self {
         let (mut shares, mut idle, mut busy) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
         for row in rows {
             if is_blank_for_lack_of_work(row) { &mut idle } else { &mut busy }.insert(row.kind());
@@ -84,7 +84,7 @@ impl Stretch {
             }
         }
         // A program is on one kind of core at a time, so its shares never exceed the whole.
-        let is_of_program = block.scope == Scope::Program
+        let is_of_program = block.scope == PerfTarget::Program
             && rows.iter().all(|row| row.place.is_empty() || is_thread(&row.place))
             && (block.is_mixed || shares.values().sum::<f64>() <= 100.0 + ROUNDING);
         Self { shares, idle: &idle - &busy, is_of_program, is_mixed: block.is_mixed }
@@ -107,7 +107,7 @@ impl Stretch {
         self.shares.iter().any(|(kind, share)| *share > 0.0 && is_partial(*kind))
     }
 
-    fn count(&self, row: &Row) -> Count {
+    fn count(&self, row: &StatRow) -> Count {
         let share = row.share.unwrap_or(100.0);
         let time = row
             .kind()
@@ -128,7 +128,7 @@ impl Stretch {
 
 /// perf prints `<not counted>` both for an event that got no counter, with a share of 0, and for an
 /// interval, a thread or a CPU in which there was nothing to count, with a share of 100 or none.
-fn is_blank_for_lack_of_work(row: &Row) -> bool {
+fn is_blank_for_lack_of_work(row: &StatRow) -> bool {
     let is_other_cpu = !row.place.is_empty() && (row.kind().is_some() || row.share.is_some());
     row.figure == Figure::NotCounted
         && row.share.is_none_or(|share| share >= 100.0)

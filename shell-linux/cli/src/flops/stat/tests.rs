@@ -1,6 +1,6 @@
 use super::*;
 
-fn read_all(text: &str) -> Result<Vec<Run>, String> {
+fn read_all(text: &str) -> Result<Vec<PerfRun>, String> {
     Ok(parse(text, |name| {
         name.contains("c7") && !name.contains([';', ' ']) && !name.contains("::")
     })?

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use libc::c_int;
 
-use super::{Stage, Supervisor};
-use crate::job::hang::Occasion;
-use crate::job::launch::failure::Failure;
+use super::{JobStage, Supervisor};
+use crate::job::hang::Reason;
+use crate::job::launch::failure::JobFailure;
 use crate::job::launch::group;
 use crate::job::launch::signals::{self, Signals};
 
@@ -18,8 +18,10 @@ impl Supervisor<'_> {
     pub(super) fn forward_signals(&mut self) {
         while let Some(signal) = self.signals.as_ref().and_then(Signals::next) {
             match signal {
-                libc::SIGHUP | libc::SIGINT | libc::SIGTERM if self.stage < Stage::Terminating => {
-                    self.failure.get_or_insert(Failure::Signalled(signal));
+                libc::SIGHUP | libc::SIGINT | libc::SIGTERM
+                    if self.stage < JobStage::Terminating =>
+                {
+                    self.failure.get_or_insert(JobFailure::Signalled(signal));
                     self.terminate(signal);
                 }
                 libc::SIGINT => self.kill(),
@@ -27,8 +29,8 @@ impl Supervisor<'_> {
                     self.signal_ranks(libc::SIGSTOP);
                     signals::suspend();
                 }
-                libc::SIGQUIT if self.rounds.occasion() == Occasion::Routine => {
-                    self.begin_round(Occasion::Request);
+                libc::SIGQUIT if self.rounds.reason() == Reason::Routine => {
+                    self.begin_round(Reason::Request);
                 }
                 libc::SIGPIPE | libc::SIGQUIT => {}
                 _ => self.signal_ranks(signal),
@@ -45,21 +47,21 @@ impl Supervisor<'_> {
         }
     }
 
-    pub(super) fn fail(&mut self, failure: Failure) {
+    pub(super) fn fail(&mut self, failure: JobFailure) {
         self.failure.get_or_insert(failure);
-        if self.stage == Stage::Running {
-            (self.stage, self.deadline) = (Stage::Lingering, Some(Instant::now() + LINGER));
+        if self.stage == JobStage::Running {
+            (self.stage, self.deadline) = (JobStage::Lingering, Some(Instant::now() + LINGER));
         }
     }
 
     pub(super) fn expire(&mut self) {
         match self.stage {
-            Stage::Running => {
+            JobStage::Running => {
                 let limit = self.launch.settings.job.timeout.unwrap_or_default();
-                self.inquire(Failure::TimedOut(limit), Occasion::Timeout);
+                self.inquire(JobFailure::TimedOut(limit), Reason::Timeout);
             }
-            Stage::Inquiring | Stage::Lingering => self.terminate(libc::SIGTERM),
-            Stage::Terminating | Stage::Killed => self.kill(),
+            JobStage::Inquiring | JobStage::Lingering => self.terminate(libc::SIGTERM),
+            JobStage::Terminating | JobStage::Killed => self.kill(),
         }
     }
 
@@ -67,12 +69,12 @@ impl Supervisor<'_> {
         self.signal_ranks(signal);
         // A stopped rank can only act on the signal once it runs.
         self.signal_ranks(libc::SIGCONT);
-        self.stage = Stage::Terminating;
+        self.stage = JobStage::Terminating;
         self.deadline = Some(Instant::now() + self.launch.settings.job.kill_delay);
     }
 
     fn kill(&mut self) {
         self.signal_ranks(libc::SIGKILL);
-        (self.stage, self.deadline) = (Stage::Killed, None);
+        (self.stage, self.deadline) = (JobStage::Killed, None);
     }
 }

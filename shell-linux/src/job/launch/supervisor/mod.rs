@@ -1,7 +1,7 @@
 //! The launcher's event loop: it starts the ranks, notices the first failure, and ends the job.
 
 mod ending;
-mod looks;
+mod queries;
 
 use std::io;
 use std::os::unix::net::UnixListener;
@@ -11,14 +11,14 @@ use std::time::{Duration, Instant};
 
 use libc::pid_t;
 
-use super::failure::{Failure, with_lost_output};
+use super::failure::{JobFailure, with_lost_output};
 use super::group::{self, Lifeline};
-use super::relay::{Relay, Relayed};
-use super::server::{News, Phase, Server};
+use super::relay::{OutputRelay, Relayed};
+use super::server::{Membership, Notification, Server};
 use super::signals::Signals;
-use super::spawn::{Process, Spawner};
+use super::spawn::{RankProcess, Spawner};
 use super::{Launch, Outcome};
-use crate::job::error::{Context, JobError};
+use crate::job::error::{Cannot, JobError};
 use crate::job::hang::Rounds;
 use crate::job::os::poller::Poller;
 use crate::job::os::socket;
@@ -27,7 +27,7 @@ use crate::job::os::socket;
 const REAP_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy)]
-enum Event {
+enum LauncherEvent {
     Caller,
     Request(usize),
     Exit(usize),
@@ -36,7 +36,7 @@ enum Event {
 
 /// Each stage but the last gives way to the next at its deadline.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Stage {
+enum JobStage {
     Running,
     /// The job has hung, and the ranks are asked what they do. It lasts as long as that round.
     Inquiring,
@@ -45,8 +45,8 @@ enum Stage {
     Killed,
 }
 
-struct Rank {
-    process: Process,
+struct StartedRank {
+    process: RankProcess,
     /// How the process ended.
     exit: Option<ExitStatus>,
     /// Whether it ended before the launcher sent it a signal to.
@@ -60,15 +60,15 @@ pub(super) struct Supervisor<'a> {
     size: usize,
     spawner: Spawner<'a>,
     listener: UnixListener,
-    poller: Poller<Event>,
+    poller: Poller<LauncherEvent>,
     server: Server,
     /// Those that have been started.
-    ranks: Vec<Rank>,
-    relay: Option<Relay>,
+    ranks: Vec<StartedRank>,
+    relay: Option<OutputRelay>,
     signals: Option<Signals>,
-    stage: Stage,
+    stage: JobStage,
     deadline: Option<Instant>,
-    failure: Option<Failure>,
+    failure: Option<JobFailure>,
     rounds: Rounds,
     /// What the ranks were doing when the job hung.
     report: String,
@@ -81,11 +81,11 @@ impl<'a> Supervisor<'a> {
         let set_up = || {
             let mut poller = Poller::new()?;
             listener.set_nonblocking(true)?;
-            poller.add(&listener, Event::Caller)?;
+            poller.add(&listener, LauncherEvent::Caller)?;
             let signals = (!launch.embedded).then(Signals::take).transpose()?;
-            signals.iter().try_for_each(|signals| poller.add(signals, Event::Signal))?;
+            signals.iter().try_for_each(|signals| poller.add(signals, LauncherEvent::Signal))?;
             let relayed = launch.embedded || launch.settings.job.label_output;
-            Ok((poller, signals, relayed.then(|| Relay::start(launch.embedded)).transpose()?))
+            Ok((poller, signals, relayed.then(|| OutputRelay::start(launch.embedded)).transpose()?))
         };
         let (poller, signals, relay) = set_up().cannot("set up the launcher")?;
         Ok(Self {
@@ -98,7 +98,7 @@ impl<'a> Supervisor<'a> {
             ranks: Vec::new(),
             relay,
             signals,
-            stage: Stage::Running,
+            stage: JobStage::Running,
             deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
             failure: None,
             rounds: Rounds::new(size as usize),
@@ -114,14 +114,18 @@ impl<'a> Supervisor<'a> {
             self.turn().cannot("watch the ranks")?;
         }
         let end = |rank: usize| {
-            (self.server.phase(rank), self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted))
+            (
+                self.server.membership(rank),
+                self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted),
+            )
         };
         let explained = self.failure.take().map(|failure| failure.explain(end));
         let mut explained = explained.map(|(status, failure)| (status, failure + &self.report));
-        let joined = (0..self.size).any(|rank| self.server.phase(rank) != Phase::Absent);
+        let joined = (0..self.size).any(|rank| self.server.membership(rank) != Membership::Absent);
         // What the ranks left behind dies here, and the launcher can be interrupted again.
         drop((self.ranks, self.signals));
-        let relayed = self.relay.map(Relay::finish).transpose().cannot("pass on the output")?;
+        let relayed =
+            self.relay.map(OutputRelay::finish).transpose().cannot("pass on the output")?;
         let Relayed { captured, lost } = relayed.unwrap_or_default();
         if let Some(lost) = lost {
             explained = Some(with_lost_output(explained, lost));
@@ -131,29 +135,29 @@ impl<'a> Supervisor<'a> {
     }
 
     fn starting(&self) -> bool {
-        self.stage == Stage::Running && self.ranks.len() < self.size
+        self.stage == JobStage::Running && self.ranks.len() < self.size
     }
 
     /// A rank may outlive its wrapper. Once killed it is not waited for, because a daemon that it
     /// has forked may hold its connection open.
     fn lives(&self, rank: usize) -> bool {
         self.ranks[rank].exit.is_none()
-            || self.stage != Stage::Killed && self.server.connection(rank).is_some()
+            || self.stage != JobStage::Killed && self.server.connection(rank).is_some()
     }
 
     fn start_next(&mut self) -> Result<(), JobError> {
         let rank = self.ranks.len();
         let process = self.spawner.spawn(rank, self.relay.as_mut())?;
         if let Some(ended) = &process.ended {
-            self.poller.add(ended, Event::Exit(rank)).cannot("watch a rank")?;
+            self.poller.add(ended, LauncherEvent::Exit(rank)).cannot("watch a rank")?;
         }
-        self.ranks.push(Rank { process, exit: None, unprompted: false, joined: None });
+        self.ranks.push(StartedRank { process, exit: None, unprompted: false, joined: None });
         Ok(())
     }
 
     /// Waits for events or a deadline, and acts on them.
     fn turn(&mut self) -> io::Result<()> {
-        let unannounced = |rank: &Rank| rank.exit.is_none() && rank.process.ended.is_none();
+        let unannounced = |rank: &StartedRank| rank.exit.is_none() && rank.process.ended.is_none();
         let must_reap = self.ranks.iter().any(unannounced);
         let pause =
             self.starting().then_some(Duration::ZERO).or(must_reap.then_some(REAP_INTERVAL));
@@ -165,10 +169,10 @@ impl<'a> Supervisor<'a> {
             .min();
         for event in self.poller.wait(wake)? {
             match event {
-                Event::Caller => self.admit()?,
-                Event::Request(connection) => self.serve(connection)?,
-                Event::Exit(rank) => self.reap(rank)?,
-                Event::Signal => self.forward_signals(),
+                LauncherEvent::Caller => self.admit()?,
+                LauncherEvent::Request(connection) => self.serve(connection)?,
+                LauncherEvent::Exit(rank) => self.reap(rank)?,
+                LauncherEvent::Signal => self.forward_signals(),
             }
         }
         if must_reap {
@@ -177,7 +181,7 @@ impl<'a> Supervisor<'a> {
         if !self.server.waiting().is_empty()
             && let Some(rank) = (0..self.ranks.len()).find(|rank| !self.lives(*rank))
         {
-            self.fail(Failure::Ended(rank));
+            self.fail(JobFailure::Ended(rank));
         }
         if self.rounds.is_over() {
             self.end_round();
@@ -193,7 +197,7 @@ impl<'a> Supervisor<'a> {
             Ok((stream, process)) => {
                 // A rank that never reads must not hold up the launcher.
                 stream.set_nonblocking(true)?;
-                self.poller.add(&stream, Event::Request(self.server.next_connection()))?;
+                self.poller.add(&stream, LauncherEvent::Request(self.server.next_connection()))?;
                 let connection = self.server.admit(stream, process);
                 self.serve(connection)
             }
@@ -203,18 +207,18 @@ impl<'a> Supervisor<'a> {
     }
 
     fn serve(&mut self, connection: usize) -> io::Result<()> {
-        while let Some((rank, news)) = self.server.serve(connection) {
-            match news {
-                News::Joined(process) => {
+        while let Some((rank, notification)) = self.server.serve(connection) {
+            match notification {
+                Notification::Joined(process) => {
                     self.adopt(rank, process)?;
                     self.rounds.forget(rank);
-                    self.look_at(rank);
+                    self.send_query(rank);
                 }
-                News::Answered(round, state) => self.rounds.record(rank, round, state),
-                News::Aborted { status, panicked } => {
-                    self.fail(Failure::Aborted { rank, status, panicked });
+                Notification::Answered(round, state) => self.rounds.record(rank, round, state),
+                Notification::Aborted { status, panicked } => {
+                    self.fail(JobFailure::Aborted { rank, status, panicked });
                 }
-                News::Lost => self.fail(Failure::Ended(rank)),
+                Notification::Lost => self.fail(JobFailure::Ended(rank)),
             }
         }
         Ok(())
@@ -222,7 +226,7 @@ impl<'a> Supervisor<'a> {
 
     /// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
     fn adopt(&mut self, rank: usize, joined: pid_t) -> io::Result<()> {
-        if let Some(Rank { process, joined: last, .. }) = self.ranks.get_mut(rank)
+        if let Some(StartedRank { process, joined: last, .. }) = self.ranks.get_mut(rank)
             && last.replace(joined) != Some(joined)
             && let Some(group) = group::of(joined).filter(|group| *group != process.child.id())
         {
@@ -239,18 +243,18 @@ impl<'a> Supervisor<'a> {
         let Some(exit) = entry.process.child.try_wait()?.filter(|_| entry.exit.is_none()) else {
             return Ok(());
         };
-        (entry.exit, entry.unprompted) = (Some(exit), self.stage < Stage::Terminating);
+        (entry.exit, entry.unprompted) = (Some(exit), self.stage < JobStage::Terminating);
         entry.process.ended = None;
         // Its last words may be an abort.
         self.server.connection(rank).map_or(Ok(()), |connection| self.serve(connection))?;
         let own_process = self.server.process(rank) == Some(self.ranks[rank].process.child.id());
-        match self.server.phase(rank) {
+        match self.server.membership(rank) {
             _ if exit.success() && !own_process => {}
             // No rank depends on this one any longer, so the others may finish their work.
-            Phase::Finalized if exit.signal().is_none() => {
-                self.failure.get_or_insert(Failure::Ended(rank));
+            Membership::Finalized if exit.signal().is_none() => {
+                self.failure.get_or_insert(JobFailure::Ended(rank));
             }
-            _ => self.fail(Failure::Ended(rank)),
+            _ => self.fail(JobFailure::Ended(rank)),
         }
         Ok(())
     }

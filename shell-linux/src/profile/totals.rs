@@ -7,7 +7,7 @@ use rondo_core::seam::Phase;
 
 /// What a thread's time is charged to. The first four are the phases of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub(super) enum Activity {
     Protocol,
     Copy,
     Reduction,
@@ -18,10 +18,10 @@ pub(super) enum Part {
     Unrecorded,
 }
 
-pub(super) const PHASES: usize = Part::Program as usize;
-pub(super) const PARTS: usize = Part::Unrecorded as usize + 1;
+pub(super) const PHASES: usize = Activity::Program as usize;
+pub(super) const ACTIVITIES: usize = Activity::Unrecorded as usize + 1;
 
-impl From<Phase> for Part {
+impl From<Phase> for Activity {
     #[inline(always)]
     fn from(phase: Phase) -> Self {
         match phase {
@@ -100,7 +100,7 @@ impl Overhead {
 
 /// The calls of one name and size class.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Account {
+pub(super) struct CallTotals {
     pub calls: u64,
     pub bytes: u64,
     pub phases: [Spent; PHASES],
@@ -122,50 +122,50 @@ pub(super) fn class_limit(class: usize) -> Option<u64> {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Region {
+pub(super) struct RegionTotals {
     pub entries: u64,
     pub program: Spent,
-    /// For each call, its accounts by size class.
-    pub calls: Vec<(&'static str, Vec<Account>)>,
+    /// For each call, its totals by size class.
+    pub calls: Vec<(&'static str, Vec<CallTotals>)>,
 }
 
-impl Region {
-    /// Books a call, and leaves `phases` empty.
+impl RegionTotals {
+    /// Records a call, and leaves `phases` empty.
     #[inline]
-    pub fn book(&mut self, call: &'static str, bytes: Option<u64>, phases: &mut [Spent]) {
+    pub fn record(&mut self, call: &'static str, bytes: Option<u64>, phases: &mut [Spent]) {
         // One name may have several addresses. They are merged when the profile is stored.
         let known = self.calls.iter().position(|(name, _)| std::ptr::eq(*name, call));
         let at = known.unwrap_or_else(|| {
             self.calls.push((call, Vec::new()));
             self.calls.len() - 1
         });
-        let account = grown(&mut self.calls[at].1, size_class(bytes));
-        account.calls += 1;
-        account.bytes = account.bytes.saturating_add(bytes.unwrap_or(0));
-        account.phases.iter_mut().zip(phases).for_each(|(sum, phase)| sum.take(phase));
+        let sum = grown(&mut self.calls[at].1, size_class(bytes));
+        sum.calls += 1;
+        sum.bytes = sum.bytes.saturating_add(bytes.unwrap_or(0));
+        sum.phases.iter_mut().zip(phases).for_each(|(sum, phase)| sum.take(phase));
     }
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct Totals {
     /// The position of each region, by its path. What is outside all regions has the empty path.
     pub paths: HashMap<String, usize>,
-    pub regions: Vec<Region>,
+    pub regions: Vec<RegionTotals>,
     /// The messages and bytes sent to each world rank.
     pub sent: Vec<(u64, u64)>,
 }
 
-impl Ledger {
+impl Totals {
     /// The position of the region at `path`, which is added if it is new.
     pub fn region(&mut self, path: String) -> usize {
         *self.paths.entry(path).or_insert_with(|| {
-            self.regions.push(Region::default());
+            self.regions.push(RegionTotals::default());
             self.regions.len() - 1
         })
     }
 
     #[inline]
-    pub fn book_message(&mut self, peer: u32, bytes: u64) {
+    pub fn record_message(&mut self, peer: u32, bytes: u64) {
         let (messages, sum) = grown(&mut self.sent, peer as usize);
         (*messages, *sum) = (*messages + 1, sum.saturating_add(bytes));
     }

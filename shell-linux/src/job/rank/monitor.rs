@@ -1,4 +1,4 @@
-//! A rank's answers to the launcher's looks.
+//! A rank's answers to the launcher's queries.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::job::hang::{self, Standing, State, TICK};
+use crate::job::hang::{self, Answer, RankStatus, TICK};
 use crate::process::Process;
 
 /// A rank that tests in a loop reads the clock once in this many fruitless tests.
 const TESTS_PER_CLOCK: u32 = 64;
 
 /// Runs while a rank is idle inside MPI.
-pub(crate) struct Watch {
+pub(crate) struct HangMonitor {
     process: &'static Process,
     /// The word that each sleeping thread sleeps on, if several threads may call MPI.
     sleepers: Mutex<Vec<u32>>,
@@ -23,8 +23,8 @@ pub(crate) struct Watch {
     tests: AtomicU32,
 }
 
-impl Watch {
-    /// `None` under another launcher, which never looks.
+impl HangMonitor {
+    /// `None` under another launcher, which never asks.
     pub fn new(process: &'static Process) -> Option<Self> {
         process.job().launcher.as_ref().is_none_or(|launcher| launcher.native).then(|| Self {
             process,
@@ -40,11 +40,11 @@ impl Watch {
     pub fn sleep(&self, bell: &AtomicU32, word: u32, wait: impl Fn(Duration) -> bool) {
         self.sleepers().iter_mut().for_each(|sleepers| sleepers.push(word));
         while wait(self.until_tick()) {
-            // The bell is read after the look has been, or the answer could be older than the question.
+            // The bell is read after the query is, or the answer could be older than the question.
             // A packet that is still in the network has rung no bell, so there it proves nothing.
             let unrung =
                 || bell.load(Ordering::SeqCst) == word && !self.process.job().needs_network();
-            self.tick(|| State::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
+            self.tick(|| Answer::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
         }
         if let Some(mut sleepers) = self.sleepers()
             && let Some(own) = sleepers.iter().position(|other| *other == word)
@@ -54,8 +54,8 @@ impl Watch {
     }
 
     /// A sleep that the rank ends by itself is over, so it proves no deadlock.
-    pub fn dozed(&self) {
-        self.tick(|| State::waiting(None));
+    pub fn slept_briefly(&self) {
+        self.tick(|| Answer::waiting(None));
     }
 
     /// A test has found nothing.
@@ -64,7 +64,7 @@ impl Watch {
         let tests = self.tests.load(Ordering::Relaxed).wrapping_add(1);
         self.tests.store(tests, Ordering::Relaxed);
         if tests.is_multiple_of(TESTS_PER_CLOCK) {
-            self.tick(State::polling);
+            self.tick(Answer::polling);
         }
     }
 
@@ -87,27 +87,27 @@ impl Watch {
     }
 
     #[cold]
-    fn tick(&self, state: impl FnOnce() -> State) {
+    fn tick(&self, state: impl FnOnce() -> Answer) {
         if !self.until_tick().is_zero() {
             return;
         }
         self.due.store((self.epoch.elapsed() + TICK).as_millis() as u64, Ordering::Relaxed);
         let job = self.process.job();
-        match job.launcher.as_ref().map(|launcher| (launcher, launcher.take_look())) {
+        match job.launcher.as_ref().map(|launcher| (launcher, launcher.take_query())) {
             Some((_, Ok(None))) => {}
-            Some((launcher, Ok(Some(look)))) => {
-                let state = if look.full { self.complete(state()) } else { state() };
-                let _ = launcher.send(format_args!("{}", state.emit(look)));
+            Some((launcher, Ok(Some(query)))) => {
+                let state = if query.full { self.complete(state()) } else { state() };
+                let _ = launcher.send(format_args!("{}", state.emit(query)));
             }
             Some((_, Err(error))) => {
                 eprintln!("rondo: rank {}: {error}", job.rank());
                 job.abort(1);
             }
-            None => self.judge_alone(state()),
+            None => self.check_singleton(state()),
         }
     }
 
-    fn complete(&self, mut state: State) -> State {
+    fn complete(&self, mut state: Answer) -> Answer {
         state.call = self.process.runtime.call_name().map(Into::into);
         // This fails only inside a reduction's callback, and the call is then all there is to say.
         let _ = self.process.runtime.pending(|pending| state.note(pending));
@@ -116,10 +116,10 @@ impl Watch {
     }
 
     /// Without a launcher there is no other rank that could wake this one.
-    fn judge_alone(&self, state: State) {
+    fn check_singleton(&self, state: Answer) {
         let settings = self.process.job().settings();
         if state.asleep_on.is_some() && settings.job.deadlock_detection {
-            let report = hang::report(&[Standing::Answered(self.complete(state))], settings);
+            let report = hang::report(&[RankStatus::Answered(self.complete(state))], settings);
             eprintln!("rondo: {}{report}", hang::DEADLOCK);
             self.process.job().abort(hang::DEADLOCKED.into());
         }

@@ -1,12 +1,12 @@
-//! The thread that minds the network while its rank does not.
+//! The thread that polls the network while its rank does not.
 //!
-//! A rank sleeps on a futex, which a packet from the network cannot wake. So the sentinel sleeps on
+//! A rank sleeps on a futex, which a packet from the network cannot wake. So this thread sleeps on
 //! the provider's descriptor, and rings the rank's bell as a neighbour would. Where there is no
 //! descriptor that works, it polls the provider at intervals instead.
 //!
 //! Providers also move data only while they are polled, and may still hold a packet when `MPI_Send`
-//! returns. So the sentinel polls for a rank that has gone off to compute, too. While the rank polls
-//! for itself, the sentinel only looks at a flag once a [`TICK`].
+//! returns. So this thread polls for a rank that has gone off to compute, too. While the rank polls
+//! for itself, it only looks at a flag once a [`TICK`].
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
@@ -18,7 +18,7 @@ use std::{io, mem, ptr, thread};
 
 use rondo_core::net::{Datagrams, Fault};
 
-use super::endpoint::Fabric;
+use super::endpoint::FabricEndpoint;
 use super::port::Wait;
 
 /// A rank that has not polled for this long is away.
@@ -26,36 +26,36 @@ const TICK: Duration = Duration::from_millis(50);
 /// A fault is usually the death of another rank. The launcher gets this long to name that cause.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// What a rank and its sentinel share. The flags only decide who polls, and guard no data.
-pub(super) struct Post {
+/// What a rank and its progress thread share. The flags only decide who polls, and guard no data.
+pub(super) struct SharedEndpoint {
     /// `None` once the endpoint is closed.
-    datagrams: Mutex<Option<Datagrams<Fabric>>>,
-    /// Whether the rank has polled since the sentinel last looked.
+    datagrams: Mutex<Option<Datagrams<FabricEndpoint>>>,
+    /// Whether the rank has polled since the progress thread last looked.
     pub polled: AtomicBool,
-    /// Whether a thread of the rank is asleep, and has not been rung by the sentinel since.
+    /// Whether a thread of the rank is asleep, and has not been rung by the progress thread since.
     pub asleep: AtomicBool,
-    /// Tells the sentinel to end.
+    /// Tells the progress thread to end.
     stopped: AtomicBool,
-    /// A datagram from the first makes the sentinel, which listens to the second, look at once.
-    summons: (UnixDatagram, UnixDatagram),
+    /// The progress thread listens to the second socket, so a datagram from the first wakes it.
+    wakeup: (UnixDatagram, UnixDatagram),
 }
 
-impl Post {
-    pub fn new(datagrams: Datagrams<Fabric>) -> io::Result<Arc<Self>> {
-        let summons = UnixDatagram::pair()?;
-        summons.0.set_nonblocking(true)?;
-        summons.1.set_nonblocking(true)?;
+impl SharedEndpoint {
+    pub fn new(datagrams: Datagrams<FabricEndpoint>) -> io::Result<Arc<Self>> {
+        let wakeup = UnixDatagram::pair()?;
+        wakeup.0.set_nonblocking(true)?;
+        wakeup.1.set_nonblocking(true)?;
         let (datagrams, (polled, asleep, stopped)) =
             (Mutex::new(Some(datagrams)), Default::default());
-        Ok(Arc::new(Self { datagrams, polled, asleep, stopped, summons }))
+        Ok(Arc::new(Self { datagrams, polled, asleep, stopped, wakeup }))
     }
 
-    /// Starts the sentinel. It calls `ring` whenever the rank may have something to do, and `fail`
-    /// if the network fails. `nap` is the time between polls when something is due, and no
-    /// descriptor will announce it.
+    /// Starts the progress thread. It calls `ring` whenever the rank may have something to do, and
+    /// `fail` if the network fails. `poll_interval` is the time between polls when something is
+    /// due, and no descriptor will announce it.
     pub fn start(
         self: &Arc<Self>,
-        nap: Duration,
+        poll_interval: Duration,
         ring: impl Fn() + Send + 'static,
         fail: impl FnOnce(Fault) + Send + 'static,
     ) -> io::Result<JoinHandle<()>> {
@@ -63,20 +63,20 @@ impl Post {
         self.asleep.store(false, Relaxed);
         self.stopped.store(false, Relaxed);
         let own = Arc::clone(self);
-        let mind = move || {
-            let Some(fault) = own.mind(nap, ring) else { return };
+        let run = move || {
+            let Some(fault) = own.run(poll_interval, ring) else { return };
             let noticed = Instant::now();
             while !own.stopped.load(Relaxed) {
                 match GRACE.checked_sub(noticed.elapsed()) {
-                    Some(left) => own.rest(None, left),
+                    Some(left) => own.pause(None, left),
                     None => return fail(fault),
                 }
             }
         };
-        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(mind))
+        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(run))
     }
 
-    /// Ends the thread that [`Post::start`] gave.
+    /// Ends the thread that [`SharedEndpoint::start`] gave.
     pub fn stop(&self, thread: JoinHandle<()>) {
         self.stopped.store(true, Relaxed);
         self.hand_over();
@@ -85,23 +85,23 @@ impl Post {
     }
 
     #[inline(never)]
-    pub fn lock(&self) -> MutexGuard<'_, Option<Datagrams<Fabric>>> {
+    pub fn lock(&self) -> MutexGuard<'_, Option<Datagrams<FabricEndpoint>>> {
         self.datagrams.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Has the sentinel take over at once.
+    /// Has the progress thread take over at once.
     pub fn hand_over(&self) {
         self.asleep.store(true, Relaxed);
-        // If the socket is full, the sentinel has been summoned already.
-        let _ = self.summons.0.send(&[]);
+        // If the socket is full, the progress thread has been woken already.
+        let _ = self.wakeup.0.send(&[]);
     }
 
     /// Runs until it is stopped or the network fails.
-    fn mind(&self, nap: Duration, ring: impl Fn()) -> Option<Fault> {
+    fn run(&self, poll_interval: Duration, ring: impl Fn()) -> Option<Fault> {
         while !self.stopped.load(Relaxed) {
             let asleep = self.asleep.load(Relaxed);
             if self.polled.swap(false, Relaxed) && !asleep {
-                self.rest(None, TICK);
+                self.pause(None, TICK);
                 continue;
             }
             let mut guard = self.lock();
@@ -116,28 +116,28 @@ impl Post {
             if let fault @ Some(_) = datagrams.fault() {
                 return fault;
             }
-            let limit = if datagrams.is_put_off() { nap } else { TICK };
+            let limit = if datagrams.is_put_off() { poll_interval } else { TICK };
             let wait = datagrams.endpoint().port.try_wait();
             // A peer's read of an exposed buffer may need polls here, and completes nothing here.
             let due = asleep || datagrams.is_busy() || datagrams.endpoint().exposes();
             drop(guard);
             match wait {
-                Wait::On(descriptor) => self.rest(Some(descriptor), limit),
+                Wait::On(descriptor) => self.pause(Some(descriptor), limit),
                 Wait::NotYet => thread::yield_now(),
-                Wait::Blind => self.rest(None, if due { nap } else { limit }),
+                Wait::NoDescriptor => self.pause(None, if due { poll_interval } else { limit }),
             }
         }
         None
     }
 
-    fn rest(&self, descriptor: Option<RawFd>, limit: Duration) {
-        let mut watched = [self.summons.1.as_raw_fd(), descriptor.unwrap_or(-1)]
+    fn pause(&self, descriptor: Option<RawFd>, limit: Duration) {
+        let mut watched = [self.wakeup.1.as_raw_fd(), descriptor.unwrap_or(-1)]
             .map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
         let limit =
             libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos() as _ };
         // SAFETY: there are two entries. Whatever the outcome, the caller looks again.
         unsafe { libc::ppoll(watched.as_mut_ptr(), 2, &limit, ptr::null()) };
-        while watched[0].revents != 0 && self.summons.1.recv(&mut []).is_ok() {}
+        while watched[0].revents != 0 && self.wakeup.1.recv(&mut []).is_ok() {}
     }
 }
 

@@ -6,20 +6,20 @@ use rondo_core::pmu::Source;
 use rondo_core::seam::{Phase, Probe};
 use rondo_core::settings::Settings;
 
-use super::ledger::{Overhead, Part, Spent};
-use super::session::Session;
-use super::thread::{Event, Thread};
+use super::process::ProcessProfile;
+use super::thread::{ProfileEvent, ThreadProfile};
+use super::totals::{Activity, Overhead, Spent};
 use crate::counters::step;
 
 /// The runtime's probe. It is inactive unless the setting `profile_dir` names a directory.
 ///
 /// What it records belongs to the process and its threads, so all copies are alike.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Recorder {
+pub struct Profiler {
     source: Option<Source>,
 }
 
-impl Recorder {
+impl Profiler {
     /// Starts this process's profile, if the settings ask for one.
     pub fn new(settings: &Settings, rank: u32, size: u32) -> io::Result<Self> {
         if settings.profile.profile_dir.is_empty() {
@@ -27,53 +27,53 @@ impl Recorder {
         } else if cfg!(feature = "_no-probes") {
             return Err(io::Error::other("this build has no probes"));
         }
-        let session = Session::start(&settings.profile, rank, size)?;
-        Thread::attach(session)?;
-        let recorder = Self::current();
-        session.set_overhead(recorder.calibrate(session));
-        recorder.tell(move || Event::Record(true));
-        Ok(recorder)
+        let process = ProcessProfile::start(&settings.profile, rank, size)?;
+        ThreadProfile::attach(process)?;
+        let profiler = Self::current();
+        process.set_overhead(profiler.calibrate(process));
+        profiler.tell(move || ProfileEvent::Record(true));
+        Ok(profiler)
     }
 
-    /// The recorder of this process.
+    /// The profiler of this process.
     #[inline]
     pub(super) fn current() -> Self {
-        Self { source: Session::get().map(|session| session.setup.source) }
+        Self { source: ProcessProfile::get().map(|process| process.setup.source) }
     }
 
     /// Stores the profile. A failure is reported on standard error and does not fail the job.
     pub fn finish(&self) {
-        self.tell(move || Event::Finish);
+        self.tell(move || ProfileEvent::Finish);
     }
 
-    /// Undoes [`Recorder::finish`]. The next finish stores the sum of all that has been recorded.
+    /// Undoes [`Profiler::finish`]. The next finish stores the sum of all that has been recorded.
     pub(crate) fn resume(&self) {
-        Session::get().inspect(|session| session.set_finished(false));
-        self.tell(move || Event::Record(true));
+        ProcessProfile::get().inspect(|process| process.set_finished(false));
+        self.tell(move || ProfileEvent::Record(true));
     }
 
     /// The event comes as a closure, so that each kind gets code of its own, with no dispatch.
     #[inline(always)]
-    pub(super) fn tell<'a>(self, event: impl FnOnce() -> Event<'a>) {
+    pub(super) fn tell<'a>(self, event: impl FnOnce() -> ProfileEvent<'a>) {
         match self.source {
             _ if cfg!(feature = "_no-probes") => {}
             None => {}
             Some(Source::Step) => tell_between_steps(event),
-            Some(_) => _ = Thread::tell(event),
+            Some(_) => _ = ThreadProfile::tell(event),
         }
     }
 
     /// What is counted between two probes with nothing in between. Interrupts only ever add to
     /// it, so the cheapest of several batches is taken.
-    fn calibrate(self, session: &Session) -> Overhead {
+    fn calibrate(self, process: &ProcessProfile) -> Overhead {
         let (batches, pairs) = if self.source == Some(Source::Step) { (1, 2) } else { (16, 64) };
         let batch = |_| {
-            Thread::rehearse(session, || {
+            ThreadProfile::dry_run(process, || {
                 for _ in 0..pairs {
                     std::hint::black_box(self).enter(Phase::Copy);
                     std::hint::black_box(self).enter(Phase::Protocol);
                 }
-            })[Part::Copy as usize]
+            })[Activity::Copy as usize]
                 .clone()
         };
         let cheapest = (0..batches).map(batch).min_by_key(|spent: &Spent| spent.ticks);
@@ -81,16 +81,16 @@ impl Recorder {
     }
 }
 
-/// Keeps the recorder's own work out of the stepped instructions, but for a constant few.
+/// Keeps the profiler's own work out of the stepped instructions, but for a constant few.
 #[inline(never)]
-fn tell_between_steps<'a>(event: impl FnOnce() -> Event<'a>) {
+fn tell_between_steps<'a>(event: impl FnOnce() -> ProfileEvent<'a>) {
     step::pause();
-    if Thread::tell(event) {
+    if ThreadProfile::tell(event) {
         step::resume();
     }
 }
 
-impl Probe for Recorder {
+impl Probe for Profiler {
     #[inline(always)]
     fn is_active(&self) -> bool {
         self.source.is_some()
@@ -98,31 +98,31 @@ impl Probe for Recorder {
 
     #[inline(always)]
     fn enter(&self, phase: Phase) {
-        self.tell(move || Event::Enter(phase.into()));
+        self.tell(move || ProfileEvent::Enter(phase.into()));
     }
 
     fn wants_inline_copies(&self) -> bool {
         self.source != Some(Source::Time)
-            || Session::get().is_some_and(|session| session.settings.time_inline_copies)
+            || ProcessProfile::get().is_some_and(|process| process.settings.time_inline_copies)
     }
 
     #[inline(always)]
     fn sent(&self, peer: u32, bytes: u64) {
-        self.tell(move || Event::Sent(peer, bytes));
+        self.tell(move || ProfileEvent::Sent(peer, bytes));
     }
 
     #[inline(always)]
     fn begin(&self, call: &'static str) {
-        self.tell(move || Event::Begin(call));
+        self.tell(move || ProfileEvent::Begin(call));
     }
 
     #[inline(always)]
     fn sized(&self, bytes: u64) {
-        self.tell(move || Event::Sized(bytes));
+        self.tell(move || ProfileEvent::Sized(bytes));
     }
 
     #[inline(always)]
     fn end(&self) {
-        self.tell(move || Event::End);
+        self.tell(move || ProfileEvent::End);
     }
 }

@@ -10,13 +10,13 @@ use std::{fs, io};
 use rondo_core::pmu::{Cpu, Source};
 use rondo_core::settings::Profile;
 
-use super::ledger::{Account, Ledger, Overhead, Spent, class_limit};
 use super::stored::{self, Cost};
+use super::totals::{CallTotals, Overhead, Spent, Totals, class_limit};
 use crate::counters::{Count, Meter, Metric, Setup, Usage, ticks};
 
-static SESSION: OnceLock<Session> = OnceLock::new();
+static PROFILE: OnceLock<ProcessProfile> = OnceLock::new();
 
-pub(super) struct Session {
+pub(super) struct ProcessProfile {
     pub settings: Profile,
     pub setup: Setup,
     rank: u32,
@@ -29,7 +29,7 @@ pub(super) struct Session {
     overhead: OnceLock<Overhead>,
     /// Why the counts cannot be trusted, if some thread's counters failed.
     failure: OnceLock<String>,
-    ledgers: Mutex<Vec<Arc<Mutex<Ledger>>>>,
+    threads: Mutex<Vec<Arc<Mutex<Totals>>>>,
 }
 
 /// A panic elsewhere does not make totals invalid.
@@ -38,7 +38,7 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Session {
+impl ProcessProfile {
     pub fn start(settings: &Profile, rank: u32, size: u32) -> io::Result<&'static Self> {
         let metrics = Metric::parse_list(&settings.profile_events, Cpu::host().model)?;
         // The program may change its directory before it finalizes.
@@ -46,7 +46,7 @@ impl Session {
         fs::create_dir_all(&directory).map_err(|error| {
             io::Error::new(error.kind(), format!("profile_dir {}: {error}", directory.display()))
         })?;
-        let session = Self {
+        let process = Self {
             settings: settings.clone(),
             setup: Setup::new(settings.profile_source, Source::Time, &metrics)?,
             rank,
@@ -57,11 +57,11 @@ impl Session {
             finished: AtomicBool::new(false),
             overhead: OnceLock::new(),
             failure: OnceLock::new(),
-            ledgers: Mutex::default(),
+            threads: Mutex::default(),
         };
-        let mut session = Some(session);
-        let started = SESSION.get_or_init(|| session.take().expect("it is taken once"));
-        match session {
+        let mut process = Some(process);
+        let started = PROFILE.get_or_init(|| process.take().expect("it is taken once"));
+        match process {
             None => Ok(started),
             Some(_) => Err(io::Error::other("only one rank of a process can be profiled")),
         }
@@ -69,7 +69,7 @@ impl Session {
 
     #[inline]
     pub fn get() -> Option<&'static Self> {
-        SESSION.get()
+        PROFILE.get()
     }
 
     #[inline]
@@ -97,22 +97,22 @@ impl Session {
         self.failure.get_or_init(|| error.to_string());
     }
 
-    pub fn add_ledger(&self) -> Arc<Mutex<Ledger>> {
-        let ledger = Arc::default();
-        lock(&self.ledgers).push(Arc::clone(&ledger));
-        ledger
+    pub fn add_thread(&self) -> Arc<Mutex<Totals>> {
+        let totals = Arc::default();
+        lock(&self.threads).push(Arc::clone(&totals));
+        totals
     }
 
     /// The calling thread's counters, if there is anything to count.
     pub fn open_meter(&self) -> io::Result<Option<Meter>> {
         // A thread that outlives the profile could not restore its CPU's registers.
-        if self.setup.source == Source::Msr && lock(&self.ledgers).len() > 1 {
+        if self.setup.source == Source::Msr && lock(&self.threads).len() > 1 {
             return Err(io::Error::other("the source msr follows one thread; use --source perf"));
         }
         (self.setup.readings() > 0).then(|| Meter::open(&self.setup)).transpose()
     }
 
-    /// Writes what has been booked so far.
+    /// Writes what has been recorded so far.
     pub fn store(&self) {
         if let Err(error) = self.profile().store(&self.directory) {
             eprintln!("rondo: cannot store the profile in {}: {error}", self.directory.display());
@@ -137,7 +137,7 @@ impl Session {
         }
 
         let (regions, sent) = self.merged();
-        let call = |((name, class), account): ((&str, usize), Account)| stored::Call {
+        let call = |((name, class), account): ((&str, usize), CallTotals)| stored::Call {
             name: name.to_owned(),
             size_class: class_limit(class),
             calls: account.calls,
@@ -164,15 +164,15 @@ impl Session {
         }
     }
 
-    /// The sum of all threads' ledgers.
+    /// The sum of all threads' totals.
     fn merged(&self) -> (BTreeMap<String, Merged>, BTreeMap<usize, stored::Traffic>) {
         let (mut regions, mut sent) = (BTreeMap::<_, Merged>::new(), BTreeMap::new());
-        for ledger in lock(&self.ledgers).iter() {
-            let ledger = lock(ledger);
-            for (path, at) in &ledger.paths {
-                regions.entry(path.clone()).or_default().add(&ledger.regions[*at]);
+        for totals in lock(&self.threads).iter() {
+            let totals = lock(totals);
+            for (path, at) in &totals.paths {
+                regions.entry(path.clone()).or_default().add(&totals.regions[*at]);
             }
-            for (peer, (messages, bytes)) in ledger.sent.iter().enumerate() {
+            for (peer, (messages, bytes)) in totals.sent.iter().enumerate() {
                 if *messages > 0 {
                     let none = stored::Traffic { to: peer as u32, messages: 0, bytes: 0 };
                     let traffic = sent.entry(peer).or_insert(none);
@@ -185,16 +185,16 @@ impl Session {
     }
 }
 
-/// A region of all threads, with its accounts by call and size class.
+/// A region of all threads, with its totals by call and size class.
 #[derive(Default)]
 struct Merged {
     entries: u64,
     program: Spent,
-    calls: BTreeMap<(&'static str, usize), Account>,
+    calls: BTreeMap<(&'static str, usize), CallTotals>,
 }
 
 impl Merged {
-    fn add(&mut self, region: &super::ledger::Region) {
+    fn add(&mut self, region: &super::totals::RegionTotals) {
         self.entries += region.entries;
         self.program.add(&region.program);
         for (name, accounts) in &region.calls {

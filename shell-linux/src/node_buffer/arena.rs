@@ -1,7 +1,8 @@
-//! This rank's part of the node's buffers, and how it stays this process's own across `fork`.
+//! This rank's arena, which is its part of the node's buffers, and how it stays this process's own
+//! across `fork`.
 //!
-//! The part is shared memory, so a child would write its parent's data, and see what the parent
-//! writes later. To behave as ordinary memory does, the parent copies the part just before the
+//! The arena is shared memory, so a child would write its parent's data, and see what the parent
+//! writes later. To behave as ordinary memory does, the parent copies the arena just before the
 //! fork, and the child moves that copy into its place.
 
 use std::cell::Cell;
@@ -18,23 +19,23 @@ use rondo_core::store::{Heap, Region};
 
 use crate::memory::{self, Pages};
 
-pub(super) struct Part {
+pub(super) struct BufferArena {
     pub heap: Heap,
     bytes: NonNull<[u8]>,
     pages: &'static Pages,
-    /// The node's memory and the part's offset in it, until this process is a child with a copy.
+    /// The node's memory and the arena's offset in it, until this process is a child with a copy.
     file: Option<(File, usize)>,
 }
 
 // SAFETY: the mapping belongs to the whole process.
-unsafe impl Send for Part {}
+unsafe impl Send for BufferArena {}
 
-type Locked = MutexGuard<'static, Option<Part>>;
+type Locked = MutexGuard<'static, Option<BufferArena>>;
 
-/// The part, once the rank has started. Holding it keeps other threads from forking.
+/// The arena, once the rank has started. Holding it keeps other threads from forking.
 pub(super) fn lock() -> Locked {
-    static PART: Mutex<Option<Part>> = Mutex::new(None);
-    PART.lock().unwrap_or_else(PoisonError::into_inner)
+    static ARENA: Mutex<Option<BufferArena>> = Mutex::new(None);
+    ARENA.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Makes `bytes`, which lie at `offset` in `file`, the place of this rank's node buffers.
@@ -46,7 +47,7 @@ pub(crate) unsafe fn adopt(bytes: NonNull<[u8]>, (file, offset): (File, usize), 
     // SAFETY: the caller's contract, and the handlers take the lock in the order that it is taken.
     unsafe {
         if let Ok(heap) = Heap::new(Region::reserved(bytes.cast(), bytes.len(), pages)) {
-            *lock() = Some(Part { heap, bytes, pages, file: Some((file, offset)) });
+            *lock() = Some(BufferArena { heap, bytes, pages, file: Some((file, offset)) });
             libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
         }
     }
@@ -54,8 +55,8 @@ pub(crate) unsafe fn adopt(bytes: NonNull<[u8]>, (file, offset): (File, usize), 
 
 /// What the thread that forks carries from before the fork to after it.
 struct Fork {
-    part: Locked,
-    /// `None` if the part is private already.
+    arena: Locked,
+    /// `None` if the arena is private already.
     copy: Option<io::Result<NonNull<[u8]>>>,
 }
 
@@ -65,9 +66,9 @@ thread_local! {
 }
 
 extern "C" fn before_fork() {
-    let part = lock();
-    let copy = part.as_ref().and_then(|part| Some(part.copy(part.file.as_ref()?)));
-    FORK.set(Some(ManuallyDrop::new(Fork { part, copy })));
+    let arena = lock();
+    let copy = arena.as_ref().and_then(|arena| Some(arena.copy(arena.file.as_ref()?)));
+    FORK.set(Some(ManuallyDrop::new(Fork { arena, copy })));
 }
 
 extern "C" fn in_parent() {
@@ -78,13 +79,14 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
-    if let Some(Fork { mut part, copy: Some(copy) }) = FORK.take().map(ManuallyDrop::into_inner)
-        && let Some(part) = &mut *part
-        && part.replace_with(copy).is_err()
+    if let Some(Fork { mut arena, copy: Some(copy) }) = FORK.take().map(ManuallyDrop::into_inner)
+        && let Some(arena) = &mut *arena
+        && arena.replace_with(copy).is_err()
     {
         let message =
             b"rondo: fork has no memory for the child's copy of MPI_Alloc_mem's buffers\n";
-        // SAFETY: the message has that length. Nothing more is safe in the child of a threaded process.
+        // SAFETY: the message has that length. Nothing more is safe in the child of a threaded
+        // process.
         unsafe {
             libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
             libc::_exit(1);
@@ -92,7 +94,7 @@ extern "C" fn in_child() {
     }
 }
 
-impl Part {
+impl BufferArena {
     /// A private copy of the committed pages. Those that were never written stay untouched in both.
     fn copy(&self, (file, offset): &(File, usize)) -> io::Result<NonNull<[u8]>> {
         let (start, len) = (self.bytes.cast::<u8>(), self.pages.extent(self.bytes.cast()));
@@ -111,7 +113,7 @@ impl Part {
         let (copy, start) = (copy?, self.bytes.cast::<u8>());
         let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
         self.file = None;
-        // SAFETY: the child has one thread, and the copy has all that it can reach in the part.
+        // SAFETY: the child has one thread, and the copy has all that it can reach in the arena.
         let moved = unsafe {
             memory::map(Some(start), self.bytes.len(), libc::PROT_NONE)?;
             libc::mremap(copy.as_ptr().cast(), copy.len(), copy.len(), flags, start.as_ptr())

@@ -8,14 +8,14 @@ use crate::job::os::cpus::Cpus;
 
 /// The ranks of a node, and its cores.
 #[derive(Clone, Copy)]
-pub(crate) struct Crowd {
+pub(crate) struct NodeLoad {
     /// Counts the ranks that have announced a sleep and not been rung.
     sleepers: &'static AtomicU32,
     /// While fewer ranks than this are asleep, there are not enough cores for the others.
     surplus: i32,
 }
 
-impl Crowd {
+impl NodeLoad {
     pub(crate) fn new(sleepers: &'static AtomicU32, ranks: u32, cores: u32) -> Self {
         Self { sleepers, surplus: ranks.saturating_sub(cores) as i32 }
     }
@@ -45,7 +45,7 @@ impl Crowd {
 /// Linux puts a rank that wakes wherever there is room at that moment, and takes a tenth of a
 /// second or more to even out ranks that yield. Meanwhile all wait for the fullest core. Binding
 /// them would cure that too, but would leave cores idle when only some ranks have work.
-pub(crate) struct Home {
+pub(crate) struct HomeCpu {
     /// The rank's number within its node.
     place: usize,
     /// When to look next, in nanoseconds.
@@ -55,7 +55,7 @@ pub(crate) struct Home {
     moves: AtomicU32,
 }
 
-impl Home {
+impl HomeCpu {
     const FIRST_WAIT: Duration = Duration::from_millis(1);
     const MOST_DOUBLINGS: u32 = 10;
 
@@ -72,9 +72,9 @@ impl Home {
     }
 
     /// Homes are spread evenly over all ranks, so they are of use only while none is asleep.
-    pub(crate) fn return_with(&self, crowd: Crowd, now: Duration) {
+    pub(crate) fn move_there_if_due(&self, load: NodeLoad, now: Duration) {
         let is_due = now >= Duration::from_nanos(self.due.load(Ordering::Relaxed));
-        if is_due && crowd.lacks_cores() && crowd.asleep() <= 0 {
+        if is_due && load.lacks_cores() && load.asleep() <= 0 {
             // A rank that may not move itself runs where it is, and tries ever more rarely.
             let moves = self.moves.load(Ordering::Relaxed) + u32::from(self.go().unwrap_or(true));
             let moves = moves.min(Self::MOST_DOUBLINGS);
@@ -107,23 +107,23 @@ mod tests {
         static SLEEPERS: AtomicU32 = AtomicU32::new(0);
         let cpus = || Vec::from_iter(Cpus::allowed().unwrap().iter());
         let before = cpus();
-        let home = Home::new(5, before.len() as u32).unwrap();
-        assert!(Home::new(5, before.len() as u32 + 1).is_none());
-        let looks = |crowd, microseconds| {
+        let home = HomeCpu::new(5, before.len() as u32).unwrap();
+        assert!(HomeCpu::new(5, before.len() as u32 + 1).is_none());
+        let looks = |load, microseconds| {
             let due = home.due.load(Ordering::Relaxed);
-            home.return_with(crowd, Duration::from_micros(microseconds));
+            home.move_there_if_due(load, Duration::from_micros(microseconds));
             home.due.load(Ordering::Relaxed) != due
         };
-        let crowd = Crowd::new(&SLEEPERS, 6, 4);
-        assert!(!looks(Crowd::new(&SLEEPERS, 4, 4), 0));
-        crowd.one_sleeps();
-        assert!(crowd.lacks_cores() && !looks(crowd, 0));
-        crowd.one_sleeps();
-        assert!(!crowd.lacks_cores());
-        (0..2).for_each(|_| crowd.one_wakes());
-        assert!(looks(crowd, 0) && !looks(crowd, 999) && looks(crowd, 2000));
+        let load = NodeLoad::new(&SLEEPERS, 6, 4);
+        assert!(!looks(NodeLoad::new(&SLEEPERS, 4, 4), 0));
+        load.one_sleeps();
+        assert!(load.lacks_cores() && !looks(load, 0));
+        load.one_sleeps();
+        assert!(!load.lacks_cores());
+        (0..2).for_each(|_| load.one_wakes());
+        assert!(looks(load, 0) && !looks(load, 999) && looks(load, 2000));
         home.note_sleep();
-        assert!(looks(crowd, 2001));
+        assert!(looks(load, 2001));
         assert_eq!(cpus(), before);
     }
 }
