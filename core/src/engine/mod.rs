@@ -94,8 +94,8 @@ impl<S: Shell> Engine<S> {
 
     /// Every unfinished send and receive, and every unclaimed message.
     pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
-        // SAFETY: the task is that of a parent which is running.
-        self.messages.pending(|task| unsafe { collectives::collective_of(task) })
+        // SAFETY: the data is that of a parent which is running.
+        self.messages.pending(|data| unsafe { collectives::collective_of(data) })
     }
 }
 

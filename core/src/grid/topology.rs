@@ -21,7 +21,7 @@ impl Neighbor {
 }
 
 #[derive(Debug)]
-enum Kind {
+enum TopologyKind {
     Cartesian(Array<Axis>),
     Graph(Graph),
     Distributed { weighted: bool },
@@ -30,7 +30,7 @@ enum Kind {
 /// One rank's view of a process topology.
 #[derive(Debug)]
 pub struct Topology {
-    kind: Kind,
+    kind: TopologyKind,
     sources: Array<Neighbor>,
     destinations: Array<Neighbor>,
     /// `None` if some edge, on any rank, is known to only one of its ends.
@@ -50,7 +50,7 @@ impl Topology {
             pair.copy_from_slice(&[-1, 1].map(|steps| Neighbor::plain(line.step(rank, steps))));
         }
         let destinations = heap.array(sources.iter().copied())?;
-        Self::new(heap, Kind::Cartesian(axes), sources, destinations, rank, size)
+        Self::new(heap, TopologyKind::Cartesian(axes), sources, destinations, rank, size)
     }
 
     /// The view of `rank` in a graph.
@@ -66,7 +66,8 @@ impl Topology {
         let neighbors = graph.neighbors(rank)?;
         let list = || heap.array(neighbors.iter().map(|&rank| Neighbor::plain(Some(rank))));
         let (sources, destinations) = (list()?, list()?);
-        let mut topology = Self::new(heap, Kind::Graph(graph), sources, destinations, rank, size)?;
+        let mut topology =
+            Self::new(heap, TopologyKind::Graph(graph), sources, destinations, rank, size)?;
         topology.settle(imbalance);
         Ok(topology)
     }
@@ -83,12 +84,12 @@ impl Topology {
     ) -> Result<Self, Error> {
         let peers = sources.iter().chain(&*destinations).filter_map(|neighbor| neighbor.rank);
         peers.chain([rank]).try_for_each(|peer| Error::check_rank(peer, size))?;
-        Self::new(heap, Kind::Distributed { weighted }, sources, destinations, rank, size)
+        Self::new(heap, TopologyKind::Distributed { weighted }, sources, destinations, rank, size)
     }
 
     fn new(
         heap: Heap,
-        kind: Kind,
+        kind: TopologyKind,
         sources: Array<Neighbor>,
         destinations: Array<Neighbor>,
         rank: u32,
@@ -101,7 +102,7 @@ impl Topology {
 
         // Number the repeats of each edge alike at both ends. On a grid, what is sent up arrives
         // from below, which matters when both neighbours along an axis are the same rank.
-        let crossed = matches!(kind, Kind::Cartesian(_));
+        let crossed = matches!(kind, TopologyKind::Cartesian(_));
         numbered.sort_unstable_by_key(|(_, edge)| {
             (edge.peer, edge.outgoing, edge.block ^ u32::from(crossed && !edge.outgoing))
         });
@@ -144,7 +145,7 @@ impl Topology {
     /// The grid, if this is a Cartesian topology.
     pub fn grid(&self) -> Option<Cartesian<'_>> {
         match &self.kind {
-            Kind::Cartesian(axes) => Some(Cartesian::of_valid(axes)),
+            TopologyKind::Cartesian(axes) => Some(Cartesian::of_valid(axes)),
             _ => None,
         }
     }
@@ -152,7 +153,7 @@ impl Topology {
     /// The graph, if this is a graph that every rank knows in full.
     pub fn graph(&self) -> Option<&Graph> {
         match &self.kind {
-            Kind::Graph(graph) => Some(graph),
+            TopologyKind::Graph(graph) => Some(graph),
             _ => None,
         }
     }
@@ -160,7 +161,7 @@ impl Topology {
     /// Whether the edges have weights, if this is a distributed graph.
     pub fn weighted(&self) -> Option<bool> {
         match self.kind {
-            Kind::Distributed { weighted } => Some(weighted),
+            TopologyKind::Distributed { weighted } => Some(weighted),
             _ => None,
         }
     }

@@ -15,13 +15,13 @@ use crate::datatype::{Datatype, Primitive};
 /// An operation on one type. It keeps the type alive.
 #[derive(Clone, Debug)]
 pub struct Reduction {
-    method: Method,
+    method: Implementation,
     datatype: Datatype,
     element: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Method {
+enum Implementation {
     /// With the operation's place in [`Op::PREDEFINED`].
     Kernel(Kernel, u8),
     Closure {
@@ -64,8 +64,8 @@ impl Reduction {
     pub fn limited_to(simd: Simd, op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
         let simd = simd.min(Simd::best());
         let method = match datatype.primitive().and_then(|p| table::look_up(op, p, simd)) {
-            Some(kernel) => Method::Kernel(kernel, table::column(op) as u8),
-            None => Method::without_kernel(op, datatype)?,
+            Some(kernel) => Implementation::Kernel(kernel, table::column(op) as u8),
+            None => Implementation::without_kernel(op, datatype)?,
         };
         Ok(Self { method, datatype: datatype.clone(), element: datatype.size() })
     }
@@ -83,7 +83,7 @@ impl Reduction {
             }
         };
         Self {
-            method: Method::Closure {
+            method: Implementation::Closure {
                 kernel,
                 closure: core::ptr::from_ref(closure).cast(),
                 commutative,
@@ -103,17 +103,16 @@ impl Reduction {
     #[inline]
     pub fn is_commutative(&self) -> bool {
         match self.method {
-            Method::Kernel(..) => true,
-            Method::Closure { commutative, .. } | Method::User(UserOp { commutative, .. }, _) => {
-                commutative
-            }
+            Implementation::Kernel(..) => true,
+            Implementation::Closure { commutative, .. }
+            | Implementation::User(UserOp { commutative, .. }, _) => commutative,
         }
     }
 
     /// The name of a predefined operation, such as `SUM`.
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn op_name(&self) -> Option<&'static str> {
-        let Method::Kernel(_, column) = self.method else { return None };
+        let Implementation::Kernel(_, column) = self.method else { return None };
         Some(Op::PREDEFINED[usize::from(column)].describe().0)
     }
 
@@ -128,7 +127,7 @@ impl Reduction {
     #[inline]
     pub fn scratch(&self) -> usize {
         match self.method {
-            Method::User(_, stage) => 2 * stage.len,
+            Implementation::User(_, stage) => 2 * stage.len,
             _ => 0,
         }
     }
@@ -151,9 +150,11 @@ impl Reduction {
         // SAFETY: the caller's contract; a kernel was chosen for this processor.
         unsafe {
             match &self.method {
-                Method::Kernel(kernel, _) => kernel(left, right, out, len),
-                Method::Closure { kernel, closure, .. } => kernel(*closure, left, right, out, len),
-                Method::User(user, stage) => {
+                Implementation::Kernel(kernel, _) => kernel(left, right, out, len),
+                Implementation::Closure { kernel, closure, .. } => {
+                    kernel(*closure, left, right, out, len)
+                }
+                Implementation::User(user, stage) => {
                     let buffers = [left.cast_mut(), right.cast_mut(), out];
                     user.apply(&self.datatype, *stage, buffers, len, scratch);
                 }
@@ -173,7 +174,7 @@ impl Reduction {
         unsafe {
             match (&self.method, self.datatype.dense(count)) {
                 _ if count == 0 => {}
-                (Method::User(user, _), _) => user.call(left, right, count),
+                (Implementation::User(user, _), _) => user.call(left, right, count),
                 (_, Some(start)) => {
                     let out = right.wrapping_offset(start as isize);
                     self.apply(
@@ -205,7 +206,7 @@ impl Reduction {
     /// The size for [`Pieces`].
     pub(crate) fn piece(&self) -> u64 {
         match self.method {
-            Method::Kernel(..) => PIECE as u64,
+            Implementation::Kernel(..) => PIECE as u64,
             _ => (PIECE as u64).next_multiple_of(self.element.max(1)),
         }
     }
@@ -244,7 +245,7 @@ impl Reduction {
     }
 }
 
-impl Method {
+impl Implementation {
     fn without_kernel(op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
         if let Op::User(user) = op {
             return Ok(Self::User(*user, Stage::of(datatype).ok_or(OpError::TooWide)?));

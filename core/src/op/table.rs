@@ -11,9 +11,9 @@ use crate::datatype::Primitive;
 use crate::float::{Bf16, F16, F80, F128};
 
 /// A kernel for each of [`Op::PREDEFINED`].
-type Row = [Option<Kernel>; Op::PREDEFINED.len()];
+type Kernels = [Option<Kernel>; Op::PREDEFINED.len()];
 
-static KERNELS: [[Row; Primitive::ALL.len()]; Simd::ALL.len()] = {
+static KERNELS: [[Kernels; Primitive::ALL.len()]; Simd::ALL.len()] = {
     let mut table = [[[None; _]; _]; _];
     let mut i = 0;
     while i < Simd::ALL.len() * Primitive::ALL.len() * Op::PREDEFINED.len() {

@@ -13,12 +13,12 @@ const ZEN_GENERATIONS: [&str; 5] = ["zen1", "zen2", "zen3", "zen4", "zen5"];
 
 /// A model number such as `8700K`.
 #[derive(Clone, Copy)]
-struct Number<'a> {
+struct ProductNumber<'a> {
     value: u32,
     suffix: &'a str,
 }
 
-impl<'a> Number<'a> {
+impl<'a> ProductNumber<'a> {
     fn of(word: &'a str) -> Option<Self> {
         let suffix = word.trim_start_matches(|letter: char| letter.is_ascii_digit());
         Some(Self { value: word.strip_suffix(suffix)?.parse().ok()?, suffix })
@@ -31,7 +31,7 @@ impl<'a> Number<'a> {
 
 /// The name of the model of the product that `words` name.
 pub(super) fn design(words: Words) -> Result<&'static str, Error> {
-    let mut numbers = words.iter().filter_map(Number::of);
+    let mut numbers = words.iter().filter_map(ProductNumber::of);
     // Smaller numbers are tiers, as in `Ryzen 9`, or counts of cores.
     let number = numbers.clone().find(|number| number.value >= 100);
     let generation = numbers.find(|number| number.ends_in("st nd rd th")).map(|nth| nth.value);
@@ -56,7 +56,7 @@ fn nth(generations: [&'static str; 5], generation: u32) -> Result<&'static str, 
 }
 
 /// Xeon E3, E5 and E7, whose version is a word of its own or the end of the number: `2680v4`.
-fn xeon_e(words: Words, number: Option<Number>) -> Result<&'static str, Error> {
+fn xeon_e(words: Words, number: Option<ProductNumber>) -> Result<&'static str, Error> {
     let version = words.iter().find_map(|word| word.rsplit_once(['v', 'V'])?.1.parse().ok());
     let Some(version) = version.or(number.map(|_| 1)) else { return AMBIGUOUS };
     match (version, words.has("e3")) {
@@ -72,7 +72,7 @@ fn xeon_e(words: Words, number: Option<Number>) -> Result<&'static str, Error> {
     }
 }
 
-fn xeon(words: Words, number: Number) -> Result<&'static str, Error> {
+fn xeon(words: Words, number: ProductNumber) -> Result<&'static str, Error> {
     let (series, generation) = (number.value / 100, number.value / 100 % 10);
     let is_scalable = words.has("platinum gold silver bronze max");
     match series {
@@ -109,7 +109,7 @@ fn core_generation(generation: u32) -> Result<&'static str, Error> {
 }
 
 /// Core i3 to i9. The number begins with the generation.
-fn core(number: Number) -> Result<&'static str, Error> {
+fn core(number: ProductNumber) -> Result<&'static str, Error> {
     let (is_extreme, is_unlocked) = (number.ends_in("x xe"), number.ends_in("k x"));
     match number.value / 100 {
         // The largest desktop CPUs are server CPUs, and the early ones those of the year before.
@@ -130,7 +130,7 @@ fn core(number: Number) -> Result<&'static str, Error> {
     }
 }
 
-fn core_ultra(number: Number) -> Result<&'static str, Error> {
+fn core_ultra(number: ProductNumber) -> Result<&'static str, Error> {
     match number.value / 100 {
         1 => Ok("meteorlake-p"),
         2 if number.ends_in("u") => Ok("meteorlake-p"),
@@ -150,7 +150,7 @@ fn epyc(words: Words, generation: Option<u32>) -> Result<&'static str, Error> {
     fourth_place.or(generation).map_or(AMBIGUOUS, |at| nth(ZEN_GENERATIONS, at))
 }
 
-fn ryzen(words: Words, number: Number) -> Result<&'static str, Error> {
+fn ryzen(words: Words, number: ProductNumber) -> Result<&'static str, Error> {
     let is_laptop = number.ends_in("u h hs hx hx3d c");
     match number.value {
         300..=399 if words.has("ai") => Ok("zen5"),

@@ -8,11 +8,11 @@ use super::{Nodes, Span};
 #[derive(Clone, Copy)]
 pub(super) struct Cut<'a> {
     pub whole: Span,
-    sizes: Sizes<'a>,
+    sizes: BlockSizes<'a>,
 }
 
 #[derive(Clone, Copy)]
-enum Sizes<'a> {
+enum BlockSizes<'a> {
     Each(u64),
     /// Finding a block takes time in proportion to its number.
     Listed(&'a [u64]),
@@ -26,7 +26,7 @@ impl<'a> Cut<'a> {
     /// Blocks of `each` bytes.
     #[inline]
     pub fn even(whole: Span, each: u64) -> Self {
-        Self { whole, sizes: Sizes::Each(each) }
+        Self { whole, sizes: BlockSizes::Each(each) }
     }
 
     /// `count` blocks of whole elements, the largest as small as it can be.
@@ -36,13 +36,16 @@ impl<'a> Cut<'a> {
 
     /// Blocks of the given sizes.
     pub fn listed(whole: Span, sizes: &'a [u64]) -> Self {
-        Self { whole, sizes: Sizes::Listed(sizes) }
+        Self { whole, sizes: BlockSizes::Listed(sizes) }
     }
 
     /// A block for each node, with `each` bytes for each of its ranks.
     pub fn by_node(whole: Span, nodes: Nodes<'a>, each: u64) -> Self {
         let one = nodes.count() == 1;
-        Self { whole, sizes: if one { Sizes::Each(whole.len) } else { Sizes::ByNode(nodes, each) } }
+        Self {
+            whole,
+            sizes: if one { BlockSizes::Each(whole.len) } else { BlockSizes::ByNode(nodes, each) },
+        }
     }
 
     /// The same blocks of another span.
@@ -54,7 +57,7 @@ impl<'a> Cut<'a> {
     /// The size of the longest of `count` blocks.
     pub fn longest(&self, count: u32) -> u64 {
         match self.sizes {
-            Sizes::Each(each) => each,
+            BlockSizes::Each(each) => each,
             _ => (0..count).map(|index| self.bytes(index..index + 1)).max().unwrap_or(0),
         }
     }
@@ -68,8 +71,8 @@ impl<'a> Cut<'a> {
         room: impl FnOnce(u64) -> Span,
     ) -> Self {
         let sizes = match self.sizes {
-            Sizes::Listed(sizes) => Sizes::Clipped(sizes, index.saturating_mul(len), len),
-            _ => Sizes::Each(self.block(0).piece(index, len).len),
+            BlockSizes::Listed(sizes) => BlockSizes::Clipped(sizes, index.saturating_mul(len), len),
+            _ => BlockSizes::Each(self.block(0).piece(index, len).len),
         };
         let pieces = Self { whole: self.whole, sizes };
         pieces.of(room(pieces.bytes(0..count)))
@@ -91,13 +94,13 @@ impl<'a> Cut<'a> {
     #[inline]
     fn bytes(&self, Range { start, end }: Range<u32>) -> u64 {
         match self.sizes {
-            Sizes::Each(each) => u64::from(end - start) * each,
-            Sizes::Listed(sizes) => sizes[start as usize..end as usize].iter().sum(),
-            Sizes::Clipped(sizes, skipped, most) => {
+            BlockSizes::Each(each) => u64::from(end - start) * each,
+            BlockSizes::Listed(sizes) => sizes[start as usize..end as usize].iter().sum(),
+            BlockSizes::Clipped(sizes, skipped, most) => {
                 let clip = |size: &u64| size.saturating_sub(skipped).min(most);
                 sizes[start as usize..end as usize].iter().map(clip).sum()
             }
-            Sizes::ByNode(nodes, each) => {
+            BlockSizes::ByNode(nodes, each) => {
                 let before = |node| nodes.ranks_before(node).map_or(0, u64::from);
                 (before(end) - before(start)) * each
             }

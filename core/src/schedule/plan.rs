@@ -3,7 +3,7 @@
 use core::fmt;
 
 use super::script::{DRY, Script};
-use super::select::{self, Choice};
+use super::select::{self, Selection};
 use super::{Algorithm, Call, Collective, Round, Schedule, Variant, algorithms};
 use crate::settings::Collectives;
 
@@ -29,7 +29,7 @@ use crate::settings::Collectives;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
-    choice: Choice,
+    choice: Selection,
     /// The number of the next round, or `FINISHED`.
     round: i64,
 }
@@ -42,7 +42,7 @@ impl Plan {
     #[inline]
     pub fn select(call: &Call, settings: &Collectives) -> Self {
         let round = if call.bytes == 0 && is_empty_everywhere(call) { FINISHED } else { 0 };
-        Self { choice: Choice::new(call, settings), round }
+        Self { choice: Selection::new(call, settings), round }
     }
 
     /// Says what [`Plan::select`] chooses and why, and which settings it has to ignore.
@@ -63,7 +63,7 @@ impl Plan {
 
     /// The algorithm together with those of its levels, for the collective that it was chosen for.
     pub fn variant(&self, collective: Collective) -> Variant {
-        let Choice { algorithm, inter, intra, .. } = self.choice;
+        let Selection { algorithm, inter, intra, .. } = self.choice;
         let levels = (algorithm == Algorithm::TwoLevel).then_some([inter, intra]);
         Variant { collective, algorithm, levels }
     }

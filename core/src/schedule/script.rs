@@ -4,7 +4,7 @@
 //! rounds with one subtraction, and only the wanted round pushes steps. A schedule's whole state
 //! is therefore the number of its next round, and algorithms compose by calling one another.
 
-use super::select::Choice;
+use super::select::Selection;
 use super::team::Team;
 use super::{Call, MAX_STEPS, Order, Place, Round, Span, Step};
 
@@ -26,7 +26,7 @@ pub(super) fn pieces(len: u64, each: u64) -> u64 {
 /// One run of an algorithm's code.
 pub(super) struct Script<'a> {
     pub call: &'a Call<'a>,
-    pub choice: &'a Choice,
+    pub choice: &'a Selection,
     pub round: &'a mut Round,
     /// The rounds still to step over before the wanted one. Negative once that is behind.
     pub ahead: i64,

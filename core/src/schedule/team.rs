@@ -8,13 +8,13 @@ pub(super) struct Team<'a> {
     /// This rank's number. In the remote group, which it is no member of, its own rank.
     pub me: u32,
     pub size: u32,
-    members: Members<'a>,
+    members: TeamMembers<'a>,
     /// How [`Step::SendMany`](super::Step::SendMany) names the other members, if it can.
     peers: Option<Peers>,
 }
 
 #[derive(Clone, Copy)]
-enum Members<'a> {
+enum TeamMembers<'a> {
     /// Consecutive ranks from this one on.
     From(u32),
     Listed(&'a [u32]),
@@ -30,12 +30,12 @@ impl<'a> Team<'a> {
     #[inline]
     pub fn all(call: &Call) -> Self {
         let peers = Some(Peers::Others);
-        Self { me: call.rank, size: call.size, members: Members::From(0), peers }
+        Self { me: call.rank, size: call.size, members: TeamMembers::From(0), peers }
     }
 
     /// The other group of an intercommunicator.
     pub fn remote(call: &Call) -> Self {
-        let members = Members::From(call.size);
+        let members = TeamMembers::From(call.size);
         Self { me: call.rank, size: call.remote_size, members, peers: None }
     }
 
@@ -44,7 +44,7 @@ impl<'a> Team<'a> {
         call.nodes.ranks(call.nodes.node(call.rank)).map_or(Self::all(call), |ranks| Self {
             me: call.nodes.place(call.rank),
             size: ranks.len() as u32,
-            members: Members::Listed(ranks),
+            members: TeamMembers::Listed(ranks),
             peers: Some(Peers::OthersOnNode),
         })
     }
@@ -52,9 +52,9 @@ impl<'a> Team<'a> {
     /// This team without member 0, for the members that are left.
     pub fn rest(&self) -> Self {
         let members = match self.members {
-            Members::From(first) => Members::From(first + 1),
-            Members::Listed(ranks) => Members::Listed(&ranks[1..]),
-            Members::Leaders { .. } => unreachable!("no algorithm leaves out a leader"),
+            TeamMembers::From(first) => TeamMembers::From(first + 1),
+            TeamMembers::Listed(ranks) => TeamMembers::Listed(&ranks[1..]),
+            TeamMembers::Leaders { .. } => unreachable!("no algorithm leaves out a leader"),
         };
         let peers = (self.peers == Some(Peers::OthersOnNode)).then_some(Peers::Followers);
         Self { me: self.me - 1, size: self.size - 1, members, peers }
@@ -64,10 +64,10 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub fn rank(&self, member: u32) -> u32 {
         match self.members {
-            Members::From(first) => first + member,
-            Members::Listed(ranks) => ranks[member as usize],
-            Members::Leaders { nodes, stand_in } if nodes.node(stand_in) == member => stand_in,
-            Members::Leaders { nodes, .. } => nodes.leader(member),
+            TeamMembers::From(first) => first + member,
+            TeamMembers::Listed(ranks) => ranks[member as usize],
+            TeamMembers::Leaders { nodes, stand_in } if nodes.node(stand_in) == member => stand_in,
+            TeamMembers::Leaders { nodes, .. } => nodes.leader(member),
         }
     }
 
@@ -126,7 +126,7 @@ impl<'a> Levels<'a> {
     /// Each node is led by its lowest rank, except that `stand_in` leads its own.
     pub fn around(call: &Call<'a>, stand_in: u32) -> Self {
         let nodes = call.nodes;
-        let (me, members) = (nodes.node(call.rank), Members::Leaders { nodes, stand_in });
+        let (me, members) = (nodes.node(call.rank), TeamMembers::Leaders { nodes, stand_in });
         Self {
             node: Team::node(call),
             leaders: Team { me, size: nodes.count(), members, peers: None },

@@ -21,9 +21,9 @@ impl core::ops::Deref for Text {
 }
 
 /// Any text that fits, where the given word stands for the empty text.
-struct Line(&'static str);
+struct TextOr(&'static str);
 
-impl Kind<Text> for Line {
+impl Kind<Text> for TextOr {
     const UNIT: &'static str = "text";
 
     fn parse(&self, text: &str) -> Option<Text> {
@@ -52,11 +52,11 @@ section! {
     /// The settings for profiling.
     pub struct Profile in profile {
         /// The directory in which each rank stores its profile. Naming one turns profiling on.
-        profile_dir: Text = Text::default() => Line("none");
+        profile_dir: Text = Text::default() => TextOr("none");
         /// Where counts come from. Left to itself it is perf, or time if there is no PMU.
         profile_source: Option<Source> = None => SOURCES;
         /// The groups and events to count, between commas. The default is the group BRANCH.
-        profile_events: Text = Text::default() => Line("default");
+        profile_events: Text = Text::default() => TextOr("default");
         /// Under the source time, reads the clock around copies of up to inline_limit bytes too.
         /// Otherwise their few nanoseconds count as protocol.
         time_inline_copies: bool = false => Switch;

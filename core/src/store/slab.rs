@@ -33,7 +33,7 @@ const GENERATIONS: u8 = 4;
 /// Positions count from 1, so that no handle is 0.
 pub(crate) const MAX_ENTRIES: u32 = (1 << INDEX_BITS) - 1;
 
-struct Entry<T> {
+struct SlabEntry<T> {
     value: MaybeUninit<T>,
     next_free: Option<Slot<T>>,
     generation: u8,
@@ -41,7 +41,7 @@ struct Entry<T> {
 }
 
 pub(crate) struct Slab<T> {
-    entries: NonNull<Entry<T>>,
+    entries: NonNull<SlabEntry<T>>,
     capacity: u32,
     /// Entries up to here have been used, and no other has been touched.
     mark: u32,
@@ -53,7 +53,7 @@ pub(crate) struct Slab<T> {
 
 impl<T> Slab<T> {
     pub(crate) fn storage_bytes(capacity: u32) -> usize {
-        super::bytes_for::<Entry<T>>(capacity as usize)
+        super::bytes_for::<SlabEntry<T>>(capacity as usize)
     }
 
     pub(crate) fn new(region: &mut Region, capacity: u32) -> Option<Self> {
@@ -65,7 +65,8 @@ impl<T> Slab<T> {
     /// Makes more entries writable, and says whether it could.
     #[cold]
     fn grow(&mut self) -> bool {
-        let more = (self.capacity - self.mark).min(GROWTH.div_ceil(size_of::<Entry<T>>()) as u32);
+        let more =
+            (self.capacity - self.mark).min(GROWTH.div_ceil(size_of::<SlabEntry<T>>()) as u32);
         // SAFETY: the entries are within the capacity.
         if unsafe { self.backing.commit(self.entries.add(self.mark as usize), more as usize) } {
             self.committed += more;
@@ -78,7 +79,7 @@ impl<T> Slab<T> {
     }
 
     #[inline(always)]
-    fn entry(&self, slot: Slot<T>) -> *mut Entry<T> {
+    fn entry(&self, slot: Slot<T>) -> *mut SlabEntry<T> {
         self.entries.as_ptr().wrapping_add(slot.0.get() as usize).wrapping_sub(1)
     }
 
@@ -99,7 +100,7 @@ impl<T> Slab<T> {
                     self.mark += 1;
                     let slot = Slot(self.mark.try_into().ok()?, PhantomData);
                     let value = MaybeUninit::uninit();
-                    self.entry(slot).write(Entry {
+                    self.entry(slot).write(SlabEntry {
                         value,
                         next_free: None,
                         generation: 0,

@@ -23,12 +23,12 @@ pub enum Root {
 
 /// The blocks of one side of a v, w or neighbourhood form.
 #[derive(Debug, Default)]
-pub(super) struct Blocks {
+pub(super) struct BlockTable {
     buffers: Option<Array<Buffer>>,
     sizes: Option<Array<u64>>,
 }
 
-impl Blocks {
+impl BlockTable {
     fn new(heap: Heap, buffers: Option<Array<Buffer>>) -> Result<Self, Error> {
         let sizes = buffers.as_ref().map(|buffers| heap.array(buffers.iter().map(Buffer::bytes)));
         Ok(Self { sizes: sizes.transpose()?, buffers })
@@ -45,8 +45,8 @@ impl Blocks {
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    pub input: Blocks,
-    pub output: Blocks,
+    pub input: BlockTable,
+    pub output: BlockTable,
     edges: Option<Array<Edge>>,
 }
 
@@ -100,15 +100,18 @@ impl Operation {
         edges: &[Edge],
     ) -> Result<(), Error> {
         let edges = (!edges.is_empty()).then(|| heap.array(edges.iter().copied())).transpose()?;
-        let tables =
-            Tables { input: Blocks::new(heap, input)?, output: Blocks::new(heap, output)?, edges };
+        let tables = Tables {
+            input: BlockTable::new(heap, input)?,
+            output: BlockTable::new(heap, output)?,
+            edges,
+        };
         self.tables = Some(heap.share(tables)?);
         Ok(())
     }
 
     /// Sets the size in bytes of each rank's share of a reduce-scatter.
     pub fn set_shares(&mut self, heap: Heap, shares: Array<u64>) -> Result<(), Error> {
-        let output = Blocks { buffers: None, sizes: Some(shares) };
+        let output = BlockTable { buffers: None, sizes: Some(shares) };
         self.tables = Some(heap.share(Tables { output, ..Tables::default() })?);
         Ok(())
     }

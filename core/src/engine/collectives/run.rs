@@ -8,7 +8,9 @@ use super::operation::Operation;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
-use crate::engine::messages::{Address, Envelope, Messages, Parent, Reducer, RequestId, Task};
+use crate::engine::messages::{
+    Address, Envelope, Messages, Parent, ParentData, Reducer, RequestId,
+};
 use crate::op::Pieces;
 use crate::rank::Rank;
 use crate::schedule::{Call, Collective, Place, Plan, Round, Schedule, Span};
@@ -94,10 +96,10 @@ impl Run {
 /// Which collective a parent request stands for.
 ///
 /// # Safety
-/// The task is that of a request which has not completed.
-pub(in crate::engine) unsafe fn collective_of(task: Task) -> Collective {
-    // SAFETY: every task is a run, which lives as long as that.
-    unsafe { task.cast::<Run>().as_ref() }.operation.collective
+/// The data is that of a request which has not completed.
+pub(in crate::engine) unsafe fn collective_of(data: ParentData) -> Collective {
+    // SAFETY: every parent's data is a run, which lives as long as that.
+    unsafe { data.cast::<Run>().as_ref() }.operation.collective
 }
 
 /// The offset of each part of [`Run::memory`], and the size of the whole.

@@ -51,7 +51,7 @@ impl Pattern {
 }
 
 /// A message that arrived before its receive.
-pub(super) struct Message {
+pub(super) struct UnexpectedMessage {
     pub pattern: Pattern,
     pub source: Rank,
     pub size: u64,
@@ -73,7 +73,7 @@ pub(super) enum Content {
 
 const BY_ARRIVAL: usize = 1;
 
-impl<const LINK: usize> Linked<LINK> for Message {
+impl<const LINK: usize> Linked<LINK> for UnexpectedMessage {
     #[inline(always)]
     fn link(&self) -> &Link<Self> {
         &self.links[LINK]
@@ -89,7 +89,7 @@ trait Keyed: Linked {
     fn pattern(&self) -> &Pattern;
 }
 
-impl Keyed for Message {
+impl Keyed for UnexpectedMessage {
     #[inline(always)]
     fn pattern(&self) -> &Pattern {
         &self.pattern
@@ -255,15 +255,15 @@ impl Posted {
 
 /// The messages that wait for a receive.
 pub(super) struct Unexpected {
-    pub messages: Slab<Message>,
-    table: Table<Message>,
-    arrivals: List<Message, BY_ARRIVAL>,
+    pub messages: Slab<UnexpectedMessage>,
+    table: Table<UnexpectedMessage>,
+    arrivals: List<UnexpectedMessage, BY_ARRIVAL>,
 }
 
 impl Unexpected {
     pub(super) fn storage_bytes(envelopes: u32) -> usize {
-        Slab::<Message>::storage_bytes(envelopes)
-            + bytes_for::<List<Message>>(Table::<Message>::room(envelopes))
+        Slab::<UnexpectedMessage>::storage_bytes(envelopes)
+            + bytes_for::<List<UnexpectedMessage>>(Table::<UnexpectedMessage>::room(envelopes))
     }
 
     pub(super) fn new(region: &mut Region, envelopes: u32) -> Option<Self> {
@@ -282,9 +282,9 @@ impl Unexpected {
         envelope: &Envelope,
         size: u64,
         content: Content,
-    ) -> Option<Slot<Message>> {
+    ) -> Option<Slot<UnexpectedMessage>> {
         let (pattern, source) = (Pattern::of(peer, envelope), envelope.source);
-        let slot = self.messages.insert(|| Message {
+        let slot = self.messages.insert(|| UnexpectedMessage {
             pattern,
             source,
             size,
@@ -299,7 +299,7 @@ impl Unexpected {
 
     /// The earliest message that `pattern` takes.
     #[inline(always)]
-    pub(super) fn find(&mut self, pattern: &Pattern) -> Option<Slot<Message>> {
+    pub(super) fn find(&mut self, pattern: &Pattern) -> Option<Slot<UnexpectedMessage>> {
         if self.is_empty() {
             None
         } else if pattern.is_wild() {
@@ -310,14 +310,18 @@ impl Unexpected {
     }
 
     /// The message whose request to send came from the request `sender`.
-    pub(super) fn find_rts(&mut self, pattern: &Pattern, sender: u32) -> Option<Slot<Message>> {
-        let made = |message: &Message| matches!(message.content, Content::Rendezvous(rts) if rts.sender == sender);
+    pub(super) fn find_rts(
+        &mut self,
+        pattern: &Pattern,
+        sender: u32,
+    ) -> Option<Slot<UnexpectedMessage>> {
+        let made = |message: &UnexpectedMessage| matches!(message.content, Content::Rendezvous(rts) if rts.sender == sender);
         self.table.find(&self.messages, pattern, made)
     }
 
     /// Takes a message out of matching. It keeps its entry.
     #[inline]
-    pub(super) fn unlink(&mut self, slot: Slot<Message>) {
+    pub(super) fn unlink(&mut self, slot: Slot<UnexpectedMessage>) {
         self.table.remove(&mut self.messages, slot);
         self.arrivals.remove(&mut self.messages, slot);
     }

@@ -34,7 +34,7 @@ use core::ptr::NonNull;
 pub(crate) use self::matching::{ANY_TAG, Pattern};
 pub(crate) use self::mover::Mover;
 pub(crate) use self::packet::{Envelope, RANK_BITS};
-pub(super) use self::parent::{Parent, Ready, Task};
+pub(super) use self::parent::{Parent, ParentData, Ready};
 pub use self::pending::{Awaits, Pending};
 pub(super) use self::reduce::Reducer;
 pub(crate) use self::request::SendKind;

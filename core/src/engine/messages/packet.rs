@@ -77,11 +77,11 @@ mod kind {
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
 
 /// Fields that do not fit in the header, which travel as the payload, and how many there are.
-pub(crate) type Words = ([u64; 4], usize);
+pub(crate) type PayloadWords = ([u64; 4], usize);
 
 impl Packet {
     #[inline(always)]
-    pub(crate) fn emit(&self) -> (Header, Words) {
+    pub(crate) fn emit(&self) -> (Header, PayloadWords) {
         let plain =
             |kind: u64, wide: u64, narrow: u32| [wide, kind << KIND_SHIFT | u64::from(narrow)];
         let addressed = |kind: u64, Envelope { context, tag, source }| {

@@ -19,7 +19,7 @@ use crate::seam::Shell;
 use crate::store::{List, Slot};
 
 /// The state that the layer above keeps for a parent. It means nothing here.
-pub(in crate::engine) type Task = NonNull<()>;
+pub(in crate::engine) type ParentData = NonNull<()>;
 
 /// A request that stands for its children. It is valid until it is finished or discarded, which
 /// must wait until it has no children.
@@ -31,7 +31,7 @@ pub(in crate::engine) struct ReadyList(List<Request>);
 
 pub(in crate::engine) enum Ready {
     /// All children of a parent have completed, or it has asked for another turn.
-    Parent(Task),
+    Parent(ParentData),
     /// A reported send or receive, of the buffer at `base`, has completed.
     Report { base: *mut u8, peer: Peer },
 }
@@ -49,8 +49,12 @@ impl<S: Shell> Messages<S> {
     }
 
     #[inline(always)]
-    pub(in crate::engine) fn start_parent(&mut self, parent: Parent, task: Task) -> RequestId {
-        self.requests[parent.0].state = State::Parent(task);
+    pub(in crate::engine) fn start_parent(
+        &mut self,
+        parent: Parent,
+        data: ParentData,
+    ) -> RequestId {
+        self.requests[parent.0].state = State::Parent(data);
         self.id(parent.0)
     }
 
@@ -172,8 +176,8 @@ impl<S: Shell> Messages<S> {
     pub(in crate::engine) fn next_ready(&mut self, list: &mut ReadyList) -> Option<Ready> {
         let slot = list.0.pop(&mut self.requests)?;
         let request = &self.requests[slot];
-        if let State::Parent(task) = request.state {
-            return Some(Ready::Parent(task));
+        if let State::Parent(data) = request.state {
+            return Some(Ready::Parent(data));
         }
         core::hint::cold_path();
         let report = Ready::Report { base: request.buffer.base, peer: request.pattern.peer };

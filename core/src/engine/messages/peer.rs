@@ -1,7 +1,7 @@
 //! What the engine keeps for each peer: eager credit, and packets that wait for room.
 
 use super::Messages;
-use super::matching::{Content, Message};
+use super::matching::{Content, UnexpectedMessage};
 use super::packet::Packet;
 use super::request::{Request, State};
 use crate::Error;
@@ -17,7 +17,7 @@ pub(super) const MESSAGE_OVERHEAD: u64 = 192;
 pub(super) enum EagerTarget {
     None,
     Request(Slot<Request>),
-    Message(Slot<Message>),
+    Unexpected(Slot<UnexpectedMessage>),
 }
 
 pub(super) struct PeerState {
@@ -38,7 +38,7 @@ pub(super) struct PeerState {
     /// Requests with a small packet to send. It waits in the request, so it needs no pool entry.
     pub replies: List<Request>,
     /// Requests to send that were taken back, until their sender has been told.
-    pub cancelled: List<Message>,
+    pub cancelled: List<UnexpectedMessage>,
     /// Whether a packet of the search for a stall waits to be passed on to it.
     pub awaits_token: bool,
     /// Whether the peer is in the backlog, and who follows it there. The last follows itself.

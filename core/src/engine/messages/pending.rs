@@ -2,7 +2,7 @@
 
 use super::Messages;
 use super::matching::{ANY_TAG, Content, Pattern};
-use super::parent::Task;
+use super::parent::ParentData;
 use super::request::{Owner, Request, State};
 use crate::catalog::Collective;
 use crate::communicator::Context;
@@ -72,7 +72,7 @@ impl Pending {
     fn of<S: Shell>(
         request: &Request,
         messages: &Messages<S>,
-        collective_of: impl Fn(Task) -> Collective,
+        collective_of: impl Fn(ParentData) -> Collective,
     ) -> Option<Self> {
         let awaits = match request.state {
             State::AwaitingCts => Awaits::Receive,
@@ -93,8 +93,8 @@ impl Pending {
             Owner::Nobody => pending.detached = true,
             Owner::Parent(parent) => {
                 let parent = &messages.requests[parent.0];
-                if let State::Parent(task) = parent.state {
-                    pending.collective = Some(collective_of(task));
+                if let State::Parent(data) = parent.state {
+                    pending.collective = Some(collective_of(data));
                 }
                 awaited_at = parent.awaited_at;
             }
@@ -109,7 +109,7 @@ impl<S: Shell> Messages<S> {
     /// `collective_of` names the collective that a parent request stands for.
     pub(in crate::engine) fn pending(
         &self,
-        collective_of: impl Fn(Task) -> Collective,
+        collective_of: impl Fn(ParentData) -> Collective,
     ) -> impl Iterator<Item = Pending> {
         let messages = self.unexpected.messages.values().filter(|message| {
             !message.reserved || matches!(message.content, Content::Rendezvous(_))

@@ -1,7 +1,7 @@
 //! The receiver's half of the three protocols.
 
 use super::Messages;
-use super::matching::{Content, Message, Pattern};
+use super::matching::{Content, Pattern, UnexpectedMessage};
 use super::packet::{Envelope, Packet, Rts};
 use super::peer::EagerTarget;
 use super::reduce::Operand;
@@ -81,8 +81,9 @@ impl<S: Shell> Messages<S> {
     }
 
     /// Gives a waiting message, which is out of matching, to a receive.
-    fn receive_unexpected(&mut self, slot: Slot<Request>, message: Slot<Message>) {
-        let Message { pattern, source, size, content, .. } = self.unexpected.messages[message];
+    fn receive_unexpected(&mut self, slot: Slot<Request>, message: Slot<UnexpectedMessage>) {
+        let UnexpectedMessage { pattern, source, size, content, .. } =
+            self.unexpected.messages[message];
         self.unexpected.messages.remove(message);
         self.bind(slot, &pattern, source, size);
         match content {
@@ -199,7 +200,7 @@ impl<S: Shell> Messages<S> {
             }
             None => {
                 self.peers[peer].eager_target =
-                    EagerTarget::Message(self.store(peer, envelope, size)?)
+                    EagerTarget::Unexpected(self.store(peer, envelope, size)?)
             }
         }
         Ok(())
@@ -209,7 +210,7 @@ impl<S: Shell> Messages<S> {
         let last = match self.peers[arrival.sender()].eager_target {
             EagerTarget::None => return Err(Error::BadPacket(arrival.peer)),
             EagerTarget::Request(slot) => self.take_fragment(slot, arrival)?,
-            EagerTarget::Message(message) => self.fill(message, arrival)?,
+            EagerTarget::Unexpected(message) => self.fill(message, arrival)?,
         };
         if last {
             self.peers[arrival.sender()].eager_target = EagerTarget::None;
@@ -247,7 +248,7 @@ impl<S: Shell> Messages<S> {
         peer: Peer,
         envelope: &Envelope,
         size: u64,
-    ) -> Result<Slot<Message>, Error> {
+    ) -> Result<Slot<UnexpectedMessage>, Error> {
         let bytes = self.allocate(size)?;
         self.add_unexpected(peer, envelope, size, Content::Eager { bytes, filled: 0 })
     }
@@ -258,13 +259,13 @@ impl<S: Shell> Messages<S> {
         envelope: &Envelope,
         size: u64,
         content: Content,
-    ) -> Result<Slot<Message>, Error> {
+    ) -> Result<Slot<UnexpectedMessage>, Error> {
         let slot = self.unexpected.insert(peer, envelope, size, content);
         slot.ok_or_else(|| Error::NoEnvelopes(self.unexpected.messages.capacity()))
     }
 
     /// Adds a payload to a stored message, and says whether that has filled it.
-    fn fill(&mut self, slot: Slot<Message>, arrival: &Arrival) -> Result<bool, Error> {
+    fn fill(&mut self, slot: Slot<UnexpectedMessage>, arrival: &Arrival) -> Result<bool, Error> {
         let message = &mut self.unexpected.messages[slot];
         match &mut message.content {
             Content::Eager { bytes, filled } if arrival.len as u64 <= message.size - *filled => {

@@ -3,7 +3,7 @@
 use super::Messages;
 use super::matching::Pattern;
 use super::packet::Rts;
-use super::parent::{Parent, Task};
+use super::parent::{Parent, ParentData};
 use super::reduce::Operand;
 use crate::Error;
 use crate::buffer::Buffer;
@@ -154,7 +154,7 @@ pub(super) enum State {
     /// A receive that waits for `RendezvousData` packets.
     ReceivingData,
     /// Work that is done by other requests. In `ready` when it has nothing to wait for.
-    Parent(Task),
+    Parent(ParentData),
     Done,
     Cancelled,
 }

@@ -1,13 +1,13 @@
 //! Divides any cells among any groups, by cutting across the longest side again and again.
 
-use super::bounds::{Side, longest_sides};
+use super::bounds::{Interval, longest_sides};
 use super::{Dealer, Domain};
 use crate::grid::MAX_FACTORS;
 use crate::grid::cartesian::Line;
 
 /// Which groups go on each side of a cut.
 #[derive(Clone, Copy)]
-pub(super) enum Cut<'a> {
+pub(super) enum Bisection<'a> {
     /// Half on each.
     Halves,
     /// Whole slabs of blocks that are nearly cubes: three and six of nine, in a square.
@@ -16,9 +16,9 @@ pub(super) enum Cut<'a> {
     Network(&'a [Line]),
 }
 
-impl Cut<'_> {
+impl Bisection<'_> {
     /// Brings the groups of the low side to the front, and counts them. Neither side is empty.
-    fn low_groups(self, groups: &mut [Domain], sides: &[Side]) -> usize {
+    fn low_groups(self, groups: &mut [Domain], sides: &[Interval]) -> usize {
         match self {
             Self::Halves => groups.len() / 2,
             Self::Slabs => {
@@ -35,7 +35,7 @@ impl Cut<'_> {
 }
 
 /// How many blocks lie along the first side when the box is cut into about `blocks` cubes.
-fn slabs(blocks: usize, sides: &[Side]) -> usize {
+fn slabs(blocks: usize, sides: &[Interval]) -> usize {
     let parts = &mut [1; MAX_FACTORS][..sides.len()];
     while parts.iter().product::<usize>() < blocks {
         let thickness =
@@ -48,7 +48,7 @@ fn slabs(blocks: usize, sides: &[Side]) -> usize {
 
 impl Dealer<'_> {
     /// Gives `cells` to `groups`, and leaves both in another order.
-    pub(super) fn bisect(&mut self, cut: Cut<'_>, groups: &mut [Domain], cells: &mut [u32]) {
+    pub(super) fn bisect(&mut self, cut: Bisection<'_>, groups: &mut [Domain], cells: &mut [u32]) {
         if let [group] = groups {
             return cells.iter().for_each(|&cell| self.owners[cell as usize] = group.member);
         }

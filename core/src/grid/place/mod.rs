@@ -12,7 +12,7 @@ mod tile;
 use super::cartesian::Line;
 use super::{Cartesian, Error, Few, Location, Machine};
 use crate::store::{Array, Heap};
-use bisect::Cut;
+use bisect::Bisection;
 
 /// The edges between neighbouring cells of a grid, by the outermost border that they cross.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -175,7 +175,9 @@ impl Dealer<'_> {
             consider(self);
         }
         let mut shuffled = self.heap.array(cells.iter().copied())?;
-        for cut in [Cut::Slabs, Cut::Halves].into_iter().chain(network.as_deref().map(Cut::Network))
+        for cut in [Bisection::Slabs, Bisection::Halves]
+            .into_iter()
+            .chain(network.as_deref().map(Bisection::Network))
         {
             self.bisect(cut, groups, &mut shuffled);
             consider(self);

@@ -4,7 +4,7 @@
 //! An axis of the network with several digits is split among those sides. A side with several
 //! digits is folded over those axes, and runs back and forth so that each step changes one digit.
 
-use super::bounds::{Side, sides, volume};
+use super::bounds::{Interval, sides, volume};
 use super::{Dealer, Domain};
 use crate::grid::cartesian::Line;
 use crate::grid::{Few, MAX_FACTORS};
@@ -34,7 +34,7 @@ impl Dealer<'_> {
             Some(node_box) => node_box.iter().map(|side| side.axis.len).collect(),
             None => Few::from_iter([groups.len() as u32]),
         };
-        let mut search = Search {
+        let mut search = TileSearch {
             sides: &cell_box,
             cells: cells.len() as u64,
             wired: node_box.is_some(),
@@ -53,7 +53,7 @@ impl Dealer<'_> {
     }
 }
 
-fn group_of(cell: u32, sides: &[Side], digits: &[Digit]) -> usize {
+fn group_of(cell: u32, sides: &[Interval], digits: &[Digit]) -> usize {
     // Along each side: the offset within, and the length of, the stretch that the digits have left.
     let mut stretches: Few<_> =
         sides.iter().map(|side| (side.offset(cell), side.axis.len)).collect();
@@ -67,8 +67,8 @@ fn group_of(cell: u32, sides: &[Side], digits: &[Digit]) -> usize {
 }
 
 /// A branch and bound for the digits with the fewest hops.
-struct Search<'a> {
-    sides: &'a [Side],
+struct TileSearch<'a> {
+    sides: &'a [Interval],
     cells: u64,
     /// Whether groups whose indices differ more are further apart.
     wired: bool,
@@ -80,7 +80,7 @@ struct Search<'a> {
     steps: usize,
 }
 
-impl Search<'_> {
+impl TileSearch<'_> {
     /// Spreads what is `left` of one axis over the sides from `first` on, and then the `later` axes.
     fn choose(&mut self, left: u32, later: &[u32], first: usize, hops: u64) {
         if hops >= self.least || (self.steps == 0 && !self.best.is_empty()) {

@@ -28,7 +28,7 @@ pub(super) fn even_factors(n: u32, count: usize) -> Few<u32> {
     if count < factors.len() {
         let mut divisors = divisors(&factors);
         divisors.sort_unstable();
-        let mut search = Search {
+        let mut search = ShapeSearch {
             divisors: &divisors,
             primes: &factors,
             chosen: core::iter::repeat_n(1, count).collect(),
@@ -44,7 +44,7 @@ pub(super) fn even_factors(n: u32, count: usize) -> Few<u32> {
 
 /// Visits rising lists of factors in the order in which ties are preferred, so only a smaller
 /// spread replaces the best.
-struct Search<'a> {
+struct ShapeSearch<'a> {
     divisors: &'a [u32],
     primes: &'a [u32],
     chosen: Few<u32>,
@@ -52,7 +52,7 @@ struct Search<'a> {
     spread: u32,
 }
 
-impl Search<'_> {
+impl ShapeSearch<'_> {
     /// Tries each value of the factor at `index`, which with the later ones multiplies to `rest`.
     fn choose(&mut self, index: usize, rest: u32) {
         let later = (self.chosen.len() - index - 1) as u32;

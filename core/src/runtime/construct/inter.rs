@@ -15,7 +15,7 @@ use crate::{Error, Tag};
 /// What a leader learns about the other side. A size of 0 says that it failed to.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Side {
+struct RemoteSide {
     context: Context,
     size: u64,
 }
@@ -36,7 +36,7 @@ impl<S: Shell> Runtime<S> {
         Error::check_rank(leader, local.size())?;
         let bridge = bridge.filter(|_| local.rank() == leader);
         let met = bridge.map(|bridge| self.exchange_groups(local.group(), bridge)).transpose();
-        let mut side = if let Ok(Some((side, _))) = met { side } else { Side::zeroed() };
+        let mut side = if let Ok(Some((side, _))) = met { side } else { RemoteSide::zeroed() };
         self.broadcast(local, leader, slice::from_mut(&mut side))?;
         let mut members = match met? {
             Some((_, members)) => members,
@@ -58,7 +58,7 @@ impl<S: Shell> Runtime<S> {
         &self,
         local: &Group,
         (bridge, other, tag): (&Communicator, u32, Tag),
-    ) -> Result<(Side, Array<Process>), Error> {
+    ) -> Result<(RemoteSide, Array<Process>), Error> {
         check_disjoint(local, [bridge.peer(Rank(other))?])?;
         let bridge = bridge.with_context(self.heap, bridge.context().for_creation())?;
         let swap = |outgoing, incoming| {
@@ -66,14 +66,14 @@ impl<S: Shell> Runtime<S> {
             // SAFETY: the buffers below outlive the call, and hold plain data.
             unsafe { self.sendrecv(&bridge, send, receive) }?.check()
         };
-        let mut ours = Side { context: self.fresh_context(), size: local.size().into() };
+        let mut ours = RemoteSide { context: self.fresh_context(), size: local.size().into() };
         let mut theirs = ours;
         swap(buffer(slice::from_mut(&mut ours)), buffer(slice::from_mut(&mut theirs)))?;
         let mut members = self.heap.filled(Process(0), theirs.size as usize)?;
         let mut own =
             self.jobs.look(|known| self.heap.array(local.members().map(|it| known.process(it))))?;
         swap(buffer(&mut own), buffer(&mut members))?;
-        Ok((Side { context: ours.context.min(theirs.context), ..theirs }, members))
+        Ok((RemoteSide { context: ours.context.min(theirs.context), ..theirs }, members))
     }
 
     /// An intracommunicator of both sides of `inter`, where the side that says `high` comes last.

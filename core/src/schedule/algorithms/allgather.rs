@@ -11,7 +11,7 @@ use crate::schedule::{Algorithm, Span};
 
 /// Leaves each member's `mine` in its block of `cut`, on all members.
 pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, mine: Span, cut: Cut) {
-    let blocks = Blocks { cut, mine, tree: None };
+    let blocks = AdjacentBlocks { cut, mine, tree: None };
     match algorithm {
         Algorithm::TwoLevel => two_level(s, mine, cut),
         _ if team.size == 1 => s.copy_round(mine, cut.block(0)),
@@ -79,7 +79,7 @@ pub(super) fn ring_turn(
 }
 
 /// Consecutive blocks, which the logarithmic algorithms send in runs.
-pub(super) struct Blocks<'a> {
+pub(super) struct AdjacentBlocks<'a> {
     pub cut: Cut<'a>,
     /// Where this member's block is at the start.
     pub mine: Span,
@@ -87,7 +87,7 @@ pub(super) struct Blocks<'a> {
     pub tree: Option<Tree>,
 }
 
-impl Blocks<'_> {
+impl AdjacentBlocks<'_> {
     /// Partners at doubling distances swap all they have. That needs a power of two, and other
     /// sizes take Bruck's partners, at the same cost.
     pub fn doubling(&self, s: &mut Script, team: &Team) {

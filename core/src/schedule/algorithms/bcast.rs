@@ -63,10 +63,15 @@ pub(super) fn shmem(s: &mut Script, team: &Team, root: u32, data: Span) {
 }
 
 /// Deals the message out in blocks down a binomial tree, for an allgather to put together.
-fn scatter(s: &mut Script, team: &Team, root: u32, data: Span) -> allgather::Blocks<'static> {
+fn scatter(
+    s: &mut Script,
+    team: &Team,
+    root: u32,
+    data: Span,
+) -> allgather::AdjacentBlocks<'static> {
     let (tree, cut) = (Tree::binomial(team, root), Cut::split(data, team.size, 1));
     tree.descend(s, team, |members| cut.run(members));
-    allgather::Blocks { cut, mine: cut.block(team.me), tree: Some(tree) }
+    allgather::AdjacentBlocks { cut, mine: cut.block(team.me), tree: Some(tree) }
 }
 
 /// The leaders scatter and run the ring, and each publishes a block on its node in the round

@@ -15,7 +15,7 @@ const _: () = assert!(MAX_FACTOR as usize <= MAX_STEPS);
 
 /// An algorithm with all its parameters.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Choice {
+pub(super) struct Selection {
     pub algorithm: Algorithm,
     pub inter: Algorithm,
     pub intra: Algorithm,
@@ -35,7 +35,7 @@ enum Level {
     Intra,
 }
 
-impl Choice {
+impl Selection {
     #[inline]
     pub fn new(call: &Call, settings: &Collectives) -> Self {
         let (row, algorithm) = decide(call, settings);
@@ -124,7 +124,7 @@ fn nodes_keep_order(call: &Call) -> bool {
 
 /// Writes which algorithm a call gets and why, a fact to a line.
 pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>) -> fmt::Result {
-    let (choice, (row, _)) = (Choice::new(call, settings), decide(call, settings));
+    let (choice, (row, _)) = (Selection::new(call, settings), decide(call, settings));
     let spread = call.nodes.count() > 1;
     let parts = [
         (Level::Whole, "algorithm", choice.algorithm, spread),
