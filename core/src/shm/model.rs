@@ -52,13 +52,13 @@ fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank; RANKS] {
     let layout = Layout::new(RANKS as u32, &settings).unwrap();
     let mut region = Box::new_uninit_slice(layout.bytes().div_ceil(size_of::<Padded<u8>>()));
     let (shared, mut lines) = (NonNull::from(&mut *region).cast(), Vec::new());
-    for to in 0..RANKS as u32 {
+    for to in (0..RANKS as u32).map(NodeRank) {
         // SAFETY: the region has this layout. Loom's atomics are not valid as zeros.
         unsafe {
             layout.control(shared, to).write(Default::default());
             let bulk = layout.bulk(shared, to).addr().get();
             lines.extend((bulk..).step_by(BULK).take(layout.chunks as usize));
-            for ring in (0..RANKS as u32).map(|from| layout.ring(shared, from, to)) {
+            for ring in (0..RANKS as u32).map(|from| layout.ring(shared, NodeRank(from), to)) {
                 ring.cursor.write(Default::default());
                 for cell in (0..=ring.mask as usize).map(|index| ring.cells.add(index)) {
                     cell.write(Default::default());
@@ -120,7 +120,7 @@ impl Rank {
     fn sleep<R>(&mut self, wants_room: bool, poll: impl Fn(&mut Self) -> Option<R>) -> R {
         let (rank, node) = (self.end.rank, self.end.host.clone());
         // SAFETY: the node keeps the region alive.
-        let bell = unsafe { &self.end.pairs[NodeRank(rank)].control.as_ref().bell };
+        let bell = unsafe { &self.end.pairs[rank].control.as_ref().bell };
         loop {
             self.end.prepare_sleep(wants_room);
             let (ticket, _) = bell.announce();
@@ -128,7 +128,7 @@ impl Rank {
                 bell.ring();
                 return value;
             }
-            let (lock, sleepers) = &node.futexes[rank as usize];
+            let (lock, sleepers) = &node.futexes[rank.0 as usize];
             let held = lock.lock().unwrap();
             if bell.word().load(Ordering::Relaxed) == ticket {
                 drop(sleepers.wait(held));
