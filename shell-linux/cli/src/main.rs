@@ -20,12 +20,12 @@ mod table;
 mod tune;
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Args, FromArgMatches, Parser};
 use rondo::job::JobError;
 
 use collective::{schedule, simulate, verify};
@@ -67,6 +67,18 @@ subcommands! {
     Verify => verify,
 }
 
+/// Setting up every subcommand's options would add a millisecond to each launch, so a valid `run` is
+/// parsed on its own.
+fn parse(words: Vec<OsString>) -> std::result::Result<Command, clap::Error> {
+    if words.get(1).is_some_and(|word| word == "run")
+        && let Ok(found) =
+            run::Args::augment_args(clap::Command::new("run")).try_get_matches_from(&words[1..])
+    {
+        return run::Args::from_arg_matches(&found).map(Command::Run);
+    }
+    Command::try_parse_from(words)
+}
+
 /// Prints the help or the version that was asked for, or what is wrong with the command line.
 fn answer(reply: clap::Error) -> Result<ExitCode> {
     match reply.print() {
@@ -88,7 +100,7 @@ fn main() -> ExitCode {
             if let Some(first_option) = words.get_mut(2).filter(|word| *word == "-np") {
                 *first_option = "-n".into();
             }
-            Command::try_parse_from(words).map_or_else(answer, Command::run)
+            parse(words).map_or_else(answer, Command::run)
         }
     };
     // What is still in the buffer would be dropped at exit, with no word of a failure.

@@ -92,7 +92,7 @@ fn predict(
     case: &Case,
     settings: &Collectives,
 ) -> Result<std::result::Result<Prediction, String>> {
-    match model.predict(case, |call| Plan::select(call, settings)) {
+    match rondo_loops::predict(model, case, settings) {
         Err(error @ cost::Error::TooLong) => Ok(Err(error.to_string())),
         outcome => Ok(Ok(outcome?)),
     }

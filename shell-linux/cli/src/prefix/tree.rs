@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 pub(super) const LIBRARY: &str = "lib/libmpi.so.12";
 
-static LIBRARY_BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libmpi.so"));
+/// The library and its hash. Like the header, it is too large to hash at every launch.
+static EMBEDDED: (&[u8], u64) = rondo_embed::library!();
 const HEADER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"));
-/// Of the library and the header, which are too large to hash at every launch.
-const HASH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hash"));
+const HEADER_HASH: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/hash"));
 const WRAPPER: &str = include_str!("mpicc.sh");
 const PKG_CONFIG: &str = concat!(
     "prefix=${pcfiledir}/../..\n",
@@ -51,13 +51,13 @@ pub(super) enum Launcher {
 
 /// Whether this command was built with the C library.
 pub(super) fn has_library() -> bool {
-    !LIBRARY_BYTES.is_empty()
+    !EMBEDDED.0.is_empty()
 }
 
 /// A name that differs whenever the files would, with the launcher linked to `command`.
 pub(super) fn name(command: &Path) -> String {
     let mut hasher = DefaultHasher::new();
-    (HASH, WRAPPER, PKG_CONFIG, LINKS, command).hash(&mut hasher);
+    (EMBEDDED.1, HEADER_HASH, WRAPPER, PKG_CONFIG, LINKS, command).hash(&mut hasher);
     format!("{:016x}", hasher.finish())
 }
 
@@ -79,7 +79,7 @@ pub(super) fn write(root: &Path, launcher: Launcher) -> io::Result<()> {
         fs::DirBuilder::new().mode(0o755).create(root.join(directory))?;
     }
     for (path, mode, bytes) in [
-        (LIBRARY, 0o755, LIBRARY_BYTES),
+        (LIBRARY, 0o755, EMBEDDED.0),
         ("include/mpi.h", 0o644, HEADER),
         ("bin/mpicc", 0o755, WRAPPER.as_bytes()),
         ("lib/pkgconfig/rondo.pc", 0o644, PKG_CONFIG.as_bytes()),

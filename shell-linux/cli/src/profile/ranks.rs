@@ -221,13 +221,18 @@ fn read(path: &Path, name: &str) -> Result<Rank> {
         format: u32,
     }
     let text = fs::read_to_string(path)?;
-    let Version { format } = toml::from_str(&text)?;
+    let rank = toml::from_str::<Rank>(&text);
+    // A file of another format may have other fields, and its format is then the better message.
+    let format = match &rank {
+        Ok(rank) => rank.format,
+        Err(_) => toml::from_str::<Version>(&text)?.format,
+    };
     if format != stored::FORMAT {
         return Err(
             format!("it has format {format}, and this Rondo reads {}", stored::FORMAT).into()
         );
     }
-    let rank: Rank = toml::from_str(&text)?;
+    let rank = rank?;
     let mut named = rank.sent.iter().map(|traffic| traffic.to).chain([rank.rank]);
     if name != stored::file_name(rank.rank) || named.any(|named| named >= rank.size) {
         return Err("its ranks do not fit its name and its job".into());

@@ -8,6 +8,7 @@ use rondo::profile::stored::{Phases, Region};
 use rondo::settings::{self, Chosen};
 use rondo_core::pmu::Source;
 use rondo_core::settings::{Settings, ShowBytes};
+use rondo_loops::sweep::region_prefix;
 use serde_json::{Map, Value, json};
 
 use super::html::Page;
@@ -219,7 +220,7 @@ fn set_default(chosen: &mut Chosen, (name, value): (&str, &str)) -> Result<()> {
 /// The cost of `rank`'s call at one size. Each phase is the median over the batches, or the least
 /// if they were stepped. That drops interruptions and the odd call that has to look for space.
 fn per_call(profile: &JobProfile, rank: usize, bytes: u64, measure: Measure) -> Split {
-    let (stored, prefix) = (&profile.ranks[rank], workload::region_prefix(bytes));
+    let (stored, prefix) = (&profile.ranks[rank], region_prefix(bytes));
     let mean = |region: &Region| {
         let call = region.calls.iter().find(|call| call.name == CALLS[rank])?;
         Some(

@@ -1,12 +1,9 @@
 //! The two ranks of a sweep. The command launches itself to run them.
 
+use std::env;
 use std::process::ExitCode;
-use std::time::Duration;
-use std::{env, thread};
 
 use rondo::job::Program;
-use rondo::{Tag, profile};
-use rondo_core::pmu::Source;
 
 use super::knees::Knee;
 use crate::{Result, args};
@@ -35,11 +32,6 @@ fn size(text: &str) -> std::result::Result<u64, &'static str> {
         .ok_or("a size is from 1 to 1G")
 }
 
-/// The name of the regions in which messages of this size are sent, up to the number of the batch.
-pub(super) fn region_prefix(bytes: u64) -> String {
-    format!("{bytes} bytes, batch ")
-}
-
 impl Args {
     pub fn largest(&self) -> u64 {
         self.sizes.iter().copied().max().unwrap_or(64 << 20)
@@ -64,37 +56,8 @@ impl Args {
         Ok(program.args(sizes).args([format!("--late={}", self.late)]))
     }
 
-    /// Rank 1 answers each message with an empty one, so only one is ever under way.
     pub fn run(&self) -> Result<ExitCode> {
-        let world = rondo::init()?;
-        let is_stepped = world.raw().0.settings().profile.profile_source == Some(Source::Step);
-        let mut buffer = vec![1u8; self.largest() as usize];
-        let mut exchange = |bytes: u64, late: u64| {
-            let message = &mut buffer[..bytes as usize];
-            if world.rank() == 0 {
-                if late > 0 {
-                    thread::sleep(Duration::from_millis(late));
-                }
-                world.send(message, 1, Tag(0))?;
-                world.recv::<u8>(&mut [], 1, Tag(0)).map(drop)
-            } else {
-                world.recv(message, 0, Tag(0))?;
-                world.send::<u8>(&[], 0, Tag(0))
-            }
-        };
-        for &bytes in &self.sizes {
-            let (batches, repeats) = match is_stepped || self.late > 0 {
-                true => (if bytes <= 128 << 10 { 3 } else { 1 }, 1),
-                false => (5, ((4 << 20) / bytes).clamp(1, 200)),
-            };
-            profile::set_recording(false);
-            (0..repeats).try_for_each(|_| exchange(bytes, 0))?;
-            profile::set_recording(true);
-            for batch in 0..batches {
-                let _region = profile::region(&format!("{}{batch}", region_prefix(bytes)));
-                (0..repeats).try_for_each(|_| exchange(bytes, self.late))?;
-            }
-        }
+        rondo_loops::sweep::run(&self.sizes, self.late)?;
         Ok(ExitCode::SUCCESS)
     }
 }

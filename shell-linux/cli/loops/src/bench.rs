@@ -16,8 +16,13 @@ const WINDOW: u64 = 64;
 const PER_LINE: usize = 8;
 const TAG: Tag = Tag(0);
 
+/// What `rondo bench` can measure.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum BenchCase {
+#[expect(
+    missing_docs,
+    reason = "a comment on a case is its help, which a collective does not need"
+)]
+pub enum BenchCase {
     /// Latency: half a round trip
     Pingpong,
     /// Bandwidth: windows of 64 non-blocking sends
@@ -40,7 +45,7 @@ impl fmt::Display for BenchCase {
 
 impl BenchCase {
     /// How many messages or blocks a buffer holds.
-    pub(super) fn blocks(self, ranks: u32) -> u64 {
+    pub fn blocks(self, ranks: u32) -> u64 {
         match self {
             Self::Stream => WINDOW,
             Self::Allgather | Self::Alltoall => ranks.into(),
@@ -52,7 +57,7 @@ impl BenchCase {
 type Values = Box<dyn DerefMut<Target = [f64]>>;
 
 /// One case at one size, with its buffers.
-pub(super) struct Bench<'a> {
+pub struct Bench<'a> {
     comm: &'a Comm,
     case: BenchCase,
     /// The values in one message or block.
@@ -73,7 +78,8 @@ fn consume(values: &[f64], value: f64) -> Result<()> {
 }
 
 impl<'a> Bench<'a> {
-    pub(super) fn new(comm: &'a Comm, case: BenchCase, bytes: u64, node_buffers: bool) -> Self {
+    /// A message or block has `bytes`, which is a multiple of 8.
+    pub fn new(comm: &'a Comm, case: BenchCase, bytes: u64, node_buffers: bool) -> Self {
         let len = bytes as usize / size_of::<f64>();
         let values = || -> Values {
             let len = len * case.blocks(comm.size()) as usize;

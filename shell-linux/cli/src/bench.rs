@@ -1,17 +1,14 @@
 //! `rondo bench`. The command launches itself, and the copies that are ranks do the measuring.
 
-mod case;
-mod timing;
-
 use std::env;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
 use rondo::job::Program;
+use rondo_loops::{Bench, BenchCase};
 use serde_json::Value;
 
-use self::case::{Bench, BenchCase};
 use crate::args::{self, SettingsArgs};
 use crate::table::{FormatArgs, Table};
 use crate::{Result, run};
@@ -85,7 +82,7 @@ fn measure(args: &Args) -> Result<ExitCode> {
                 continue;
             }
             let mut bench = Bench::new(&world, case, bytes, args.node_buffers);
-            let sample = timing::median(&world, &mut bench)?;
+            let sample = rondo_loops::median(&world, &mut bench)?;
             let round = |value: f64, scale: f64| Value::from((value * scale).round() / scale);
             let rate = (bytes != 0).then(|| round(bytes as f64 / sample.seconds / 1e6, 10.0));
             let (name, ranks) = (case.to_string().into(), world.size().into());

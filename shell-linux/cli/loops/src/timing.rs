@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rondo::{Collectives, Comm, InPlace, Max};
 
-use super::case::Bench;
+use super::bench::Bench;
 use crate::Result;
 
 const BATCHES: usize = 7;
@@ -13,8 +13,9 @@ const BATCHES: usize = 7;
 const BATCH: Duration = Duration::from_millis(5);
 const HOP_TRIPS: u64 = 50;
 
+/// The measurement of one batch.
 #[derive(Clone, Copy)]
-pub(super) struct Sample {
+pub struct Sample {
     /// The time of one operation on the slowest rank.
     pub seconds: f64,
     /// The time for a bare cache line to pass between ranks 0 and 1, just afterwards. It tells how
@@ -23,7 +24,7 @@ pub(super) struct Sample {
 }
 
 /// The middle one of several batches. Only rank 0's answer is complete.
-pub(super) fn median(world: &Comm, bench: &mut Bench) -> Result<Sample> {
+pub fn median(world: &Comm, bench: &mut Bench) -> Result<Sample> {
     let pair = world.subset(world.rank() < 2)?;
     let mut samples = vec![Sample { seconds: 0.0, hop: None }];
     if let Some(active) = if bench.is_pair() { pair.as_ref() } else { Some(world) } {
