@@ -71,6 +71,8 @@ mod macros;
 mod rank;
 mod tag;
 
+#[doc(hidden)]
+pub mod arguments;
 pub mod copy;
 pub mod cpu;
 pub mod datatype;

@@ -1,65 +1,158 @@
-//! Turns the table of functions into exports, as plain code that is quick to compile.
+//! Turns the table of functions into the exports of the MPICH ABI, as plain code that is quick to
+//! compile.
 //!
-//! A function has one private entry, which converts its arguments and calls its body. Its two or
-//! four exported names widen the counts and jump there.
+//! A function has one private entry, which decodes its arguments and calls its body. Its two or four
+//! exported names widen the counts and jump there.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{env, fs, io};
 
-use rondo_abi::table::{Form, Function, Parameter, Scope, Width, chapters};
+use rondo_abi::table::{Form, Function, Intent, Meaning, Parameter, Scope, Width, chapters};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi.so.12,-Bsymbolic-functions");
     // The library's threads and exit handlers must outlive a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    let mut code = String::new();
+    let (mut code, mut families) = (String::new(), BTreeSet::new());
     for (number, function) in chapters().flat_map(|chapter| chapter.functions).enumerate() {
-        code += &match function.module {
-            Some(module) => entry(&function, module) + &exports(&function),
-            None => unsupported(&function, number),
+        let Some(module) = function.module else {
+            code += &unsupported(&function, number);
+            continue;
         };
+        code += &(entry(&function, module) + &exports(&function));
+        families.extend(function.parameters.into_iter().map(|parameter| parameter.constants));
     }
+    code.extend(families.iter().filter(|it| !it.is_empty()).map(|constants| family(constants)));
     fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("exports.rs"), code)
 }
 
 fn entry(function: &Function, module: &str) -> String {
-    let Function { name, body, parameters, .. } = function;
+    let Function { name, parameters, .. } = function;
     let list = join(parameters.iter().map(|p| format!("{}: {}", variable(p), entry_type(p))));
-    let accept = |p: &Parameter| match function.result {
-        Some(_) => variable(p),
-        None => format!("Argument::accept({}, {:?})?", variable(p), p.name),
+    let call = match module {
+        "front_end" => {
+            format!("language::{}({})", function.body, join(parameters.iter().map(variable)))
+        }
+        module => call(function, module),
     };
-    let mut arguments: Vec<_> = parameters.iter().map(accept).collect();
+    let guarded = match function.scope {
+        Scope::Anytime => format!("(|| {call})()"),
+        Scope::Local => format!("entry::local(move || {call})"),
+        Scope::Engine => {
+            let held = ["Comm", "Datatype", "Op"].into_iter().flat_map(|kind| {
+                handles(function, kind)
+                    .into_iter()
+                    .map(move |it| format!("rare::{}({it})", kind.to_lowercase()))
+            });
+            let held = join(held);
+            format!("entry::engine(&{name:?}, move || [{held}], #[inline(always)] move || {call})")
+        }
+    };
+    let code = match function.result {
+        Some(_) => call,
+        None => format!(
+            "match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => rare::failed({name:?}, {}, error) }}",
+            blamed(function)
+        ),
+    };
+    format!(
+        "#[inline(never)] unsafe extern \"C-unwind\" fn entry_{name}({list}) -> {} \
+         {{ unsafe {{ {code} }} }}\n",
+        result_type(function)
+    )
+}
+
+/// The call of a function's body.
+fn call(function: &Function, module: &str) -> String {
+    let accept = |p: &Parameter| match function.result {
+        Some(_) => decoded(p),
+        None => format!("Argument::accept({}, {:?})?", decoded(p), p.name),
+    };
+    let mut arguments: Vec<_> = function.parameters.iter().map(accept).collect();
     match function.form {
         None => {}
         Some(Form::Blocking) => arguments.push("Form::Blocking".to_owned()),
         Some(form) => {
             let request = arguments.pop().unwrap_or_default();
             // The hints of a persistent collective are checked, and then have no effect.
-            let hints = arguments.pop_if(|last| last.contains("(_info,"));
-            let check = hints.map(|hints| format!("let _: Option<&crate::info::Info> = {hints};"));
+            let hints = arguments.pop_if(|last| last.contains("(_info)"));
+            let check =
+                hints.map(|hints| format!("let _: Option<&rondo_binding::info::Info> = {hints};"));
             arguments
                 .push(format!("{{ {} Form::{form:?}({request}) }}", check.unwrap_or_default()));
         }
     }
-    let constant = function.constant.map(|constant| format!("crate::{module}::{constant}"));
-    let call = format!("crate::{module}::{body}({})", join(constant.into_iter().chain(arguments)));
-    let comm = blamed(function);
-    let guarded = match (function.result, function.scope) {
-        (Some(_), _) => call,
-        (None, Scope::Anytime) => format!("entry::anytime({name:?}, {comm}, || {call})"),
-        (None, Scope::Local) => format!("entry::local({name:?}, {comm}, || {call})"),
-        (None, Scope::Engine) => {
-            let held = handles(function, &["MPI_Comm", "MPI_Datatype", "MPI_Op"]);
-            let held = join(held.map(|handle| handle + ".0"));
-            format!("entry::engine(&{name:?}, {comm}, [{held}], || {call})")
+    let constant = function.constant.map(|constant| format!("rondo_binding::{module}::{constant}"));
+    let arguments = join(constant.into_iter().chain(arguments));
+    format!("rondo_binding::{module}::{}({arguments})", function.body)
+}
+
+/// An argument in the library's terms.
+fn decoded(parameter: &Parameter) -> String {
+    let (it, base) = (variable(parameter), parameter.base(Width::Narrow));
+    if let Some(codec) = codec(parameter) {
+        return match parameter.is_pointer() {
+            true => format!("Pointer::new::<{codec}>({it})"),
+            false => format!("<{codec}>::decode({it})"),
+        };
+    }
+    match (base, parameter.meaning, parameter.intent) {
+        _ if parameter.is_callback() => {
+            format!("callback::{}({it})", without_prefix(base).to_lowercase())
         }
-    };
-    let result = result_type(function);
+        ("MPI_Status", ..) => format!("status::pointer({it})"),
+        ("void", Meaning::Plain, _) => format!("address::choice({it})"),
+        (_, Meaning::Address | Meaning::Attribute, Intent::Out) => {
+            format!("{it}.cast::<*mut c_void>()")
+        }
+        (_, Meaning::Weights, _) => format!("address::weights({it})"),
+        (_, Meaning::Count, _) => format!("count({it})"),
+        ("char", _, Intent::Out) => {
+            let constant = parameter.length.filter(|length| length.starts_with("MAX_"));
+            let room = constant.map_or("0".to_owned(), |it| format!("const {{ named({it:?}) }}"));
+            format!("TextPointer {{ start: {it}, room: {room} }}")
+        }
+        _ => it,
+    }
+}
+
+/// The codec of a handle, or of an integer that stands for something.
+fn codec(parameter: &Parameter) -> Option<String> {
+    Some(match (parameter.meaning, parameter.base(Width::Narrow)) {
+        (Meaning::Logical, _) => "Logical".to_owned(),
+        (Meaning::Code, _) => "Codes".to_owned(),
+        (Meaning::Index, _) => "Among<Index>".to_owned(),
+        (Meaning::Language, _) => "language::Languages".to_owned(),
+        (Meaning::Keyval, _) => "Handles<names::Keyvals>".to_owned(),
+        (_, base) if HANDLES.contains(&base) => {
+            format!("Handles<names::{}s>", without_prefix(base))
+        }
+        _ if !parameter.constants.is_empty() => {
+            format!("Among<{}>", parameter.constants.join("_or_"))
+        }
+        _ => return None,
+    })
+}
+
+/// The handles that name objects.
+const HANDLES: [&str; 8] = [
+    "MPI_Comm",
+    "MPI_Datatype",
+    "MPI_Errhandler",
+    "MPI_Group",
+    "MPI_Info",
+    "MPI_Message",
+    "MPI_Op",
+    "MPI_Request",
+];
+
+fn family(constants: &[&str]) -> String {
+    let (name, list) =
+        (constants.join("_or_"), join(constants.iter().map(|it| format!("Constant::{it}"))));
     format!(
-        "#[inline(never)] unsafe extern \"C-unwind\" fn entry_{name}({list}) -> {result} \
-         {{ unsafe {{ {guarded} }} }}\n"
+        "enum {name} {{}} impl Family for {name} {{ const CONSTANTS: &[Constant] = &[{list}]; }}\n"
     )
 }
 
@@ -70,17 +163,13 @@ fn exports(function: &Function) -> String {
 
 fn unsupported(function: &Function, number: usize) -> String {
     let name = &function.name;
-    let handler = handles(function, &["MPI_Errhandler"]).next();
-    let listener = match handler {
-        _ if name.starts_with("MPI_T_") => "Caller".to_owned(),
-        Some(handler) => format!("Handler({handler})"),
-        None => format!("Comm({})", blamed(function)),
+    let call = match handles(function, "Errhandler").first() {
+        _ if name.starts_with("MPI_T_") => format!("rare::unsupported_tool({name:?}, {number})"),
+        Some(handler) => format!("rare::unsupported_with({name:?}, {number}, {handler})"),
+        None => format!("rare::unsupported({name:?}, {number}, {})", blamed(function)),
     };
-    let call = format!("entry::unsupported({name:?}, {number}, entry::Listener::{listener})");
-    each_name(
-        function,
-        &if function.result.is_some() { call + "; Default::default()" } else { call },
-    )
+    let code = if function.result.is_some() { call + "; Default::default()" } else { call };
+    each_name(function, &code)
 }
 
 fn each_name(function: &Function, code: &str) -> String {
@@ -102,13 +191,13 @@ fn each_name(function: &Function, code: &str) -> String {
 
 /// The communicator whose error handler hears of a failure.
 fn blamed(function: &Function) -> String {
-    handles(function, &["MPI_Comm"]).next().unwrap_or("COMM_NULL".to_owned())
+    handles(function, "Comm").into_iter().next().unwrap_or("rare::NO_COMM".to_owned())
 }
 
-/// The parameters that are handles of these types.
-fn handles(function: &Function, types: &[&str]) -> impl Iterator<Item = String> {
-    let wanted = |p: &&Parameter| depth(p) == 0 && types.contains(&p.base(Width::Narrow));
-    function.parameters.iter().filter(wanted).map(variable)
+/// The arguments that are handles of a kind, such as `Comm`.
+fn handles(function: &Function, kind: &str) -> Vec<String> {
+    let wanted = |p: &&Parameter| !p.is_pointer() && without_prefix(p.base(Width::Narrow)) == kind;
+    function.parameters.iter().filter(wanted).map(variable).collect()
 }
 
 /// A name that is no keyword of Rust, and may go unused.
@@ -116,59 +205,48 @@ fn variable(parameter: &Parameter) -> String {
     format!("_{}", parameter.name)
 }
 
-fn depth(parameter: &Parameter) -> usize {
-    parameter.stars + usize::from(!parameter.brackets.is_empty())
-}
-
 fn entry_type(parameter: &Parameter) -> String {
     let wide = rust_type(parameter, Width::Wide);
     let differs = wide != rust_type(parameter, Width::Narrow);
-    if differs && depth(parameter) > 0 { "Integers".to_owned() } else { wide }
+    if differs && parameter.is_pointer() { "Integers".to_owned() } else { wide }
 }
 
-fn result_type(function: &Function) -> String {
+fn result_type(function: &Function) -> &'static str {
     match function.result {
-        Some("void") => "()".to_owned(),
+        Some("void") => "()",
         result => base_type(result.unwrap_or("int")),
     }
 }
 
 fn rust_type(parameter: &Parameter, width: Width) -> String {
-    let base = parameter.base(width);
-    if base.contains("_function") {
-        return if has_alias(base) { format!("Option<{}>", camel(base)) } else { "usize".into() };
+    if parameter.is_callback() {
+        return "*const ()".to_owned();
     }
-    let pointer = if parameter.constant { "*const " } else { "*mut " };
+    let (base, pointer) =
+        (parameter.base(width), if parameter.constant { "*const " } else { "*mut " });
     let pointee = match parameter.brackets.strip_prefix("[][") {
         Some(length) => format!("[{}; {length}", base_type(base)),
-        None => base_type(base),
+        None => base_type(base).to_owned(),
     };
-    pointer.repeat(depth(parameter)) + &pointee
+    pointer.repeat(parameter.depth()) + &pointee
 }
 
-/// Whether a supported function takes this callback.
-fn has_alias(callback: &str) -> bool {
-    !["_Win_", "_File_", "_Session_", "_Datarep_", "_T_"].iter().any(|part| callback.contains(part))
-}
-
-fn base_type(c_type: &str) -> String {
+fn base_type(c_type: &str) -> &'static str {
     match c_type {
         "void" => "c_void",
         "char" => "u8",
         "double" => "f64",
-        "int" | "MPI_Fint" | "MPIX_Stream" => "i32",
         "MPI_Aint" | "MPI_Count" | "MPI_Offset" => "i64",
-        "MPI_Status" | "MPI_F08_status" => "Status",
+        "MPI_Status" | "MPI_F08_status" => "CStatus",
         "MPI_File" => "usize",
         tool if tool.starts_with("MPI_T_") => "usize",
-        handle => return camel(handle) + "Handle",
+        // Every other type is an `int`, handles too.
+        _ => "i32",
     }
-    .to_owned()
 }
 
-/// `MPI_User_function_c` is `UserFunctionC`.
-fn camel(c_type: &str) -> String {
-    c_type.split('_').skip(1).map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+fn without_prefix(c_type: &str) -> &str {
+    c_type.split_once('_').map_or(c_type, |(_, rest)| rest)
 }
 
 fn join(items: impl Iterator<Item = String>) -> String {

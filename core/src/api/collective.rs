@@ -2,15 +2,18 @@
 
 use bytemuck::Pod;
 
-use super::{Comm, Operator, source, target};
+use super::slices::Counts::Listed;
+use super::slices::{Slice, one_each};
+use super::{Comm, Operator};
 use crate::Error;
-use crate::runtime::{Buffer, Communicator, Operation, Root};
+use crate::arguments::Arguments;
+use crate::runtime::{Communicator, Operation, Root};
 use crate::schedule::Collective;
 use crate::seam::Shell;
-use crate::store::{Array, Heap};
+use crate::store::Heap;
 
 pub(super) mod sealed {
-    use super::{Communicator, Error, Heap, Operation};
+    use super::{Arguments, Communicator, Error, Heap, Operation};
 
     /// One way to carry out a collective whose buffers and operator are borrowed for `'b`.
     pub trait Form<'b> {
@@ -18,12 +21,18 @@ pub(super) mod sealed {
 
         fn place(&self) -> (&Communicator, Heap);
 
+        #[inline(always)]
+        fn arguments(&self) -> Arguments<'_> {
+            let (comm, heap) = self.place();
+            Arguments::new(comm, heap)
+        }
+
         /// # Safety
         /// All that the operation points to is borrowed for `'b`.
         unsafe fn submit(
             &self,
             name: &'static &'static str,
-            operation: Operation,
+            operation: &Operation,
         ) -> Result<Self::Output, Error>;
     }
 
@@ -67,83 +76,37 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
     unsafe fn submit(
         &self,
         name: &'static &'static str,
-        operation: Operation,
+        operation: &Operation,
     ) -> Result<(), Error> {
         // SAFETY: the collective ends before this returns.
-        self.runtime.as_call(name, || unsafe { self.runtime.collective(&self.inner, &operation) })
+        self.runtime.as_call(name, || unsafe { self.runtime.collective(&self.inner, operation) })
     }
 }
 
 impl<'b, S: Shell> Collectives<'b> for Comm<'_, S> {}
 
+/// An input and an output that have one count.
 #[inline(always)]
-pub(super) fn expect(given: usize, needed: usize) -> Result<(), Error> {
-    if given == needed {
-        Ok(())
-    } else {
-        Err(Error::Length { given: given as u64, needed: needed as u64 })
-    }
+fn with_count<T>(count: usize, input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
+    (Slice::input(input).with_count(count), Slice::output(output).with_count(count))
 }
 
-pub(super) fn one_each(counts: &[usize], peers: usize) -> Result<(), Error> {
-    let wrong = Error::Counts { given: counts.len() as u64, needed: peers as u64 };
-    if counts.len() == peers { Ok(()) } else { Err(wrong) }
-}
-
-/// An operation in which [`Operation::bytes`] stands for `count` elements.
+/// The sides of a reduction, whose count is the length of the operands.
 #[inline(always)]
-fn describe<T: Pod>(
-    collective: Collective,
-    count: usize,
-    input: Option<&[T]>,
-    output: &mut [T],
-) -> Operation {
-    let mut operation = Operation::new(collective, (count * size_of::<T>()) as u64);
-    (operation.in_place, operation.input) = (input.is_none(), input.map_or(Buffer::EMPTY, source));
-    operation.output = target(output);
-    operation
+fn vectors<T>(input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
+    with_count(input.unwrap_or(output).len(), input, output)
 }
 
-/// A reduction whose input and output have one length.
+/// The sides of a gather, whose count is the length of one rank's input.
 #[inline(always)]
-fn elementwise<T: Pod>(
-    collective: Collective,
-    input: Option<&[T]>,
-    output: &mut [T],
-    op: impl Operator<T>,
-) -> Result<Operation, Error> {
-    expect(output.len(), input.map_or(output.len(), <[T]>::len))?;
-    let mut operation = describe(collective, output.len(), input, output);
-    operation.reduction = Some(op.reduction()?);
-    Ok(operation)
+fn gathered<T>(comm: &Communicator, input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
+    with_count(input.map_or_else(|| share(comm, output), <[T]>::len), input, output)
 }
 
-/// The length of each rank's block in a buffer of `len` that has one for each.
+/// The length of a block in a slice that has one for each rank.
 #[inline(always)]
-fn block(len: usize, comm: &Communicator, known: Option<usize>) -> Result<usize, Error> {
-    let block = known.unwrap_or_else(|| len.div_ceil(comm.size() as usize));
-    expect(len, block.saturating_mul(comm.size() as usize)).map(|()| block)
-}
-
-/// Checks that there is a count for each rank, and that together they cover `len`.
-fn cover(len: usize, counts: &[usize], comm: &Communicator) -> Result<(), Error> {
-    one_each(counts, comm.size() as usize)?;
-    expect(len, counts.iter().fold(0, |sum, count| count.saturating_add(sum)))
-}
-
-/// Cuts a buffer of `len` elements into a block for each rank.
-fn blocks<T>(
-    (len, whole): (usize, Buffer),
-    counts: &[usize],
-    (comm, heap): (&Communicator, Heap),
-) -> Result<Option<Array<Buffer>>, Error> {
-    cover(len, counts, comm)?;
-    whole.blocks::<T>(heap, counts.iter().copied()).map(Some)
-}
-
-/// This rank's input to a rooted collective. Only the root's can be in place.
-fn rooted<T>(input: Option<&[T]>, is_root: bool) -> Result<Option<&[T]>, Error> {
-    if input.is_none() && !is_root { Err(Error::InPlace) } else { Ok(input) }
+fn share<T>(comm: &Communicator, all: &[T]) -> usize {
+    all.len().div_ceil(comm.size() as usize)
 }
 
 /// The collectives. All ranks of a communicator call them in one order, with matching lengths.
@@ -172,15 +135,17 @@ pub trait Collectives<'b>: sealed::Form<'b> {
     /// Completes on no rank until all have entered it.
     #[inline]
     fn barrier(&self) -> Result<Self::Output, Error> {
+        let mut arguments = self.arguments();
+        let operation = arguments.barrier();
         // SAFETY: here and below, the signature borrows every buffer and operator for `'b`.
-        unsafe { self.submit(&"barrier", Operation::new(Collective::Barrier, 0)) }
+        unsafe { self.submit(&"barrier", operation) }
     }
 
     /// Copies the root's `data` to all ranks.
     #[inline]
     fn bcast<T: Pod>(&self, data: &'b mut [T], root: u32) -> Result<Self::Output, Error> {
-        let mut operation = describe(Collective::Bcast, data.len(), Some(&[]), data);
-        operation.root = Root::Rank(root);
+        let mut arguments = self.arguments();
+        let operation = arguments.bcast(&Slice::output(data), Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"bcast", operation) }
     }
@@ -194,16 +159,9 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         op: impl Operator<T> + 'b,
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let is_root = self.place().0.rank() == root;
-        let mut operation = match rooted(input.slice(), is_root)? {
-            Some(input) if !is_root => {
-                let mut operation = describe(Collective::Reduce, input.len(), Some(input), &mut []);
-                operation.reduction = Some(op.reduction()?);
-                operation
-            }
-            input => elementwise(Collective::Reduce, input, output, op)?,
-        };
-        operation.root = Root::Rank(root);
+        let (send, receive) = vectors(input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation = arguments.reduce(&send, &receive, || op.reduction(), Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce", operation) }
     }
@@ -216,13 +174,13 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
+        let (send, receive) = vectors(input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation =
+            arguments
+                .reduce_everywhere(Collective::Allreduce, &send, &receive, || op.reduction())?;
         // SAFETY: as in `barrier`.
-        unsafe {
-            self.submit(
-                &"allreduce",
-                elementwise(Collective::Allreduce, input.slice(), output, op)?,
-            )
-        }
+        unsafe { self.submit(&"allreduce", operation) }
     }
 
     /// Combines the inputs of the ranks up to and including this one.
@@ -232,8 +190,12 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
+        let (send, receive) = vectors(input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation =
+            arguments.reduce_everywhere(Collective::Scan, &send, &receive, || op.reduction())?;
         // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"scan", elementwise(Collective::Scan, input.slice(), output, op)?) }
+        unsafe { self.submit(&"scan", operation) }
     }
 
     /// Combines the inputs of the ranks before this one. Rank 0's output is left alone.
@@ -243,10 +205,12 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
+        let (send, receive) = vectors(input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation =
+            arguments.reduce_everywhere(Collective::Exscan, &send, &receive, || op.reduction())?;
         // SAFETY: as in `barrier`.
-        unsafe {
-            self.submit(&"exscan", elementwise(Collective::Exscan, input.slice(), output, op)?)
-        }
+        unsafe { self.submit(&"exscan", operation) }
     }
 
     /// Puts the inputs, which have one length, in rank order in the root's output.
@@ -256,19 +220,9 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let comm = self.place().0;
-        let mut operation = match rooted(input.slice(), comm.rank() == root)? {
-            Some(input) if comm.rank() != root => {
-                describe(Collective::Gather, input.len(), Some(input), &mut [])
-            }
-            input => describe(
-                Collective::Gather,
-                block(output.len(), comm, input.map(<[T]>::len))?,
-                input,
-                output,
-            ),
-        };
-        operation.root = Root::Rank(root);
+        let (send, receive) = gathered(self.place().0, input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation = arguments.gather(&send, &receive, Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"gather", operation) }
     }
@@ -281,16 +235,10 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         counts: &[usize],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let (comm, heap) = self.place();
-        let input = rooted(input.slice(), comm.rank() == root)?;
-        let mut operation =
-            describe(Collective::Gatherv, input.map_or(0, <[T]>::len), input, &mut []);
-        operation.root = Root::Rank(root);
-        if comm.rank() == root {
-            let blocks = blocks::<T>((output.len(), target(output)), counts, self.place())?;
-            input.map_or(Ok(()), |input| expect(input.len(), counts[root as usize]))?;
-            operation.set_blocks(heap, None, blocks, &[])?;
-        }
+        let receive = Slice::output(output).cut(Listed(counts));
+        let mut arguments = self.arguments();
+        let operation =
+            arguments.gatherv(&Slice::input(input.slice()), &receive, Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"gatherv", operation) }
     }
@@ -303,18 +251,11 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let comm = self.place().0;
-        let in_place = comm.rank() == root && output.is_empty();
-        let mut operation = match comm.rank() == root {
-            true => describe(
-                Collective::Scatter,
-                block(input.len(), comm, (!in_place).then_some(output.len()))?,
-                Some(input),
-                output,
-            ),
-            false => describe(Collective::Scatter, output.len(), Some(&[]), output),
-        };
-        (operation.root, operation.in_place) = (Root::Rank(root), in_place);
+        let count = if output.is_empty() { share(self.place().0, input) } else { output.len() };
+        let send = Slice::input(Some(input)).with_count(count);
+        let receive = Slice::output(output).in_place_if_empty();
+        let mut arguments = self.arguments();
+        let operation = arguments.scatter(&send, &receive, Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"scatter", operation) }
     }
@@ -327,17 +268,10 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let (comm, heap) = self.place();
-        let mut operation = describe(Collective::Scatterv, output.len(), Some(&[]), output);
-        operation.root = Root::Rank(root);
-        if comm.rank() == root {
-            let blocks = blocks::<T>((input.len(), source(input)), counts, self.place())?;
-            operation.in_place = output.is_empty();
-            if !operation.in_place {
-                expect(output.len(), counts[root as usize])?;
-            }
-            operation.set_blocks(heap, blocks, None, &[])?;
-        }
+        let send = Slice::input(Some(input)).cut(Listed(counts));
+        let receive = Slice::output(output).in_place_if_empty();
+        let mut arguments = self.arguments();
+        let operation = arguments.scatterv(&send, &receive, Root::Rank(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"scatterv", operation) }
     }
@@ -349,10 +283,11 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         input: impl Input<'b, T>,
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let input = input.slice();
-        let count = block(output.len(), self.place().0, input.map(<[T]>::len))?;
+        let (send, receive) = gathered(self.place().0, input.slice(), output);
+        let mut arguments = self.arguments();
+        let operation = arguments.allgather(&send, &receive)?;
         // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"allgather", describe(Collective::Allgather, count, input, output)) }
+        unsafe { self.submit(&"allgather", operation) }
     }
 
     /// As [`allgather`](Self::allgather), with `counts[r]` elements from rank `r`.
@@ -362,17 +297,9 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let ((comm, heap), input) = (self.place(), input.slice());
-        cover(output.len(), counts, comm)?;
-        let count = counts[comm.rank() as usize];
-        expect(input.map_or(count, <[T]>::len), count)?;
-        let mut operation = describe(Collective::Allgatherv, count, input, &mut []);
-        operation.set_blocks(
-            heap,
-            None,
-            blocks::<T>((output.len(), target(output)), counts, self.place())?,
-            &[],
-        )?;
+        let receive = Slice::output(output).cut(Listed(counts));
+        let mut arguments = self.arguments();
+        let operation = arguments.allgatherv(&Slice::input(input.slice()), &receive)?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"allgatherv", operation) }
     }
@@ -385,10 +312,12 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
         let input = input.slice();
-        expect(output.len(), input.map_or(output.len(), <[T]>::len))?;
-        let count = block(output.len(), self.place().0, None)?;
+        let count = share(self.place().0, input.unwrap_or(output));
+        let (send, receive) = with_count(count, input, output);
+        let mut arguments = self.arguments();
+        let operation = arguments.alltoall(&send, &receive)?;
         // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"alltoall", describe(Collective::Alltoall, count, input, output)) }
+        unsafe { self.submit(&"alltoall", operation) }
     }
 
     /// As [`alltoall`](Self::alltoall), with blocks of the given lengths. In place, `input_counts`
@@ -400,18 +329,10 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         output_counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let (place, input) = (self.place(), input.slice());
-        let mut operation = Operation::new(Collective::Alltoallv, 0);
-        operation.in_place = input.is_none();
-        let input = input.map_or(Ok(None), |input| {
-            blocks::<T>((input.len(), source(input)), input_counts, place)
-        })?;
-        operation.set_blocks(
-            place.1,
-            input,
-            blocks::<T>((output.len(), target(output)), output_counts, place)?,
-            &[],
-        )?;
+        let send = Slice::input(input.slice()).cut(Listed(input_counts));
+        let receive = Slice::output(output).cut(Listed(output_counts));
+        let mut arguments = self.arguments();
+        let operation = arguments.alltoallv(&send, &receive)?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"alltoallv", operation) }
     }
@@ -425,16 +346,10 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         counts: &[usize],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let ((comm, heap), input) = (self.place(), input.slice());
-        let whole = input.map_or(output.len(), <[T]>::len);
-        cover(whole, counts, comm)?;
-        expect(output.len(), input.map_or(whole, |_| counts[comm.rank() as usize]))?;
-        let mut operation = describe(Collective::ReduceScatter, whole, input, output);
-        operation.reduction = Some(op.reduction()?);
-        operation.set_shares(
-            heap,
-            heap.array(counts.iter().map(|count| (count * size_of::<T>()) as u64))?,
-        )?;
+        let (send, receive) = vectors(input.slice(), output);
+        let counts = |n| Ok(one_each(counts, n)?.iter().map(|&count| count as u64));
+        let mut arguments = self.arguments();
+        let operation = arguments.reduce_scatter(&send, &receive, counts, || op.reduction())?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce_scatter", operation) }
     }
@@ -447,13 +362,10 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
         let input = input.slice();
-        let count = block(
-            input.map_or(output.len(), <[T]>::len),
-            self.place().0,
-            input.map(|_| output.len()),
-        )?;
-        let mut operation = describe(Collective::ReduceScatterBlock, count, input, output);
-        operation.reduction = Some(op.reduction()?);
+        let count = if input.is_some() { output.len() } else { share(self.place().0, output) };
+        let (send, receive) = with_count(count, input, output);
+        let mut arguments = self.arguments();
+        let operation = arguments.reduce_scatter_block(&send, &receive, || op.reduction())?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce_scatter_block", operation) }
     }

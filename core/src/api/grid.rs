@@ -1,18 +1,17 @@
 //! Cartesian communicators, and the collectives among their neighbours.
 
 use core::fmt;
-use core::iter::repeat_n;
 use core::ops::Deref;
 
 use bytemuck::Pod;
 
-use super::collective::{expect, one_each, sealed};
-use super::{Comm, source, target};
+use super::Comm;
+use super::collective::sealed;
+use super::slices::Counts::{Each, Listed, Shared};
+use super::slices::Slice;
 use crate::Error;
-use crate::grid::{self, Axis, Cartesian, Machine, Shift, Topology};
-use crate::runtime::{Buffer, Operation};
+use crate::grid::{Axis, Cartesian, Machine, Shift, Topology};
 use crate::seam::Shell;
-use crate::store::{Array, Heap};
 
 /// A communicator whose ranks form a grid, in which the last coordinate changes fastest.
 ///
@@ -39,7 +38,7 @@ impl<'r, S: Shell> Comm<'r, S> {
     /// Arranges the first ranks in a grid; any others get `None`. All ranks call it alike.
     ///
     /// With `reorder`, the ranks are renumbered so that each node, socket and shared cache has a
-    /// compact block. [`grid`] has three ways to choose the lengths of the axes.
+    /// compact block. [`grid`](crate::grid) has three ways to choose the lengths of the axes.
     pub fn cartesian(&self, axes: &[Axis], reorder: bool) -> Result<Option<Grid<'r, S>>, Error> {
         let runtime = self.runtime;
         let made =
@@ -119,10 +118,9 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         input: &'b [T],
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let (heap, topology, sides) = neighbors(self)?;
-        let output = cut::<T>(heap, (output.len(), target(output)), repeat_n(input.len(), sides))?;
-        let operation =
-            Operation::among_neighbors(heap, topology, heap.filled(source(input), sides)?, output)?;
+        let receive = Slice::output(output).cut(Each(input.len()));
+        let mut arguments = self.arguments();
+        let operation = arguments.neighbor_allgather(&Slice::input(Some(input)), &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_allgather", operation) }
     }
@@ -135,11 +133,9 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let (heap, topology, sides) = neighbors(self)?;
-        one_each(counts, sides)?;
-        let output = cut::<T>(heap, (output.len(), target(output)), counts.iter().copied())?;
-        let operation =
-            Operation::among_neighbors(heap, topology, heap.filled(source(input), sides)?, output)?;
+        let receive = Slice::output(output).cut(Listed(counts));
+        let mut arguments = self.arguments();
+        let operation = arguments.neighbor_allgather(&Slice::input(Some(input)), &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_allgatherv", operation) }
     }
@@ -150,11 +146,10 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         input: &'b [T],
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let (heap, topology, sides) = neighbors(self)?;
-        let counts = repeat_n(input.len().div_ceil(sides.max(1)), sides);
-        let input = cut::<T>(heap, (input.len(), source(input)), counts.clone())?;
-        let output = cut::<T>(heap, (output.len(), target(output)), counts)?;
-        let operation = Operation::among_neighbors(heap, topology, input, output)?;
+        let send = Slice::input(Some(input)).cut(Shared(input.len()));
+        let receive = Slice::output(output).cut(Shared(input.len()));
+        let mut arguments = self.arguments();
+        let operation = arguments.neighbor_alltoall(&send, &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_alltoall", operation) }
     }
@@ -167,35 +162,13 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
         output: &'b mut [T],
         output_counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let (heap, topology, sides) = neighbors(self)?;
-        one_each(input_counts, sides).and(one_each(output_counts, sides))?;
-        let input = cut::<T>(heap, (input.len(), source(input)), input_counts.iter().copied())?;
-        let output = cut::<T>(heap, (output.len(), target(output)), output_counts.iter().copied())?;
-        let operation = Operation::among_neighbors(heap, topology, input, output)?;
+        let send = Slice::input(Some(input)).cut(Listed(input_counts));
+        let receive = Slice::output(output).cut(Listed(output_counts));
+        let mut arguments = self.arguments();
+        let operation = arguments.neighbor_alltoall(&send, &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_alltoallv", operation) }
     }
 }
 
 impl<'b, F: sealed::Form<'b>> Neighborhood<'b> for F {}
-
-/// The heap and topology of a form's communicator, and the blocks in each buffer.
-fn neighbors<'a, 'b>(
-    form: &'a (impl sealed::Form<'b> + ?Sized),
-) -> Result<(Heap, &'a Topology, usize), Error> {
-    let (comm, heap) = form.place();
-    let topology = comm.topology().filter(|topology| topology.grid().is_some());
-    topology
-        .map(|topology| (heap, topology, topology.sources().len()))
-        .ok_or(grid::Error::NoTopology.into())
-}
-
-/// Cuts a buffer of `len` elements into blocks, which must cover it.
-fn cut<T>(
-    heap: Heap,
-    (len, whole): (usize, Buffer),
-    counts: impl ExactSizeIterator<Item = usize> + Clone,
-) -> Result<Array<Buffer>, Error> {
-    expect(len, counts.clone().fold(0, usize::saturating_add))?;
-    whole.blocks::<T>(heap, counts)
-}

@@ -6,6 +6,7 @@ mod grid;
 mod operator;
 mod persistent;
 mod scope;
+mod slices;
 
 use core::fmt;
 

@@ -39,9 +39,9 @@ impl<'b> Form<'b> for Recorder<'b, '_> {
     unsafe fn submit(
         &self,
         name: &'static &'static str,
-        operation: Operation,
+        operation: &Operation,
     ) -> Result<Recorded<'b>, Error> {
-        Ok(Recorded { name, operation, lifetime: PhantomData })
+        Ok(Recorded { name, operation: operation.clone(), lifetime: PhantomData })
     }
 }
 

@@ -227,10 +227,10 @@ impl<'scope, S: Shell> Form<'scope> for Scope<'scope, '_, S> {
     unsafe fn submit(
         &self,
         name: &'static &'static str,
-        operation: Operation,
+        operation: &Operation,
     ) -> Result<Self::Output, Error> {
         // SAFETY: everything is borrowed until the scope has completed the request.
-        self.begin(name, |runtime| unsafe { runtime.icollective(self.comm, &operation) })
+        self.begin(name, |runtime| unsafe { runtime.icollective(self.comm, operation) })
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a call into the runtime can refuse or report.
 
+mod argument;
 mod group;
 mod mismatch;
 mod op;
 
 use core::fmt;
 
+pub use self::argument::ArgumentError;
 pub use self::group::GroupError;
 pub use self::mismatch::Mismatch;
 pub(crate) use self::mismatch::{Description, Word};
@@ -98,6 +100,9 @@ pub enum Error {
     Group(GroupError),
     /// A request of a [`Scope`](crate::Scope) was to be detached.
     Borrowed,
+    /// The arguments of a call from another language do not go together.
+    #[doc(hidden)]
+    Argument(ArgumentError),
 }
 
 impl Error {
@@ -123,6 +128,12 @@ impl From<OutOfMemory> for Error {
 impl From<grid::Error> for Error {
     fn from(error: grid::Error) -> Self {
         Self::Grid(error)
+    }
+}
+
+impl From<ArgumentError> for Error {
+    fn from(error: ArgumentError) -> Self {
+        Self::Argument(error)
     }
 }
 
@@ -187,6 +198,7 @@ impl fmt::Display for Error {
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Call(error) => error.fmt(f),
             Self::Op(error) => error.fmt(f),
+            Self::Argument(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
             Self::Borrowed => f.write_str("the request belongs to a scope, and cannot be detached"),

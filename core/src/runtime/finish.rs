@@ -50,6 +50,7 @@ impl<S: Shell> Runtime<S> {
     /// The request of the last barrier, which is started unless it has been.
     fn last_barrier(&self) -> Result<RequestId, Error> {
         if self.last_barrier.load(Relaxed) == 0 {
+            self.finish_tasks()?;
             self.settle(|pending| {
                 pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
             })?;

@@ -23,6 +23,8 @@ bitflags! {
         const STRICT = 8;
         /// Collective calls are compared across the ranks.
         const CHECKED = 16;
+        /// There are requests that every poll must advance.
+        const TASKS = 32;
     }
 }
 

@@ -10,6 +10,8 @@ mod finish;
 mod guard;
 mod jobs;
 mod point;
+#[doc(hidden)]
+pub mod request;
 mod topology;
 mod wait;
 
@@ -26,6 +28,7 @@ use self::jobs::Jobs;
 #[doc(hidden)]
 pub use self::jobs::OtherJob;
 pub use self::point::SendMode;
+use self::request::Tasks;
 pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
 pub use crate::engine::{Awaits, MessageId, Operation, Pending, RequestId, Root, Route};
@@ -73,6 +76,7 @@ pub struct Runtime<S: Shell> {
     /// The call in progress, as a `&'static &'static str`.
     call: AtomicPtr<&'static str>,
     heap: Heap,
+    tasks: Tasks<S>,
     world: Communicator,
     jobs: Jobs,
     contexts: AtomicU64,
@@ -138,6 +142,7 @@ impl<S: Shell> Runtime<S> {
             mover,
             call,
             heap,
+            tasks: Tasks::new(),
             world,
             jobs: Jobs::new(numbers, nodes),
             contexts,

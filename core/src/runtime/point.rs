@@ -225,8 +225,7 @@ impl<S: Shell> Runtime<S> {
     ///
     /// # Safety
     /// As for [`Runtime::isend`] and [`Runtime::irecv`].
-    #[doc(hidden)]
-    pub unsafe fn isendrecv(
+    pub(super) unsafe fn isendrecv(
         &self,
         comm: &Communicator,
         to: (u32, Tag, &Buffer),

@@ -28,13 +28,13 @@ impl<S: Shell> Runtime<S> {
             match turn() {
                 Ok(Turn::Ready(value)) => break Ok(value),
                 Err(error) => break Err(error),
-                Ok(Turn::Moved) => {
+                Ok(turn) if self.advance_tasks() | matches!(turn, Turn::Moved) => {
                     (idle, ticket) = (Idle::default(), None);
                     if core::mem::take(&mut announced) {
                         self.waiter.rouse();
                     }
                 }
-                Ok(Turn::Nothing) => match ticket.take() {
+                Ok(_) => match ticket.take() {
                     Some(ticket) => self.waiter.block(ticket),
                     None if self.waiter.pause(&mut idle) => {
                         (announced, ticket) = (true, Some(self.announce()?))
@@ -149,7 +149,8 @@ impl<S: Shell> Runtime<S> {
             found = !missing(engine);
             found
         };
-        if !self.poll_with(|engine| engine.drain(enough))? && !found {
+        let moved = self.poll_with(|engine| engine.drain(enough))? | self.advance_tasks();
+        if !moved && !found {
             self.mover.enter::<true>(Phase::Wait);
             self.waiter.tested();
             self.mover.enter::<true>(Phase::Protocol);

@@ -166,6 +166,12 @@ impl<T> Shared<T> {
         a.0 == b.0
     }
 
+    /// Whether no other reference to the object is left.
+    pub(crate) fn is_only(this: &Self) -> bool {
+        // Pairs with the `Release` in `drop`.
+        this.counted().references.load(Ordering::Acquire) == 1
+    }
+
     /// The address of the value, which keeps the reference until [`Shared::from_raw`].
     pub(crate) fn into_raw(self) -> NonNull<T> {
         // SAFETY: the value lies within the object.

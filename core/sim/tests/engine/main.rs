@@ -8,6 +8,7 @@ mod model;
 mod packets;
 mod point;
 mod refusals;
+mod requests;
 mod serial;
 mod setup;
 mod stories;

@@ -1,8 +1,6 @@
-//! The values of the ABI's constants.
+//! The values of the MPICH ABI's constants.
 //!
 //! `NAME` is `MPI_NAME` in C, `_2INT` is `MPI_2INT`, and `X_NAME` is `MPIX_NAME`.
-
-use crate::handle::*;
 
 /// `MPI_IN_PLACE`, as an address.
 pub const IN_PLACE: usize = usize::MAX;
@@ -11,34 +9,38 @@ pub const BUFFER_AUTOMATIC: usize = usize::MAX - 1;
 /// `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, as an address.
 pub const STATUS_IGNORE: usize = 1;
 
-macro_rules! handles {
-    ($($type:ident { $($name:ident = $value:literal,)* })*) => {
-        $($(#[allow(missing_docs)] pub const $name: $type = $type($value);)*)*
+/// Constants by name, in groups that have a title.
+pub type Groups = &'static [(&'static str, &'static [(&'static str, i32)])];
 
-        /// Each C type with its constants.
-        pub(crate) const HANDLES: &[(&str, &[(&str, u32)])] =
-            &[$(($type::C_TYPE, &[$((stringify!($name), $value)),*])),*];
-    };
-}
-
-macro_rules! integers {
+macro_rules! groups {
     ($($title:literal { $($name:ident = $value:literal,)* })*) => {
-        $($(#[doc = $title] pub const $name: i32 = $value;)*)*
-
-        /// Each heading of `mpi.h` with its constants.
-        pub(crate) const INTEGERS: &[(&str, &[(&str, i32)])] =
-            &[$(($title, &[$((stringify!($name), $value)),*])),*];
+        &[$(($title, &[$((stringify!($name), $value as i64 as i32)),*])),*]
     };
 }
 
-handles! {
-    CommHandle {
+/// Handles that the header does not define.
+pub const PRIVATE_HANDLES: Groups = groups! {
+    "What MPICH's C++ library sets to make its calls throw" {
+        ERRORS_THROW_EXCEPTIONS = 0x54000002,
+    }
+    "A receive from MPI_PROC_NULL" {
+        REQUEST_NO_PROC = 0x6c000001,
+    }
+    "The predefined attribute keys in Fortran" {
+        TAG_UB = 0x64400002, HOST = 0x64400004, IO = 0x64400006, WTIME_IS_GLOBAL = 0x64400008,
+        UNIVERSE_SIZE = 0x6440000a, LASTUSEDCODE = 0x6440000c, APPNUM = 0x6440000e,
+    }
+};
+
+/// The predefined handles of each C type.
+pub const HANDLES: Groups = groups! {
+    "MPI_Comm" {
         COMM_NULL = 0x04000000, COMM_WORLD = 0x44000000, COMM_SELF = 0x44000001,
     }
-    GroupHandle {
+    "MPI_Group" {
         GROUP_NULL = 0x08000000, GROUP_EMPTY = 0x48000000,
     }
-    DatatypeHandle {
+    "MPI_Datatype" {
         DATATYPE_NULL = 0x0c000000, BYTE = 0x4c00010d, PACKED = 0x4c00010f, LB = 0x4c000010,
         UB = 0x4c000011, CHAR = 0x4c000101, SIGNED_CHAR = 0x4c000118, UNSIGNED_CHAR = 0x4c000102,
         WCHAR = 0x4c00040e, SHORT = 0x4c000203, UNSIGNED_SHORT = 0x4c000204, INT = 0x4c000405,
@@ -63,40 +65,41 @@ handles! {
         _2REAL = 0x4c000821, _2DOUBLE_PRECISION = 0x4c001023, X_C_FLOAT16 = 0x4c000246,
         X_BFLOAT16 = 0x4c00024c,
     }
-    OpHandle {
+    "MPI_Op" {
         OP_NULL = 0x18000000, MAX = 0x58000001, MIN = 0x58000002, SUM = 0x58000003,
         PROD = 0x58000004, LAND = 0x58000005, BAND = 0x58000006, LOR = 0x58000007, BOR = 0x58000008,
         LXOR = 0x58000009, BXOR = 0x5800000a, MINLOC = 0x5800000b, MAXLOC = 0x5800000c,
         REPLACE = 0x5800000d, NO_OP = 0x5800000e,
     }
-    ErrhandlerHandle {
+    "MPI_Errhandler" {
         ERRHANDLER_NULL = 0x14000000, ERRORS_ARE_FATAL = 0x54000000, ERRORS_RETURN = 0x54000001,
         ERRORS_ABORT = 0x54000003,
     }
-    InfoHandle {
+    "MPI_Info" {
         INFO_NULL = 0x1c000000, INFO_ENV = 0x5c000001,
     }
-    RequestHandle {
+    "MPI_Request" {
         REQUEST_NULL = 0x2c000000,
     }
-    MessageHandle {
+    "MPI_Message" {
         MESSAGE_NULL = 0x2c000000, MESSAGE_NO_PROC = 0x6c000000,
     }
-    SessionHandle {
+    "MPI_Session" {
         SESSION_NULL = 0x38000000,
     }
-    WinHandle {
+    "MPI_Win" {
         WIN_NULL = 0x20000000,
     }
-    KeyvalHandle {
+    "int" {
         KEYVAL_INVALID = 0x24000000, TAG_UB = 0x64400001, HOST = 0x64400003, IO = 0x64400005,
         WTIME_IS_GLOBAL = 0x64400007, UNIVERSE_SIZE = 0x64400009, LASTUSEDCODE = 0x6440000b,
         APPNUM = 0x6440000d, WIN_BASE = 0x66000001, WIN_SIZE = 0x66000003,
         WIN_DISP_UNIT = 0x66000005, WIN_CREATE_FLAVOR = 0x66000007, WIN_MODEL = 0x66000009,
     }
-}
+};
 
-integers! {
+/// The integers, under their headings in `mpi.h`.
+pub const INTEGERS: Groups = groups! {
     "The version of the standard" {
         VERSION = 4, SUBVERSION = 1,
     }
@@ -162,4 +165,40 @@ integers! {
         T_CB_REQUIRE_MPI_RESTRICTED = 1, T_CB_REQUIRE_THREAD_SAFE = 2,
         T_CB_REQUIRE_ASYNC_SIGNAL_SAFE = 3, T_SOURCE_ORDERED = 0, T_SOURCE_UNORDERED = 1,
     }
+    "Error classes" {
+        SUCCESS = 0, ERR_BUFFER = 1, ERR_COUNT = 2, ERR_TYPE = 3, ERR_TAG = 4, ERR_COMM = 5,
+        ERR_RANK = 6, ERR_ROOT = 7, ERR_GROUP = 8, ERR_OP = 9, ERR_TOPOLOGY = 10, ERR_DIMS = 11,
+        ERR_ARG = 12, ERR_UNKNOWN = 13, ERR_TRUNCATE = 14, ERR_OTHER = 15, ERR_INTERN = 16,
+        ERR_IN_STATUS = 17, ERR_PENDING = 18, ERR_REQUEST = 19, ERR_ACCESS = 20, ERR_AMODE = 21,
+        ERR_BAD_FILE = 22, ERR_CONVERSION = 23, ERR_DUP_DATAREP = 24, ERR_FILE_EXISTS = 25,
+        ERR_FILE_IN_USE = 26, ERR_FILE = 27, ERR_INFO = 28, ERR_INFO_KEY = 29, ERR_INFO_VALUE = 30,
+        ERR_INFO_NOKEY = 31, ERR_IO = 32, ERR_NAME = 33, ERR_NO_MEM = 34, ERR_NOT_SAME = 35,
+        ERR_NO_SPACE = 36, ERR_NO_SUCH_FILE = 37, ERR_PORT = 38, ERR_QUOTA = 39, ERR_READ_ONLY = 40,
+        ERR_SERVICE = 41, ERR_SPAWN = 42, ERR_UNSUPPORTED_DATAREP = 43,
+        ERR_UNSUPPORTED_OPERATION = 44, ERR_WIN = 45, ERR_BASE = 46, ERR_LOCKTYPE = 47,
+        ERR_KEYVAL = 48, ERR_RMA_CONFLICT = 49, ERR_RMA_SYNC = 50, ERR_SIZE = 51, ERR_DISP = 52,
+        ERR_ASSERT = 53, ERR_RMA_RANGE = 55, ERR_RMA_ATTACH = 56, ERR_RMA_SHARED = 57,
+        ERR_RMA_FLAVOR = 58, T_ERR_MEMORY = 59, T_ERR_NOT_INITIALIZED = 60, T_ERR_CANNOT_INIT = 61,
+        T_ERR_INVALID_INDEX = 62, T_ERR_INVALID_ITEM = 63, T_ERR_INVALID_HANDLE = 64,
+        T_ERR_OUT_OF_HANDLES = 65, T_ERR_OUT_OF_SESSIONS = 66, T_ERR_INVALID_SESSION = 67,
+        T_ERR_CVAR_SET_NOT_NOW = 68, T_ERR_CVAR_SET_NEVER = 69, T_ERR_PVAR_NO_STARTSTOP = 70,
+        T_ERR_PVAR_NO_WRITE = 71, T_ERR_PVAR_NO_ATOMIC = 72, T_ERR_INVALID_NAME = 73,
+        T_ERR_INVALID = 74, ERR_SESSION = 75, ERR_PROC_ABORTED = 76, ERR_VALUE_TOO_LARGE = 77,
+        T_ERR_NOT_SUPPORTED = 78, T_ERR_NOT_ACCESSIBLE = 79, ERR_ERRHANDLER = 80, ERR_ABI = 81,
+    }
+};
+
+/// The value of the first constant that has this name. A front end asks while it is compiled.
+pub const fn find(mut groups: Groups, name: &str) -> Option<i32> {
+    while let [(_, group), others @ ..] = groups {
+        let mut constants = *group;
+        while let [(known, value), rest @ ..] = constants {
+            if known.len() == name.len() && known.eq_ignore_ascii_case(name) {
+                return Some(*value);
+            }
+            constants = rest;
+        }
+        groups = others;
+    }
+    None
 }

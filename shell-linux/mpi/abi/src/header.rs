@@ -2,7 +2,6 @@
 
 use crate::constants::{HANDLES, INTEGERS};
 use crate::table::{Function, Width, chapters};
-use crate::{LAST_CLASS, describe_class};
 
 /// The text of `mpi.h`.
 pub fn header() -> String {
@@ -24,10 +23,6 @@ fn constants() -> String {
     for (title, constants) in INTEGERS {
         text += &format!("\n/* {title} */\n");
         text.extend(constants.iter().map(|(name, value)| define(name, &value.to_string())));
-    }
-    text += "\n/* Error classes */\n";
-    for class in 0..=LAST_CLASS {
-        text.extend(describe_class(class).map(|(name, _)| define(name, &class.to_string())));
     }
     text
 }

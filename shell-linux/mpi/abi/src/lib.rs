@@ -1,20 +1,13 @@
-//! The MPICH ABI (`libmpi.so.12`) as data: handle values, constants, the status layout, and the
-//! [`table`] of functions from which the library's exports, `mpi.h` and the coverage page come.
+//! The C interface as data: the [`table`] of functions, which holds for every ABI, and the values
+//! of the MPICH ABI (`libmpi.so.12`). The library's exports, `mpi.h` and the coverage page are made
+//! from them.
 //!
 //! This crate is shared by `rondo-mpi`, its build script and the `rondo` command. It is no
 //! interface for other programs.
 
-mod callback;
-mod class;
 mod constants;
-mod handle;
 mod header;
-mod status;
 pub mod table;
 
-pub use callback::*;
-pub use class::*;
 pub use constants::*;
-pub use handle::*;
 pub use header::header;
-pub use status::Status;

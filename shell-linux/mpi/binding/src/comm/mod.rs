@@ -1,0 +1,152 @@
+//! Communicators (MPI 4.1, chapter 7).
+
+pub mod construct;
+pub mod hints;
+
+use std::ffi::CStr;
+use std::sync::Mutex;
+
+use rondo::raw::{Communicator, Context, GroupError};
+
+use self::hints::Hints;
+use crate::attribute::Attributes;
+use crate::errors::handlers::HandlerSlot;
+use crate::frame::names::Comms::*;
+use crate::frame::*;
+use crate::group::{self, Group};
+use crate::p2p;
+
+pub struct Comm {
+    pub(crate) core: Communicator,
+    pub(crate) errhandler: HandlerSlot,
+    pub(crate) attributes: Attributes,
+    name: Mutex<Vec<u8>>,
+    hints: Hints,
+}
+
+object!(Comm, Comms, |name: names::Comms| {
+    let core = match name {
+        COMM_WORLD => runtime().world().clone(),
+        COMM_SELF => runtime().alone().ok()?,
+    };
+    Some(Comm { name: Mutex::new(name.c_name().into()), ..Comm::new(core, HandlerSlot::default()) })
+});
+
+impl Comm {
+    fn new(core: Communicator, errhandler: HandlerSlot) -> Self {
+        let (attributes, name, hints) = Default::default();
+        Self { core, errhandler, attributes, name, hints }
+    }
+
+    /// A communicator that was made from this one. It inherits only the error handler.
+    fn heir(&self, core: Communicator) -> Self {
+        Self::new(core, self.errhandler.clone())
+    }
+
+    /// Gives the program a communicator that was made from this one, or else `MPI_COMM_NULL`.
+    pub(crate) fn child(&self, core: Option<Communicator>, handle: NewComm) -> Result {
+        hand_out(core.map(|core| self.heir(core)), handle)
+    }
+
+    fn remote_group(&self) -> Result<&Group> {
+        Ok(self.core.remote_group().ok_or(rondo::Error::from(GroupError::NotInter))?)
+    }
+}
+
+/// Where a constructor puts its communicator. It is null until then, and so after an error.
+#[derive(Clone, Copy)]
+pub struct NewComm(Out<CommHandle>);
+
+arguments! {
+    Pointer<CommHandle> => NewComm = |place, name| {
+        // SAFETY: the caller's contract is the same.
+        unsafe { Argument::accept(place, name) }.inspect(|out: &Out<_>| out.set(Handle::NULL)).map(NewComm)
+    };
+}
+
+fn hand_out(comm: Option<Comm>, NewComm(handle): NewComm) -> Result {
+    handle.set(comm.map_or(Ok(Handle::NULL), Comm::register)?);
+    Ok(())
+}
+
+/// The communicator that has `context`, or null if it has been freed.
+pub(crate) fn with_context(context: Context) -> CommHandle {
+    Comm::table().find(|comm| comm.core.context() == context).unwrap_or(Handle::NULL)
+}
+
+/// The name of the communicator that has `context`, for a report on a hang.
+pub(crate) fn name_of(context: Context) -> String {
+    let comm = Comm::table().lookup(with_context(context));
+    comm.map_or_else(String::new, |comm| String::from_utf8_lossy(&lock(&comm.name)).into())
+}
+
+#[inline]
+pub fn comm_rank(comm: &Comm, rank: Out<i32>) -> Result {
+    rank.set(comm.core.rank() as i32);
+    Ok(())
+}
+
+#[inline]
+pub fn comm_size(comm: &Comm, size: Out<i32>) -> Result {
+    size.set(comm.core.size() as i32);
+    Ok(())
+}
+
+pub fn comm_remote_size(comm: &Comm, size: Out<i32>) -> Result {
+    group::group_size(comm.remote_group()?, size)
+}
+
+pub fn comm_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
+    group::hand_out(comm.core.group().clone(), handle)
+}
+
+pub fn comm_remote_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
+    group::hand_out(comm.remote_group()?.clone(), handle)
+}
+
+pub fn comm_test_inter(comm: &Comm, flag: Out<bool>) -> Result {
+    flag.set(comm.core.remote_group().is_some());
+    Ok(())
+}
+
+pub fn comm_compare(first: &Comm, second: &Comm, result: Out<Int>) -> Result {
+    result.set(group::similarity(first.core.compare(&second.core)));
+    Ok(())
+}
+
+/// No process is spawned by another.
+pub fn comm_get_parent(parent: NewComm) -> Result {
+    hand_out(None, parent)
+}
+
+/// PETSc asks this of every communicator. None has threads as its ranks.
+pub fn comm_test_threadcomm(_: &Comm, flag: Out<bool>) -> Result {
+    flag.set(false);
+    Ok(())
+}
+
+pub fn comm_set_name(comm: &Comm, name: &CStr) -> Result {
+    *lock(&comm.name) = name.to_bytes().trim_ascii_end().to_vec();
+    Ok(())
+}
+
+pub fn comm_get_name(comm: Option<&Comm>, name: OutText, length: Out<i32>) -> Result {
+    length.set(match comm {
+        Some(comm) => name.set(&*lock(&comm.name)),
+        None => name.set("MPI_COMM_NULL"),
+    });
+    Ok(())
+}
+
+/// Tells no other rank: a context is never used again, so late messages can do no harm.
+pub fn comm_free(handle: Out<CommHandle>) -> Result {
+    let comm = Comm::get(handle.get(), handle.name())?.hold();
+    let free = || {
+        if comm.has_last_handle() {
+            Attributes::clear(&comm)?;
+            p2p::buffered::release(&comm)?;
+        }
+        Comm::free(handle)
+    };
+    free().map_err(|error| error.on(comm.handle()))
+}

@@ -1,0 +1,138 @@
+//! Datatypes (MPI 4.1, chapter 5). The core has the layouts; names and recipes are kept here.
+
+pub mod construct;
+pub mod contents;
+pub mod pack;
+pub mod predefined;
+pub mod query;
+
+use std::ffi::CStr;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rondo::raw::Buffer;
+use rondo_core::datatype::{Datatype, TypeError};
+use rondo_core::store::Heap;
+
+use crate::attribute::Attributes;
+use crate::frame::*;
+use contents::Contents;
+
+/// Null is also `MPI_BOTTOM`, from which displacements are addresses. None is in the first page.
+pub(crate) const FIRST_ADDRESS: i64 = 4096;
+
+pub struct Type {
+    pub(crate) layout: Datatype,
+    committed: AtomicBool,
+    /// Whether a predefined operation may be tried on it (MPI 4.1, 6.9.2).
+    pub(crate) is_operand: bool,
+    name: Mutex<Vec<u8>>,
+    contents: Contents,
+    pub(crate) attributes: Attributes,
+}
+
+object!(Type, Datatypes, predefined::named);
+
+pub(crate) fn heap() -> Heap {
+    runtime().heap()
+}
+
+impl Type {
+    /// A type that is neither named nor committed.
+    fn new(layout: Datatype, contents: Contents) -> Self {
+        Self {
+            layout,
+            committed: false.into(),
+            is_operand: false,
+            name: Mutex::default(),
+            contents,
+            attributes: Attributes::default(),
+        }
+    }
+
+    /// The layout, if the type may be used in communication.
+    #[inline(always)]
+    pub(crate) fn committed(&self) -> Result<&Datatype> {
+        ensure!(self.committed.load(Relaxed), ERR_TYPE, "the datatype needs MPI_Type_commit first");
+        Ok(&self.layout)
+    }
+
+    /// The packed size of `count` elements at the argument `name`, if they can be there.
+    #[inline(always)]
+    pub(crate) fn check_buffer(&self, base: Choice, count: u64, name: &'static str) -> Result<u64> {
+        let layout = self.committed()?;
+        let bytes = total(count, layout.size())?;
+        if base.address.is_null() || base.in_place {
+            ensure!(!base.in_place || bytes == 0, ERR_BUFFER, "{name} cannot be MPI_IN_PLACE here");
+            let absolute = bytes == 0 || layout.true_lb() >= FIRST_ADDRESS;
+            ensure!(absolute, ERR_BUFFER, "{name} is null, but its count is {count}");
+        }
+        Ok(bytes)
+    }
+
+    /// `count` elements at the argument `name`.
+    #[inline(always)]
+    pub(crate) fn buffer(&self, base: Choice, count: u64, name: &'static str) -> Result<Buffer> {
+        self.check_buffer(base, count, name)?;
+        Ok(Buffer::new(base.address.cast(), count, &self.layout)?)
+    }
+}
+
+/// `count * size`, if that is a possible size.
+#[inline(always)]
+pub(crate) fn total(count: u64, size: u64) -> Result<u64> {
+    let total = count.checked_mul(size).filter(|&total| total <= i64::MAX as u64);
+    total.ok_or_else(|| error!(ERR_COUNT, "{count} times {size} is more than MPI_Count holds"))
+}
+
+impl From<TypeError> for Error {
+    fn from(error: TypeError) -> Self {
+        let class = match error {
+            TypeError::Memory(_) => ERR_NO_MEM,
+            TypeError::TooDeep => ERR_TYPE,
+            TypeError::Rank { .. } => ERR_RANK,
+            _ => ERR_ARG,
+        };
+        Self::new(class, || error)
+    }
+}
+
+pub fn type_commit(handle: Out<DatatypeHandle>) -> Result {
+    Type::get(handle.get(), handle.name())?.committed.store(true, Relaxed);
+    Ok(())
+}
+
+pub fn type_dup(old: &Named<Type>, new: Out<DatatypeHandle>) -> Result {
+    let copy = Type {
+        committed: old.committed.load(Relaxed).into(),
+        is_operand: old.is_operand,
+        ..Type::new(old.layout.clone(), Contents::new(COMBINER_DUP, false).types([old]))
+    };
+    Attributes::duplicate(old, copy, new)
+}
+
+pub fn type_free(handle: Out<DatatypeHandle>) -> Result {
+    let datatype = Type::get(handle.get(), handle.name())?.hold();
+    let combiner = datatype.contents.combiner;
+    let is_kind =
+        matches!(combiner, COMBINER_F90_INTEGER | COMBINER_F90_REAL | COMBINER_F90_COMPLEX);
+    ensure!(!is_kind, ERR_TYPE, "datatype is a Fortran kind, which is predefined");
+    if datatype.has_last_handle() {
+        Attributes::clear(&datatype)?;
+    }
+    Type::free(handle)
+}
+
+pub fn type_set_name(datatype: &Type, name: &CStr) -> Result {
+    *lock(&datatype.name) = name.to_bytes().trim_ascii_end().to_vec();
+    Ok(())
+}
+
+pub fn type_get_name(datatype: Option<&Type>, name: OutText, length: Out<i32>) -> Result {
+    length.set(match datatype {
+        Some(datatype) => name.set(&*lock(&datatype.name)),
+        None => name.set("MPI_DATATYPE_NULL"),
+    });
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Starting and ending, and questions about the library (MPI 4.1, 9.1, 9.6 and 11.2).
+
+use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{LazyLock, OnceLock};
+use std::time::{Duration, Instant};
+
+use crate::frame::*;
+use crate::info::Info;
+use crate::p2p;
+
+/// The version of the standard.
+pub const VERSION: (i32, i32) = (4, 1);
+
+/// The kinds of memory that buffers may be in (MPI 4.1, 11.4.3).
+pub(crate) const MEMORY_KINDS: &str = "mpi,system";
+
+/// The thread level of `MPI_Init`, and the thread that called it. A process calls it once, however
+/// many lives its runtime has.
+static THREADS: OnceLock<(Constant, libc::pthread_t)> = OnceLock::new();
+/// Stored with `Release`, which pairs with the `Acquire` in `finalized`.
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+
+fn is_initialized() -> bool {
+    THREADS.get().is_some()
+}
+
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: the call has no arguments and cannot fail.
+    unsafe { libc::pthread_self() }
+}
+
+fn start(level: Constant) -> Result {
+    ensure!(!is_initialized(), ERR_OTHER, "a process can start MPI only once");
+    entry::enter(level == THREAD_MULTIPLE)?;
+    let is_first = THREADS.set((level, this_thread())).is_ok();
+    ensure!(is_first, ERR_OTHER, "two threads have started MPI at once");
+    process().job().name_communicators_with(crate::comm::name_of);
+    crate::topology::cartesian::find_hardware()
+}
+
+pub fn init(_argc: *mut i32, _argv: *mut *mut *mut u8) -> Result {
+    start(THREAD_SINGLE)
+}
+
+pub fn init_thread(
+    _argc: *mut i32,
+    _argv: *mut *mut *mut u8,
+    required: Int,
+    provided: Out<Int>,
+) -> Result {
+    // The standard gives the nearest level that there is (MPI 4.1, 11.2.1).
+    let level = required.constant.unwrap_or(if required.number < 0 {
+        THREAD_SINGLE
+    } else {
+        THREAD_MULTIPLE
+    });
+    provided.set(level);
+    start(level)
+}
+
+pub fn finalize() -> Result {
+    crate::attribute::clear_predefined()?;
+    p2p::buffered::flush_all()?;
+    entry::leave()?;
+    FINALIZED.store(true, Release);
+    Ok(())
+}
+
+pub fn initialized(flag: Out<bool>) -> Result {
+    flag.set(is_initialized());
+    Ok(())
+}
+
+pub fn finalized(flag: Out<bool>) -> Result {
+    flag.set(FINALIZED.load(Acquire));
+    Ok(())
+}
+
+pub fn query_thread(provided: Out<Int>) -> Result {
+    provided.set(THREADS.wait().0);
+    Ok(())
+}
+
+pub fn is_thread_main(flag: Out<bool>) -> Result {
+    flag.set(THREADS.wait().1 == this_thread());
+    Ok(())
+}
+
+pub fn abort(_comm: CommHandle, code: i32) -> Result {
+    exit(code)
+}
+
+/// Prints a line of Rondo's own.
+pub(crate) fn say(what: &str) {
+    let rank = entry::has_started().then(|| format!("rank {}: ", process().job().rank()));
+    // In one piece, so that the ranks' lines do not mix.
+    _ = io::stderr().write_all(format!("rondo: {}{what}\n", rank.unwrap_or_default()).as_bytes());
+}
+
+/// Says why, and ends the job with the number of `class` as its status.
+pub(crate) fn fail(why: &str, class: Class) -> ! {
+    say(why);
+    exit((entry::abi().code)(class.into()))
+}
+
+fn exit(status: i32) -> ! {
+    if is_running() { process().job().abort(status) } else { std::process::exit(status) }
+}
+
+/// What `MPI_INFO_ENV` says about the job.
+pub(crate) fn description() -> Vec<(&'static str, String)> {
+    if !is_initialized() {
+        return Vec::new();
+    }
+    vec![
+        ("maxprocs", process().job().size().to_string()),
+        ("thread_level", THREADS.wait().0.c_name()),
+        ("mpi_memory_alloc_kinds", MEMORY_KINDS.to_owned()),
+    ]
+}
+
+pub fn get_version(version: Out<i32>, subversion: Out<i32>) -> Result {
+    version.set(VERSION.0);
+    subversion.set(VERSION.1);
+    Ok(())
+}
+
+pub fn get_library_version(text: OutText, length: Out<i32>) -> Result {
+    length.set(text.set(concat!("Rondo ", env!("CARGO_PKG_VERSION"))));
+    Ok(())
+}
+
+pub fn abi_get_version(major: Out<i32>, minor: Out<i32>) -> Result {
+    let version = entry::abi().version.unwrap_or((-1, -1));
+    major.set(version.0);
+    minor.set(version.1);
+    Ok(())
+}
+
+pub(crate) fn host_name() -> Vec<u8> {
+    let mut name = [0u8; 256];
+    // SAFETY: the buffer is longer than the length given, so it stays terminated.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    name.into_iter().take_while(|&byte| byte != 0).collect()
+}
+
+pub fn get_processor_name(name: OutText, length: Out<i32>) -> Result {
+    length.set(name.set(host_name()));
+    Ok(())
+}
+
+/// The standard lets a library name no kinds of hardware (MPI 4.1, 9.1.2).
+pub fn get_hw_resource_info(info: Out<InfoHandle>) -> Result {
+    info.set(Info::default().register()?);
+    Ok(())
+}
+
+/// Rondo cannot reach a GPU's memory.
+pub fn no_gpu() -> i32 {
+    0
+}
+
+pub fn gpu_query_support(_kind: i32, supported: Out<bool>) -> Result {
+    supported.set(false);
+    Ok(())
+}
+
+/// Counts from its first call, so that it keeps its precision in a program's `float`.
+pub fn wtime() -> f64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_secs_f64()
+}
+
+pub fn wtick() -> f64 {
+    let mut tick = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `tick` is writable. The clock is the one behind `Instant`.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC, &mut tick) };
+    Duration::new(tick.tv_sec as u64, tick.tv_nsec as u32).as_secs_f64()
+}

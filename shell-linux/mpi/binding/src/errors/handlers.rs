@@ -1,0 +1,143 @@
+//! Error handlers, and the way from a failure to one.
+
+use std::ffi::c_void;
+use std::sync::Mutex;
+
+use super::codes;
+use crate::comm::Comm;
+use crate::environment;
+use crate::frame::names::Comms::*;
+use crate::frame::names::Errhandlers::*;
+use crate::frame::*;
+
+pub enum Errhandler {
+    Fatal,
+    Return,
+    Function(ErrhandlerFunction, UserState),
+}
+
+object!(Errhandler, Errhandlers, |name| Some(match name {
+    // A job cannot go on without some of its ranks, so aborting a communicator is fatal too.
+    ERRORS_ARE_FATAL | ERRORS_ABORT => Errhandler::Fatal,
+    // The C++ classes throw when they get the code back.
+    ERRORS_RETURN | ERRORS_THROW_EXCEPTIONS => Errhandler::Return,
+}));
+
+impl Errhandler {
+    /// The program sees `code`. A fatal error prints the sentence of `detailed`. Gives the code that
+    /// the call is to return.
+    fn invoke(&self, comm: CommHandle, code: Code, detailed: Code) -> Code {
+        let is_consumed = match self {
+            Self::Fatal => fatal(detailed),
+            Self::Return => false,
+            // SAFETY: the program gave this function for this purpose.
+            Self::Function(function, state) => unsafe {
+                function.call((comm, code, state.pointer()))
+            },
+        };
+        if is_consumed { Code::SUCCESS } else { code }
+    }
+}
+
+fn fatal(code: Code) -> ! {
+    let text = codes::text_of(code).ok().filter(|text| !text.is_empty());
+    let text = text.map_or(format!("error code {code}"), |it| String::from_utf8_lossy(&it).into());
+    match codes::class_of(code) {
+        Ok(Code::Predefined { class, .. }) if class != SUCCESS => environment::fail(&text, class),
+        _ => environment::fail(&text, ERR_OTHER),
+    }
+}
+
+/// A communicator's error handler, if one was set. A clone inherits it.
+#[derive(Default)]
+pub(crate) struct HandlerSlot(Mutex<Option<Held<Errhandler>>>);
+
+impl HandlerSlot {
+    fn get(&self) -> Option<Held<Errhandler>> {
+        lock(&self.0).clone()
+    }
+}
+
+impl Clone for HandlerSlot {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.get()))
+    }
+}
+
+/// Tells the right handler that `call` failed, and returns the error code if the handler does.
+#[cold]
+pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> Code {
+    let detailed = codes::record(call, &error.0);
+    // The standard promises this very code, and not only its class (MPI 4.1, 3.7.5).
+    let code = if error.0.code == ERR_IN_STATUS.into() { error.0.code } else { detailed };
+    let comm = error.0.comm.unwrap_or(comm);
+    // An error with no communicator goes to MPI_COMM_SELF since MPI 4, and went to MPI_COMM_WORLD
+    // before. Programs of either age get the one that they set. As on MPICH, the world's also serves
+    // a communicator that was made before any was set.
+    let lookup = |handle| Comm::table().lookup(handle).filter(|_| is_running());
+    let candidates =
+        [if lookup(comm).is_some() { comm } else { COMM_SELF.into() }, COMM_WORLD.into()];
+    match candidates.iter().find_map(|&comm| Some((comm, lookup(comm)?.errhandler.get()?))) {
+        Some((comm, handler)) => handler.invoke(comm, code, detailed),
+        None => fatal(detailed),
+    }
+}
+
+/// As [`raise`], for a call that is given the handler to use.
+pub(crate) fn raise_with(call: &str, handler: ErrhandlerHandle, error: Error) -> Code {
+    match handler.id {
+        Id::Predefined(ERRORS_RETURN) => codes::record(call, &error.0),
+        _ => raise(call, Handle::NULL, error),
+    }
+}
+
+pub fn create(function: ErrhandlerFunction, handle: Out<ErrhandlerHandle>) -> Result {
+    create_closure(function, None, std::ptr::null_mut(), handle)
+}
+
+pub fn create_closure(
+    function: ErrhandlerFunction,
+    destructor: Option<DestructorFunction>,
+    state: *mut c_void,
+    handle: Out<ErrhandlerHandle>,
+) -> Result {
+    handle.set(Errhandler::Function(function, UserState::new(state, destructor)).register()?);
+    Ok(())
+}
+
+pub fn errhandler_set_cxx(handle: ErrhandlerHandle, proxy: *mut c_void) {
+    if let Some(Errhandler::Function(function, _)) =
+        Errhandler::table().lookup(handle).map(|it| &**it)
+    {
+        function.set_proxy(proxy);
+    }
+}
+
+pub fn set(comm: &Comm, handler: &Named<Errhandler>) -> Result {
+    // The old handler's destructor may call MPI, so it must not run under the lock.
+    let old = lock(&comm.errhandler.0).replace(handler.hold());
+    drop(old);
+    Ok(())
+}
+
+pub fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
+    handle.set(comm.errhandler.get().map_or(ERRORS_ARE_FATAL.into(), |handler| handler.reissue()));
+    Ok(())
+}
+
+pub fn call(comm: &Named<Comm>, code: Code) -> Result {
+    match comm.errhandler.get() {
+        Some(handler) => _ = handler.invoke(comm.handle(), code, code),
+        None => fatal(code),
+    }
+    Ok(())
+}
+
+pub fn errhandler_free(handle: Out<ErrhandlerHandle>) -> Result {
+    // A program frees whatever `MPI_Comm_get_errhandler` gave it.
+    if Errhandler::get(handle.get(), handle.name())?.is_predefined() {
+        handle.set(Handle::NULL);
+        return Ok(());
+    }
+    Errhandler::free(handle)
+}

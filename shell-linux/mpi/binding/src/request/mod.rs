@@ -1,0 +1,127 @@
+//! Requests (MPI 4.1, 3.7 to 3.9).
+//!
+//! The handle of a *plain* request, one send, receive or collective, is the engine's own, so it
+//! costs nothing here. Every other kind is the core's [`request::Request`], or a generalized request,
+//! and has an object in a table.
+
+pub mod complete;
+pub mod generalized;
+mod outcome;
+
+use rondo::Linux;
+use rondo::raw::RequestId;
+use rondo::raw::request::{self, RequestKind};
+use rondo_core::arguments::ArgumentError;
+
+use self::generalized::Generalized;
+use self::outcome::{Ask, ask};
+use crate::comm::Comm;
+use crate::frame::names::Requests::REQUEST_NO_PROC;
+use crate::frame::*;
+
+/// A receive from `MPI_PROC_NULL`, which is born complete.
+pub(crate) const FROM_NOBODY: RequestHandle = Handle::new(Id::Predefined(REQUEST_NO_PROC));
+
+enum Request {
+    Compound(Compound),
+    Generalized(Generalized),
+}
+
+object!(Request, Requests);
+
+struct Compound {
+    core: request::Request<Linux>,
+    /// Whose handler hears that a persistent request could not be started.
+    comm: Option<Held<Comm>>,
+}
+
+// SAFETY: its kind holds counted references and the addresses of the program's buffers. The standard
+// lets one thread at a time start or complete a request, and the core lets any thread cancel one.
+unsafe impl Send for Compound {}
+// SAFETY: as above.
+unsafe impl Sync for Compound {}
+
+#[inline(always)]
+pub(crate) fn plain(id: RequestId) -> RequestHandle {
+    Handle::new(Id::Engine(id.to_bits()))
+}
+
+/// Makes a request of any other kind. A persistent one comes with its communicator.
+pub(crate) fn compound(
+    kind: impl RequestKind<Linux> + 'static,
+    comm: Option<&Named<Comm>>,
+) -> Result<RequestHandle> {
+    let core = request::Request::new(runtime(), kind)?;
+    Request::Compound(Compound { core, comm: comm.map(Named::hold) }).register()
+}
+
+/// Moves messages until `done` says so.
+#[inline(always)]
+pub(crate) fn wait_until<E: Into<Error>>(
+    mut done: impl FnMut() -> std::result::Result<bool, E>,
+) -> Result {
+    runtime().wait_until(|| done().map(|done| done.then_some(())).transpose())?.map_err(E::into)
+}
+
+/// Waits for a request that the program has no handle of.
+pub(crate) fn wait_for(handle: RequestHandle, status: OutStatus) -> Result {
+    ask(handle, Ask::Wait)?.map_or(Ok(()), |outcome| outcome.report(status))
+}
+
+#[inline(always)]
+pub fn start(handle: Out<RequestHandle>) -> Result {
+    restart(handle.get())
+}
+
+#[inline(always)]
+pub fn startall(count: u64, handles: Slots<RequestHandle>) -> Result {
+    for handle in handles.each(count as usize)? {
+        restart(handle.get())?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn restart(handle: RequestHandle) -> Result {
+    let Some(Request::Compound(Compound { core, comm: Some(comm) })) = object(handle)? else {
+        return Err(rondo::Error::from(ArgumentError::NotPersistent).into());
+    };
+    core.start(runtime()).map_err(|error| Error::from(error).on(comm.handle()))
+}
+
+/// The request in the table, or `None` if it is plain or from nobody. Null is an error.
+#[inline(always)]
+fn object<'call>(handle: RequestHandle) -> Result<Option<&'call Request>> {
+    match handle.id {
+        Id::Engine(_) | Id::Predefined(REQUEST_NO_PROC) => Ok(None),
+        _ => Ok(Some(Request::get(handle, "request")?)),
+    }
+}
+
+/// The engine's request behind a handle that has no object.
+fn engine_request(handle: RequestHandle) -> RequestId {
+    if let Id::Engine(bits) = handle.id { RequestId::from_bits(bits) } else { RequestId::COMPLETE }
+}
+
+pub fn cancel(handle: Out<RequestHandle>) -> Result {
+    match object(handle.get())? {
+        None => Ok(runtime().cancel(engine_request(handle.get()))?),
+        Some(Request::Compound(request)) => Ok(request.core.cancel(runtime())?),
+        Some(Request::Generalized(request)) => request.cancel(),
+    }
+}
+
+pub fn request_free(handle: Out<RequestHandle>) -> Result {
+    let freed = handle.get();
+    let result = match object(freed)? {
+        None => runtime().detach(engine_request(freed)).map_err(Error::from),
+        Some(Request::Compound(request)) => {
+            // SAFETY: the handle is released at once.
+            let detached = unsafe { request.core.detach(runtime()) };
+            Request::release(freed, "request").and(detached.map_err(Error::from))
+        }
+        Some(Request::Generalized(request)) => request.give_up(freed),
+    };
+    handle.set(Handle::NULL);
+    result
+}

@@ -1,0 +1,236 @@
+//! Calling a program's functions. Each C type of callback has a constructor here, under its name in
+//! lower case without the prefix.
+//!
+//! MPICH's C++ and Fortran libraries hand their users' functions to the C ones, and then name a proxy
+//! of their own to call them through.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use rondo_binding::frame::*;
+
+use crate::handle::Handles;
+use crate::integer::Codes;
+use crate::language::Languages;
+use crate::status::CStatus;
+
+type Opaque = *mut c_void;
+type Function = *const ();
+
+type Combine<Count> = unsafe extern "C-unwind" fn(Opaque, Opaque, *mut Count, *mut i32);
+type CombineX = unsafe extern "C-unwind" fn(Opaque, Opaque, i64, i32, Opaque);
+type CombineProxy = unsafe extern "C-unwind" fn(Opaque, Opaque, i32, i32, Function);
+type Destroy = unsafe extern "C-unwind" fn(Opaque);
+type Handler = unsafe extern "C-unwind" fn(*mut i32, *mut i32, ...);
+type HandlerX = unsafe extern "C-unwind" fn(i32, i32, Opaque);
+/// The first argument is the kind of object, which is 0 for a communicator.
+type HandlerProxy = unsafe extern "C-unwind" fn(i32, *mut i32, *mut i32, Function);
+type CopyValue =
+    unsafe extern "C-unwind" fn(i32, i32, Opaque, Opaque, *mut Opaque, *mut i32) -> i32;
+/// The `i32` before the value is its language.
+type CopyProxy = unsafe extern "C-unwind" fn(
+    Function,
+    i32,
+    i32,
+    Opaque,
+    i32,
+    Opaque,
+    *mut Opaque,
+    *mut i32,
+) -> i32;
+type Delete = unsafe extern "C-unwind" fn(i32, i32, Opaque, Opaque) -> i32;
+type DeleteProxy = unsafe extern "C-unwind" fn(Function, i32, i32, i32, Opaque, Opaque) -> i32;
+type Query = unsafe extern "C-unwind" fn(Opaque, *mut CStatus) -> i32;
+type Free = unsafe extern "C-unwind" fn(Opaque) -> i32;
+type Cancel = unsafe extern "C-unwind" fn(Opaque, i32) -> i32;
+/// Fortran takes every argument by reference, and gives its error code in one more.
+type Subroutine = unsafe extern "C-unwind" fn(Opaque, Opaque, *mut i32);
+
+/// # Safety
+/// `F` must be the type of the function.
+unsafe fn typed<F>(function: Function) -> F {
+    const { assert!(size_of::<F>() == size_of::<Function>()) };
+    // SAFETY: the caller's contract.
+    unsafe { std::mem::transmute_copy(&function) }
+}
+
+/// The address of the proxy, if there is one.
+fn proxy(convention: Convention) -> Option<Function> {
+    let Convention::Proxy(address) = convention else { return None };
+    Some(ptr::with_exposed_provenance(address))
+}
+
+macro_rules! constructors {
+    ($($($name:ident)|+ -> $type:ty = $caller:ident;)*) => {$($(
+        /// # Safety
+        /// `function` must be null, or have the C type that this is named after.
+        pub(crate) unsafe fn $name(function: Function) -> Option<$type> {
+            // SAFETY: the caller's contract, and the caller below is for that type.
+            unsafe { Callback::new(function, $caller) }
+        }
+    )+)*};
+}
+
+constructors! {
+    user_function -> UserFunction = combine;
+    user_function_c -> UserFunction = combine_c;
+    user_function_x -> UserFunction = combine_x;
+    destructor_function -> DestructorFunction = destroy;
+    comm_errhandler_function -> ErrhandlerFunction = handle_error;
+    comm_errhandler_function_x -> ErrhandlerFunction = handle_error_x;
+    copy_function | comm_copy_attr_function | type_copy_attr_function -> CopyFunction = copy;
+    delete_function | comm_delete_attr_function | type_delete_attr_function -> DeleteFunction = delete;
+    grequest_query_function -> QueryFunction = query;
+    grequest_free_function -> FreeFunction = free;
+    grequest_cancel_function -> CancelFunction = cancel;
+}
+
+unsafe fn combine(function: Function, convention: Convention, it: Operands) {
+    let (mut count, mut datatype) = (it.count as i32, Handles::encode(it.datatype));
+    // SAFETY: here and below, the contract of a `Caller`. A proxy has the type that MPICH's
+    // libraries give it.
+    unsafe {
+        match proxy(convention) {
+            Some(proxy) => {
+                typed::<CombineProxy>(proxy)(it.input, it.inout, count, datatype, function)
+            }
+            None => typed::<Combine<i32>>(function)(it.input, it.inout, &mut count, &mut datatype),
+        }
+    }
+}
+
+unsafe fn combine_c(function: Function, _: Convention, it: Operands) {
+    let (mut count, mut datatype) = (it.count as i64, Handles::encode(it.datatype));
+    // SAFETY: as in `combine`.
+    unsafe { typed::<Combine<i64>>(function)(it.input, it.inout, &mut count, &mut datatype) }
+}
+
+unsafe fn combine_x(function: Function, _: Convention, it: Operands) {
+    let datatype = Handles::encode(it.datatype);
+    // SAFETY: as in `combine`.
+    unsafe { typed::<CombineX>(function)(it.input, it.inout, it.count as i64, datatype, it.state) }
+}
+
+unsafe fn destroy(function: Function, _: Convention, state: Opaque) {
+    // SAFETY: as in `combine`.
+    unsafe { typed::<Destroy>(function)(state) }
+}
+
+/// On MPICH a call succeeds once a handler from its extensions has returned. Its C++ classes count
+/// on that: they answer an error code by calling the handler again.
+unsafe fn handle_error(
+    function: Function,
+    convention: Convention,
+    (comm, code, _): (CommHandle, Code, Opaque),
+) -> bool {
+    let (mut comm, mut code) = (Handles::encode(comm), Codes::encode(code));
+    // SAFETY: as in `combine`.
+    unsafe {
+        match proxy(convention) {
+            Some(proxy) => typed::<HandlerProxy>(proxy)(0, &mut comm, &mut code, function),
+            None => typed::<Handler>(function)(&mut comm, &mut code, ptr::null::<c_void>()),
+        }
+    }
+    proxy(convention).is_some()
+}
+
+unsafe fn handle_error_x(
+    function: Function,
+    _: Convention,
+    (comm, code, state): (CommHandle, Code, Opaque),
+) -> bool {
+    // SAFETY: as in `combine`.
+    unsafe { typed::<HandlerX>(function)(Handles::encode(comm), Codes::encode(code), state) };
+    true
+}
+
+/// The object, the key and the language of an attribute.
+fn encode(call: &AttributeCall) -> (i32, i32, i32) {
+    let object = match call.object {
+        AnyHandle::Comm(comm) => Handles::encode(comm),
+        AnyHandle::Datatype(datatype) => Handles::encode(datatype),
+        AnyHandle::Op(op) => Handles::encode(op),
+    };
+    (object, Handles::encode(call.key), Languages::encode(call.language))
+}
+
+unsafe fn copy(
+    function: Function,
+    convention: Convention,
+    call: AttributeCall,
+) -> (Code, Option<Opaque>) {
+    let ((object, key, language), AttributeCall { value, state, .. }) = (encode(&call), call);
+    let (mut copy, mut flag) = (ptr::null_mut(), 0);
+    // SAFETY: as in `combine`.
+    let code = unsafe {
+        match proxy(convention).map(|proxy| typed::<CopyProxy>(proxy)) {
+            Some(proxy) => {
+                proxy(function, object, key, state, language, value, &mut copy, &mut flag)
+            }
+            None => typed::<CopyValue>(function)(object, key, state, value, &mut copy, &mut flag),
+        }
+    };
+    (Codes::decode(code), (flag != 0).then_some(copy))
+}
+
+unsafe fn delete(function: Function, convention: Convention, call: AttributeCall) -> Code {
+    let ((object, key, language), AttributeCall { value, state, .. }) = (encode(&call), call);
+    // SAFETY: as in `combine`.
+    Codes::decode(unsafe {
+        match proxy(convention) {
+            Some(proxy) => {
+                typed::<DeleteProxy>(proxy)(function, object, key, language, value, state)
+            }
+            None => typed::<Delete>(function)(object, key, value, state),
+        }
+    })
+}
+
+unsafe fn query(function: Function, convention: Convention, state: Opaque) -> (Code, Status) {
+    let mut status = CStatus::EMPTY;
+    // SAFETY: as in `combine`.
+    let code = unsafe {
+        match convention {
+            Convention::Fortran => subroutine(function, state, Some((&raw mut status).cast())),
+            _ => typed::<Query>(function)(state, &mut status),
+        }
+    };
+    (Codes::decode(code), status.decode())
+}
+
+unsafe fn free(function: Function, convention: Convention, state: Opaque) -> Code {
+    // SAFETY: as in `combine`.
+    Codes::decode(unsafe {
+        match convention {
+            Convention::Fortran => subroutine(function, state, None),
+            _ => typed::<Free>(function)(state),
+        }
+    })
+}
+
+unsafe fn cancel(
+    function: Function,
+    convention: Convention,
+    (state, complete): (Opaque, bool),
+) -> Code {
+    let mut complete = i32::from(complete);
+    // SAFETY: as in `combine`.
+    Codes::decode(unsafe {
+        match convention {
+            Convention::Fortran => subroutine(function, state, Some((&raw mut complete).cast())),
+            _ => typed::<Cancel>(function)(state, complete),
+        }
+    })
+}
+
+/// Calls a Fortran subroutine with the extra state and up to one more argument.
+///
+/// # Safety
+/// That must be what it takes, before its error code.
+unsafe fn subroutine(function: Function, state: Opaque, argument: Option<Opaque>) -> i32 {
+    let mut code = 0;
+    let place = &raw mut code;
+    // SAFETY: the caller's contract. A subroutine of two arguments ignores the third.
+    unsafe { typed::<Subroutine>(function)(state, argument.unwrap_or(place.cast()), place) };
+    code
+}

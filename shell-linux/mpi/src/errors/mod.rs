@@ -1,4 +1,0 @@
-//! Error codes and error handlers (MPI 4.1, 9.3 to 9.5).
-
-pub(crate) mod codes;
-pub(crate) mod handlers;
