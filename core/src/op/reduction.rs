@@ -20,7 +20,9 @@ pub struct Reduction {
     element: u64,
 }
 
+/// It has a tag of its own, because one in a spare value of a field takes several instructions to read.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 enum Implementation {
     /// With the operation's place in [`Op::PREDEFINED`].
     Kernel(Kernel, u8),
