@@ -22,8 +22,8 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use crate::World;
-use crate::job::{Launch, Outcome, Program};
-use crate::settings::{Chosen, Source};
+use crate::job::{JobOutcome, Launch, Program};
+use crate::settings::{Chosen, SettingSource};
 
 /// Tells a rank which of its test's jobs it belongs to.
 const JOB_VARIABLE: &str = "_RONDO_TEST_JOB";
@@ -87,7 +87,7 @@ impl Test {
     /// Changes a setting. Panics if `rondo run --set` would refuse it.
     #[track_caller]
     pub fn set(mut self, name: &str, value: impl ToString) -> Self {
-        succeed(self.chosen.set(name, &value.to_string(), Source::CommandLine));
+        succeed(self.chosen.set(name, &value.to_string(), SettingSource::CommandLine));
         self
     }
 
@@ -126,7 +126,7 @@ impl Test {
     /// In the test itself, runs the job. In a rank of this job, runs `rank` and exits. In a rank
     /// of a later job, does nothing.
     #[track_caller]
-    pub(crate) fn launch(&self, rank: impl FnOnce()) -> Option<Outcome> {
+    pub(crate) fn launch(&self, rank: impl FnOnce()) -> Option<JobOutcome> {
         let job = JOBS.replace(JOBS.get() + 1).to_string();
         if let Ok(own) = env::var(JOB_VARIABLE) {
             if own == job {
@@ -169,7 +169,7 @@ fn as_rank(body: impl FnOnce(&World) -> Result) {
 }
 
 /// Leaves out the test harness's own greeting, which every rank prints.
-fn report(outcome: Outcome) -> String {
+fn report(outcome: JobOutcome) -> String {
     let output = String::from_utf8_lossy(&outcome.output);
     let lines =
         output.lines().filter(|line| !line.ends_with("] ") && !line.ends_with("] running 1 test"));

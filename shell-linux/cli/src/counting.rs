@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 
 use rondo::counters::{Column, Count};
-use rondo::settings::{Chosen, Source};
+use rondo::settings::{Chosen, SettingSource};
 use rondo_core::pmu::Model;
 use serde::Serialize;
 
@@ -25,7 +25,7 @@ impl SourceArgs {
     /// `chosen` with this source, if one was given.
     pub fn applied_to(&self, mut chosen: Chosen) -> Result<Chosen> {
         if let Some(source) = &self.source {
-            chosen.set("profile_source", source, Source::CommandLine)?;
+            chosen.set("profile_source", source, SettingSource::CommandLine)?;
         }
         Ok(chosen)
     }

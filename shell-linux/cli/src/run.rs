@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use rondo::job::{Launch, Outcome, Program};
-use rondo::settings::{Chosen, Source};
+use rondo::job::{JobOutcome, Launch, Program};
+use rondo::settings::{Chosen, SettingSource};
 
 use crate::args::SettingsArgs;
 use crate::{Result, prefix};
@@ -43,13 +43,13 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
 impl Args {
     /// Runs the job, with `extra` settings on top of those that the user gave.
-    pub fn launch(&self, extra: &[(&str, &str)]) -> Result<Outcome> {
+    pub fn launch(&self, extra: &[(&str, &str)]) -> Result<JobOutcome> {
         let mut chosen = self.settings.load()?;
         let options = (self.label.then_some(("label_output", "on")).into_iter())
             .chain(self.timeout.as_deref().map(|limit| ("timeout", limit)))
             .chain(CHECK.into_iter().filter(|_| self.check));
         for (name, value) in options.chain(extra.iter().copied()) {
-            chosen.set(name, value, Source::CommandLine)?;
+            chosen.set(name, value, SettingSource::CommandLine)?;
         }
         launch(&chosen, vec![Program::new(self.ranks, &self.command[0]).args(&self.command[1..])])
     }
@@ -62,7 +62,7 @@ pub(crate) fn ranks(text: &str) -> std::result::Result<u32, String> {
 }
 
 /// Runs programs as one job, so that each loads Rondo whichever MPICH it was built against.
-pub(crate) fn launch(chosen: &Chosen, programs: Vec<Program>) -> Result<Outcome> {
+pub(crate) fn launch(chosen: &Chosen, programs: Vec<Program>) -> Result<JobOutcome> {
     let mut launch = Launch::new(chosen.settings().clone());
     for mut program in programs {
         let file = program.locate()?;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rondo::job::Launch;
-use rondo::settings::{Chosen, Source, to_toml};
+use rondo::settings::{Chosen, SettingSource, to_toml};
 use rondo_core::settings::Settings;
 use serde::Deserialize;
 
@@ -127,7 +127,7 @@ fn fastest(knob: &Knob, current: &Chosen, args: &Args, bar: &ProgressBar) -> Res
     let mut trials = Vec::new();
     for value in knob.1.split(' ') {
         let mut trial = current.clone();
-        trial.set(knob.0, value, Source::CommandLine)?;
+        trial.set(knob.0, value, SettingSource::CommandLine)?;
         trials.push((trial, Vec::new()));
     }
     // The values take turns, so that a slow spell of the machine does not fall on one of them.

@@ -128,7 +128,7 @@ mod tests {
 
     use rondo_core::pmu::{Cpu, Source};
 
-    use super::super::pmu::Pmu;
+    use super::super::pmu::CorePmu;
     use super::super::simulated;
     use super::*;
 
@@ -141,7 +141,7 @@ mod tests {
             fs::create_dir(path(cpu).parent().unwrap()).unwrap();
             fs::write(path(cpu), &found).unwrap();
         }
-        let pmus = vec![Pmu::only(Cpu::named("broadwell").unwrap())];
+        let pmus = vec![CorePmu::only(Cpu::named("broadwell").unwrap())];
         let setup = simulated::setup(pmus, Source::Msr, "r10c7");
         let start = |cpus: &[usize]| Msr::start(devices.path(), &setup, cpus);
         let refusal = |cpus| start(cpus).err().unwrap().to_string();

@@ -8,10 +8,10 @@ use rondo_core::pmu::{EventSelect, Flags, Reading};
 use super::Setup;
 use super::meter::Counters;
 use super::perf_event::{PerfEvent, explain, inherited};
-use super::pmu::Pmu;
+use super::pmu::CorePmu;
 
 /// Whether perf can count on `pmu`, or the reason and the remedy.
-pub(super) fn check(pmu: &Pmu) -> io::Result<()> {
+pub(super) fn check(pmu: &CorePmu) -> io::Result<()> {
     let reading = PerfEvent::open(attributes(pmu, pmu.instructions())?)?.read()?;
     // Some hypervisors accept the register writes and count nothing.
     if reading.running > 0 && reading.value == 0 {
@@ -21,11 +21,11 @@ pub(super) fn check(pmu: &Pmu) -> io::Result<()> {
 }
 
 /// Whether the kernel accepts an event.
-pub(super) fn try_event(pmu: &Pmu, select: EventSelect) -> io::Result<()> {
+pub(super) fn try_event(pmu: &CorePmu, select: EventSelect) -> io::Result<()> {
     PerfEvent::open(attributes(pmu, select)?).map(drop)
 }
 
-fn attributes(pmu: &Pmu, select: EventSelect) -> io::Result<perf_event_attr> {
+fn attributes(pmu: &CorePmu, select: EventSelect) -> io::Result<perf_event_attr> {
     let config = pmu.cpu.model.perf_config(select).map_err(io::Error::other)?;
     let flags = select.or_rings(Flags::USR).flags();
     let config = config | (flags & Flags::ANY_THREAD).bits();

@@ -14,7 +14,7 @@ pub(super) const DEVICES: &str = "/sys/bus/event_source/devices";
 
 /// The counters of all the cores of one kind.
 #[derive(Clone, Debug)]
-pub(super) struct Pmu {
+pub(super) struct CorePmu {
     pub cpu: Cpu,
     /// Which cores it counts, if the CPU is hybrid.
     kind: Option<CoreKind>,
@@ -24,7 +24,7 @@ pub(super) struct Pmu {
     threads: Vec<RangeInclusive<usize>>,
 }
 
-impl Pmu {
+impl CorePmu {
     /// The PMU of a CPU whose cores are all alike.
     pub fn only(cpu: Cpu) -> Self {
         Self { cpu, kind: None, perf_type: PERF_TYPE_RAW, threads: vec![0..=usize::MAX] }

@@ -6,7 +6,7 @@ use rondo_core::pmu::{CoreKind, Cpu, EventSelect, Plan, Quantity, Reading, Sourc
 use serde::{Deserialize, Serialize};
 
 use super::decode::StepCounts;
-use super::pmu::{self, Pmu};
+use super::pmu::{self, CorePmu};
 use super::{Count, Meter, Metric, Steps, Usage, perf, step};
 
 /// A metric as it appears in results.
@@ -37,7 +37,7 @@ struct Recipe {
 }
 
 /// Whether the kernel accepts an event on a PMU.
-type Accepts = fn(&Pmu, EventSelect) -> io::Result<()>;
+type Accepts = fn(&CorePmu, EventSelect) -> io::Result<()>;
 
 /// A source of counts, and what it will count.
 ///
@@ -53,7 +53,7 @@ pub struct Setup {
     recipes: Vec<Vec<ColumnTerm>>,
     /// How many of the readings are the operating system's.
     pub(super) software: usize,
-    pub(super) pmus: Vec<Pmu>,
+    pub(super) pmus: Vec<CorePmu>,
     /// Each with the index of its PMU.
     pub(super) events: Vec<(usize, EventSelect)>,
 }
@@ -64,8 +64,8 @@ impl Setup {
     pub fn new(source: Option<Source>, fallback: Source, metrics: &[Metric]) -> io::Result<Self> {
         let cpu = Cpu::host().of_kind(CoreKind::Performance);
         let pmus = match source {
-            Some(Source::Step | Source::Time) => vec![Pmu::only(cpu)],
-            _ => Pmu::find(pmu::DEVICES.as_ref(), cpu)?,
+            Some(Source::Step | Source::Time) => vec![CorePmu::only(cpu)],
+            _ => CorePmu::find(pmu::DEVICES.as_ref(), cpu)?,
         };
         let no_perf = match source {
             None | Some(Source::Perf) => pmus.iter().try_for_each(perf::check).err(),
@@ -84,7 +84,7 @@ impl Setup {
     }
 
     pub(super) fn with_source(
-        pmus: Vec<Pmu>,
+        pmus: Vec<CorePmu>,
         source: Source,
         metrics: &[Metric],
         no_pmu: &str,
@@ -131,7 +131,7 @@ impl Setup {
 
     /// The sum of what each PMU counts of `metric`.
     fn recipe_of_events(&mut self, metric: &Metric, accepts: Accepts) -> Result<Recipe, String> {
-        let terms_on = |pmu: &Pmu| {
+        let terms_on = |pmu: &CorePmu| {
             let terms = pmu.terms(metric).map_err(|error| error.to_string())?;
             let accepted = terms.iter().try_for_each(|(select, _)| accepts(pmu, *select));
             accepted.map(|()| terms).map_err(|error| error.to_string())

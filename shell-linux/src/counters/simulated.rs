@@ -11,7 +11,7 @@ use super::Count::{self, AtLeast, Exact, Scaled, Unavailable};
 use super::meter::Counters;
 use super::msr::Msr;
 use super::perf::{OpenEvent, Perf};
-use super::pmu::Pmu;
+use super::pmu::CorePmu;
 use super::{Metric, Setup};
 
 /// The PMUs' types.
@@ -21,7 +21,7 @@ const LOW_POWER: u32 = 11;
 
 const TWO_KINDS: [(&str, u32, &str); 2] = [("cpu_core", P, "0-3"), ("cpu_atom", E, "4-7,9")];
 
-fn find(cpu: &str, listed: &[(&str, u32, &str)]) -> io::Result<Vec<Pmu>> {
+fn find(cpu: &str, listed: &[(&str, u32, &str)]) -> io::Result<Vec<CorePmu>> {
     let devices = tempfile::tempdir()?;
     for (name, perf_type, cpus) in listed {
         let folder = devices.path().join(name);
@@ -29,10 +29,10 @@ fn find(cpu: &str, listed: &[(&str, u32, &str)]) -> io::Result<Vec<Pmu>> {
         fs::write(folder.join("type"), format!("{perf_type}\n"))?;
         fs::write(folder.join("cpus"), format!("{cpus}\n"))?;
     }
-    Pmu::find(devices.path(), Cpu::named(cpu).unwrap())
+    CorePmu::find(devices.path(), Cpu::named(cpu).unwrap())
 }
 
-pub(super) fn setup(pmus: Vec<Pmu>, source: Source, list: &str) -> Setup {
+pub(super) fn setup(pmus: Vec<CorePmu>, source: Source, list: &str) -> Setup {
     let model = pmus[0].cpu.of_kind(CoreKind::Efficiency).model;
     let metrics = Metric::parse_list(list, model).unwrap();
     Setup::with_source(pmus, source, &metrics, "", |_, _| Ok(())).unwrap()

@@ -11,7 +11,7 @@ mod rank;
 
 pub use error::JobError;
 pub(crate) use hang::TICK;
-pub use launch::{Launch, Outcome, Program};
+pub use launch::{JobOutcome, Launch, Program};
 pub(crate) use rank::HangMonitor;
 pub use rank::Job;
 

@@ -4,11 +4,11 @@ use std::fmt;
 
 use rondo_core::settings::{Setting, Settings};
 
-use super::Source;
+use super::SettingSource;
 
 /// A setting or a settings file that cannot be used, and where it was found.
 pub struct SettingsError {
-    source: Option<Source>,
+    source: Option<SettingSource>,
     fault: Problem,
 }
 
@@ -23,7 +23,7 @@ pub(super) enum Problem {
 }
 
 impl Problem {
-    pub fn at(self, source: Source) -> SettingsError {
+    pub fn at(self, source: SettingSource) -> SettingsError {
         SettingsError { source: Some(source), fault: self }
     }
 }

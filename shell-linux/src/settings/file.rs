@@ -9,7 +9,7 @@ use rondo_core::settings::{Setting, Settings};
 use toml::{Table, Value};
 
 use super::error::Problem;
-use super::{Chosen, SettingsError, Source, changes};
+use super::{Chosen, SettingSource, SettingsError, changes};
 
 /// The format that is written, and that a file without a `version` is taken to have.
 const VERSION: &str = "1";
@@ -59,7 +59,7 @@ impl FileLine {
 
 impl Chosen {
     pub(super) fn read_file(&mut self, path: &Path) -> Result<(), SettingsError> {
-        let source = Source::File(path.into());
+        let source = SettingSource::File(path.into());
         let entries = read(path)
             .and_then(|text| parse(&text))
             .map_err(|problem| Problem::File(problem).at(source.clone()))?;

@@ -27,7 +27,7 @@ const BUILD_VARIABLE: &str = "RONDO_LIBMPI";
 /// Where a setting got its value.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Source {
+pub enum SettingSource {
     /// Nothing changed it.
     Default,
     /// A settings file.
@@ -38,7 +38,7 @@ pub enum Source {
     CommandLine,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SettingSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => f.write_str("default"),
@@ -53,7 +53,7 @@ impl fmt::Display for Source {
 #[derive(Clone, Debug, Default)]
 pub struct Chosen {
     settings: Settings,
-    sources: BTreeMap<&'static str, Source>,
+    sources: BTreeMap<&'static str, SettingSource>,
     warnings: Vec<String>,
 }
 
@@ -82,7 +82,7 @@ impl Chosen {
         for (variable, value) in variables {
             let variable = variable.to_string_lossy();
             let Some(name) = variable.strip_prefix(PREFIX) else { continue };
-            let source = Source::Variable(variable.to_string());
+            let source = SettingSource::Variable(variable.to_string());
             chosen.set(name, &value.to_string_lossy(), source)?;
         }
         Ok(chosen)
@@ -91,13 +91,18 @@ impl Chosen {
     /// Applies `name=value` from the command line.
     pub fn assign(&mut self, assignment: &str) -> Result<(), SettingsError> {
         match assignment.split_once('=') {
-            Some((name, value)) => self.set(name, value, Source::CommandLine),
-            None => Err(Problem::NoValue(assignment.into()).at(Source::CommandLine)),
+            Some((name, value)) => self.set(name, value, SettingSource::CommandLine),
+            None => Err(Problem::NoValue(assignment.into()).at(SettingSource::CommandLine)),
         }
     }
 
     /// Gives the setting `name` the value that `value` spells.
-    pub fn set(&mut self, name: &str, value: &str, source: Source) -> Result<(), SettingsError> {
+    pub fn set(
+        &mut self,
+        name: &str,
+        value: &str,
+        source: SettingSource,
+    ) -> Result<(), SettingsError> {
         let Some(row) = Settings::find(name) else {
             return Err(Problem::Unknown(name.into()).at(source));
         };
@@ -122,8 +127,8 @@ impl Chosen {
     }
 
     /// Where `row` got its value.
-    pub fn source(&self, row: &Setting) -> &Source {
-        self.sources.get(row.name()).unwrap_or(&Source::Default)
+    pub fn source(&self, row: &Setting) -> &SettingSource {
+        self.sources.get(row.name()).unwrap_or(&SettingSource::Default)
     }
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use rondo_core::settings::{Setting, Settings};
 
-use super::{Chosen, Source};
+use super::{Chosen, SettingSource};
 
 /// What Open MPI puts before the name of a parameter to make that of its environment variable.
 pub const MCA_PREFIX: &str = "OMPI_MCA_";
@@ -31,10 +31,10 @@ impl Chosen {
             let variable = variable.to_string_lossy();
             let Some(row) = setting_of(&variable) else { continue };
             let (earlier, before) = (self.source(row).clone(), self.settings.clone());
-            let source = Source::Variable(variable.to_string());
+            let source = SettingSource::Variable(variable.to_string());
             match (self.set(row.name(), &value.to_string_lossy(), source), earlier) {
                 (Err(error), _) => self.warnings.push(format!("{error}. It is ignored")),
-                (Ok(()), Source::Variable(twin)) if before != self.settings => {
+                (Ok(()), SettingSource::Variable(twin)) if before != self.settings => {
                     self.warnings.push(format!("{variable} overrides {twin}: unset one"));
                 }
                 _ => {}

@@ -4,7 +4,7 @@ pub(crate) mod schedule;
 pub(crate) mod simulate;
 pub(crate) mod verify;
 
-use rondo::settings::{Chosen, Source};
+use rondo::settings::{Chosen, SettingSource};
 use rondo_core::schedule::{Collective, virtual_node};
 use rondo_core::settings::{Collectives, parse_bytes};
 use rondo_sim::case::{Case, InPlace, MAX_RANKS};
@@ -50,10 +50,10 @@ impl CallArgs {
             if nodes > self.ranks {
                 return Err(format!("{} ranks cannot fill {nodes} nodes", self.ranks).into());
             }
-            chosen.set("virtual_nodes", &nodes.to_string(), Source::CommandLine)?;
+            chosen.set("virtual_nodes", &nodes.to_string(), SettingSource::CommandLine)?;
         }
         if let Some(placement) = &self.placement {
-            chosen.set("virtual_placement", placement, Source::CommandLine)?;
+            chosen.set("virtual_placement", placement, SettingSource::CommandLine)?;
         }
         Ok(chosen)
     }
@@ -88,7 +88,7 @@ fn forcing(chosen: &Chosen, collective: Collective, name: &str) -> Result<Collec
     let (mut chosen, options) = (chosen.clone(), collective.options());
     let only = options.algorithms[0].name();
     match options.setting {
-        Some(setting) => chosen.set(setting, name, Source::CommandLine)?,
+        Some(setting) => chosen.set(setting, name, SettingSource::CommandLine)?,
         None if name.eq_ignore_ascii_case(only) || name.eq_ignore_ascii_case("auto") => {}
         None => return Err(format!("the only algorithm of {collective} is {only}").into()),
     }

@@ -10,7 +10,7 @@ use rondo_core::pmu::{CoreKind, Cpu, Error, EventSelect, Formula, Model, Quantit
 
 use super::stat::{self, PerfRun};
 use super::weigh::{self, Weighed, model_for};
-use super::{Answer, FlopTotal, TOTALS};
+use super::{FlopTotal, FlopsReport, TOTALS};
 use crate::Result;
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -44,7 +44,7 @@ pub(super) fn convert(
     model: Option<&'static Model>,
     seconds: Option<f64>,
     sum: Option<Sum>,
-) -> Result<Answer> {
+) -> Result<FlopsReport> {
     let in_file = |what: String| format!("{}: {what}", file.display());
     let text = read(file).map_err(|error| in_file(error.to_string()))?;
     let stat::Stat { mut runs, model: named } =
@@ -111,7 +111,7 @@ fn answer(
     is_hybrid: bool,
     runs: &[PerfRun],
     sum: Option<Sum>,
-) -> Result<Answer> {
+) -> Result<FlopsReport> {
     if !is_hybrid {
         Formula::measuring(model, Quantity::Flops)?;
     }
@@ -128,7 +128,7 @@ fn answer(
     }
     let sums = sum.filter(|_| runs.len() > 1).map(|sum| sums(runs, &weighed, sum)).transpose()?;
 
-    let mut answer = Answer { cpu, source: "perf stat".to_owned(), ..Answer::default() };
+    let mut answer = FlopsReport { cpu, source: "perf stat".to_owned(), ..FlopsReport::default() };
     let mut said = HashSet::new();
     for ((run, name), mut weighed) in runs.iter().zip(names(runs)).zip(weighed) {
         if weighed.counts.is_empty() {

@@ -9,11 +9,11 @@ use rondo::job::Program;
 use rondo::settings::Chosen;
 use rondo_core::pmu::{Quantity, Source};
 
-use super::{Answer, Args, FlopTotal, Precision, TOTALS};
+use super::{Args, FlopTotal, FlopsReport, PrecisionArg, TOTALS};
 use crate::counting::{self, grouped};
 use crate::{Result, profile};
 
-pub(super) fn measure(args: &Args) -> Result<(Answer, ExitCode)> {
+pub(super) fn measure(args: &Args) -> Result<(FlopsReport, ExitCode)> {
     let chosen = args.source.applied_to(args.settings.load()?)?;
     let program = Program::new(args.ranks, &args.command[0]).args(&args.command[1..]);
     let file = program.locate()?;
@@ -27,15 +27,15 @@ pub(super) fn measure(args: &Args) -> Result<(Answer, ExitCode)> {
         whole(&setup, command, chosen.settings().profile.step_limit.into(), &mut notes)?
     };
     let (cpu, source) = (setup.cpu.model.cpu_title().to_owned(), setup.source.name().to_owned());
-    Ok((Answer { cpu, source, totals, notes, ..Answer::default() }, status))
+    Ok((FlopsReport { cpu, source, totals, notes, ..FlopsReport::default() }, status))
 }
 
 /// The source that was asked for, or else perf if it can count FLOPs here, or else stepping.
-fn choose(asked: Option<Source>, precision: Option<Precision>) -> Result<(Setup, Vec<String>)> {
+fn choose(asked: Option<Source>, precision: Option<PrecisionArg>) -> Result<(Setup, Vec<String>)> {
     let quantity = match precision {
         None => Quantity::Flops,
-        Some(Precision::Double) => Quantity::FlopsDouble,
-        Some(Precision::Single) => Quantity::FlopsSingle,
+        Some(PrecisionArg::Double) => Quantity::FlopsDouble,
+        Some(PrecisionArg::Single) => Quantity::FlopsSingle,
     };
     let mut notes = Vec::new();
     if asked != Some(Source::Step) {

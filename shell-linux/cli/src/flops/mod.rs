@@ -35,7 +35,7 @@ pub(crate) struct Args {
     sum: Option<convert::Sum>,
     /// Counts one precision. A PMU has too few counters to tell both apart at once
     #[arg(long, value_enum, ignore_case = true)]
-    precision: Option<Precision>,
+    precision: Option<PrecisionArg>,
     /// Runs an MPI program, and counts the regions that it marks with MPI_Pcontrol
     #[arg(long)]
     regions: bool,
@@ -55,7 +55,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Precision {
+enum PrecisionArg {
     Double,
     Single,
 }
@@ -71,7 +71,7 @@ fn seconds(text: &str) -> std::result::Result<f64, &'static str> {
 
 /// The answer, however it was reached.
 #[derive(Default, Serialize)]
-struct Answer {
+struct FlopsReport {
     cpu: String,
     source: String,
     /// The events of a file, and what became of each.
@@ -120,7 +120,7 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     Ok(status)
 }
 
-impl Answer {
+impl FlopsReport {
     fn print(&self) -> Result<()> {
         println!("CPU: {}. Source: {}.\n", self.cpu, self.source);
         if !self.events.is_empty() {

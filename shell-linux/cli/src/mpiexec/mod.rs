@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use std::{env, fs, slice};
 
 use rondo::job::Program;
-use rondo::settings::{Chosen, MCA_PREFIX, PREFIX, Source, mca_counterpart};
+use rondo::settings::{Chosen, MCA_PREFIX, PREFIX, SettingSource, mca_counterpart};
 
 use crate::output::Stdout;
 use crate::{Result, run};
@@ -168,7 +168,7 @@ impl Global {
         let variables = env::vars_os().chain(self.setting_variables.iter().cloned());
         let mut chosen = Chosen::load_from(self.settings_file.as_ref().map(Path::new), variables)?;
         for (name, value) in &self.settings {
-            chosen.set(name, value, Source::CommandLine)?;
+            chosen.set(name, value, SettingSource::CommandLine)?;
         }
         chosen.warn();
         Ok(chosen)

@@ -149,7 +149,7 @@ pub(crate) fn record(
     for (name, value) in
         [("profile_dir", directory), ("profile_events", events)].into_iter().chain(source)
     {
-        chosen.set(name, value, settings::Source::CommandLine)?;
+        chosen.set(name, value, settings::SettingSource::CommandLine)?;
     }
     let outcome = run::launch(&chosen, vec![program])?;
     let status = outcome.report();

@@ -211,8 +211,10 @@ impl Sweep {
 }
 
 fn set_default(chosen: &mut Chosen, (name, value): (&str, &str)) -> Result<()> {
-    if Settings::find(name).is_some_and(|row| *chosen.source(row) == settings::Source::Default) {
-        chosen.set(name, value, settings::Source::CommandLine)?;
+    if Settings::find(name)
+        .is_some_and(|row| *chosen.source(row) == settings::SettingSource::Default)
+    {
+        chosen.set(name, value, settings::SettingSource::CommandLine)?;
     }
     Ok(())
 }

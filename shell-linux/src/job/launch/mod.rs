@@ -44,7 +44,7 @@ pub struct Launch {
 #[derive(Debug)]
 #[non_exhaustive]
 #[must_use]
-pub struct Outcome {
+pub struct JobOutcome {
     /// The exit status of the first failure, or 0.
     pub status: u8,
     /// What that failure was.
@@ -55,7 +55,7 @@ pub struct Outcome {
     pub output: Vec<u8>,
 }
 
-impl Outcome {
+impl JobOutcome {
     /// Prints the failure, if there was one, and gives the status to exit with.
     pub fn report(&self) -> ExitCode {
         // As in a shell, a reader that stopped reading is not worth a message.
@@ -86,7 +86,7 @@ impl Launch {
     }
 
     /// Runs the job. When this returns, or if this process dies, the job's processes are killed.
-    pub fn run(&self) -> Result<Outcome, JobError> {
+    pub fn run(&self) -> Result<JobOutcome, JobError> {
         let size: u64 = self.programs.iter().map(|program| u64::from(program.ranks)).sum();
         let most = self.settings.job.max_ranks;
         if size > most.into() || size == 0 {

@@ -8,7 +8,7 @@ use std::{env, fs};
 use crate::counters::Count;
 use crate::job::{Launch, Program};
 use crate::profile::stored;
-use crate::settings::{Chosen, Source};
+use crate::settings::{Chosen, SettingSource};
 
 const RANK: [&str; 4] = ["process::tests::ranks::rank", "--exact", "--ignored", "--nocapture"];
 const SECONDS: &str = "60";
@@ -19,7 +19,7 @@ type Ending = (i32, String);
 fn rondo_run(ranks: u32, case: &str, settings: &[(&str, &str)]) -> Ending {
     let mut chosen = Chosen::load(None).unwrap();
     for (name, value) in [("timeout", SECONDS)].iter().chain(settings) {
-        chosen.set(name, value, Source::CommandLine).unwrap();
+        chosen.set(name, value, SettingSource::CommandLine).unwrap();
     }
     let program = Program::new(ranks, env::current_exe().unwrap()).args(RANK);
     let launch = Launch::new(chosen.settings().clone()).program(program.env(ranks::CASE, case));

@@ -17,7 +17,7 @@ use super::relay::{OutputRelay, Relayed};
 use super::server::{Membership, Notification, Server};
 use super::signals::Signals;
 use super::spawn::{RankProcess, Spawner};
-use super::{Launch, Outcome};
+use super::{JobOutcome, Launch};
 use crate::job::error::{Cannot, JobError};
 use crate::job::hang::Rounds;
 use crate::job::os::poller::Poller;
@@ -106,7 +106,7 @@ impl<'a> Supervisor<'a> {
         })
     }
 
-    pub fn run(mut self) -> Result<Outcome, JobError> {
+    pub fn run(mut self) -> Result<JobOutcome, JobError> {
         while self.starting() || (0..self.ranks.len()).any(|rank| self.lives(rank)) {
             if self.starting() {
                 self.start_next()?;
@@ -131,7 +131,7 @@ impl<'a> Supervisor<'a> {
             explained = Some(with_lost_output(explained, lost));
         }
         let (status, failure) = explained.unzip();
-        Ok(Outcome { status: status.unwrap_or(0), failure, joined, output: captured })
+        Ok(JobOutcome { status: status.unwrap_or(0), failure, joined, output: captured })
     }
 
     fn starting(&self) -> bool {
