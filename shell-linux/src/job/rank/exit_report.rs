@@ -13,6 +13,7 @@
 //! would hide a fatal signal, which Hydra names and acts on.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -50,7 +51,7 @@ struct ExitReport {
     launcher: OwnedFd,
     overlooks: Overlooks,
     progress: Progress,
-    /// The socket to the shell, once one has been needed. One shell serves the process throughout.
+    /// The socket to the shell, while there is one.
     shell: Option<UnixStream>,
     /// Whether [`exiting`] has run. The program's own exit handlers may still finish after that.
     exiting: bool,
@@ -94,7 +95,7 @@ pub(super) fn running() -> io::Result<()> {
     if report.overlooks == Overlooks::Everything {
         return report.leave_with_shell("cmd=abort exitcode=1");
     }
-    report.take_back_from_shell();
+    report.dismiss_shell();
     Ok(())
 }
 
@@ -126,7 +127,7 @@ extern "C" fn exiting(status: c_int, _: *mut c_void) {
 impl ExitReport {
     fn finalize(&mut self) {
         self.progress = Progress::Finalized;
-        self.take_back_from_shell();
+        self.dismiss_shell();
         // A launcher that is gone needs no telling.
         if socket::send_line(&self.launcher, FINALIZE).is_ok() {
             let _ = Lines::default().next(&self.launcher, true, |_| ());
@@ -146,10 +147,15 @@ impl ExitReport {
         socket::send_line(shell, line)
     }
 
-    fn take_back_from_shell(&self) {
-        if let Some(shell) = &self.shell {
+    /// Has the shell end without sending anything, and waits for that. While it holds the launcher's
+    /// socket, Hydra may collect a rank that has exited before it sees the socket close, and it then
+    /// leaves the other ranks waiting.
+    fn dismiss_shell(&mut self) {
+        if let Some(mut shell) = self.shell.take() {
             // A shell that is gone sends nothing anyway.
-            let _ = socket::send_line(shell, "");
+            let _ = socket::send_line(&shell, "");
+            let _ = shell.shutdown(Shutdown::Write);
+            let _ = io::copy(&mut shell, &mut io::sink());
         }
     }
 }

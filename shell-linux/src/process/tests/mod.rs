@@ -137,7 +137,8 @@ fn hydra_ends_the_job_only_for_a_rank_that_has_not_finished() {
             assert_ends(hydra(hosts, &format!("between {how}")), status, "rank 1 went on");
         }
         assert_ends(hydra(hosts, "second abort"), 42, "");
-        for how in ["exit", "kill"] {
+        // Whether Hydra notices an exit can depend on a race, so that is tried several times.
+        for how in ["exit"; 8].into_iter().chain(["kill"]) {
             let (status, said) = hydra(hosts, &format!("second {how}"));
             assert!(![0, 124].contains(&status), "{how}: {status}: {said}");
         }
