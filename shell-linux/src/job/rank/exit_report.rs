@@ -1,8 +1,8 @@
 //! What a launcher other than Rondo's is told when this process ends.
 //!
 //! **A rank that has not finished** must end the job, and some launchers would let the others wait
-//! for ever. Slurm does so for any death, unless it is told otherwise. Hydra does so when a rank on
-//! one of several nodes calls `exit`. They are sent the `abort` that the rank did not send.
+//! for ever. Slurm does so for any death, unless it is told otherwise. Hydra may do so when a rank
+//! calls `exit`. They are sent the `abort` that the rank did not send.
 //!
 //! **A rank that has finished** must send `finalize`, or its end counts as a failure. PMI-1 takes
 //! that only once, and the rank may yet start MPI again. So it is put off until the process ends.
@@ -66,15 +66,13 @@ fn report() -> Option<MutexGuard<'static, ExitReport>> {
     Some(report.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-/// Begins to answer for this rank to `launcher`. `nodes` has the node of each rank.
-pub(super) fn arrange(launcher: BorrowedFd, nodes: &[u32]) -> io::Result<()> {
+/// Begins to answer for this rank to `launcher`, in a job of so many `ranks`.
+pub(super) fn arrange(launcher: BorrowedFd, ranks: u32) -> io::Result<()> {
     // Slurm's plug-in sets this. Its other variables also reach ranks that Hydra starts.
-    let overlooks = if nodes.len() > 1 && env::var_os("PMI_JOBID").is_some() {
-        Overlooks::Everything
-    } else if nodes.iter().any(|node| *node != 0) {
-        Overlooks::Exit
-    } else {
-        Overlooks::Nothing
+    let overlooks = match env::var_os("PMI_JOBID") {
+        _ if ranks == 1 => Overlooks::Nothing,
+        Some(_) => Overlooks::Everything,
+        None => Overlooks::Exit,
     };
     let (launcher, progress) = (launcher.try_clone_to_owned()?, Progress::Running);
     let report = ExitReport { launcher, overlooks, progress, shell: None, exiting: false };

@@ -75,7 +75,7 @@ impl Job {
     fn meet(&mut self, pmi: &Pmi) -> Result<File, JobError> {
         self.nodes = node::layout(pmi)?;
         if !pmi.native {
-            exit_report::arrange(pmi.socket.as_fd(), &self.nodes)
+            exit_report::arrange(pmi.socket.as_fd(), pmi.size)
                 .cannot("start /bin/sh, which ends the job if this rank dies")?;
         }
         let own = self.nodes[pmi.rank as usize];

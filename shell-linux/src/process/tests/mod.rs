@@ -138,10 +138,9 @@ fn hydra_ends_the_job_only_for_a_rank_that_has_not_finished() {
         }
         assert_ends(hydra(hosts, "second abort"), 42, "");
         // Whether Hydra notices an exit can depend on a race, so that is tried several times.
-        for how in ["exit"; 8].into_iter().chain(["kill"]) {
-            let (status, said) = hydra(hosts, &format!("second {how}"));
-            assert!(![0, 124].contains(&status), "{how}: {status}: {said}");
-        }
+        (0..8).for_each(|_| assert_ends(hydra(hosts, "second exit"), 3, ""));
+        let (status, said) = hydra(hosts, "second kill");
+        assert!(![0, 124].contains(&status), "{status}: {said}");
     }
 }
 
