@@ -6,4 +6,4 @@ source .ci/lib.sh
 
 apt_need valgrind
 conda_env mpich mpich=5.0
-HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet --workspace --test mpi -- --ignored job:: valgrind::
+HYDRA=$TOOLS/mpich/bin/mpiexec cargo test --quiet --workspace --test mpi -- --ignored job:: progress:: valgrind::

@@ -60,6 +60,7 @@
 #![cfg_attr(not(test), no_std)]
 
 mod api;
+mod atomic;
 mod buffer;
 mod catalog;
 mod communicator;

@@ -46,6 +46,7 @@ pub mod profile;
 pub mod test;
 
 mod hardware;
+mod helper;
 mod memory;
 mod network;
 mod node;
@@ -54,6 +55,7 @@ mod oversubscription;
 mod owned;
 mod process;
 mod start;
+mod thread;
 mod wait;
 mod world;
 

@@ -1,6 +1,7 @@
 //! The ranks of one node: their shared region, and reading each other's buffers.
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
@@ -101,9 +102,8 @@ pub(crate) fn attach(
         )
     };
     identities[rank as usize].publish();
-    if settings.protocol.single_copy_min.is_some() {
-        // SAFETY: it only lifts Yama's rule that a reader must be an ancestor, where Yama exists.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+    if ranks > 1 {
+        allow_readers(settings);
     }
     let load = NodeLoad::new(&header.sleepers, ranks, job.cores());
     let home = HomeCpu::new(rank, job.cores()).filter(|_| settings.job.bind == Bind::Auto);
@@ -120,13 +120,25 @@ pub(crate) fn attach(
     let storage = memory::reserve(SharedMemory::<LinuxHost>::storage_bytes(&layout))
         .map_err(StartError::Memory)?;
     // SAFETY: every rank of the node attaches once, with the same settings, to this zeroed region.
-    let (transport, bell) = unsafe {
+    let (transport, bells) = unsafe {
         (
             SharedMemory::new(rings, &layout, rank, &settings.protocol, storage, node)?,
-            layout.bell(rings, rank),
+            (layout.bell(rings, rank), layout.helper_bell(rings, rank)),
         )
     };
-    Ok((transport, Futex::new(bell, load, home, &settings.protocol)))
+    Ok((transport, Futex::new(bells, load, home, &settings.protocol)))
+}
+
+/// Yama, where it exists, lets only a process's ancestors read its memory. Pulls need the other
+/// children of the launcher to do so. Whoever asks for single copies gets them under any wrapper.
+fn allow_readers(settings: &Settings) {
+    let ancestor = match (settings.protocol.single_copy_min, std::os::unix::process::parent_id()) {
+        (Some(_), _) => libc::PR_SET_PTRACER_ANY,
+        (None, parent @ 2..) if settings.progress.pull_min.is_some() => parent.into(),
+        (None, _) => return,
+    };
+    // SAFETY: it changes only who may read this process.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, ancestor) };
 }
 
 impl LinuxHost {
@@ -143,6 +155,17 @@ impl LinuxHost {
     fn offset_of(&self, start: *const u8, len: usize) -> Option<usize> {
         let offset = start.addr().wrapping_sub(self.buffers.addr().get());
         (len <= self.buffers.len().checked_sub(offset)?).then_some(offset)
+    }
+
+    /// Has the kernel copy `len` bytes from an address of `peer`. After a failure it is not asked again.
+    unsafe fn read(&mut self, peer: u32, from: u64, into: *mut u8, len: usize) -> bool {
+        let (identity, readable) =
+            (&self.identities[peer as usize], &mut self.readable[peer as usize]);
+        // SAFETY: the caller gives `len` writable bytes.
+        let read = readable.unwrap_or_else(|| identity.is_reachable())
+            && unsafe { identity.read(from, into, len) };
+        *readable = Some(read);
+        read
     }
 
     /// The address of `len` bytes at `offset` among the node buffers, if they are `peer`'s.
@@ -207,10 +230,14 @@ impl ProcessIdentity {
     }
 }
 
-// SAFETY: a fetch writes only the bytes that it is given.
+// SAFETY: a fetch or a pull writes only the bytes that it is given.
 unsafe impl Host for LinuxHost {
     fn wake(&self, _peer: u32, bell: &Bell) {
         wait::wake(self.load, bell);
+    }
+
+    fn wake_helper(&self, _peer: u32, bell: &Bell) {
+        wait::wake_all(bell);
     }
 
     fn is_crowded(&self) -> bool {
@@ -243,13 +270,14 @@ unsafe impl Host for LinuxHost {
         if key[1] == IN_NODE_BUFFER {
             return self.open(peer, key[0] as usize, len).map_or(Fetch::Failed, Fetch::Mapped);
         }
-        let Some(into) = into else { return Fetch::Failed };
-        let (identity, readable) =
-            (&self.identities[peer as usize], &mut self.readable[peer as usize]);
         // SAFETY: the caller's contract.
-        let read = readable.unwrap_or_else(|| identity.is_reachable())
-            && unsafe { identity.read(key[0], into, len) };
-        *readable = Some(read);
+        let read = into.is_some_and(|into| unsafe { self.read(peer, key[0], into, len) });
         if read { Fetch::Done } else { Fetch::Failed }
+    }
+
+    unsafe fn pull(&mut self, peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        // SAFETY: the caller's contract. Node buffers are fetched instead, being mapped.
+        key[1] != IN_NODE_BUFFER
+            && unsafe { self.read(peer, key[0] + range.start as u64, into, range.len()) }
     }
 }

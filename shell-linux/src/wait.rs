@@ -9,6 +9,7 @@ use rondo_core::seam::{Idle, Waiter};
 use rondo_core::settings::Protocol;
 use rondo_core::shm::Bell;
 
+use crate::helper::HelperThread;
 use crate::job::{HangMonitor, TICK};
 use crate::oversubscription::{HomeCpu, NodeLoad};
 
@@ -18,10 +19,18 @@ const POLLS_PER_CLOCK: u32 = 256;
 /// Ends the sleep on a bell that has just been rung.
 pub(crate) fn wake(load: NodeLoad, bell: &Bell) {
     load.one_wakes();
+    wake_all(bell);
+}
+
+pub(crate) fn wake_all(bell: &Bell) {
     futex(bell, libc::FUTEX_WAKE, i32::MAX as u32, None);
 }
 
 /// Returns whether the time ran out. Every other outcome means "look again".
+pub(crate) fn sleep_on(bell: &Bell, ticket: u32, limit: Option<Duration>) -> bool {
+    futex(bell, libc::FUTEX_WAIT, ticket, limit)
+}
+
 fn futex(bell: &Bell, operation: i32, value: u32, limit: Option<Duration>) -> bool {
     let limit = limit.map(|limit| libc::timespec {
         tv_sec: limit.as_secs() as _,
@@ -70,6 +79,7 @@ impl Yields {
 /// How a rank waits on Linux.
 pub struct Futex {
     bell: &'static Bell,
+    pub(crate) helper: &'static HelperThread,
     load: NodeLoad,
     home: Option<HomeCpu>,
     /// Under `MPI_THREAD_MULTIPLE`, the thread that called first, and whether another has since.
@@ -85,13 +95,14 @@ pub struct Futex {
 
 impl Futex {
     pub(crate) fn new(
-        bell: &'static Bell,
+        (bell, helper_bell): (&'static Bell, &'static Bell),
         load: NodeLoad,
         home: Option<HomeCpu>,
         settings: &Protocol,
     ) -> Self {
         Self {
             bell,
+            helper: Box::leak(Box::new(HelperThread::new(helper_bell))),
             load,
             home,
             first_thread: AtomicUsize::new(0),
@@ -105,12 +116,14 @@ impl Futex {
         }
     }
 
-    /// Does what `rouse` does, from a thread that has no access to the runtime.
+    /// Wakes the rank if it sleeps, or its helper if it is away. Any thread may call the result.
     pub(crate) fn alarm(&self) -> impl Fn() + Send + use<> {
-        let (bell, load) = (self.bell, self.load);
+        let (bell, helper, load) = (self.bell, self.helper, self.load);
         move || {
             if bell.ring() {
                 wake(load, bell);
+            } else {
+                helper.summon();
             }
         }
     }
@@ -190,7 +203,7 @@ impl Waiter for Futex {
 
     fn block(&self, ticket: u32) {
         self.home.iter().for_each(HomeCpu::note_sleep);
-        let wait = |limit| futex(self.bell, libc::FUTEX_WAIT, ticket, limit);
+        let wait = |limit| sleep_on(self.bell, ticket, limit);
         match self.monitor.get() {
             monitor if self.short_sleeps.load(Ordering::Relaxed) => {
                 wait(Some(TICK / 2));
@@ -205,6 +218,10 @@ impl Waiter for Futex {
         if self.bell.ring() {
             wake(self.load, self.bell);
         }
+    }
+
+    fn wake_helper(&self) -> bool {
+        self.helper.wake()
     }
 
     fn yield_now(&self) {

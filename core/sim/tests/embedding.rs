@@ -71,7 +71,7 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
     };
     let layout = Layout::new(4, &Settings::default().protocol).unwrap();
     let figures = [
-        ("a rank", (bytes(1028, |_| {}) - base) / 1024, 128),
+        ("a rank", (bytes(1028, |_| {}) - base) / 1024, 192),
         ("a request", (bytes(4, |pools| pools.max_requests = 4096) - base) / 4032, 256),
         ("an envelope", (bytes(4, |pools| pools.max_envelopes = 4096) - base) / 4032, 128),
         ("a collective", run as usize, 4 << 10),

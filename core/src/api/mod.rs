@@ -195,7 +195,7 @@ impl<S: Shell> Message<'_, S> {
         self.runtime
             .as_call(&"recv", || {
                 // SAFETY: the slice is borrowed until the receive has completed.
-                self.runtime.wait(unsafe { self.runtime.imrecv(self.id, &target(data)) }?)
+                unsafe { self.runtime.mrecv(self.id, &target(data)) }
             })?
             .check()
     }

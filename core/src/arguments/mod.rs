@@ -7,6 +7,8 @@
 mod movement;
 mod reduction;
 
+use core::mem::ManuallyDrop;
+
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::catalog::Collective;
@@ -67,7 +69,19 @@ pub trait Blocks {
 pub struct Arguments<'a> {
     comm: &'a Communicator,
     heap: Heap,
-    operation: Operation,
+    operation: ManuallyDrop<Operation>,
+}
+
+impl Drop for Arguments<'_> {
+    /// Most calls hold nothing, and finding that out here is cheaper than a call to drop it.
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.operation.holds_objects() {
+            core::hint::cold_path();
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.operation) }
+        }
+    }
 }
 
 /// What this rank is in a collective with a root. The root of an intracommunicator is both.
@@ -90,7 +104,7 @@ impl<'a> Arguments<'a> {
     /// For a call on `comm`. Lists of blocks are kept in `heap`.
     #[inline(always)]
     pub fn new(comm: &'a Communicator, heap: Heap) -> Self {
-        Self { comm, heap, operation: Operation::new(Collective::Barrier, 0) }
+        Self { comm, heap, operation: ManuallyDrop::new(Operation::new(Collective::Barrier, 0)) }
     }
 
     /// Begins a collective with a root, and gives this rank's part in it.

@@ -53,7 +53,7 @@ impl Arguments<'_> {
         root: Root,
     ) -> Result<&Operation, S::Error> {
         let (role, peers) = (self.rooted(collective, root)?, self.peers());
-        let Operation { input, output, bytes, in_place, .. } = &mut self.operation;
+        let Operation { input, output, bytes, in_place, .. } = &mut *self.operation;
         let gathers = collective == Collective::Gather;
         let (all_buffer, own_buffer) = if gathers { (output, input) } else { (input, output) };
         if role.is_root {
@@ -123,7 +123,7 @@ impl Arguments<'_> {
             None => whole(own)?,
         };
         let block = blocks.as_ref().map_or(Ok(0), |blocks| self.own_block(blocks, &own))?;
-        let operation = &mut self.operation;
+        let operation = &mut *self.operation;
         operation.bytes = if has_own { own.bytes() } else { block };
         let scatters = operation.collective == Collective::Scatterv;
         fill(if scatters { &mut operation.output } else { &mut operation.input }, own);
@@ -157,7 +157,7 @@ impl Arguments<'_> {
         self.unrooted(collective, send.is_in_place())?;
         let (peers, is_inter, gathers) =
             (self.peers(), self.is_inter(), collective == Collective::Allgather);
-        let operation = &mut self.operation;
+        let operation = &mut *self.operation;
         let received = for_each(&mut operation.output, receive, peers)?;
         operation.bytes = received;
         if !operation.in_place {
@@ -220,7 +220,7 @@ impl Arguments<'_> {
         let topology = self.comm.topology().ok_or(Error::from(grid::Error::NoTopology))?;
         let input = send(self.heap, topology.destinations().len())?;
         let output = receive.cut(self.heap, topology.sources().len())?;
-        fill(&mut self.operation, Operation::among_neighbors(self.heap, topology, input, output)?);
+        fill(&mut *self.operation, Operation::among_neighbors(self.heap, topology, input, output)?);
         Ok(&self.operation)
     }
 

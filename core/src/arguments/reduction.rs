@@ -86,7 +86,7 @@ impl Arguments<'_> {
         (send, operands): (&S, Option<u64>),
         (receive, results): (&S, Option<u64>),
     ) -> Result<u64, S::Error> {
-        let Operation { input, output, in_place, .. } = &mut self.operation;
+        let Operation { input, output, in_place, .. } = &mut *self.operation;
         let (operands, results) = if *in_place { (None, operands) } else { (operands, results) };
         let mut size = 0;
         if let Some(count) = operands {

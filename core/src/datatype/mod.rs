@@ -54,6 +54,12 @@ unsafe impl Send for Datatype {}
 unsafe impl Sync for Datatype {}
 
 impl Datatype {
+    /// Whether it lies in a heap, as all but the predefined ones do.
+    #[inline(always)]
+    pub(crate) fn is_counted(&self) -> bool {
+        self.node().counted
+    }
+
     /// A predefined type.
     #[inline]
     pub const fn of(primitive: Primitive) -> Self {
@@ -119,7 +125,7 @@ impl Datatype {
 impl Clone for Datatype {
     #[inline]
     fn clone(&self) -> Self {
-        if self.node().counted {
+        if self.is_counted() {
             // SAFETY: this borrows the reference that `self` stands for, and leaks a new one.
             Shared::clone(&ManuallyDrop::new(unsafe { Shared::from_raw(self.0) })).into_raw();
         }
@@ -130,7 +136,7 @@ impl Clone for Datatype {
 impl Drop for Datatype {
     #[inline]
     fn drop(&mut self) {
-        if self.node().counted {
+        if self.is_counted() {
             // SAFETY: this gives up the reference that a constructor or `clone` took.
             drop(unsafe { Shared::from_raw(self.0) });
         }

@@ -60,7 +60,8 @@ impl<S: Shell> Engine<S> {
             return self.messages.wind_down(fault);
         }
         let moved = self.messages.poll_transport();
-        Ok(self.messages.has_queued_work() && self.do_queued_work() || moved)
+        let moved = self.messages.has_queued_work() && self.do_queued_work() || moved;
+        Ok(self.messages.count_poll(moved))
     }
 
     #[inline(never)]
@@ -105,13 +106,13 @@ impl<S: Shell> Engine<S> {
         &mut self,
         to: &Address,
         buffer: &Buffer,
-        kind: SendKind,
+        (kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
         if kind == SendKind::Standard && self.messages.lacks_credit(to.peer, buffer.len) {
             // A rank that only sends never polls, and its credit may have come back long ago.
             self.drain(|_| false)?;
         }
-        self.messages.start_send(to, buffer, kind)
+        self.messages.start_send(to, buffer, (kind, nonblocking))
     }
 
     /// See [`Executor::start`].

@@ -198,6 +198,12 @@ impl<E: Endpoint> Datagrams<E> {
         !self.free.is_full() || self.reads.is_busy()
     }
 
+    /// Whether packets have come that the engine has not taken.
+    #[doc(hidden)]
+    pub fn has_packets(&self) -> bool {
+        !self.received.is_empty()
+    }
+
     /// Polls the endpoint once, without handing anything to the engine. A shell may do this at any
     /// time between the engine's calls. Says whether the engine may now have something to do.
     pub fn advance(&mut self) -> bool {

@@ -1,10 +1,12 @@
 //! Two transports as one.
 
 use core::hint::{cold_path, spin_loop};
+use core::ops::Range;
+use core::ptr::NonNull;
 
 use crate::Error;
 use crate::rank::{NodeRank, Peer};
-use crate::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use crate::seam::{Arrival, Claims, Fetch, Header, Key, Limits, Presence, Transport};
 use crate::settings::{Network, Transports};
 use crate::store::{Lent, Region, bytes_for};
 
@@ -270,6 +272,28 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
 
     fn fetched(&mut self) -> Option<(u32, bool)> {
         self.local.fetched().or_else(|| self.network.as_mut()?.transport.fetched())
+    }
+
+    fn is_starved(&mut self, peer: u32) -> bool {
+        route!(self.local, &mut self.network, is_starved(peer))
+    }
+
+    #[inline]
+    fn claims(&self, peer: u32, outgoing: bool) -> Option<&Claims> {
+        route!(self.local, &self.network, claims(peer, outgoing))
+    }
+
+    fn presence(&self, peer: u32) -> Option<NonNull<Presence>> {
+        route!(self.local, &self.network, presence(peer))
+    }
+
+    unsafe fn pull(&mut self, peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        // SAFETY: as in `fetch`.
+        unsafe { route!(self.local, &mut self.network, pull(peer, key, range, into)) }
+    }
+
+    fn summon(&mut self, peer: u32) {
+        route!(self.local, &mut self.network, summon(peer))
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

@@ -60,6 +60,11 @@ impl Reduction {
         Self::limited_to(Simd::Avx512, op, datatype)
     }
 
+    #[inline(always)]
+    pub(crate) fn has_derived_type(&self) -> bool {
+        self.datatype.is_counted()
+    }
+
     /// As [`Reduction::new`], using no wider instructions than `simd`.
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
@@ -116,6 +121,11 @@ impl Reduction {
     pub fn op_name(&self) -> Option<&'static str> {
         let Implementation::Kernel(_, column) = self.method else { return None };
         Some(Op::PREDEFINED[usize::from(column)].describe().0)
+    }
+
+    /// Whether it runs a function of the program's.
+    pub(crate) fn is_users(&self) -> bool {
+        !matches!(self.method, Implementation::Kernel(..))
     }
 
     /// The type that describes the operands in the user's memory.

@@ -35,7 +35,7 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         operation: &Operation,
     ) -> Result<RequestId, Error> {
-        self.launch(comm, operation, CallMode::NonBlocking)
+        self.launch(comm, operation, CallMode::NonBlocking).inspect(|_| self.leave_work())
     }
 
     /// Runs a collective to its end.
@@ -100,6 +100,7 @@ impl<S: Shell> Runtime<S> {
     /// As for [`Runtime::icollective`].
     pub unsafe fn start(&self, persistent: &PersistentCollective) -> Result<RequestId, Error> {
         self.launch(&persistent.comm, &persistent.operation, CallMode::Persistent(persistent.tag))
+            .inspect(|_| self.leave_work())
     }
 
     #[inline(never)]

@@ -1,13 +1,17 @@
 //! The one door to the engine.
+//!
+//! A rank with one thread sets `BUSY` and then looks at `helped`. Its helper sets `helped` and then
+//! looks at `BUSY`. One of them must see the other, which takes a fence on both sides. The helper's
+//! barrier is both, so the rank pays only a load.
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 
 use bitflags::bitflags;
 
 use crate::Error;
+use crate::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, light_fence};
 use crate::engine::Engine;
-use crate::seam::{Shell, Waiter};
+use crate::seam::{Helper, Shell, Waiter};
 
 bitflags! {
     /// Every reason to leave the fast path, so that one test covers them all.
@@ -29,10 +33,14 @@ bitflags! {
 }
 
 pub(super) struct Guard<S: Shell> {
-    /// Atomic only so that threads may read it. It changes only while there is one thread.
+    /// Threads and the helper read it. It changes only while there is one thread.
     mode: AtomicU8,
     /// The thread that holds the lock, or 0.
     holder: AtomicUsize,
+    /// Whether a thread has found the lock taken since the helper took it.
+    contended: AtomicBool,
+    /// Whether the helper is inside, or about to look whether it may be. Unused with threads.
+    helped: AtomicBool,
     engine: UnsafeCell<Engine<S>>,
 }
 
@@ -41,6 +49,8 @@ impl<S: Shell> Guard<S> {
         Self {
             mode: AtomicU8::new(mode.bits()),
             holder: AtomicUsize::new(0),
+            contended: AtomicBool::new(false),
+            helped: AtomicBool::new(false),
             engine: UnsafeCell::new(engine),
         }
     }
@@ -52,7 +62,62 @@ impl<S: Shell> Guard<S> {
 
     #[inline(always)]
     pub(super) fn set_mode(&self, mode: Mode) {
-        self.mode.store(mode.bits(), Ordering::Relaxed);
+        // Pairs with the `Acquire` in `enter_as_helper`.
+        self.mode.store(mode.bits(), Ordering::Release);
+    }
+
+    /// Sets `BUSY`, and says whether the helper is sure to stay out.
+    #[inline(always)]
+    fn set_busy(&self, mode: Mode) -> bool {
+        self.set_mode(mode | Mode::BUSY);
+        // Pairs with the barrier in `enter_as_helper`.
+        light_fence();
+        // Pairs with the `Release` there.
+        !self.helped.load(Ordering::Acquire)
+    }
+
+    /// The helper leaves once it sees `BUSY`.
+    #[cold]
+    fn await_helper(&self, waiter: &S::Waiter) {
+        // Pairs with the `Release` in `enter_as_helper`.
+        while self.helped.load(Ordering::Acquire) {
+            waiter.yield_now();
+        }
+    }
+
+    /// Runs `work` unless the rank is inside. It should end soon after [`Guard::is_wanted`].
+    pub(super) fn enter_as_helper<R>(
+        &self,
+        helper: &impl Helper,
+        work: impl FnOnce(&mut Engine<S>) -> R,
+    ) -> Option<R> {
+        // SAFETY: both callers below have the engine to themselves.
+        let work = || work(unsafe { &mut *self.engine.get() });
+        if self.mode().contains(Mode::THREADED) {
+            self.contended.store(false, Ordering::Relaxed);
+            // Pairs with the `Release` in `unlock`, and the store below with the `Acquire` in `lock`.
+            self.holder
+                .compare_exchange(0, usize::MAX, Ordering::Acquire, Ordering::Relaxed)
+                .ok()?;
+            let result = work();
+            self.holder.store(0, Ordering::Release);
+            return Some(result);
+        } else if self.is_wanted() {
+            return None;
+        }
+        self.helped.store(true, Ordering::Relaxed);
+        let is_fenced = helper.barrier();
+        // Pairs with the `Release` in `set_mode`.
+        let mode = Mode::from_bits_retain(self.mode.load(Ordering::Acquire));
+        let result = (is_fenced && !mode.intersects(Mode::BUSY | Mode::THREADED)).then(work);
+        // Pairs with the `Acquire` in `set_busy` and in `await_helper`.
+        self.helped.store(false, Ordering::Release);
+        result
+    }
+
+    /// Whether the rank is inside, or waits to be.
+    pub(super) fn is_wanted(&self) -> bool {
+        self.mode().contains(Mode::BUSY) || self.contended.load(Ordering::Relaxed)
     }
 
     /// Runs `work` if the mode is exactly `mode`, which has neither `BUSY` nor `THREADED`.
@@ -65,8 +130,12 @@ impl<S: Shell> Guard<S> {
         if self.mode() != mode {
             return None;
         }
-        self.set_mode(mode | Mode::BUSY);
-        // SAFETY: there is one thread, and `BUSY` keeps it from entering twice.
+        if !self.set_busy(mode) {
+            core::hint::cold_path();
+            self.set_mode(mode);
+            return None;
+        }
+        // SAFETY: there is one thread, and `BUSY` keeps it from entering twice and the helper out.
         let result = work(unsafe { &mut *self.engine.get() });
         self.set_mode(mode);
         Some(result)
@@ -84,8 +153,8 @@ impl<S: Shell> Guard<S> {
         let mode = self.mode();
         if mode.intersects(Mode::BUSY | Mode::THREADED) {
             self.lock(waiter)?;
-        } else {
-            self.set_mode(mode | Mode::BUSY);
+        } else if !self.set_busy(mode) {
+            self.await_helper(waiter);
         }
         // SAFETY: this thread has the lock, or is the only one and has set `BUSY`.
         let result = work(unsafe { &mut *self.engine.get() });
@@ -109,6 +178,7 @@ impl<S: Shell> Guard<S> {
             .compare_exchange_weak(0, thread, Ordering::Acquire, Ordering::Relaxed)
             .is_err()
         {
+            self.contended.store(true, Ordering::Relaxed);
             waiter.yield_now();
         }
         Ok(())

@@ -8,7 +8,10 @@ mod collective;
 mod construct;
 mod finish;
 mod guard;
+mod help;
 mod jobs;
+#[cfg(all(test, loom))]
+mod model;
 mod point;
 #[doc(hidden)]
 pub mod request;
@@ -40,7 +43,7 @@ use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::rank::Peer;
 use crate::schedule::virtual_node;
-use crate::seam::{Probe, Shell};
+use crate::seam::{Presence, Probe, Shell};
 use crate::settings::{Memory, Settings};
 use crate::store::{Heap, LINE, Region, lendable};
 
@@ -77,6 +80,9 @@ pub struct Runtime<S: Shell> {
     call: AtomicPtr<&'static str>,
     heap: Heap,
     tasks: Tasks<S>,
+    presence: &'static Presence,
+    /// [`Presence::polls`] when the helper last looked.
+    polls_seen: AtomicU32,
     world: Communicator,
     jobs: Jobs,
     contexts: AtomicU64,
@@ -136,19 +142,24 @@ impl<S: Shell> Runtime<S> {
         mode.set(Mode::STRICT, settings.protocol.synchronous_sends);
         mode.set(Mode::CHECKED, settings.job.check_collectives);
         let (call, contexts) = (AtomicPtr::default(), AtomicU64::new(1));
-        Ok(Self {
+        let presence = engine.messages.presence();
+        let runtime = Self {
             guard: Guard::new(engine, mode),
             waiter,
             mover,
             call,
             heap,
             tasks: Tasks::new(),
+            presence,
+            polls_seen: AtomicU32::new(0),
             world,
             jobs: Jobs::new(numbers, nodes),
             contexts,
             last_barrier: AtomicU32::new(0),
             settings: settings.clone(),
-        })
+        };
+        runtime.forget_helper();
+        Ok(runtime)
     }
 
     /// Makes every call take a lock, so that a shell may share the runtime between threads.

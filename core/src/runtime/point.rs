@@ -46,11 +46,22 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Result<RequestId, Error> {
-        let to = address(comm, to, tag)?;
+        self.begin_send(address(comm, to, tag)?, buffer, mode, true)
+    }
+
+    /// Unless the send is `nonblocking`, the caller waits for it before it leaves MPI.
+    #[inline(always)]
+    fn begin_send(
+        &self,
+        to: Address,
+        buffer: &Buffer,
+        mode: SendMode,
+        nonblocking: bool,
+    ) -> Result<RequestId, Error> {
         if mode == SendMode::Standard && self.send_short(&to, buffer) {
             return Ok(RequestId::COMPLETE);
         }
-        self.start_send(to, buffer, mode)
+        self.start_send(to, buffer, mode, nonblocking)
     }
 
     #[inline(always)]
@@ -64,14 +75,24 @@ impl<S: Shell> Runtime<S> {
     }
 
     #[inline(never)]
-    fn start_send(&self, to: Address, buffer: &Buffer, mode: SendMode) -> Result<RequestId, Error> {
+    fn start_send(
+        &self,
+        to: Address,
+        buffer: &Buffer,
+        mode: SendMode,
+        nonblocking: bool,
+    ) -> Result<RequestId, Error> {
         let kind = match mode {
             SendMode::Standard if self.guard.mode().contains(Mode::STRICT) => SendKind::Unbuffered,
             SendMode::Standard => SendKind::Standard,
             SendMode::Synchronous => SendKind::Synchronous,
         };
         self.sized(buffer.len);
-        self.enter(|engine| engine.start_send(&to, buffer, kind))
+        let request = self.enter(|engine| engine.start_send(&to, buffer, (kind, nonblocking)))?;
+        if nonblocking {
+            self.leave_work();
+        }
+        Ok(request)
     }
 
     /// Sends, and waits until the buffer is free.
@@ -87,8 +108,7 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Result<(), Error> {
-        // SAFETY: the request completes before this returns, or the engine has stopped for good.
-        self.wait(unsafe { self.isend(comm, to, tag, buffer, mode) }?).map(drop)
+        self.wait(self.begin_send(address(comm, to, tag)?, buffer, mode, false)?).map(drop)
     }
 
     /// A standard [`Runtime::send`], as the call `name`. Its fast path neither waits nor runs
@@ -104,7 +124,9 @@ impl<S: Shell> Runtime<S> {
         if self.send_short(&to, buffer) {
             return Ok(());
         }
-        self.as_call(name, || self.wait(self.start_send(to, buffer, SendMode::Standard)?).map(drop))
+        self.as_call(name, || {
+            self.wait(self.start_send(to, buffer, SendMode::Standard, false)?).map(drop)
+        })
     }
 
     /// Starts a receive.
@@ -122,6 +144,7 @@ impl<S: Shell> Runtime<S> {
         let pattern = pattern(comm, from, tag)?;
         self.sized(buffer.len);
         self.enter(|engine| engine.messages.start_receive(&pattern, buffer))
+            .inspect(|_| self.leave_work())
     }
 
     /// Receives. See [`Status::check`] for truncation.
@@ -214,7 +237,7 @@ impl<S: Shell> Runtime<S> {
         let to = (to, send_tag, outgoing);
         // SAFETY: both complete before this returns, or the engine has stopped for good.
         let (send, received) = unsafe {
-            self.send_beside(comm, to, (from, receive_tag), || {
+            self.send_beside(comm, (to, false), (from, receive_tag), || {
                 self.recv(comm, from, receive_tag, incoming)
             })
         }?;
@@ -232,7 +255,11 @@ impl<S: Shell> Runtime<S> {
         (from, tag, incoming): (Option<u32>, Option<Tag>, &Buffer),
     ) -> Result<(RequestId, RequestId), Error> {
         // SAFETY: the caller's contract.
-        unsafe { self.send_beside(comm, to, (from, tag), || self.irecv(comm, from, tag, incoming)) }
+        unsafe {
+            self.send_beside(comm, (to, true), (from, tag), || {
+                self.irecv(comm, from, tag, incoming)
+            })
+        }
     }
 
     /// Starts a send, and then runs `receive`. If that fails, the send is cancelled, because the
@@ -241,13 +268,13 @@ impl<S: Shell> Runtime<S> {
     unsafe fn send_beside<R>(
         &self,
         comm: &Communicator,
-        (to, tag, outgoing): (u32, Tag, &Buffer),
+        ((to, tag, outgoing), nonblocking): ((u32, Tag, &Buffer), bool),
         (from, receive_tag): (Option<u32>, Option<Tag>),
         receive: impl FnOnce() -> Result<R, Error>,
     ) -> Result<(RequestId, R), Error> {
         pattern(comm, from, receive_tag)?;
-        // SAFETY: the caller keeps the buffer until the send has completed.
-        let send = unsafe { self.isend(comm, to, tag, outgoing, SendMode::Standard) }?;
+        let send =
+            self.begin_send(address(comm, to, tag)?, outgoing, SendMode::Standard, nonblocking)?;
         receive().map(|received| (send, received)).or_else(|error| {
             self.cancel(send)?;
             self.wait(send).and(Err(error))
@@ -312,6 +339,19 @@ impl<S: Shell> Runtime<S> {
     /// # Safety
     /// As for [`Runtime::irecv`].
     pub unsafe fn imrecv(&self, message: MessageId, buffer: &Buffer) -> Result<RequestId, Error> {
+        self.begin_reserved(message, buffer).inspect(|_| self.leave_work())
+    }
+
+    /// Receives a reserved message.
+    ///
+    /// # Safety
+    /// As for [`Runtime::recv`].
+    #[doc(hidden)]
+    pub unsafe fn mrecv(&self, message: MessageId, buffer: &Buffer) -> Result<Status, Error> {
+        self.wait(self.begin_reserved(message, buffer)?)
+    }
+
+    fn begin_reserved(&self, message: MessageId, buffer: &Buffer) -> Result<RequestId, Error> {
         self.sized(buffer.len);
         self.enter(|engine| engine.messages.start_reserved(message, buffer))
     }

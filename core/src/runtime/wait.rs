@@ -1,9 +1,9 @@
 //! Completing requests. All waiting goes through one loop.
 
 use super::{RequestId, Runtime};
+use crate::atomic::{Ordering, fence};
 use crate::engine::Engine;
-use crate::seam::{Idle, Phase, Shell, Waiter};
-use crate::shm::atomic::{Ordering, fence};
+use crate::seam::{Idle, Phase, Presence, Shell, Waiter};
 use crate::{Error, Status};
 
 /// What one turn of the waiting loop came to.
@@ -22,29 +22,38 @@ impl<S: Shell> Runtime<S> {
         mut idle: Idle,
         mut turn: impl FnMut() -> Result<Turn<R>, Error>,
     ) -> Result<R, Error> {
-        let (mut announced, mut ticket) = (false, None);
+        let (mut announced, mut ticket, mut is_counted) = (false, None, false);
         let result = loop {
             self.mover.enter::<true>(Phase::Wait);
-            match turn() {
+            let mut moved = match turn() {
                 Ok(Turn::Ready(value)) => break Ok(value),
                 Err(error) => break Err(error),
-                Ok(turn) if self.advance_tasks() | matches!(turn, Turn::Moved) => {
-                    (idle, ticket) = (Idle::default(), None);
-                    if core::mem::take(&mut announced) {
-                        self.waiter.rouse();
-                    }
+                Ok(turn) => self.advance_tasks() | matches!(turn, Turn::Moved),
+            };
+            if !core::mem::replace(&mut is_counted, true) {
+                self.count_polls(Presence::POLL + Presence::WAITER);
+            }
+            if moved {
+            } else if let Some(ticket) = ticket.take() {
+                moved = self.sleep(ticket);
+            } else if self.waiter.pause(&mut idle) {
+                match self.announce() {
+                    Ok(new) => (announced, ticket) = (true, Some(new)),
+                    Err(error) => break Err(error),
                 }
-                Ok(_) => match ticket.take() {
-                    Some(ticket) => self.waiter.block(ticket),
-                    None if self.waiter.pause(&mut idle) => {
-                        (announced, ticket) = (true, Some(self.announce()?))
-                    }
-                    None => {}
-                },
+            }
+            if moved {
+                (idle, ticket) = (Idle::default(), None);
+                if core::mem::take(&mut announced) {
+                    self.waiter.rouse();
+                }
             }
         };
         if announced {
             self.waiter.rouse();
+        }
+        if is_counted {
+            self.end_wait();
         }
         self.mover.enter::<true>(Phase::Protocol);
         result
@@ -56,6 +65,16 @@ impl<S: Shell> Runtime<S> {
             engine.prepare_sleep();
             Ok(self.waiter.announce())
         })
+    }
+
+    /// Sleeps, unless something can be done about peers that are away. Says whether it could.
+    #[cold]
+    fn sleep(&self, ticket: u32) -> bool {
+        let moved = self.poll_with(|engine| Ok(engine.messages.relieve(true))) != Ok(false);
+        if !moved {
+            self.waiter.block(ticket);
+        }
+        moved
     }
 
     /// Waits until `ready` finds something in the engine.
@@ -144,6 +163,7 @@ impl<S: Shell> Runtime<S> {
         &self,
         mut missing: impl FnMut(&mut Engine<S>) -> bool,
     ) -> Result<(), Error> {
+        self.count_polls(Presence::POLL);
         let mut found = false;
         let enough = |engine: &mut Engine<S>| {
             found = !missing(engine);
@@ -167,9 +187,10 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Asks for a send or receive not to happen. It must still be completed, and its status then
-    /// says whether it did. Cancelling a rendezvous needs the receiver to poll.
+    /// says whether it did. Unless the transport has [`Claims`](crate::seam::Claims),
+    /// cancelling a rendezvous needs the receiver or its helper to poll.
     pub fn cancel(&self, request: RequestId) -> Result<(), Error> {
-        self.enter(|engine| engine.cancel(request))
+        self.enter(|engine| engine.cancel(request)).map(|()| self.leave_work())
     }
 
     /// Lets a request run to its end with nobody waiting for it. Its buffer stays in use until then.

@@ -1,12 +1,17 @@
 //! The traits through which a shell supplies what the core cannot do for itself.
 
+mod helper;
 mod probe;
 mod transport;
 mod wait;
 
+pub use helper::{Helper, Presence, Rest};
+pub(crate) use helper::{count, state};
 pub use probe::{NoProbe, Phase, Probe};
 pub(crate) use transport::LENT;
-pub use transport::{Arrival, Fetch, Header, Key, Limits, MIN_FRAGMENT, Transport};
+pub use transport::{
+    Arrival, Claims, Fetch, Header, Key, Limits, MIN_FRAGMENT, SMALL_PAYLOAD, Transport,
+};
 pub use wait::{Idle, Spin, Waiter};
 
 /// Names a shell's choice for each seam.

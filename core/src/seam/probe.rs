@@ -32,6 +32,10 @@ pub trait Probe {
     /// A message of `bytes` bytes has been started towards the world rank `peer`.
     fn sent(&self, _peer: u32, _bytes: u64) {}
 
+    /// As [`sent`](Self::sent), for a message that the rank's helper has started. This is all that a
+    /// helper tells a probe.
+    fn sent_by_helper(&self, _peer: u32, _bytes: u64) {}
+
     /// The calling thread starts the API call named `call`. Calls may nest, and only the outermost
     /// counts.
     fn begin(&self, _call: &'static str) {}

@@ -1,9 +1,24 @@
 //! The transport seam: packets, in order between each pair of ranks.
 
+use core::ops::Range;
+use core::ptr::NonNull;
+use core::sync::atomic::AtomicU64;
+
+use super::Presence;
 use crate::rank::Peer;
 
 /// The payload that every transport must be able to carry in one packet.
 pub const MIN_FRAGMENT: usize = 64;
+
+/// A packet with no more payload than this should need only room that is its receiver's own. See
+/// [`Transport::is_starved`].
+pub const SMALL_PAYLOAD: usize = 32;
+
+/// Words that the two ends of a direction of traffic both update, to agree on something without a
+/// packet. They start as zeros.
+#[derive(Debug, Default)]
+#[repr(C, align(64))]
+pub struct Claims(pub(crate) [AtomicU64; 2]);
 
 /// The panic of a transport that is asked to move a packet while it is lent.
 pub(crate) const LENT: &str =
@@ -150,6 +165,37 @@ pub unsafe trait Transport {
     fn fetched(&mut self) -> Option<(u32, bool)> {
         None
     }
+
+    /// Whether a send to `peer` has failed for want of room that only other peers hold. They may stay
+    /// away for long, so the engine then sends packets of at most [`SMALL_PAYLOAD`] bytes.
+    fn is_starved(&mut self, _peer: u32) -> bool {
+        false
+    }
+
+    /// The words for the messages to `peer`, if `outgoing`, or from it. Both ends must get the same
+    /// ones, or both nothing. With them, a send is cancelled without its receiver's help.
+    fn claims(&self, _peer: u32, _outgoing: bool) -> Option<&Claims> {
+        None
+    }
+
+    /// The presence of `peer`, which may be this rank, in memory that both can reach. It stays where
+    /// it is for as long as the transport lives.
+    fn presence(&self, _peer: u32) -> Option<NonNull<Presence>> {
+        None
+    }
+
+    /// Copies a range of the buffer that `peer` exposed to `into`, and says whether it could. The
+    /// engine asks only if there are claims, and the peer's presence says that it is away.
+    ///
+    /// # Safety
+    /// `key` came from `peer` and is still exposed, and the range is within that buffer. `into` is
+    /// writable for the length of the range.
+    unsafe fn pull(&mut self, _peer: u32, _key: Key, _range: Range<usize>, _into: *mut u8) -> bool {
+        false
+    }
+
+    /// Wakes the helper of `peer`, whose presence says that it has one.
+    fn summon(&mut self, _peer: u32) {}
 
     /// [`Runtime::with_transport`](crate::runtime::Runtime::with_transport) lends the transport to
     /// safe code, or has got it back. A forged packet or a stolen one could corrupt memory, so while

@@ -39,6 +39,13 @@ pub trait Waiter {
     /// Withdraws any announcement, and wakes this rank's sleeping threads.
     fn rouse(&self) {}
 
+    /// The rank leaves MPI with work under way, and its helper rests or has never run. Has it call
+    /// [`Runtime::help`](crate::runtime::Runtime::help) soon. Returns false if there is no helper,
+    /// and is then not asked again.
+    fn wake_helper(&self) -> bool {
+        false
+    }
+
     /// Lets another thread run, because it holds the runtime's lock.
     fn yield_now(&self) {
         core::hint::spin_loop();

@@ -132,6 +132,7 @@ mod grid;
 mod job;
 mod network;
 mod profile;
+mod progress;
 mod protocol;
 
 pub use collectives::{Collectives, Placement, Preset};
@@ -139,6 +140,7 @@ pub use grid::Grid;
 pub use job::{Bind, Job};
 pub use network::{Network, NetworkWait, Transports};
 pub use profile::{Profile, Text};
+pub use progress::Progress;
 pub use protocol::{Memory, Protocol};
 
 table! {
@@ -146,6 +148,8 @@ table! {
     protocol: Protocol,
     /// The sizes of the pools.
     memory: Memory,
+    /// What moves while ranks are away from MPI.
+    progress: Progress,
     /// The choice of collective algorithms.
     collectives: Collectives,
     /// The shape and placement of process grids.

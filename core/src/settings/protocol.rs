@@ -67,8 +67,8 @@ section! {
         max_requests: u32 = 4 << 20 => Count(1, MAX_ENTRIES);
         /// The most messages that may wait for their receive.
         max_envelopes: u32 = 8 << 20 => Count(1, MAX_ENTRIES);
-        /// The room for eager messages that arrive before their receive, shared evenly among the
-        /// senders. A sender that has used its share falls back on rendezvous.
+        /// The room for eager messages that arrive before their receive. Half is shared evenly among
+        /// the senders, and half goes to those that need more. Beyond that, sends wait for their receive.
         eager_memory: u64 = 64 * M => Bytes(0, T);
         /// The room for the temporary buffers of collectives.
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
@@ -84,9 +84,9 @@ section! {
 }
 
 impl Memory {
-    /// Each sender's share of `eager_memory` in a job of this many ranks.
+    /// The share of `eager_memory` that each sender starts with, in a job of this many ranks.
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn eager_share(&self, ranks: u32) -> u64 {
-        self.eager_memory / u64::from(ranks.max(1))
+        self.eager_memory / 2 / u64::from(ranks.max(1))
     }
 }

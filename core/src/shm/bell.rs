@@ -1,6 +1,6 @@
-//! The word on which a rank sleeps.
+//! The word on which a rank or its helper sleeps.
 
-use super::atomic::{AtomicU32, Ordering, fence};
+use crate::atomic::{AtomicU32, Ordering, fence};
 
 /// An event count. The lowest bit means that the rank has announced a sleep and has not been rung
 /// since, and the bits above it count the rings.
@@ -23,16 +23,31 @@ impl Bell {
     /// Voids the tickets, if there are any. The one caller that gets true must wake the rank.
     #[inline(always)]
     pub fn ring(&self) -> bool {
-        let word = self.0.load(Ordering::Relaxed);
-        word & ASLEEP != 0 && self.void(word)
+        self.is_announced() && self.void()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_announced(&self) -> bool {
+        self.0.load(Ordering::Relaxed) & ASLEEP != 0
     }
 
     #[cold]
-    fn void(&self, word: u32) -> bool {
-        // A failure means that another ring came first, and any later announcement has its own poll.
-        self.0
-            .compare_exchange(word, word.wrapping_add(1), Ordering::Relaxed, Ordering::Relaxed)
-            .is_ok()
+    fn void(&self) -> bool {
+        // Only one of several rings finds the bit set. Any later announcement has its own poll.
+        let ring = |word: u32| (word & ASLEEP != 0).then(|| word.wrapping_add(1));
+        self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, ring).is_ok()
+    }
+
+    /// Voids every ticket, whether or not a sleep was announced. The caller must wake the sleeper.
+    pub fn force(&self) {
+        // Pairs with the `Acquire` in `ticket`.
+        self.0.fetch_add(ASLEEP << 1, Ordering::Release);
+    }
+
+    /// Withdraws any announcement, and gives a ticket for a sleep that only [`Bell::force`] ends.
+    pub fn ticket(&self) -> u32 {
+        // Pairs with the `Release` in `force`.
+        self.0.fetch_and(!ASLEEP, Ordering::Acquire) & !ASLEEP
     }
 
     /// The word itself, for a futex or a watchdog.

@@ -5,8 +5,8 @@
 //! the lines of the next if that followed it.
 //!
 //! A chunk is free again when every peer has read its part. A peer may hold another chunk only
-//! while it holds no more than are free, so receivers that stay away from MPI leave room for the
-//! others. All of this is private to the sender.
+//! while it holds no more than are free, so a few receivers that stay away from MPI leave room
+//! for the others. Many can still take it all, and the engine then makes do with cells. All of this is private to the sender.
 //!
 //! Chunks are used in turn, so that a reader's cache has dropped one before it is written again.
 //! Ranks that share a core see to that for each other, and do better with the chunk that the same
@@ -120,6 +120,12 @@ impl Bulk {
         // SAFETY: a peer holds each chunk at most once, so its row is long enough.
         unsafe { self.hold(peer, self.holders[peer].count - 1).write(hold) };
         true
+    }
+
+    /// Whether no chunk is free, and `peer` holds none that it could free by reading.
+    pub(super) fn is_starved(&mut self, pairs: &mut Pairs, peer: NodeRank) -> bool {
+        self.reclaim(pairs, peer);
+        self.free_count == 0 && self.holders[peer].count == 0
     }
 
     fn open_another(&mut self, pairs: &mut Pairs, peer: NodeRank, crowded: bool) -> Option<()> {

@@ -3,10 +3,10 @@
 use core::ptr::NonNull;
 
 use super::Bell;
-use super::atomic::{AtomicBool, AtomicU64};
 use super::ring::{Cell, Cursor, Ring};
+use crate::atomic::{AtomicBool, AtomicU64};
 use crate::rank::NodeRank;
-use crate::seam::Limits;
+use crate::seam::{Limits, Presence};
 use crate::settings::Protocol;
 
 /// A value on a pair of cache lines of its own, because processors fetch lines in pairs.
@@ -20,9 +20,11 @@ pub(super) struct Padded<T>(pub T);
 #[repr(C)]
 pub(super) struct Control {
     pub bell: Bell,
+    pub helper_bell: Bell,
     pub wants_room: AtomicBool,
     pub watched: AtomicU64,
     pub notified: Padded<AtomicU64>,
+    pub presence: Padded<Presence>,
 }
 
 /// A processor first takes two addresses for the same if they lie a multiple of this apart, whatever
@@ -78,6 +80,15 @@ impl Layout {
     pub unsafe fn bell<'a>(&self, shared: NonNull<u8>, rank: u32) -> &'a Bell {
         // SAFETY: the caller's contract.
         unsafe { &self.control(shared, NodeRank(rank)).as_ref().bell }
+    }
+
+    /// The bell of the helper of `rank`.
+    ///
+    /// # Safety
+    /// As for [`Layout::bell`].
+    pub unsafe fn helper_bell<'a>(&self, shared: NonNull<u8>, rank: u32) -> &'a Bell {
+        // SAFETY: the caller's contract.
+        unsafe { &self.control(shared, NodeRank(rank)).as_ref().helper_bell }
     }
 
     pub(super) unsafe fn control(&self, shared: NonNull<u8>, rank: NodeRank) -> NonNull<Control> {

@@ -10,109 +10,35 @@
 mod bell;
 mod bulk;
 mod distance;
+mod host;
 mod layout;
 #[cfg(all(test, loom))]
-mod model;
+pub(crate) mod model;
 mod poll_set;
 mod ring;
 
+use core::ops::Range;
 use core::ptr::NonNull;
 
-#[cfg(not(loom))]
-pub(crate) use core::sync::atomic;
-#[cfg(loom)]
-pub(crate) use loom::sync::atomic;
-
 pub use bell::Bell;
+pub use host::{Host, OneAddressSpace};
 pub use layout::Layout;
 
-use self::atomic::{Ordering, fence};
 use self::bulk::Bulk;
 use self::distance::Distance;
 use self::layout::Control;
 use self::poll_set::PollSet;
 use self::ring::{Consumer, Payload, Producer};
 use crate::Error;
+use crate::atomic::{Ordering, fence};
 use crate::cpu::prefetch_for_write;
 use crate::rank::NodeRank;
-use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, Transport};
+use crate::seam::{Arrival, Claims, Fetch, Header, Key, LENT, Limits, Presence, Transport};
 use crate::settings::Protocol;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
 /// About as many lines as a core can have in flight. Its own prefetcher serves longer copies.
 const MOST_PREFETCHED: usize = 2048;
-
-/// What the shared-memory transport asks of its shell. Ranks are numbered within the node.
-///
-/// The defaults suit ranks that never sleep and cannot read each other's buffers.
-///
-/// # Safety
-/// As for [`Transport`], whose methods of the same names these are.
-pub unsafe trait Host {
-    /// `peer` had announced a sleep on `bell`, which has just been rung: end the sleep.
-    fn wake(&self, _peer: u32, _bell: &Bell) {}
-
-    /// A clock in nanoseconds, for timing one cache miss. Without one, no peer counts as far.
-    fn now(&self) -> Option<u64> {
-        None
-    }
-
-    /// Whether more ranks are awake than there are cores.
-    fn is_crowded(&self) -> bool {
-        false
-    }
-
-    /// This rank is about to use all of these shared bytes, which are cheaper to map in one go.
-    fn populate(&self, _start: NonNull<u8>, _len: usize) {}
-
-    /// See [`Transport::is_mapped`].
-    fn is_mapped(&self, _peer: u32, _start: *const u8, _len: usize) -> bool {
-        false
-    }
-
-    /// See [`Transport::expose`].
-    fn expose(&mut self, _peer: u32, _start: *const u8, _len: usize) -> Option<Key> {
-        None
-    }
-
-    /// See [`Transport::fetch`]. The transfer ends before this returns.
-    ///
-    /// # Safety
-    /// As for [`Transport::fetch`].
-    unsafe fn fetch(
-        &mut self,
-        _peer: u32,
-        _key: Key,
-        _into: Option<*mut u8>,
-        _len: usize,
-    ) -> Fetch {
-        Fetch::Failed
-    }
-}
-
-/// The host for ranks that never sleep and share one address space, where the single-copy
-/// protocol is a plain copy.
-#[derive(Debug)]
-pub struct OneAddressSpace(());
-
-impl OneAddressSpace {
-    /// # Safety
-    /// An address must mean the same on every rank.
-    pub unsafe fn new() -> Self {
-        Self(())
-    }
-}
-
-// SAFETY: a key is the address of a buffer that its owner keeps exposed.
-unsafe impl Host for OneAddressSpace {
-    fn expose(&mut self, _peer: u32, start: *const u8, _len: usize) -> Option<Key> {
-        Some([start.expose_provenance() as u64, 0])
-    }
-
-    unsafe fn fetch(&mut self, _peer: u32, key: Key, _into: Option<*mut u8>, _len: usize) -> Fetch {
-        Fetch::Mapped(core::ptr::with_exposed_provenance(key[0] as usize))
-    }
-}
 
 /// This rank's two rings with one peer.
 struct Pair {
@@ -244,8 +170,19 @@ fn check(pairs: &Pairs, peer: NodeRank) -> &Pair {
 
 #[inline(always)]
 fn wake(host: &impl Host, peer: NodeRank, control: &Control) {
+    if control.bell.is_announced() | control.helper_bell.is_announced() {
+        wake_sleepers(host, peer, control);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wake_sleepers(host: &impl Host, peer: NodeRank, control: &Control) {
     if control.bell.ring() {
         host.wake(peer.0, &control.bell);
+    }
+    if control.helper_bell.ring() {
+        host.wake_helper(peer.0, &control.helper_bell);
     }
 }
 
@@ -370,6 +307,31 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
                 self.host.fetch(peer, key, into, len)
             }
         }
+    }
+
+    fn is_starved(&mut self, peer: u32) -> bool {
+        self.bulk.is_starved(&mut self.pairs, NodeRank(peer))
+    }
+
+    #[inline]
+    fn claims(&self, peer: u32, outgoing: bool) -> Option<&Claims> {
+        let pair = self.pairs.get(NodeRank(peer))?;
+        Some(if outgoing { pair.to.claims() } else { pair.from.claims() })
+    }
+
+    fn presence(&self, peer: u32) -> Option<NonNull<Presence>> {
+        Some(NonNull::from(&self.pairs.get(NodeRank(peer))?.control().presence.0))
+    }
+
+    unsafe fn pull(&mut self, peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        // SAFETY: the caller's contract. A rank's key for itself is not the host's.
+        NodeRank(peer) != self.rank && unsafe { self.host.pull(peer, key, range, into) }
+    }
+
+    fn summon(&mut self, peer: u32) {
+        let bell = &check(&self.pairs, NodeRank(peer)).control().helper_bell;
+        bell.force();
+        self.host.wake_helper(peer, bell);
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

@@ -7,16 +7,15 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::{AtomicBool, Ordering};
+use loom::sync::atomic::Ordering;
 use loom::sync::{Condvar, Mutex};
 use loom::thread;
 
 use super::layout::Padded;
 use super::{Bell, Host, Layout, SharedMemory};
 use crate::rank::NodeRank;
-use crate::runtime::{Runtime, Seat};
-use crate::seam::{Idle, NoProbe, Shell, Transport, Waiter};
-use crate::settings::{Protocol, Settings};
+use crate::seam::Transport;
+use crate::settings::Protocol;
 use crate::store::{LINE, Region};
 
 const INLINE: usize = 8;
@@ -24,7 +23,7 @@ const INLINE: usize = 8;
 const BULK: usize = 64;
 
 /// What the ranks share. All of loom's threads run on one real thread, so an `Rc` will do.
-struct Node {
+pub(crate) struct Node {
     _region: Box<[MaybeUninit<Padded<u8>>]>,
     /// Loom cannot see plain accesses to a payload, so each line has a cell that stands for it.
     lines: HashMap<usize, UnsafeCell<()>>,
@@ -40,12 +39,12 @@ unsafe impl Host for Rc<Node> {
     }
 }
 
-struct Rank {
-    end: SharedMemory<Rc<Node>>,
-    _storage: Box<[MaybeUninit<u8>]>,
+pub(crate) struct Rank {
+    pub end: SharedMemory<Rc<Node>>,
+    pub _storage: Box<[MaybeUninit<u8>]>,
 }
 
-fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank; RANKS] {
+pub(crate) fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank; RANKS] {
     let (fifo_size, max_send_size) = (cells * LINE as u64, BULK as u64);
     let settings =
         Protocol { fifo_size, max_send_size, bulk_size: 0, watched_peers, ..Protocol::default() };
@@ -137,7 +136,7 @@ impl Rank {
     }
 }
 
-fn model(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
+pub(crate) fn model(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     builder.check(test);
@@ -232,64 +231,4 @@ fn room_wakes_its_sender() {
             receiver.join().unwrap();
         });
     }
-}
-
-/// A rank whose threads sleep as on a futex.
-struct Sleeper(Bell, Mutex<()>, Condvar);
-
-impl Waiter for Sleeper {
-    fn pause(&self, _idle: &mut Idle) -> bool {
-        true
-    }
-
-    fn announce(&self) -> u32 {
-        self.0.announce().0
-    }
-
-    fn block(&self, ticket: u32) {
-        let held = self.1.lock().unwrap();
-        if self.0.word().load(Ordering::Relaxed) == ticket {
-            drop(self.2.wait(held));
-        }
-    }
-
-    fn rouse(&self) {
-        if self.0.ring() {
-            let _held = self.1.lock();
-            self.2.notify_all();
-        }
-    }
-}
-
-impl Shell for Sleeper {
-    type Transport = SharedMemory<Rc<Node>>;
-    type Waiter = Self;
-    type Probe = NoProbe;
-}
-
-/// `MPI_Grequest_complete` sets a flag and rouses, while another thread waits for the flag.
-#[test]
-fn a_rouse_wakes_a_thread_that_waits_for_a_flag() {
-    let wait = || {
-        let ([Rank { end, _storage }], mut settings) = (node(2, 1), Settings::default());
-        let pools = &mut settings.memory;
-        (pools.max_requests, pools.max_envelopes) = (1, 1);
-        (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (0, 0, 4096);
-        let storage = Box::new_uninit_slice(Runtime::<Sleeper>::storage_bytes(pools, 1));
-        let (seat, storage) = (Seat::new(0, 1), Region::new(Box::leak(storage)));
-        let waiter = Sleeper(Bell::default(), Mutex::new(()), Condvar::new());
-        let runtime = Runtime::<Sleeper>::new(&seat, &settings, storage, end, waiter, NoProbe);
-        let shared = Rc::new((runtime.unwrap(), AtomicBool::new(false)));
-        let other = shared.clone();
-        let completer = thread::spawn(move || {
-            other.1.store(true, Ordering::Release);
-            other.0.rouse();
-        });
-        shared.0.wait_until(|| shared.1.load(Ordering::Acquire).then_some(())).unwrap();
-        completer.join().unwrap();
-    };
-    // A runtime does not fit on the stack that loom gives its first thread.
-    model(3, move || {
-        thread::Builder::new().stack_size(1 << 20).spawn(wait).unwrap().join().unwrap()
-    });
 }

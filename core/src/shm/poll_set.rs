@@ -5,9 +5,9 @@
 
 use core::ptr::NonNull;
 
-use super::atomic::{Ordering, fence};
 use super::layout::Control;
 use super::ring::Consumer;
+use crate::atomic::{Ordering, fence};
 use crate::rank::NodeRank;
 
 const CLASSES: u32 = u64::BITS;

@@ -6,10 +6,9 @@
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
 
-use super::atomic::{AtomicU32, AtomicU64, Ordering};
-use super::layout::Padded;
+use crate::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::cpu::{prefetch, prefetch_for_write};
-use crate::seam::Header;
+use crate::seam::{Claims, Header};
 
 /// The payload that fits in a cell.
 pub(super) const INLINE: usize = 40;
@@ -28,8 +27,14 @@ pub(super) struct Cell {
     stamp: AtomicU64,
 }
 
-/// How many cells the consumer is known to have finished with.
-pub(super) type Cursor = Padded<AtomicU32>;
+/// What a ring has besides its cells, on a pair of cache lines.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub(super) struct Cursor {
+    /// How many cells the consumer is known to have finished with.
+    consumed: AtomicU32,
+    claims: Claims,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Payload {
@@ -55,7 +60,13 @@ impl Ring {
     #[inline(always)]
     fn cursor(&self) -> &AtomicU32 {
         // SAFETY: the cursor lies in the shared region.
-        unsafe { &self.cursor.as_ref().0 }
+        unsafe { &self.cursor.as_ref().consumed }
+    }
+
+    #[inline(always)]
+    fn claims(&self) -> &Claims {
+        // SAFETY: as above.
+        unsafe { &self.cursor.as_ref().claims }
     }
 }
 
@@ -72,6 +83,11 @@ impl Producer {
     /// The ring is new, and gets no other producer.
     pub(super) unsafe fn new(ring: Ring) -> Self {
         Self { ring, position: 0, consumed: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn claims(&self) -> &Claims {
+        self.ring.claims()
     }
 
     #[inline(always)]
@@ -131,6 +147,11 @@ impl Consumer {
     /// The ring is new, and gets no other consumer.
     pub(super) unsafe fn new(ring: Ring) -> Self {
         Self { ring, position: 0, postponed: u32::MAX }
+    }
+
+    #[inline(always)]
+    pub(super) fn claims(&self) -> &Claims {
+        self.ring.claims()
     }
 
     #[inline(always)]

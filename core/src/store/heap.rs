@@ -85,6 +85,11 @@ impl Heap {
         Ok(Shared(place))
     }
 
+    /// Whether some thread is allocating or freeing just now.
+    pub(crate) fn is_locked(self) -> bool {
+        self.0.is_locked()
+    }
+
     fn allocate<T>(self, count: usize) -> Result<NonNull<T>, OutOfMemory> {
         const { assert!(align_of::<T>() <= LINE) };
         let bytes = count.saturating_mul(size_of::<T>());

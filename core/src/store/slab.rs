@@ -141,8 +141,13 @@ impl<T> Slab<T> {
         self.live(handle & MAX_ENTRIES).filter(|slot| self.handle(*slot) == handle)
     }
 
+    /// The highest position that has ever been live.
+    pub(crate) fn most_used(&self) -> u32 {
+        self.mark
+    }
+
     #[inline(always)]
-    fn live(&self, position: u32) -> Option<Slot<T>> {
+    pub(crate) fn live(&self, position: u32) -> Option<Slot<T>> {
         let slot = Slot(position.try_into().ok()?, PhantomData);
         // SAFETY: entries up to the mark are initialized.
         (position <= self.mark && unsafe { (*self.entry(slot)).live }).then_some(slot)

@@ -5,8 +5,8 @@
 //! descriptor that works, it polls the provider at intervals instead.
 //!
 //! Providers also move data only while they are polled, and may still hold a packet when `MPI_Send`
-//! returns. So this thread polls for a rank that has gone off to compute, too. While the rank polls
-//! for itself, it only looks at a flag once a [`TICK`].
+//! returns. So this thread polls for a rank that has gone off to compute, too, and wakes its helper
+//! for what comes. While the rank polls for itself, it only looks at a flag once a [`TICK`].
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
-use std::{io, mem, ptr, thread};
+use std::{io, ptr, thread};
 
 use rondo_core::net::{Datagrams, Fault};
 
@@ -73,7 +73,7 @@ impl SharedEndpoint {
                 }
             }
         };
-        without_signals(|| thread::Builder::new().name("rondo-network".into()).spawn(run))
+        crate::thread::spawn("rondo-network", run)
     }
 
     /// Ends the thread that [`SharedEndpoint::start`] gave.
@@ -120,7 +120,12 @@ impl SharedEndpoint {
             let wait = datagrams.endpoint().port.try_wait();
             // A peer's read of an exposed buffer may need polls here, and completes nothing here.
             let due = asleep || datagrams.is_busy() || datagrams.endpoint().exposes();
+            let has_packets = datagrams.has_packets();
             drop(guard);
+            if has_packets {
+                // The rank has left them behind.
+                ring();
+            }
             match wait {
                 Wait::On(descriptor) => self.pause(Some(descriptor), limit),
                 Wait::NotYet => thread::yield_now(),
@@ -138,18 +143,5 @@ impl SharedEndpoint {
         // SAFETY: there are two entries. Whatever the outcome, the caller looks again.
         unsafe { libc::ppoll(watched.as_mut_ptr(), 2, &limit, ptr::null()) };
         while watched[0].revents != 0 && self.wakeup.1.recv(&mut []).is_ok() {}
-    }
-}
-
-/// A thread that `spawn` starts is never chosen to handle the program's signals.
-fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
-    // SAFETY: zero is a valid set, and this thread gets its own mask back.
-    unsafe {
-        let (mut all, mut before) = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let result = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        result
     }
 }

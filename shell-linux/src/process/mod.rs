@@ -86,9 +86,12 @@ impl Process {
                 Life::Started { process, users } => (process, users),
                 Life::Failed => return Err(StartError::Again),
             };
-            if threads && users == 0 {
-                process.runtime.allow_threads_between_calls();
-                process.threads.store(true, Relaxed);
+            if users == 0 {
+                if threads {
+                    process.runtime.allow_threads_between_calls();
+                    process.threads.store(true, Relaxed);
+                }
+                process.runtime.waiter().helper.open(&process.runtime);
             }
             *life = Life::Started { process, users: users + 1 };
             Ok(process)
@@ -171,6 +174,7 @@ impl Process {
 
     fn end_life(&self) -> Result<(), Error> {
         self.runtime.finish()?;
+        self.runtime.waiter().helper.close();
         if let Some(network) = &self.network {
             network.suspend(self.job);
             if EXITING.load(Relaxed) {

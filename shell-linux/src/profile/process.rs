@@ -30,6 +30,8 @@ pub(super) struct ProcessProfile {
     /// Why the counts cannot be trusted, if some thread's counters failed.
     failure: OnceLock<String>,
     threads: Mutex<Vec<Arc<Mutex<Totals>>>>,
+    /// The messages that the helper has started. Its time is in no call.
+    helper: Arc<Mutex<Totals>>,
 }
 
 /// A panic elsewhere does not make totals invalid.
@@ -58,6 +60,7 @@ impl ProcessProfile {
             overhead: OnceLock::new(),
             failure: OnceLock::new(),
             threads: Mutex::default(),
+            helper: Arc::default(),
         };
         let mut process = Some(process);
         let started = PROFILE.get_or_init(|| process.take().expect("it is taken once"));
@@ -101,6 +104,12 @@ impl ProcessProfile {
         let totals = Arc::default();
         lock(&self.threads).push(Arc::clone(&totals));
         totals
+    }
+
+    pub fn record_helper_message(&self, peer: u32, bytes: u64) {
+        if self.is_recording() {
+            lock(&self.helper).record_message(peer, bytes);
+        }
     }
 
     /// The calling thread's counters, if there is anything to count.
@@ -167,7 +176,7 @@ impl ProcessProfile {
     /// The sum of all threads' totals.
     fn merged(&self) -> (BTreeMap<String, Merged>, BTreeMap<usize, stored::Traffic>) {
         let (mut regions, mut sent) = (BTreeMap::<_, Merged>::new(), BTreeMap::new());
-        for totals in lock(&self.threads).iter() {
+        for totals in lock(&self.threads).iter().chain([&self.helper]) {
             let totals = lock(totals);
             for (path, at) in &totals.paths {
                 regions.entry(path.clone()).or_default().add(&totals.regions[*at]);

@@ -111,6 +111,10 @@ impl Probe for Profiler {
         self.tell(move || ProfileEvent::Sent(peer, bytes));
     }
 
+    fn sent_by_helper(&self, peer: u32, bytes: u64) {
+        ProcessProfile::get().inspect(|process| process.record_helper_message(peer, bytes));
+    }
+
     #[inline(always)]
     fn begin(&self, call: &'static str) {
         self.tell(move || ProfileEvent::Begin(call));

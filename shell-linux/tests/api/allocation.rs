@@ -32,6 +32,13 @@ static ALLOCATOR: Counting = Counting;
 fn sends_receives_and_collectives_allocate_nothing() {
     rondo::test::run(3, |world| {
         let (right, left) = ((world.rank() + 1) % 3, (world.rank() + 2) % 3);
+        // The first receive that is left behind starts the helper's thread, which does allocate.
+        let mut first = [0u8];
+        world.scope(|scope| {
+            scope.recv(&mut first, left, Tag(2))?;
+            world.barrier()?;
+            world.send(&[0u8], right, Tag(2))
+        })?;
         let before = ALLOCATIONS.get();
         let (input, mut output) = (vec![1u64; 3 << 16], vec![0u64; 3 << 16]);
         assert_eq!(ALLOCATIONS.get(), before + 2, "the allocator counts");

@@ -1,10 +1,12 @@
 //! A rank's end of either wire, which counts what passes.
 
 use std::cell::RefCell;
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use rondo_core::seam::{Arrival, Claims, Fetch, Header, Key, Limits, Presence, Transport};
 use rondo_core::shm::{Host, SharedMemory};
 
 use super::network::Network;
@@ -22,6 +24,8 @@ pub struct Traffic {
     pub written: u64,
     /// Bytes for which a direct transfer was made or started.
     pub fetched: u64,
+    /// Bytes that receivers have pulled from senders that were away.
+    pub pulled: u64,
     /// Buffers that are exposed now. Only the network counts them.
     pub exposed: u64,
 }
@@ -69,7 +73,19 @@ impl Link {
     }
 
     fn on_network(&self) -> bool {
-        matches!(self.medium, Medium::Network(_))
+        self.shared().is_none()
+    }
+
+    fn shared(&self) -> Option<&SharedMemory<Neighbours>> {
+        if let Medium::Shared(shared) = &self.medium { Some(shared) } else { None }
+    }
+
+    /// Calls a method that the network leaves at its default.
+    fn if_shared<R: Default>(
+        &mut self,
+        call: impl FnOnce(&mut SharedMemory<Neighbours>) -> R,
+    ) -> R {
+        if let Medium::Shared(shared) = &mut self.medium { call(shared) } else { R::default() }
     }
 }
 
@@ -153,6 +169,31 @@ unsafe impl Transport for Link {
         forward!(self, &mut self.medium, fetched())
     }
 
+    fn is_starved(&mut self, peer: u32) -> bool {
+        self.if_shared(|shared| shared.is_starved(peer))
+    }
+
+    fn claims(&self, peer: u32, outgoing: bool) -> Option<&Claims> {
+        self.turns.preempt();
+        self.shared()?.claims(peer, outgoing)
+    }
+
+    fn presence(&self, peer: u32) -> Option<NonNull<Presence>> {
+        self.shared()?.presence(peer)
+    }
+
+    unsafe fn pull(&mut self, peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        self.turns.preempt();
+        let len = range.len() as u64;
+        // SAFETY: the caller's contract.
+        let pulled = self.if_shared(|shared| unsafe { shared.pull(peer, key, range, into) });
+        self.count(pulled, |traffic| traffic.pulled += len)
+    }
+
+    fn summon(&mut self, peer: u32) {
+        self.if_shared(|shared| shared.summon(peer));
+    }
+
     unsafe fn set_lent(&mut self, lent: bool) {
         self.lent = lent;
     }
@@ -182,5 +223,12 @@ unsafe impl Host for Neighbours {
             }
             _ => Fetch::Mapped(from),
         }
+    }
+
+    unsafe fn pull(&mut self, _peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        let from = std::ptr::with_exposed_provenance(key[0] as usize + range.start);
+        // SAFETY: the caller gives both buffers.
+        unsafe { into.copy_from_nonoverlapping(from, range.len()) };
+        self.0.get_mut().u8(..16) != 0
     }
 }

@@ -17,6 +17,7 @@
 //! # Ok::<(), rondo_core::Error>(())
 //! ```
 
+mod helper;
 mod link;
 mod network;
 mod turns;
@@ -33,6 +34,7 @@ use rondo_core::settings::Settings;
 use rondo_core::shm::{Layout, SharedMemory};
 use rondo_core::store::Region;
 
+use self::helper::Helper;
 pub use self::link::{Link, Traffic};
 use self::link::{Medium, Neighbours};
 use self::network::Network;
@@ -79,13 +81,14 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Ranks with small pools, on a network that has every ability.
+    /// Ranks with small pools and no helpers, on a network that has every ability.
     pub fn new(ranks: u32) -> Self {
         let mut settings = Settings::default();
         let memory = &mut settings.memory;
         (memory.max_requests, memory.max_envelopes) = (4096, 4096);
         (memory.eager_memory, memory.scratch_memory) = (1 << 20, 8 << 20);
         memory.object_memory = 1 << 20;
+        settings.progress.helper = false;
         Self { ranks, settings, wire: Wire::Network(Abilities::default()), crowded: false }
     }
 }
@@ -131,7 +134,10 @@ impl Simulation {
         let shared = memory.zeroed(layout.bytes());
         // SAFETY: the region has this layout, and is dropped last.
         let bells = (0..ranks).map(|rank| unsafe { layout.bell(shared, rank) }).collect();
-        let turns = Rc::new(Turns::new(bells, random.fork()));
+        // SAFETY: as above.
+        let helper = |rank| Helper::new(unsafe { layout.helper_bell(shared, rank) });
+        let helpers = (0..ranks).filter(|_| settings.progress.helper).map(helper).collect();
+        let turns = Rc::new(Turns::new(bells, helpers, random.fork()));
         let network = match wire {
             Wire::Network(abilities) => {
                 Some(Rc::new(Network::new(abilities, &settings.protocol, &turns, random.fork())))
@@ -179,25 +185,31 @@ impl Simulation {
         })
     }
 
-    /// Lets the network deliver one packet or end one transfer. Says whether it had any.
+    /// Lets the network deliver one packet or end one transfer, or gives one helper a turn. Says
+    /// whether there was any such thing to do.
     pub fn tick(&self) -> bool {
-        self.network.as_ref().is_some_and(|network| network.tick())
+        let deliver = || self.network.as_ref().is_some_and(|network| network.tick());
+        let Some(rank) = self.turns.due_helper() else { return deliver() };
+        if self.turns.below(2) == 0 || !deliver() {
+            self.turns.helpers[rank].run(&self.runtimes[rank]);
+        }
+        true
     }
 
     /// Runs the network and polls the ranks that are `present`, until nothing moves.
     pub fn settle(&self, present: impl Fn(u32) -> bool) -> Result<(), Error> {
-        loop {
-            let (before, mut moved) = (self.traffic(), false);
+        // A rank does some things only after a stall, and then in the poll after that.
+        let stall = self.runtimes.first().map_or(0, |it| it.settings().progress.stall_polls);
+        let mut quiet = 0;
+        while quiet <= stall.next_power_of_two() {
+            let before = self.traffic();
             for runtime in self.runtimes.iter().filter(|runtime| present(runtime.world().rank())) {
-                while self.tick() {
-                    moved = true;
-                }
+                while self.tick() {}
                 runtime.progress()?;
             }
-            if !moved && self.traffic() == before {
-                return Ok(());
-            }
+            quiet = if self.traffic() == before { quiet + 1 } else { 0 };
         }
+        Ok(())
     }
 
     /// What all the ranks have asked of their transport so far.

@@ -169,7 +169,9 @@ impl Network {
     }
 
     fn wake(&self, rank: u32) {
-        self.turns.bells[rank as usize].ring();
+        if !self.turns.bells[rank as usize].ring() {
+            self.turns.helpers.get(rank as usize).inspect(|helper| helper.alarmed.set(true));
+        }
     }
 
     pub(super) fn tick(&self) -> bool {

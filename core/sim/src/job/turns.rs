@@ -12,12 +12,15 @@ use rondo_core::seam::{Idle, Waiter};
 use rondo_core::shm::Bell;
 
 use super::Traffic;
+use super::helper::Helper;
 
 /// A rank that gives up its turn passes the ticket on which it sleeps, if it does.
 type Ticket = Option<u32>;
 
 pub(super) struct Turns {
     pub bells: Vec<&'static Bell>,
+    /// One for each rank, or none at all.
+    pub helpers: Vec<Helper>,
     pub traffic: Cell<Traffic>,
     random: RefCell<Rng>,
     /// The way out of the coroutine that is running.
@@ -25,12 +28,25 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub(super) fn new(bells: Vec<&'static Bell>, random: Rng) -> Self {
-        Self { bells, traffic: Cell::default(), random: random.into(), running: Cell::new(None) }
+    pub(super) fn new(bells: Vec<&'static Bell>, helpers: Vec<Helper>, random: Rng) -> Self {
+        Self {
+            bells,
+            helpers,
+            traffic: Cell::default(),
+            random: random.into(),
+            running: Cell::new(None),
+        }
     }
 
-    fn below(&self, bound: usize) -> usize {
+    pub(super) fn below(&self, bound: usize) -> usize {
         self.random.borrow_mut().usize(..bound)
+    }
+
+    /// The rank of a helper that is not at rest.
+    pub(super) fn due_helper(&self) -> Option<usize> {
+        let ranks = self.helpers.len();
+        let first = self.random.borrow_mut().choice(0..ranks)?;
+        (first..ranks).chain(0..first).find(|rank| self.helpers[*rank].is_due())
     }
 
     /// Lets others run. Returns false if the caller is not in a run.
@@ -98,13 +114,14 @@ impl Turns {
 
 /// The waiter of a simulated rank.
 pub struct Turn {
+    rank: usize,
     bell: &'static Bell,
     turns: Rc<Turns>,
 }
 
 impl Turn {
     pub(super) fn new(rank: u32, turns: &Rc<Turns>) -> Self {
-        Self { bell: turns.bells[rank as usize], turns: turns.clone() }
+        Self { rank: rank as usize, bell: turns.bells[rank as usize], turns: turns.clone() }
     }
 }
 
@@ -123,5 +140,9 @@ impl Waiter for Turn {
 
     fn rouse(&self) {
         self.bell.ring();
+    }
+
+    fn wake_helper(&self) -> bool {
+        self.turns.helpers.get(self.rank).inspect(|helper| helper.bell.force()).is_some()
     }
 }

@@ -1,5 +1,6 @@
 //! The production engine in the simulator.
 
+mod absent;
 mod borrows;
 mod collective;
 mod conformance;
@@ -7,6 +8,7 @@ mod finishing;
 mod model;
 mod packets;
 mod point;
+mod progress;
 mod refusals;
 mod requests;
 mod serial;
@@ -39,6 +41,11 @@ fn point_to_point_follows_the_model() {
 #[test]
 fn collectives_give_the_serial_result() {
     for_seeds(1000, collective::check);
+}
+
+#[test]
+fn ranks_that_stay_away_hold_up_nobody() {
+    for_seeds(1500, absent::check);
 }
 
 #[test]

@@ -28,7 +28,7 @@ enum Call {
 
 /// A word that is likely to mean something: a size, a request's handle, or a kind of packet.
 fn word(input: &mut Unstructured, old: u64) -> Result<u64> {
-    let (small, generation) = (input.int_in_range(0..=12)?, input.int_in_range(0..=1u64)?);
+    let (small, generation) = (input.int_in_range(0..=16)?, input.int_in_range(0..=1u64)?);
     Ok(match input.int_in_range(0..=7)? {
         0 | 1 => old,
         2 => old & !0xffff_ffff | generation << 24 | small,
@@ -62,7 +62,7 @@ fn forgery(input: &mut Unstructured, seen: &[Packet]) -> Result<Packet> {
 /// Runs the calls and forgeries that `input` spells.
 pub fn check(input: &mut Unstructured) -> Result<()> {
     let mut setup = setup::tiny(input, RANKS)?;
-    setup.wire = Wire::Network(Abilities::default());
+    (setup.wire, setup.settings.progress.helper) = (Wire::Network(Abilities::default()), false);
     let job = setup::start(&setup, input.arbitrary()?);
     let mut seen = vec![Packet { from: 0, to: 1, header: [0; 2], payload: Vec::new() }];
     let (mut requests, mut collectives) = (Vec::<(usize, RequestId, Guarded)>::new(), Vec::new());

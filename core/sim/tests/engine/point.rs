@@ -46,7 +46,14 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
     let job = setup::start(&setup, input.arbitrary()?);
     let comms = |runtime: &Runtime| [runtime.world().clone(), runtime.alone().unwrap()];
     let comms = job.ranks().iter().map(comms).collect();
-    let mut user = User { job: &job, cast, comms, history: History::default(), held: Vec::new() };
+    let mut user = User {
+        job: &job,
+        cast,
+        comms,
+        history: History::default(),
+        held: Vec::new(),
+        busy: Vec::new(),
+    };
     let mut calls = 0..200;
     let mut outcome = Ok(());
     while outcome.is_ok() && !input.is_empty() && calls.next().is_some() {
@@ -73,6 +80,9 @@ struct User<'a> {
     history: History,
     /// Reserved messages, each with its posting.
     held: Vec<(MessageId, usize)>,
+    /// A rank for each request that an engine may have of its own until the job comes to rest: to
+    /// receive into spare memory, or to tell a receiver of a cancel.
+    busy: Vec<u32>,
 }
 
 impl<'a> User<'a> {
@@ -121,7 +131,8 @@ impl<'a> User<'a> {
         let id = match start(runtime, &self.comms[rank as usize], &buffer.whole(runtime)) {
             Err(Error::NoRequests(limit)) => {
                 let live = transfers.iter().filter(|it| it.rank == rank && it.outcome.is_none());
-                assert!(live.count() >= limit as usize, "a request has leaked");
+                let own = self.busy.iter().filter(|busy| **busy == rank);
+                assert!(live.count() + own.count() >= limit as usize, "a request has leaked");
                 return Ok(None);
             }
             id => id?,
@@ -140,6 +151,7 @@ impl<'a> User<'a> {
             self.begin(sender, Guarded::holding(shape, &bytes), |runtime, comms, it| unsafe {
                 runtime.isend(&comms[comm], to, tag, it, mode)
             })?;
+        self.busy.push(rank);
         let strict = self.runtime(sender).settings().protocol.synchronous_sends;
         let (synchronous, epoch) = (strict || mode == SendMode::Synchronous, self.history.epoch);
         let message = |transfer| Message { envelope, bytes, synchronous, transfer, epoch };
@@ -249,6 +261,7 @@ impl<'a> User<'a> {
     fn cancel(&mut self, index: usize) -> Done {
         let transfer = &mut self.history.transfers[index];
         transfer.cancel_asked = true;
+        self.busy.push(transfer.rank);
         self.job.ranks()[transfer.rank as usize].cancel(transfer.id)
     }
 
@@ -275,6 +288,7 @@ impl<'a> User<'a> {
             }
         }
         self.history.epoch += 1;
+        self.busy.clear();
         Ok(self.history.check().iter().map(|message| message.envelope).collect())
     }
 

@@ -21,6 +21,11 @@ pub fn tiny(input: &mut Unstructured, ranks: u32) -> Result<Setup> {
     protocol.watched_peers = *input.choose(&[16, 0, 1, 2])?;
     protocol.synchronous_sends = input.int_in_range(0..=9)? == 9;
     setup.settings.memory.eager_memory = u64::from(ranks) * input.choose(&[4000, 0, 200, 900])?;
+    let progress = &mut setup.settings.progress;
+    progress.helper = input.arbitrary()?;
+    progress.stall_polls = *input.choose(&[1, 2, 8])?;
+    progress.pull_min = *input.choose(&[Some(1), Some(300), None])?;
+    progress.pull_size = *input.choose(&[100, 4096])?;
     Ok(setup)
 }
 

@@ -11,7 +11,7 @@ use crate::serial::{Case, Rule};
 use crate::setup::{Guarded, Shape, noise, start};
 
 /// A job on shared memory, and one on a network that never fails and treats all pairs alike.
-fn wires(ranks: u32, settings: &[(&str, &str)]) -> [Setup; 2] {
+pub fn wires(ranks: u32, settings: &[(&str, &str)]) -> [Setup; 2] {
     let mut steady = Abilities::default();
     (steady.failures, steady.uneven, steady.is_mapped, steady.window) = (false, false, false, 255);
     [Wire::SharedMemory, Wire::Network(steady)].map(|wire| {

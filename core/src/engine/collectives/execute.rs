@@ -23,7 +23,9 @@ pub(in crate::engine) fn resume_ready<S: Shell>(messages: &mut Messages<S>) -> b
             // SAFETY: every parent is a run's, and every report is of a description.
             unsafe {
                 match ready {
+                    Ready::Parent(run) if waits_for_rank(messages, run.cast()) => {}
                     Ready::Parent(run) => moved |= advance(messages, run.cast()),
+                    Ready::Child => moved |= !messages.is_helping(),
                     Ready::Report { base, peer } => {
                         finish_check(messages, base, peer);
                         moved = true;
@@ -33,6 +35,21 @@ pub(in crate::engine) fn resume_ready<S: Shell>(messages: &mut Messages<S>) -> b
         }
     }
     moved
+}
+
+/// Whether this is the helper, and the run has a user's operation. It then stays ready.
+///
+/// # Safety
+/// The run is live, and has just been taken from the ready ones.
+#[inline(always)]
+unsafe fn waits_for_rank<S: Shell>(messages: &mut Messages<S>, run: NonNull<Run>) -> bool {
+    // SAFETY: the caller's contract.
+    let run = unsafe { run.as_ref() };
+    let waits = messages.is_helping() && run.reducer.is_users();
+    if waits {
+        messages.retry_parent(run.parent);
+    }
+    waits
 }
 
 /// Starts rounds until one has to wait. Returns false if nothing at all could be started.
@@ -143,7 +160,7 @@ fn send_many<S: Shell>(
         }
         written = messages.send_short::<true>(&to, from);
         if !written {
-            if index == 0 && messages.may_send_short(to.peer, from.len) {
+            if index == 0 && messages.may_send_short(to.peer, from.len) && !messages.take_hurry() {
                 return Ok(false);
             }
             messages.send_child(run.parent, &to, from.clone(), SendKind::Standard)?;

@@ -75,6 +75,13 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// Whether dropping it would give up a reference to anything.
+    #[inline(always)]
+    pub(crate) fn holds_objects(&self) -> bool {
+        self.input.layout.is_some() | self.output.layout.is_some() | self.tables.is_some()
+            || self.reduction.as_ref().is_some_and(Reduction::has_derived_type)
+    }
+
     /// A collective of `bytes` bytes with root 0 and no buffers.
     #[inline(always)]
     pub fn new(collective: Collective, bytes: u64) -> Self {

@@ -58,6 +58,8 @@ pub(super) struct UnexpectedMessage {
     pub content: Content,
     /// Taken out of matching by a matched probe.
     pub reserved: bool,
+    /// Whether it takes spare memory, and none of its sender's credit.
+    pub in_spare: bool,
     pub links: [Link<Self>; 2],
 }
 
@@ -69,6 +71,8 @@ pub(super) enum Content {
         filled: u64,
     },
     Rendezvous(Rts),
+    /// A rendezvous that this request is receiving into spare memory.
+    Arriving(Slot<Request>),
 }
 
 const BY_ARRIVAL: usize = 1;
@@ -290,6 +294,7 @@ impl Unexpected {
             size,
             content,
             reserved: false,
+            in_spare: false,
             links: [Link::NONE; 2],
         })?;
         self.table.insert(&mut self.messages, slot);

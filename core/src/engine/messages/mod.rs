@@ -11,8 +11,9 @@
 //! | temporary memory, copies, and stopping for good | this file |
 //!
 //! The rest is the protocol itself. Read [`packet`], [`request`], [`send`] and [`receive`] in that
-//! order.
+//! order. [`credit`] bounds what is sent eagerly, and [`relief`] is for peers that are away from MPI.
 
+mod credit;
 mod direct;
 mod matching;
 mod mover;
@@ -21,13 +22,16 @@ mod parent;
 mod peer;
 mod pending;
 mod progress;
+mod pull;
 mod receive;
 mod reduce;
+mod relief;
 mod request;
 mod route;
 mod send;
 mod short;
 mod stall;
+mod ticket;
 
 use core::ptr::NonNull;
 
@@ -42,6 +46,7 @@ pub use self::request::{MessageId, RequestId, Status};
 pub use self::route::Route;
 pub(crate) use self::send::Address;
 
+use self::credit::Spare;
 use self::direct::DirectTransfers;
 use self::matching::{Posted, Unexpected};
 use self::peer::PeerState;
@@ -49,8 +54,8 @@ use self::request::Request;
 use self::stall::StallDetector;
 use crate::Error;
 use crate::rank::Peer;
-use crate::seam::{Arrival, Shell, Transport};
-use crate::settings::{Memory, Settings};
+use crate::seam::{Arrival, Presence, Shell, Transport};
+use crate::settings::{Memory, Progress, Settings};
 use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
 
 pub(crate) struct Messages<S: Shell> {
@@ -69,6 +74,16 @@ pub(crate) struct Messages<S: Shell> {
     /// The requests that the layer above has to look at.
     ready: List<Request>,
     direct: DirectTransfers,
+    spare: Spare,
+    /// The receives that could read their bytes from the sender's buffer.
+    pullable: List<Request>,
+    /// The polls in a row that have found nothing, and `stall_polls` less one.
+    idle_polls: u32,
+    stall_mask: u32,
+    /// Whether a parent that is short of room is to queue its sends, and not to retry.
+    hurried: bool,
+    presence: &'static Presence,
+    settings: Progress,
     /// A packet that has been received and is about to be handled, within one call.
     held: Option<Arrival>,
     /// Counts the announcements of a sleep, and a probe that has failed since the last one.
@@ -88,6 +103,7 @@ impl<S: Shell> Messages<S> {
             + Unexpected::storage_bytes(memory.max_envelopes)
             + Self::arena_bytes(memory)
             + LINE
+            + bytes_for::<Presence>(1)
     }
 
     /// Eager messages get twice their credit, against fragmentation.
@@ -105,6 +121,13 @@ impl<S: Shell> Messages<S> {
         let memory = &settings.memory;
         let credit = memory.eager_share(job_size);
         let requests = Slab::new(region, memory.max_requests)?;
+        let own_presence = region.take_array::<Presence>(1)?;
+        // SAFETY: the place is fresh. Like all that the region and the transport lend, a presence
+        // outlives the engine.
+        let presence = unsafe {
+            own_presence.write(Presence::default());
+            transport.presence(own.0).unwrap_or(own_presence).as_ref()
+        };
         Some(Self {
             peers: region.take_slice(job_size as usize, |peer| {
                 PeerState::new(transport.limits(peer as u32), credit)
@@ -119,6 +142,13 @@ impl<S: Shell> Messages<S> {
             backlog: None,
             ready: List::EMPTY,
             direct: DirectTransfers::default(),
+            spare: Spare::new(memory.eager_memory / 2),
+            pullable: List::EMPTY,
+            idle_polls: 0,
+            stall_mask: settings.progress.stall_polls.clamp(1, 1 << 20).next_power_of_two() - 1,
+            hurried: false,
+            presence,
+            settings: settings.progress.clone(),
             held: None,
             sleeps: 1,
             probing: None,
@@ -136,6 +166,10 @@ impl<S: Shell> Messages<S> {
         // SAFETY: as above.
         unsafe { self.transport.set_lent(false) };
         result
+    }
+
+    pub(crate) fn presence(&self) -> &'static Presence {
+        self.presence
     }
 
     /// What copies payload, and tells the probe.

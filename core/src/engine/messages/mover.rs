@@ -23,6 +23,8 @@ pub(crate) struct Mover<P> {
     inline_limit: usize,
     probe: P,
     active: bool,
+    /// Whether the helper is polling, and not the rank.
+    pub(super) helping: bool,
     /// The probe does not hear of shorter copies.
     least_probed: usize,
 }
@@ -31,7 +33,14 @@ impl<P: Probe> Mover<P> {
     pub(crate) fn new(settings: &Protocol, probe: P) -> Self {
         let (copier, inline_limit) = (Copier::new(settings), settings.inline_limit as usize);
         let least_probed = if probe.wants_inline_copies() { 0 } else { inline_limit + 1 };
-        Self { copier, inline_limit, least_probed, active: probe.is_active(), probe }
+        Self {
+            copier,
+            inline_limit,
+            least_probed,
+            active: probe.is_active(),
+            helping: false,
+            probe,
+        }
     }
 
     /// The probe, if it wants to hear anything.
@@ -44,7 +53,9 @@ impl<P: Probe> Mover<P> {
     pub(crate) fn enter<const PROBED: bool>(&self, phase: Phase) {
         if PROBED && self.active {
             core::hint::cold_path();
-            self.probe.enter(phase);
+            if !self.helping {
+                self.probe.enter(phase);
+            }
         }
     }
 
@@ -52,7 +63,10 @@ impl<P: Probe> Mover<P> {
     pub(super) fn sent<const PROBED: bool>(&self, peer: Peer, bytes: u64) {
         if PROBED && self.active {
             core::hint::cold_path();
-            self.probe.sent(peer.0, bytes);
+            match self.helping {
+                true => self.probe.sent_by_helper(peer.0, bytes),
+                false => self.probe.sent(peer.0, bytes),
+            }
         }
     }
 

@@ -3,11 +3,13 @@
 //! ```text
 //! eager        Short >, or EagerStart >  EagerData ... >
 //! pipelined    RequestToSend >   < ClearToSend   RendezvousData ... >
+//! pulled       RequestToSend >   < ClearToSend   (the receiver pulls)   < Pulled
 //! single copy  RequestToSend >   (the receiver fetches)   < ClearToSend for 0 bytes
 //! ```
 //!
 //! RTS and CTS are short for the request to send and the clear to send of a rendezvous.
 
+use super::ticket::Ticket;
 use crate::communicator::Context;
 use crate::rank::{Peer, Rank};
 use crate::seam::{Arrival, Header, Key};
@@ -24,12 +26,35 @@ pub(crate) struct Envelope {
     pub source: Rank,
 }
 
-/// What a request to send tells the receiver: the handle of the send, and the key of its buffer if
-/// that is exposed.
+/// What a request to send tells the receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rts {
+    /// The handle of the send.
     pub sender: u32,
+    /// The key of its buffer, if that is exposed. It is for a fetch, unless the ticket allows a pull.
     pub key: Option<Key>,
+    pub ticket: Ticket,
+    /// Whether the message would have been eager, had there been credit for it.
+    pub lacks_credit: bool,
+}
+
+impl Rts {
+    pub(super) const BLANK: Self =
+        Self { sender: 0, key: None, ticket: Ticket::NONE, lacks_credit: false };
+
+    /// All but the key.
+    fn word(&self) -> u64 {
+        u64::from(self.lacks_credit) << 48 | u64::from(self.ticket.0) << 32 | u64::from(self.sender)
+    }
+
+    fn from_word(word: u64, key: Option<Key>) -> Self {
+        Self {
+            sender: word as u32,
+            key,
+            ticket: Ticket((word >> 32) as u16),
+            lacks_credit: word >> 48 != 0,
+        }
+    }
 }
 
 /// `sender` and `receiver` are the handles of the two requests.
@@ -38,23 +63,53 @@ pub(crate) enum Packet {
     /// A whole message, in the payload.
     Short(Envelope),
     /// A message whose bytes follow at once, before any other from this peer.
-    EagerStart { envelope: Envelope, size: u64 },
+    EagerStart {
+        envelope: Envelope,
+        size: u64,
+    },
     /// The next bytes of the `EagerStart` message.
     EagerData,
     /// A message that waits for its receive.
-    RequestToSend { envelope: Envelope, size: u64, rts: Rts },
+    RequestToSend {
+        envelope: Envelope,
+        size: u64,
+        rts: Rts,
+    },
     /// Asks for the first `wanted` bytes of the message, after which the send is complete.
-    ClearToSend { sender: u32, receiver: u32, wanted: u64 },
-    /// The next bytes of a message that is clear to send.
-    RendezvousData { receiver: u32 },
+    ClearToSend {
+        sender: u32,
+        receiver: u32,
+        wanted: u64,
+    },
+    /// The next bytes of a message that is clear to send, and the bit of its ticket.
+    RendezvousData {
+        receiver: u32,
+        ticket: u64,
+    },
+    /// The receiver has stopped pulling. It has the `whole` message, or wants all its fragments.
+    Pulled {
+        sender: u32,
+        whole: bool,
+    },
     /// Asks to take back a request to send. If it has been matched, there is no answer.
-    CancelSend { envelope: Envelope, sender: u32 },
+    CancelSend {
+        envelope: Envelope,
+        sender: u32,
+    },
     /// The request to send has been taken back.
-    SendCancelled { sender: u32 },
+    SendCancelled {
+        sender: u32,
+    },
     /// Returns eager credit.
     Credit(u64),
+    /// Asks for the credit that was lent and has not been used, which `Repay` gives back.
+    Recall,
+    Repay(u64),
     /// The token of a search for a stall, with the traffic of the ranks that it has passed.
-    Token { origin: Peer, total: u64 },
+    Token {
+        origin: Peer,
+        total: u64,
+    },
     /// The token has found that nothing moves any more.
     Stuck,
 }
@@ -72,6 +127,9 @@ mod kind {
     pub(super) const CREDIT: u64 = 10;
     pub(super) const TOKEN: u64 = 11;
     pub(super) const STUCK: u64 = 12;
+    pub(super) const PULLED: u64 = 13;
+    pub(super) const RECALL: u64 = 14;
+    pub(super) const REPAY: u64 = 15;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -95,21 +153,26 @@ impl Packet {
                 (addressed(kind::EAGER_START, envelope), one(size))
             }
             Self::EagerData => (plain(kind::EAGER_DATA, 0, 0), none),
-            Self::RequestToSend { envelope, size, rts: Rts { sender, key } } => match key {
-                None => (addressed(kind::RTS, envelope), ([size, sender.into(), 0, 0], 2)),
+            Self::RequestToSend { envelope, size, rts } => match rts.key {
+                None => (addressed(kind::RTS, envelope), ([size, rts.word(), 0, 0], 2)),
                 Some([a, b]) => {
-                    (addressed(kind::RTS_WITH_KEY, envelope), ([size, sender.into(), a, b], 4))
+                    (addressed(kind::RTS_WITH_KEY, envelope), ([size, rts.word(), a, b], 4))
                 }
             },
             Self::ClearToSend { sender, receiver, wanted } => {
                 (plain(kind::CTS, wanted, sender), one(receiver.into()))
             }
-            Self::RendezvousData { receiver } => (plain(kind::RENDEZVOUS_DATA, 0, receiver), none),
+            Self::RendezvousData { receiver, ticket } => {
+                (plain(kind::RENDEZVOUS_DATA, ticket, receiver), none)
+            }
+            Self::Pulled { sender, whole } => (plain(kind::PULLED, whole.into(), sender), none),
             Self::CancelSend { envelope, sender } => {
                 (addressed(kind::CANCEL_SEND, envelope), one(sender.into()))
             }
             Self::SendCancelled { sender } => (plain(kind::SEND_CANCELLED, 0, sender), none),
             Self::Credit(bytes) => (plain(kind::CREDIT, bytes, 0), none),
+            Self::Recall => (plain(kind::RECALL, 0, 0), none),
+            Self::Repay(bytes) => (plain(kind::REPAY, bytes, 0), none),
             Self::Token { origin, total } => (plain(kind::TOKEN, total, origin.0), none),
             Self::Stuck => (plain(kind::STUCK, 0, 0), none),
         }
@@ -132,7 +195,7 @@ impl Packet {
         let rts = |key| Self::RequestToSend {
             envelope,
             size: word(0),
-            rts: Rts { sender: word(1) as u32, key },
+            rts: Rts::from_word(word(1), key),
         };
         Some(match (arrival.header[1] >> KIND_SHIFT, arrival.len) {
             (kind::SHORT, _) => Self::Short(envelope),
@@ -143,10 +206,13 @@ impl Packet {
             (kind::CTS, 8) => {
                 Self::ClearToSend { sender: narrow, receiver: word(0) as u32, wanted: wide }
             }
-            (kind::RENDEZVOUS_DATA, _) => Self::RendezvousData { receiver: narrow },
+            (kind::RENDEZVOUS_DATA, _) => Self::RendezvousData { receiver: narrow, ticket: wide },
+            (kind::PULLED, 0) => Self::Pulled { sender: narrow, whole: wide != 0 },
             (kind::CANCEL_SEND, 8) => Self::CancelSend { envelope, sender: word(0) as u32 },
             (kind::SEND_CANCELLED, 0) => Self::SendCancelled { sender: narrow },
             (kind::CREDIT, 0) => Self::Credit(wide),
+            (kind::RECALL, 0) => Self::Recall,
+            (kind::REPAY, 0) => Self::Repay(wide),
             (kind::TOKEN, 0) => Self::Token { origin: Peer(narrow), total: wide },
             (kind::STUCK, 0) => Self::Stuck,
             _ => return None,
@@ -179,10 +245,22 @@ mod tests {
             Packet::Short(envelope),
             Packet::EagerStart { envelope, size },
             Packet::EagerData,
-            Packet::RequestToSend { envelope, size, rts: Rts { sender, key: None } },
-            Packet::RequestToSend { envelope, size, rts: Rts { sender, key: Some([7, u64::MAX]) } },
+            Packet::RequestToSend { envelope, size, rts: Rts { sender, ..Rts::BLANK } },
+            Packet::RequestToSend {
+                envelope,
+                size,
+                rts: Rts {
+                    sender,
+                    key: Some([7, u64::MAX]),
+                    ticket: Ticket(u16::MAX),
+                    lacks_credit: true,
+                },
+            },
             Packet::ClearToSend { sender, receiver, wanted: size },
-            Packet::RendezvousData { receiver },
+            Packet::RendezvousData { receiver, ticket: size },
+            Packet::Pulled { sender, whole: true },
+            Packet::Recall,
+            Packet::Repay(size),
             Packet::CancelSend { envelope, sender },
             Packet::SendCancelled { sender },
             Packet::Credit(size),

@@ -15,7 +15,7 @@ use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Context;
 use crate::rank::Peer;
-use crate::seam::Shell;
+use crate::seam::{Shell, count};
 use crate::store::{List, Slot};
 
 /// The state that the layer above keeps for a parent. It means nothing here.
@@ -32,6 +32,8 @@ pub(in crate::engine) struct ReadyList(List<Request>);
 pub(in crate::engine) enum Ready {
     /// All children of a parent have completed, or it has asked for another turn.
     Parent(ParentData),
+    /// A receive has been given another turn, which needs nothing from the layer above.
+    Child,
     /// A reported send or receive, of the buffer at `base`, has completed.
     Report { base: *mut u8, peer: Peer },
 }
@@ -45,7 +47,7 @@ impl<S: Shell> Messages<S> {
     }
 
     pub(in crate::engine) fn discard_parent(&mut self, parent: Parent) {
-        self.requests.remove(parent.0);
+        self.discard(parent.0);
     }
 
     #[inline(always)]
@@ -55,11 +57,14 @@ impl<S: Shell> Messages<S> {
         data: ParentData,
     ) -> RequestId {
         self.requests[parent.0].state = State::Parent(data);
+        count(&self.presence.collectives, 1);
         self.id(parent.0)
     }
 
     #[inline(always)]
     pub(in crate::engine) fn finish_parent(&mut self, parent: Parent) {
+        count(&self.presence.collectives, -1);
+        count(&self.presence.unfinished, -1);
         let request = &mut self.requests[parent.0];
         request.state = State::Done;
         if matches!(request.owner, Owner::Nobody) {
@@ -87,6 +92,17 @@ impl<S: Shell> Messages<S> {
         self.ready.push(&mut self.requests, parent.0);
     }
 
+    /// Whether a parent that is short of room should queue its sends. If it went on retrying, one
+    /// absent peer would hold up all the others.
+    pub(in crate::engine) fn take_hurry(&mut self) -> bool {
+        core::mem::take(&mut self.hurried)
+    }
+
+    /// Called in a stall. Says whether that may let a parent go on.
+    pub(super) fn hurry_parents(&mut self) -> bool {
+        !self.ready.is_empty() && !core::mem::replace(&mut self.hurried, true)
+    }
+
     /// Gives a parent the status of a part that was truncated, if it was.
     #[inline(always)]
     pub(in crate::engine) fn note_truncation(&mut self, parent: Parent, sent: u64, room: u64) {
@@ -105,7 +121,7 @@ impl<S: Shell> Messages<S> {
         kind: SendKind,
     ) -> Result<(), Error> {
         self.requests[parent.0].children += 1;
-        self.queue_send(to, from, kind, Owner::Parent(parent)).map(drop)
+        self.queue_send(to, from, (kind, false), Owner::Parent(parent)).map(drop)
     }
 
     /// With an `operand`, what arrives is reduced and not copied.
@@ -124,6 +140,11 @@ impl<S: Shell> Messages<S> {
 
     #[inline(always)]
     pub(super) fn finish_child(&mut self, parent: Parent, slot: Slot<Request>) {
+        if self.requests[slot].operand.as_ref().is_some_and(Operand::has_spilled)
+            && !self.reduce_spill(slot)
+        {
+            return;
+        }
         let child = &mut self.requests[slot];
         let (sent, room) = (child.size, child.buffer.len);
         if let Some(operand) = child.operand.take() {
@@ -142,7 +163,7 @@ impl<S: Shell> Messages<S> {
         to: &Address,
         from: Buffer,
     ) -> Result<(), Error> {
-        self.queue_send(to, from, SendKind::Standard, Owner::Reporter).map(drop)
+        self.queue_send(to, from, (SendKind::Standard, false), Owner::Reporter).map(drop)
     }
 
     /// Starts a receive that ends in a [`Ready::Report`].
@@ -180,6 +201,10 @@ impl<S: Shell> Messages<S> {
             return Some(Ready::Parent(data));
         }
         core::hint::cold_path();
+        if let (State::Reducing, Owner::Parent(parent)) = (request.state, request.owner) {
+            self.finish_child(parent, slot);
+            return Some(Ready::Child);
+        }
         let report = Ready::Report { base: request.buffer.base, peer: request.pattern.peer };
         self.requests.remove(slot);
         Some(report)

@@ -1,16 +1,17 @@
 //! What the engine keeps for each peer: eager credit, and packets that wait for room.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use super::Messages;
+use super::credit::Credit;
 use super::matching::{Content, UnexpectedMessage};
 use super::packet::Packet;
 use super::request::{Request, State};
+use super::ticket::Tickets;
 use crate::Error;
 use crate::rank::Peer;
 use crate::seam::{Limits, Shell, Transport};
 use crate::store::{List, Slot};
-
-/// The credit that an eager message takes beyond its bytes: its envelope and its block's header.
-pub(super) const MESSAGE_OVERHEAD: u64 = 192;
 
 /// Where the `EagerData` packets from a peer go.
 #[derive(Clone, Copy)]
@@ -20,25 +21,27 @@ pub(super) enum EagerTarget {
     Unexpected(Slot<UnexpectedMessage>),
 }
 
+/// What a short message needs comes first, in one cache line or two.
+#[repr(C)]
 pub(super) struct PeerState {
-    pub limits: Limits,
-    /// The largest message that is one eager packet.
-    pub short: u64,
-    /// How much more may be sent eagerly to this peer, and how much is to be returned to it.
-    pub credit: u64,
-    pub owed: u64,
-    /// The credit that each side starts with, and how much of it is kept before it is returned.
-    pub share: u64,
-    return_above: u64,
-    pub eager_target: EagerTarget,
     /// Sends whose envelope or eager bytes have not left, in the order that they were started.
     pub sends: List<Request>,
+    /// The largest message that is one eager packet.
+    pub short: u64,
+    pub credit: Credit,
+    pub limits: Limits,
+    pub tickets: Tickets,
+    /// The bits of the peer's tickets whose messages have been pulled, and whose fragments are stale.
+    pub pulled: u64,
+    pub eager_target: EagerTarget,
     /// Sends that are clear to send, and have bytes left.
     pub streams: List<Request>,
     /// Requests with a small packet to send. It waits in the request, so it needs no pool entry.
     pub replies: List<Request>,
     /// Requests to send that were taken back, until their sender has been told.
     pub cancelled: List<UnexpectedMessage>,
+    /// Whether payloads go to it in small pieces, because other peers hold the room for whole ones.
+    pub trickles: bool,
     /// Whether a packet of the search for a stall waits to be passed on to it.
     pub awaits_token: bool,
     /// Whether the peer is in the backlog, and who follows it there. The last follows itself.
@@ -52,10 +55,10 @@ impl PeerState {
         Self {
             limits,
             short: limits.eager.min(limits.fragment as u64),
-            credit,
-            owed: 0,
-            share: credit,
-            return_above: credit / 4,
+            credit: Credit::new(credit),
+            tickets: Tickets::default(),
+            pulled: 0,
+            trickles: false,
             eager_target: EagerTarget::None,
             sends: List::EMPTY,
             streams: List::EMPTY,
@@ -97,17 +100,6 @@ impl<S: Shell> Messages<S> {
         })
     }
 
-    /// An eager message of `size` bytes from `peer` has met its receive.
-    #[inline(always)]
-    pub(super) fn return_credit(&mut self, peer: Peer, size: u64) {
-        let state = &mut self.peers[peer];
-        state.owed += size + MESSAGE_OVERHEAD;
-        if state.owed > state.return_above {
-            core::hint::cold_path();
-            self.flush(peer);
-        }
-    }
-
     /// Queues the small packet that a request in `state` has to send.
     pub(super) fn reply(&mut self, slot: Slot<Request>, state: State) {
         self.requests[slot].state = state;
@@ -132,7 +124,20 @@ impl<S: Shell> Messages<S> {
             self.peers[peer].backlogged = false;
             self.keep_if_unfinished(peer);
         }
+        self.presence.backlogged.store(self.backlog.is_some(), Relaxed);
         moved
+    }
+
+    /// Lets the starved peers in the backlog have small pieces, and says whether any packet left.
+    pub(super) fn start_trickles(&mut self) -> bool {
+        let (mut next, mut any) = (self.backlog, false);
+        while let Some(peer) = next {
+            let state = &mut self.peers[peer];
+            next = Some(state.next).filter(|next| *next != peer);
+            state.trickles = self.transport.is_starved(peer.0);
+            any |= state.trickles;
+        }
+        any && self.send_backlog()
     }
 
     fn keep_if_unfinished(&mut self, peer: Peer) {
@@ -142,9 +147,11 @@ impl<S: Shell> Messages<S> {
             && state.replies.is_empty()
             && state.cancelled.is_empty()
             && !state.awaits_token
-            && state.owed <= state.return_above;
+            && !state.credit.is_due();
+        state.trickles &= !finished;
         if !finished && !state.backlogged {
             state.backlogged = true;
+            self.presence.backlogged.store(true, Relaxed);
             state.next = self.backlog.replace(peer).unwrap_or(peer);
         }
     }
@@ -165,15 +172,13 @@ impl<S: Shell> Messages<S> {
         if let Some(slot) = state.replies.first() {
             match self.requests[slot].state {
                 State::Cancelling => self.send_cancel(peer, slot),
+                State::SendingPulled => self.send_pulled(peer, slot),
                 _ => self.send_cts(peer, slot),
             }
-        } else if state.owed > state.return_above {
-            let sent = self.send_control(peer, Packet::Credit(state.owed));
-            if sent {
-                self.stall.traffic += core::mem::take(&mut self.peers[peer].owed);
-            }
-            sent
-        } else if state.awaits_token {
+        } else if state.credit.is_due() {
+            self.send_credit(peer)
+        // The token shows that a rank is inside MPI, so the helper does not pass it on.
+        } else if state.awaits_token && !self.is_helping() {
             self.send_token(peer)
         } else if let Some(slot) = state.cancelled.first()
             && let Content::Rendezvous(rts) = self.unexpected.messages[slot].content

@@ -77,6 +77,8 @@ impl Pending {
         let awaits = match request.state {
             State::AwaitingCts => Awaits::Receive,
             State::Posted => Awaits::Message,
+            State::AwaitingPull => Awaits::Room,
+            State::SendingPulled | State::AwaitingSpare | State::Reducing => Awaits::Bytes,
             State::Queued(_) | State::SendingEager | State::Cancelling | State::Streaming => {
                 Awaits::Room
             }
@@ -89,6 +91,8 @@ impl Pending {
         let mut awaited_at = request.awaited_at;
         match request.owner {
             Owner::Caller => {}
+            // The message or the receive stands for it.
+            Owner::Spare(_) | Owner::Relay(_) => return None,
             Owner::Reporter => awaited_at = messages.sleeps,
             Owner::Nobody => pending.detached = true,
             Owner::Parent(parent) => {

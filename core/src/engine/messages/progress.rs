@@ -2,7 +2,6 @@
 
 use super::Messages;
 use super::packet::Packet;
-use super::peer::PeerState;
 use crate::Error;
 use crate::seam::{Arrival, Phase, Shell, Transport};
 
@@ -64,16 +63,15 @@ impl<S: Shell> Messages<S> {
             Packet::ClearToSend { sender, receiver, wanted } => {
                 self.on_cts(peer, sender, receiver, wanted)?
             }
-            Packet::RendezvousData { receiver } => self.on_rendezvous_data(arrival, receiver)?,
+            Packet::RendezvousData { receiver, ticket } => {
+                self.on_rendezvous_data(arrival, receiver, ticket)?
+            }
+            Packet::Pulled { sender, whole } => self.on_pulled(peer, sender, whole)?,
             Packet::CancelSend { envelope, sender } => self.on_cancel_send(peer, &envelope, sender),
             Packet::SendCancelled { sender } => self.on_send_cancelled(peer, sender)?,
-            Packet::Credit(bytes) => {
-                let PeerState { credit, share, .. } = &mut self.peers[peer];
-                *credit = credit
-                    .checked_add(bytes)
-                    .filter(|sum| *sum <= *share)
-                    .ok_or(Error::BadPacket(peer.0))?;
-            }
+            Packet::Credit(bytes) => self.on_credit(peer, bytes)?,
+            Packet::Recall => self.on_recall(peer),
+            Packet::Repay(bytes) => self.on_repay(peer, bytes)?,
             Packet::Token { origin, total } => {
                 self.on_token(origin, total);
                 return Ok(());

@@ -6,6 +6,7 @@ use super::packet::{Envelope, Packet, Rts};
 use super::peer::EagerTarget;
 use super::reduce::Operand;
 use super::request::{MessageId, Owner, Request, RequestId, State, Status};
+use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::{Peer, Rank};
@@ -24,7 +25,7 @@ impl<S: Shell> Messages<S> {
         let slot = self.new_request(State::Posted, owner, *pattern, buffer)?;
         let id = self.id(slot);
         self.requests[slot].operand = operand;
-        match self.unexpected.find(pattern) {
+        match self.find_unexpected(pattern, true) {
             None => self.posted.insert(&mut self.requests, slot),
             Some(message) => {
                 self.unexpected.unlink(message);
@@ -49,7 +50,7 @@ impl<S: Shell> Messages<S> {
         pattern: &Pattern,
         reserve: bool,
     ) -> Option<(MessageId, Status)> {
-        let slot = self.unexpected.find(pattern);
+        let slot = self.find_unexpected(pattern, reserve);
         self.probing = slot.is_none().then_some(*pattern);
         let slot = slot?;
         if reserve {
@@ -82,12 +83,16 @@ impl<S: Shell> Messages<S> {
 
     /// Gives a waiting message, which is out of matching, to a receive.
     fn receive_unexpected(&mut self, slot: Slot<Request>, message: Slot<UnexpectedMessage>) {
-        let UnexpectedMessage { pattern, source, size, content, .. } =
+        let UnexpectedMessage { pattern, source, size, content, in_spare, .. } =
             self.unexpected.messages[message];
         self.unexpected.messages.remove(message);
         self.bind(slot, &pattern, source, size);
         match content {
             Content::Rendezvous(rts) => self.answer_rts(slot, rts),
+            Content::Arriving(arriving) => {
+                self.requests[arriving].owner = Owner::Relay(slot);
+                self.requests[slot].state = State::AwaitingSpare;
+            }
             Content::Eager { bytes, filled } => {
                 if filled < size {
                     self.expect_eager_data(pattern.peer, slot);
@@ -95,15 +100,14 @@ impl<S: Shell> Messages<S> {
                 // SAFETY: the block is the message's own, and `filled` bytes of it are written.
                 unsafe {
                     self.absorb(slot, bytes.as_ptr(), filled as usize);
-                    self.arena.free(bytes);
+                    self.free_message(bytes, (pattern.peer, size), in_spare);
                 }
-                self.return_credit(pattern.peer, size);
             }
         }
     }
 
     #[inline(always)]
-    fn bind(&mut self, slot: Slot<Request>, message: &Pattern, source: Rank, size: u64) {
+    pub(super) fn bind(&mut self, slot: Slot<Request>, message: &Pattern, source: Rank, size: u64) {
         let request = &mut self.requests[slot];
         (request.pattern, request.source, request.size, request.wanted) =
             (*message, source, size, size);
@@ -130,7 +134,7 @@ impl<S: Shell> Messages<S> {
 
     /// Takes the next `len` bytes of a receive's message, and completes it with the last.
     #[inline(always)]
-    unsafe fn absorb(&mut self, slot: Slot<Request>, from: *const u8, len: usize) {
+    pub(super) unsafe fn absorb(&mut self, slot: Slot<Request>, from: *const u8, len: usize) {
         // SAFETY: the caller gives `len` readable bytes.
         unsafe { self.deliver(slot, from, len) };
         let request = &mut self.requests[slot];
@@ -142,7 +146,7 @@ impl<S: Shell> Messages<S> {
 
     /// Copies or reduces as many of the bytes as the receive has room for.
     #[inline(always)]
-    unsafe fn deliver(&mut self, slot: Slot<Request>, from: *const u8, len: usize) {
+    pub(super) unsafe fn deliver(&mut self, slot: Slot<Request>, from: *const u8, len: usize) {
         let request = &self.requests[slot];
         let len = request.buffer.len.saturating_sub(request.moved).min(len as u64) as usize;
         // SAFETY: the range is within the buffer, which its owner keeps writable.
@@ -155,7 +159,10 @@ impl<S: Shell> Messages<S> {
                     len,
                     request.size,
                 ),
-                Some(operand) => self.reduce_arrival(request, operand, from, len),
+                Some(operand) if !self.mover.helping && !operand.has_spilled() => {
+                    self.reduce_arrival(request, operand, from, len)
+                }
+                Some(_) => self.reduce_or_spill(slot, from, len),
             }
         }
     }
@@ -189,7 +196,7 @@ impl<S: Shell> Messages<S> {
     ) -> Result<(), Error> {
         if !matches!(self.peers[peer].eager_target, EagerTarget::None)
             || size == 0
-            || size > self.peers[peer].share
+            || size > self.peers[peer].credit.granted()
         {
             return Err(Error::BadPacket(peer.0));
         }
@@ -222,13 +229,22 @@ impl<S: Shell> Messages<S> {
         &mut self,
         arrival: &Arrival,
         receiver: u32,
+        ticket: u64,
     ) -> Result<(), Error> {
+        if self.peers[arrival.sender()].pulled & ticket != 0 {
+            return Ok(());
+        }
         let expecting = |request: &Request| {
-            matches!(request.state, State::ReceivingData)
+            matches!(request.state, State::ReceivingData | State::SendingPulled)
                 && request.pattern.peer == arrival.sender()
         };
         let slot = self.requests.find(receiver).filter(|slot| expecting(&self.requests[*slot]));
-        self.take_fragment(slot.ok_or(Error::BadPacket(arrival.peer))?, arrival).map(drop)
+        let slot = slot.ok_or(Error::BadPacket(arrival.peer))?;
+        if self.requests[slot].rts.ticket == Ticket::NONE {
+            return self.take_fragment(slot, arrival).map(drop);
+        }
+        self.take_pullable_fragment(slot, arrival);
+        Ok(())
     }
 
     /// Says whether the fragment was the receive's last.
@@ -291,20 +307,35 @@ impl<S: Shell> Messages<S> {
         size: u64,
         rts: Rts,
     ) -> Result<(), Error> {
-        match self.match_posted(peer, envelope, size) {
+        self.peers[peer].pulled &= !rts.ticket.bit();
+        // Only a message that is about to match may be claimed, or its send could not be cancelled.
+        let may_match = rts.ticket == Ticket::NONE
+            || self.posted.competes(&self.requests, &Pattern::of(peer, envelope))
+                && self.claim((peer, false), rts.ticket, Question::Match);
+        match may_match.then(|| self.match_posted(peer, envelope, size)).flatten() {
             Some(slot) => self.answer_rts(slot, rts),
-            None => drop(self.add_unexpected(peer, envelope, size, Content::Rendezvous(rts))?),
+            None => {
+                let message =
+                    self.add_unexpected(peer, envelope, size, Content::Rendezvous(rts))?;
+                if rts.lacks_credit {
+                    self.receive_into_spare(message, rts);
+                }
+            }
+        }
+        if rts.lacks_credit {
+            self.lend(peer, size);
         }
         Ok(())
     }
 
     /// Fetches the message if it is exposed and that works, and otherwise asks for it.
-    fn answer_rts(&mut self, slot: Slot<Request>, rts: Rts) {
+    pub(super) fn answer_rts(&mut self, slot: Slot<Request>, rts: Rts) {
         let token = self.requests.handle(slot);
         let request = &mut self.requests[slot];
         (request.rts, request.wanted) = (rts, request.size.min(request.buffer.len));
         let (peer, len) = (request.pattern.peer, request.wanted as usize);
-        let Some(key) = rts.key.filter(|_| len != 0) else { return self.queue_cts(slot, false) };
+        let key = rts.key.filter(|_| len != 0 && !rts.ticket.asks(Question::LastBytes));
+        let Some(key) = key else { return self.queue_cts(slot, false) };
         let into = request.buffer.dense().filter(|_| request.operand.is_none());
         self.mover.enter::<true>(Phase::Copy);
         // SAFETY: the sender keeps the buffer exposed until the clear to send, and the receive does
@@ -361,6 +392,8 @@ impl<S: Shell> Messages<S> {
             self.requests[slot].state = State::ReceivingData;
             if wanted == 0 {
                 self.complete(slot, State::Done);
+            } else {
+                self.note_pullable(slot);
             }
         }
         sent
@@ -368,9 +401,15 @@ impl<S: Shell> Messages<S> {
 
     pub(super) fn on_cancel_send(&mut self, peer: Peer, envelope: &Envelope, sender: u32) {
         if let Some(slot) = self.unexpected.find_rts(&Pattern::of(peer, envelope), sender) {
-            self.unexpected.unlink(slot);
-            self.peers[peer].cancelled.push(&mut self.unexpected.messages, slot);
-            self.flush(peer);
+            self.drop_cancelled(slot);
         }
+    }
+
+    /// Takes a message out of matching, and tells its sender that its send has been cancelled.
+    pub(super) fn drop_cancelled(&mut self, slot: Slot<UnexpectedMessage>) {
+        let peer = self.unexpected.messages[slot].pattern.peer;
+        self.unexpected.unlink(slot);
+        self.peers[peer].cancelled.push(&mut self.unexpected.messages, slot);
+        self.flush(peer);
     }
 }

@@ -4,12 +4,13 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::Messages;
-use super::request::Request;
+use super::request::{Request, State};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::op::{Pieces, Reduction};
 use crate::schedule::Order;
-use crate::seam::{MIN_FRAGMENT, Shell};
+use crate::seam::{SMALL_PAYLOAD, Shell};
+use crate::store::Slot;
 
 /// A reduction, and the temporary memory that applying it takes.
 pub(in crate::engine) struct Reducer {
@@ -21,6 +22,13 @@ pub(in crate::engine) struct Reducer {
     pub pieces: Option<Pieces>,
 }
 
+impl Reducer {
+    /// Whether applying it runs the program's own code, which only the rank may.
+    pub(in crate::engine) fn is_users(&self) -> bool {
+        self.reduction.as_ref().is_some_and(Reduction::is_users)
+    }
+}
+
 /// Makes a receive reduce what arrives with the bytes of `with`.
 pub(in crate::engine) struct Operand {
     reducer: NonNull<Reducer>,
@@ -29,6 +37,15 @@ pub(in crate::engine) struct Operand {
     order: Order,
     /// Where an element that is cut by the end of a fragment waits for its rest, if that can happen.
     stage: Option<NonNull<u8>>,
+    /// If the helper has met a user's operation: where the bytes from some offset on wait for the rank.
+    spill: Option<(NonNull<u8>, u64)>,
+}
+
+impl Operand {
+    #[inline(always)]
+    pub(super) fn has_spilled(&self) -> bool {
+        self.spill.is_some()
+    }
 }
 
 impl<S: Shell> Messages<S> {
@@ -46,10 +63,10 @@ impl<S: Shell> Messages<S> {
     ) -> Result<Operand, Error> {
         // SAFETY: the caller's contract.
         let (element, mut stage) = (unsafe { reducer.as_ref() }.element, None);
-        if !element.is_power_of_two() || element > MIN_FRAGMENT as u64 {
+        if !element.is_power_of_two() || element > SMALL_PAYLOAD as u64 {
             stage = Some(self.allocate(element.min(len))?);
         }
-        Ok(Operand { reducer, with: ManuallyDrop::new(with), order, stage })
+        Ok(Operand { reducer, with: ManuallyDrop::new(with), order, stage, spill: None })
     }
 
     /// Ends the operand of a receive that has completed.
@@ -89,6 +106,63 @@ impl<S: Shell> Messages<S> {
                 Some(pieces) => reduction.apply_in_pieces(operands, out, pieces, scratch),
             }
         });
+    }
+
+    /// As [`Self::reduce_arrival`], but the bytes for a user's operation are only kept for later.
+    ///
+    /// # Safety
+    /// They are readable, and the receive's buffer has room for them.
+    #[cold]
+    pub(super) unsafe fn reduce_or_spill(
+        &mut self,
+        slot: Slot<Request>,
+        from: *const u8,
+        len: usize,
+    ) {
+        let request @ Request { moved, .. } = &self.requests[slot];
+        let (moved, Some(operand)) = (*moved, &request.operand) else { return };
+        // SAFETY: the reducer outlives the receive, and the rest is the caller's contract.
+        unsafe {
+            if !operand.reducer.as_ref().is_users() {
+                return self.reduce_arrival(request, operand, from, len);
+            }
+        }
+        let (spill, left) = (operand.spill, request.buffer.len.saturating_sub(moved));
+        match spill.map_or_else(|| self.allocate(left).map(|block| (block, moved)), Ok) {
+            Ok((block, start)) => {
+                self.requests[slot]
+                    .operand
+                    .iter_mut()
+                    .for_each(|it| it.spill = Some((block, start)));
+                let to = block.as_ptr().wrapping_add((moved - start) as usize);
+                // SAFETY: the block has room for all of the buffer from `start` on.
+                unsafe { self.mover.copy::<true>(to, from, len) };
+            }
+            Err(error) => self.fail(error),
+        }
+    }
+
+    /// Reduces what a receive that has all its bytes has spilled. The helper leaves that to the rank's
+    /// next poll, and returns false.
+    #[cold]
+    pub(super) fn reduce_spill(&mut self, slot: Slot<Request>) -> bool {
+        let request = &mut self.requests[slot];
+        if self.mover.helping || self.fault.is_some() {
+            request.state = State::Reducing;
+            self.ready.push(&mut self.requests, slot);
+            return false;
+        }
+        let Some((block, start)) = request.operand.as_mut().and_then(|it| it.spill.take()) else {
+            return true;
+        };
+        request.moved = start;
+        let len = request.size.min(request.buffer.len).saturating_sub(start);
+        // SAFETY: the block holds those bytes, and is the operand's own.
+        unsafe {
+            self.deliver(slot, block.as_ptr(), len as usize);
+            self.free(block);
+        }
+        true
     }
 
     /// Takes the next `len` bytes of a receive, all of which its buffer has room for.

@@ -1,7 +1,7 @@
 //! An outstanding send, receive or collective: its state, its end and its status.
 
 use super::Messages;
-use super::matching::Pattern;
+use super::matching::{Pattern, UnexpectedMessage};
 use super::packet::Rts;
 use super::parent::{Parent, ParentData};
 use super::reduce::Operand;
@@ -9,7 +9,7 @@ use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Context;
 use crate::rank::Rank;
-use crate::seam::Shell;
+use crate::seam::{Shell, count};
 use crate::store::{Link, Linked, Slot};
 use crate::tag::Tag;
 
@@ -143,6 +143,8 @@ pub(super) enum State {
     Cancelling,
     /// A send that is clear to send. In the peer's `streams`.
     Streaming,
+    /// A send whose last bytes the receiver has claimed.
+    AwaitingPull,
     /// A receive that waits for a message. In `Posted`.
     Posted,
     /// A receive that waits for a direct transfer.
@@ -151,8 +153,14 @@ pub(super) enum State {
     SendingCts,
     /// A receive that waits for `EagerData` packets, as the peer's `eager_target`.
     ReceivingEager,
-    /// A receive that waits for `RendezvousData` packets.
+    /// A receive that waits for `RendezvousData` packets. In `pullable` if it has a ticket.
     ReceivingData,
+    /// A receive whose `Pulled` has not left. In the peer's `replies`.
+    SendingPulled,
+    /// A receive whose message is still arriving in spare memory.
+    AwaitingSpare,
+    /// A receive whose bytes wait for the rank to apply a user's operation to them. In `ready`.
+    Reducing,
     /// Work that is done by other requests. In `ready` when it has nothing to wait for.
     Parent(ParentData),
     Done,
@@ -168,6 +176,10 @@ pub(super) enum Owner {
     Parent(Parent),
     /// The layer above, which finds it in `ready` once it has completed.
     Reporter,
+    /// The waiting message that this one receives into spare memory.
+    Spare(Slot<UnexpectedMessage>),
+    /// The receive that has matched that message meanwhile.
+    Relay(Slot<Request>),
 }
 
 pub(super) struct Request {
@@ -196,6 +208,10 @@ pub(super) struct Request {
     pub children: u32,
     /// Whether safe code counts on waiting for it before the borrow of its buffer ends.
     borrowed: bool,
+    /// Whether it is a send that may be cancelled, or whose rank may leave MPI before it completes.
+    pub nonblocking: bool,
+    /// Whether it is a send that its caller may take for cancelled, though the receiver has not answered.
+    pub revoked: bool,
     link: Link<Self>,
 }
 
@@ -232,15 +248,25 @@ impl<S: Shell> Messages<S> {
             size: 0,
             wanted: 0,
             moved: 0,
-            rts: Rts { sender: 0, key: None },
+            rts: Rts::BLANK,
             posting: 0,
             awaited_at: 0,
             children: 0,
             synchronous: matches!(state, State::Queued(SendKind::Synchronous)),
             borrowed: false,
+            nonblocking: false,
+            revoked: false,
             link: Link::NONE,
         });
-        slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))
+        let slot = slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))?;
+        count(&self.presence.unfinished, 1);
+        Ok(slot)
+    }
+
+    /// Frees a request that was never started.
+    pub(super) fn discard(&mut self, slot: Slot<Request>) {
+        count(&self.presence.unfinished, -1);
+        self.requests.remove(slot);
     }
 
     #[inline(always)]
@@ -251,11 +277,13 @@ impl<S: Shell> Messages<S> {
     /// The request is in no list. `end` is `Done` or `Cancelled`.
     #[inline(always)]
     pub(super) fn complete(&mut self, slot: Slot<Request>, end: State) {
+        count(&self.presence.unfinished, -1);
         match self.requests[slot].owner {
             Owner::Caller => self.requests[slot].state = end,
             Owner::Nobody => self.requests.remove(slot),
             Owner::Parent(parent) => self.finish_child(parent, slot),
             Owner::Reporter => self.report(slot),
+            Owner::Spare(_) | Owner::Relay(_) => self.finish_spare(slot),
         }
     }
 
@@ -281,6 +309,7 @@ impl<S: Shell> Messages<S> {
         let cancelled = match request.state {
             State::Done => false,
             State::Cancelled => true,
+            _ if request.revoked => return Ok(Some(self.revoked_outcome(slot, take))),
             _ => {
                 self.requests[slot].awaited_at = self.sleeps;
                 return Ok(None);
@@ -292,6 +321,16 @@ impl<S: Shell> Messages<S> {
             self.requests.remove(slot);
         }
         Ok(Some(Status { cancelled, ..status }))
+    }
+
+    /// The request lives on until the receiver has answered, but touches its buffer no more.
+    #[cold]
+    fn revoked_outcome(&mut self, slot: Slot<Request>, take: bool) -> Status {
+        let request = &mut self.requests[slot];
+        if take {
+            request.owner = Owner::Nobody;
+        }
+        Status { cancelled: true, ..Status::new(&request.pattern, request.source, 0, 0) }
     }
 
     /// Keeps a request from being detached.
@@ -321,7 +360,7 @@ impl<S: Shell> Messages<S> {
                 self.complete(slot, State::Cancelled);
             }
             State::Queued(_) => self.cancel_queued(slot),
-            State::AwaitingCts if self.fault.is_none() => self.reply(slot, State::Cancelling),
+            State::AwaitingCts if self.fault.is_none() => self.cancel_rendezvous(slot),
             _ => {}
         }
         Ok(())

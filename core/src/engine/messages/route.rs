@@ -21,7 +21,7 @@ impl Route {
     /// The route of a standard send of `bytes` contiguous bytes, given `credit` for eager ones.
     #[inline]
     pub fn choose(bytes: u64, limits: &Limits, credit: u64) -> Self {
-        if bytes > limits.eager || bytes + super::peer::MESSAGE_OVERHEAD > credit {
+        if bytes > limits.eager || bytes + super::credit::MESSAGE_OVERHEAD > credit {
             Self::rendezvous(bytes, limits)
         } else if bytes > limits.fragment as u64 {
             Self::EagerFragments

@@ -1,15 +1,16 @@
 //! The sender's half of the three protocols.
 
 use super::Messages;
+use super::credit::MESSAGE_OVERHEAD;
 use super::matching::Pattern;
 use super::packet::{Envelope, Packet, Rts};
-use super::peer::MESSAGE_OVERHEAD;
 use super::request::{Owner, Request, RequestId, SendKind, State};
 use super::route::Route;
+use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::Peer;
-use crate::seam::{Shell, Transport};
+use crate::seam::{SMALL_PAYLOAD, Shell, Transport};
 use crate::store::Slot;
 
 /// Where a message goes, and what it is matched by there.
@@ -30,7 +31,7 @@ impl<S: Shell> Messages<S> {
     #[inline(always)]
     pub(in crate::engine) fn lacks_credit(&self, peer: Peer, bytes: u64) -> bool {
         let peer = &self.peers[peer];
-        bytes <= peer.limits.eager && bytes + MESSAGE_OVERHEAD > peer.credit
+        bytes <= peer.limits.eager && bytes + MESSAGE_OVERHEAD > peer.credit.left
     }
 
     /// Starts a send for the caller.
@@ -39,19 +40,19 @@ impl<S: Shell> Messages<S> {
         &mut self,
         to: &Address,
         buffer: &Buffer,
-        kind: SendKind,
+        (kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
         if kind == SendKind::Standard && self.send_short::<true>(to, buffer) {
             return Ok(RequestId::COMPLETE);
         }
-        self.queue_send(to, buffer.clone(), kind, Owner::Caller)
+        self.queue_send(to, buffer.clone(), (kind, nonblocking), Owner::Caller)
     }
 
     pub(super) fn queue_send(
         &mut self,
         to: &Address,
         buffer: Buffer,
-        kind: SendKind,
+        (kind, nonblocking): (SendKind, bool),
         owner: Owner,
     ) -> Result<RequestId, Error> {
         let bytes = buffer.len;
@@ -62,7 +63,8 @@ impl<S: Shell> Messages<S> {
             buffer,
         )?;
         let id = self.id(slot);
-        self.requests[slot].source = to.envelope.source;
+        let request = &mut self.requests[slot];
+        (request.source, request.nonblocking) = (to.envelope.source, nonblocking);
         self.mover.sent::<true>(to.peer, bytes);
         self.peers[to.peer].sends.push(&mut self.requests, slot);
         self.flush(to.peer);
@@ -86,17 +88,22 @@ impl<S: Shell> Messages<S> {
         let route = match kind {
             // An exposed buffer stays with the rendezvous that it was exposed for.
             _ if request.rts.key.is_some() => Route::SingleCopy,
-            SendKind::Standard => Route::choose(size, &state.limits, state.credit),
+            SendKind::Standard => Route::choose(size, &state.limits, state.credit.left),
             SendKind::Synchronous | SendKind::Unbuffered => Route::rendezvous(size, &state.limits),
             SendKind::SingleCopy => Route::SingleCopy,
         };
+        let lacks_credit = kind == SendKind::Standard && size <= state.limits.eager;
+        let is_cut = route == Route::Eager && state.trickles && size > SMALL_PAYLOAD as u64;
+        let route = if is_cut { Route::EagerFragments } else { route };
         let sent = match route {
             Route::Eager => self.send_eager_bytes(peer, slot, Packet::Short(envelope)),
             Route::EagerFragments => self.send_control(peer, Packet::EagerStart { envelope, size }),
-            Route::Pipelined | Route::SingleCopy => return self.send_rts(peer, slot, route),
+            Route::Pipelined | Route::SingleCopy => {
+                return self.send_rts(peer, slot, route, lacks_credit);
+            }
         };
         if sent {
-            self.peers[peer].credit -= size + MESSAGE_OVERHEAD;
+            self.peers[peer].credit.left -= size + MESSAGE_OVERHEAD;
             if route == Route::EagerFragments {
                 self.requests[slot].state = State::SendingEager;
             }
@@ -116,9 +123,49 @@ impl<S: Shell> Messages<S> {
     /// Sends a request's next bytes, if there is room, and says whether they were its last.
     #[inline(never)]
     fn send_fragment(&mut self, peer: Peer, slot: Slot<Request>, packet: Packet) -> Option<bool> {
+        let last = self.send_piece(peer, slot, packet, self.peers[peer].limits.fragment);
+        if self.peers[peer].trickles {
+            return self.trickle(peer, slot, packet, last);
+        }
+        last
+    }
+
+    /// `last` is what came of trying a whole fragment. If there was no room for it, sends small pieces.
+    #[cold]
+    fn trickle(
+        &mut self,
+        peer: Peer,
+        slot: Slot<Request>,
+        packet: Packet,
+        mut last: Option<bool>,
+    ) -> Option<bool> {
+        let request = &self.requests[slot];
+        // A send that can be pulled has to claim its last bytes first, so this stops short of them.
+        let end = request.wanted - u64::from(request.rts.ticket != Ticket::NONE);
+        let (is_whole, may_be_cut) = (last.is_some(), !matches!(packet, Packet::Short(_)));
+        self.peers[peer].trickles = !is_whole || !may_be_cut;
+        while !is_whole
+            && may_be_cut
+            && last != Some(true)
+            && (end == self.requests[slot].wanted
+                || self.requests[slot].moved + SMALL_PAYLOAD as u64 <= end)
+            && let sent @ Some(_) = self.send_piece(peer, slot, packet, SMALL_PAYLOAD)
+        {
+            last = sent;
+        }
+        last
+    }
+
+    #[inline(always)]
+    fn send_piece(
+        &mut self,
+        peer: Peer,
+        slot: Slot<Request>,
+        packet: Packet,
+        most: usize,
+    ) -> Option<bool> {
         let (request, head) = (&mut self.requests[slot], (peer, packet.emit().0));
-        let len =
-            (request.wanted - request.moved).min(self.peers[peer].limits.fragment as u64) as usize;
+        let len = (request.wanted - request.moved).min(most as u64) as usize;
         // SAFETY: `wanted` is within the buffer, which its owner keeps readable.
         let sent = unsafe {
             self.mover.send::<true>(&mut self.transport, head, &request.buffer, request.moved, len)
@@ -129,27 +176,58 @@ impl<S: Shell> Messages<S> {
         })
     }
 
-    fn send_rts(&mut self, peer: Peer, slot: Slot<Request>, route: Route) -> bool {
-        let sender = self.requests.handle(slot);
-        let request = &mut self.requests[slot];
+    fn send_rts(
+        &mut self,
+        peer: Peer,
+        slot: Slot<Request>,
+        route: Route,
+        lacks_credit: bool,
+    ) -> bool {
+        let request = &self.requests[slot];
         let (envelope, size) = (request.envelope(), request.buffer.len);
-        if let Some(start) = request.buffer.dense()
-            && size != 0
-            && request.rts.key.is_none()
+        if let Some(start) = request.buffer.dense().filter(|_| size != 0)
             && (route == Route::SingleCopy
                 || self.transport.is_mapped(peer.0, start, size as usize)
                     && (size >= self.mapped_far_min || !self.transport.is_far(peer.0)))
         {
-            request.rts.key = self.transport.expose(peer.0, start, size as usize);
-            self.direct.exposed += u32::from(request.rts.key.is_some());
+            self.expose(slot);
         }
-        let rts = Rts { sender, key: request.rts.key };
+        let ticket = self.ticket_for(peer, slot);
+        let (sender, key) = (self.requests.handle(slot), self.requests[slot].rts.key);
+        let rts = Rts { sender, key, ticket, lacks_credit };
         let sent = self.send_control(peer, Packet::RequestToSend { envelope, size, rts });
         if sent {
             self.peers[peer].sends.remove(&mut self.requests, slot);
-            self.requests[slot].state = State::AwaitingCts;
+            self.use_ticket(peer, ticket);
+            let request = &mut self.requests[slot];
+            (request.state, request.rts.ticket) = (State::AwaitingCts, ticket);
+        } else if ticket.asks(Question::LastBytes) {
+            self.withdraw(slot);
         }
         sent
+    }
+
+    /// A ticket, if the send may be cancelled or pulled. For the latter, its buffer is exposed.
+    fn ticket_for(&mut self, peer: Peer, slot: Slot<Request>) -> Ticket {
+        let Request { nonblocking, owner, rts, ref buffer, .. } = self.requests[slot];
+        let suits_pull =
+            rts.key.is_none() && self.settings.pull_min.is_some_and(|min| buffer.len >= min);
+        let is_wanted = nonblocking || suits_pull && matches!(owner, Owner::Parent(_));
+        if !is_wanted || self.next_ticket(peer, false) == Ticket::NONE {
+            return Ticket::NONE;
+        }
+        let may_be_pulled = suits_pull && self.expose(slot);
+        self.next_ticket(peer, may_be_pulled)
+    }
+
+    /// Exposes a send's buffer if that is possible, and says whether it is exposed.
+    fn expose(&mut self, slot: Slot<Request>) -> bool {
+        let Request { rts, buffer, pattern, .. } = &mut self.requests[slot];
+        if let Some(start) = buffer.dense().filter(|_| rts.key.is_none()) {
+            rts.key = self.transport.expose(pattern.peer.0, start, buffer.len as usize);
+            self.direct.exposed += u32::from(rts.key.is_some());
+        }
+        rts.key.is_some()
     }
 
     /// The send that `peer` has answered. Its request to send is over.
@@ -165,11 +243,10 @@ impl<S: Shell> Messages<S> {
             State::Cancelling => self.peers[peer].replies.remove(&mut self.requests, slot),
             _ => return Err(bad),
         }
-        self.withdraw(slot);
         Ok(slot)
     }
 
-    fn withdraw(&mut self, slot: Slot<Request>) {
+    pub(super) fn withdraw(&mut self, slot: Slot<Request>) {
         let request = &mut self.requests[slot];
         if let Some(key) = request.rts.key.take() {
             self.transport.withdraw(request.pattern.peer.0, key);
@@ -185,25 +262,39 @@ impl<S: Shell> Messages<S> {
         wanted: u64,
     ) -> Result<(), Error> {
         let slot = self.close_rts(peer, sender)?;
+        if wanted == 0 || !self.requests[slot].rts.ticket.asks(Question::LastBytes) {
+            self.close_ticket(slot);
+        }
         let request = &mut self.requests[slot];
-        if wanted > request.buffer.len {
+        if wanted > request.buffer.len || request.revoked {
             return Err(Error::BadPacket(peer.0));
         } else if wanted == 0 {
             self.complete(slot, State::Done);
         } else {
-            (request.state, request.wanted, request.rts.sender) =
-                (State::Streaming, wanted, receiver);
-            self.peers[peer].streams.push(&mut self.requests, slot);
-            self.flush(peer);
+            (request.wanted, request.rts.sender) = (wanted, receiver);
+            self.stream(slot);
         }
         Ok(())
+    }
+
+    /// Queues a send's fragments.
+    pub(super) fn stream(&mut self, slot: Slot<Request>) {
+        let peer = self.requests[slot].pattern.peer;
+        self.requests[slot].state = State::Streaming;
+        self.peers[peer].streams.push(&mut self.requests, slot);
+        self.flush(peer);
     }
 
     /// Sends one fragment of the oldest message that is clear to send.
     #[inline(always)]
     pub(super) fn stream_next(&mut self, peer: Peer) -> bool {
         let Some(slot) = self.peers[peer].streams.first() else { return false };
-        let packet = Packet::RendezvousData { receiver: self.requests[slot].rts.sender };
+        let Request { rts, wanted, moved, .. } = self.requests[slot];
+        let is_last = wanted - moved <= self.peers[peer].limits.fragment as u64;
+        if is_last && rts.ticket != Ticket::NONE && !self.keeps_last_bytes(peer, slot) {
+            return true;
+        }
+        let packet = Packet::RendezvousData { receiver: rts.sender, ticket: rts.ticket.bit() };
         let Some(last) = self.send_fragment(peer, slot, packet) else { return false };
         if last {
             self.peers[peer].streams.remove(&mut self.requests, slot);
@@ -230,6 +321,7 @@ impl<S: Shell> Messages<S> {
 
     pub(super) fn on_send_cancelled(&mut self, peer: Peer, sender: u32) -> Result<(), Error> {
         let slot = self.close_rts(peer, sender)?;
+        self.close_ticket(slot);
         self.complete(slot, State::Cancelled);
         Ok(())
     }

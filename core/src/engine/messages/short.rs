@@ -1,9 +1,9 @@
 //! Short messages, which are one eager packet, and which can be sent and received with no request.
 
 use super::Messages;
+use super::credit::MESSAGE_OVERHEAD;
 use super::matching::{Content, Pattern};
 use super::packet::{Envelope, Packet};
-use super::peer::MESSAGE_OVERHEAD;
 use super::request::Status;
 use super::send::Address;
 use crate::buffer::Buffer;
@@ -26,7 +26,7 @@ impl<S: Shell> Messages<S> {
     #[inline(always)]
     pub(in crate::engine) fn may_send_short(&self, peer: Peer, bytes: u64) -> bool {
         let peer = &self.peers[peer];
-        bytes <= peer.short && bytes + MESSAGE_OVERHEAD <= peer.credit && peer.sends.is_empty()
+        bytes <= peer.short && bytes + MESSAGE_OVERHEAD <= peer.credit.left && peer.sends.is_empty()
     }
 
     /// Sends a message as one eager packet, with no request, if that is possible now.
@@ -56,7 +56,7 @@ impl<S: Shell> Messages<S> {
 
     #[inline(always)]
     fn charge<const PROBED: bool>(&mut self, peer: Peer, bytes: u64) {
-        self.peers[peer].credit -= bytes + MESSAGE_OVERHEAD;
+        self.peers[peer].credit.left -= bytes + MESSAGE_OVERHEAD;
         self.mover.sent::<PROBED>(peer, bytes);
     }
 
@@ -184,12 +184,12 @@ impl<S: Shell> Messages<S> {
         if filled != message.size || filled != len {
             return None;
         }
+        let in_spare = message.in_spare;
         self.unexpected.unlink(slot);
         self.unexpected.messages.remove(slot);
         take(self, bytes.as_ptr());
         // SAFETY: the block was the message's own.
-        unsafe { self.arena.free(bytes) };
-        self.return_credit(peer, filled);
+        unsafe { self.free_message(bytes, (peer, filled), in_spare) };
         Some(true)
     }
 }

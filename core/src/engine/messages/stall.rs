@@ -16,7 +16,7 @@ use crate::seam::Shell;
 
 pub(super) struct StallDetector {
     /// This rank, and the one that follows it in the ring.
-    own: Peer,
+    pub(super) own: Peer,
     next: Peer,
     /// Grows with every packet that arrives, except those that are still counted in a peer's `owed`.
     pub traffic: u64,
@@ -88,7 +88,7 @@ impl<S: Shell> Messages<S> {
     fn pass_token(&mut self, origin: Peer, total: u64) {
         // A direct transfer moves no packets, however long it takes.
         self.stall.traffic += u64::from(self.direct.fetching);
-        let owed = self.peers.iter().map(|peer| peer.owed);
+        let owed = self.peers.iter().map(|peer| peer.credit.owed);
         let total = owed.chain([self.stall.traffic]).fold(total, u64::wrapping_add);
         self.pass_on(Packet::Token { origin, total });
     }

@@ -147,6 +147,13 @@ needs_cluster! {
         assert!(direct == 32 << 20 && packets < 512, "{packets} and {direct}");
     }
 
+    fn everything_moves_while_a_rank_is_away() {
+        for (case, settings) in crate::progress::AWAY.into_iter().flat_map(|it| [(it, DEFAULT), (it, CRAMPED)]) {
+            let (place, placement) = (tempfile::tempdir().unwrap(), (&[1, 2][..], 3));
+            succeeds(hydra(placement, "progress", case).env("PLACE", place.path()).envs(settings.iter().copied()));
+        }
+    }
+
     fn a_setting_forces_or_excludes_the_network() {
         let mut one_node = on_loopback(job("cluster", "broadcasts_once", 3));
         one_node.envs([("BYTES", "1000000"), ("ROOT", "0"), ("RONDO_TRANSPORT", "network")]);

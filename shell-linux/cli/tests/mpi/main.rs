@@ -8,6 +8,7 @@ mod harness;
 mod job;
 mod measuring;
 mod prefix;
+mod progress;
 mod protocols;
 mod release;
 mod schedules;

@@ -1,13 +1,12 @@
 //! A rank's answers to the launcher's queries.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crate::job::hang::{self, Answer, RankStatus, TICK};
 use crate::process::Process;
+use crate::thread;
 
 /// A rank that tests in a loop reads the clock once in this many fruitless tests.
 const TESTS_PER_CLOCK: u32 = 64;
@@ -76,9 +75,10 @@ impl HangMonitor {
     /// Whether no other thread can make an MPI call.
     fn all_sleep_on(&self, word: u32) -> bool {
         self.sleepers().is_none_or(|sleepers| {
-            // The directory has two links, and one more for each thread.
-            let threads = fs::metadata("/proc/self/task").map_or(0, |tasks| tasks.nlink());
-            threads == 2 + sleepers.iter().filter(|other| **other == word).count() as u64
+            let asleep = sleepers.iter().filter(|other| **other == word).count() as u64;
+            // The helper stays out while a thread waits.
+            let helpers = u64::from(self.process.runtime.waiter().helper.is_running());
+            thread::count() == Some(asleep + helpers)
         })
     }
 

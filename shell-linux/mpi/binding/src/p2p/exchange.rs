@@ -85,7 +85,7 @@ fn exchange(
         }
         // A peer is `MPI_PROC_NULL`, so one half does nothing, and cannot fail.
         (Finish::Now(status), ..) => {
-            runtime().wait(send::start(STANDARD, comm, to, outgoing)?)?;
+            send::run(STANDARD, comm, to, outgoing)?;
             receive::receive(comm, from, incoming, status)
         }
         (Finish::Later(handle), ..) => {

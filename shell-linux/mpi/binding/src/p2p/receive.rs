@@ -146,7 +146,13 @@ pub fn mrecv(
     message: Out<MessageHandle>,
     status: OutStatus,
 ) -> Result {
-    request::wait_for(start_reserved(message, &buffer(base, count, datatype, "buf")?)?, status)
+    let buffer = &buffer(base, count, datatype, "buf")?;
+    // SAFETY: the program's promise.
+    match take_reserved(message, |id| unsafe { runtime().mrecv(id, buffer) })? {
+        Some(received) => return report(received, status),
+        None => status.set(Status::PROC_NULL),
+    }
+    Ok(())
 }
 
 pub fn imrecv(
@@ -156,17 +162,21 @@ pub fn imrecv(
     message: Out<MessageHandle>,
     handle: Out<RequestHandle>,
 ) -> Result {
-    handle.set(start_reserved(message, &buffer(base, count, datatype, "buf")?)?);
+    let buffer = &buffer(base, count, datatype, "buf")?;
+    // SAFETY: the program's promise.
+    let started = take_reserved(message, |id| unsafe { runtime().imrecv(id, buffer) })?;
+    handle.set(started.map_or(FROM_NOBODY, request::plain));
     Ok(())
 }
 
-fn start_reserved(message: Out<MessageHandle>, buffer: &Buffer) -> Result<RequestHandle> {
+/// Gives `None` for the message from `MPI_PROC_NULL`.
+fn take_reserved<R>(
+    message: Out<MessageHandle>,
+    receive: impl FnOnce(MessageId) -> core::result::Result<R, rondo::Error>,
+) -> Result<Option<R>> {
     let request = match message.get().id {
-        Id::Engine(id) => {
-            // SAFETY: the program's promise.
-            request::plain(unsafe { runtime().imrecv(MessageId::from_bits(id), buffer) }?)
-        }
-        Id::Predefined(MESSAGE_NO_PROC) => FROM_NOBODY,
+        Id::Engine(id) => Some(receive(MessageId::from_bits(id))?),
+        Id::Predefined(MESSAGE_NO_PROC) => None,
         _ => return Err(bad_handle(message.get(), message.name())),
     };
     message.set(Handle::NULL);

@@ -33,7 +33,7 @@ pub fn send(
 ) -> Result {
     let (buffer, to) = (buffer(base, count, datatype, "buf")?, destination(comm, dest, tag)?);
     match form {
-        Form::Blocking => _ = runtime().wait(start(mode, comm, to, &buffer)?)?,
+        Form::Blocking => run(mode, comm, to, &buffer)?,
         Form::Nonblocking(handle) => handle.set(request::plain(start(mode, comm, to, &buffer)?)),
         Form::Persistent(handle) => handle.set(prepare(mode, comm, to, buffer)?),
     }
@@ -59,12 +59,18 @@ fn prepare(
 }
 
 #[inline(always)]
-pub(super) fn start(
-    mode: Mode,
-    comm: &Comm,
-    to: Destination,
-    buffer: &Buffer,
-) -> Result<RequestId> {
+pub(super) fn run(mode: Mode, comm: &Comm, to: Destination, buffer: &Buffer) -> Result {
+    match (to, mode) {
+        (Some((rank, tag)), Mode::Direct(mode)) => {
+            // SAFETY: the program's promise.
+            Ok(unsafe { runtime().send(&comm.core, rank, tag, buffer, mode) }?)
+        }
+        _ => start(mode, comm, to, buffer).map(drop),
+    }
+}
+
+#[inline(always)]
+fn start(mode: Mode, comm: &Comm, to: Destination, buffer: &Buffer) -> Result<RequestId> {
     match (to, mode) {
         (Some((rank, tag)), Mode::Direct(mode)) => {
             // SAFETY: the program's promise.

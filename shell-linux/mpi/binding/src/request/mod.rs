@@ -14,7 +14,6 @@ use rondo::raw::request::{self, RequestKind};
 use rondo_core::arguments::ArgumentError;
 
 use self::generalized::Generalized;
-use self::outcome::{Ask, ask};
 use crate::comm::Comm;
 use crate::frame::names::Requests::REQUEST_NO_PROC;
 use crate::frame::*;
@@ -61,11 +60,6 @@ pub(crate) fn wait_until<E: Into<Error>>(
     mut done: impl FnMut() -> std::result::Result<bool, E>,
 ) -> Result {
     runtime().wait_until(|| done().map(|done| done.then_some(())).transpose())?.map_err(E::into)
-}
-
-/// Waits for a request that the program has no handle of.
-pub(crate) fn wait_for(handle: RequestHandle, status: OutStatus) -> Result {
-    ask(handle, Ask::Wait)?.map_or(Ok(()), |outcome| outcome.report(status))
 }
 
 #[inline(always)]

@@ -1,0 +1,28 @@
+//! Rondo's own threads, which the program must not notice.
+
+use std::os::unix::fs::MetadataExt;
+use std::thread::{Builder, JoinHandle};
+use std::{fs, io, mem, ptr};
+
+use crate::counters::step;
+
+/// Starts a thread that is never chosen to handle the program's signals.
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    // A step while its signal is blocked would kill the process. The next probe resumes stepping.
+    step::pause();
+    // SAFETY: zero is a valid set, and this thread gets its own mask back.
+    unsafe {
+        let (mut all, mut before) = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let thread = Builder::new().name(name.into()).spawn(run);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        thread
+    }
+}
+
+/// How many threads this process has, if /proc says.
+pub(crate) fn count() -> Option<u64> {
+    // The directory has two links, and one more for each thread.
+    fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
+}
