@@ -11,7 +11,7 @@ use super::Runtime;
 /// One rank's helper. It rests on the core's own bell, so a lost wake-up shows as a deadlock.
 pub(super) struct Helper {
     pub bell: &'static Bell,
-    /// Whether the network has something for the rank, and did not find it asleep.
+    /// Whether the network has something that the rank has not polled for.
     pub alarmed: Cell<bool>,
     ticket: Cell<u32>,
     rest: Cell<Rest>,
@@ -23,21 +23,22 @@ impl Helper {
         Self { bell, alarmed: false.into(), ticket, rest }
     }
 
-    fn is_woken(&self) -> bool {
-        self.rest.get() != Rest::UntilWoken
-            || self.bell.word().load(Ordering::Relaxed) != self.ticket.get()
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.alarmed.get() || self.is_woken()
-    }
-
-    pub fn run(&self, runtime: &Runtime) {
-        if self.alarmed.take() && runtime.summon_helper() || self.is_woken() {
+    /// Takes a turn if it has a reason to, and says whether it had.
+    pub fn run(&self, runtime: &Runtime) -> bool {
+        let is_summoned = self.alarmed.get() && runtime.summon_helper();
+        let is_due = is_summoned
+            || self.rest.get() != Rest::UntilWoken
+            || self.bell.word().load(Ordering::Relaxed) != self.ticket.get();
+        if is_due {
             self.ticket.set(self.bell.ticket());
             // SAFETY: nothing else runs until it returns.
             self.rest.set(unsafe { runtime.help(self) });
         }
+        // An engine that has failed takes no more packets.
+        if is_summoned && self.rest.get() == Rest::UntilWoken {
+            self.alarmed.set(false);
+        }
+        is_due
     }
 }
 

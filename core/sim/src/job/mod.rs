@@ -189,11 +189,15 @@ impl Simulation {
     /// whether there was any such thing to do.
     pub fn tick(&self) -> bool {
         let deliver = || self.network.as_ref().is_some_and(|network| network.tick());
-        let Some(rank) = self.turns.due_helper() else { return deliver() };
-        if self.turns.below(2) == 0 || !deliver() {
-            self.turns.helpers[rank].run(&self.runtimes[rank]);
+        let helpers = &self.turns.helpers;
+        if helpers.is_empty() {
+            return deliver();
         }
-        true
+        let first = self.turns.below(helpers.len());
+        let mut ranks = (first..helpers.len()).chain(0..first);
+        self.turns.below(2) == 0 && deliver()
+            || ranks.any(|rank| helpers[rank].run(&self.runtimes[rank]))
+            || deliver()
     }
 
     /// Runs the network and polls the ranks that are `present`, until nothing moves.

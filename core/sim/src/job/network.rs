@@ -169,9 +169,12 @@ impl Network {
     }
 
     fn wake(&self, rank: u32) {
-        if !self.turns.bells[rank as usize].ring() {
-            self.turns.helpers.get(rank as usize).inspect(|helper| helper.alarmed.set(true));
-        }
+        self.turns.bells[rank as usize].ring();
+        self.set_alarm(rank, true);
+    }
+
+    fn set_alarm(&self, rank: u32, alarmed: bool) {
+        self.turns.helpers.get(rank as usize).inspect(|helper| helper.alarmed.set(alarmed));
     }
 
     pub(super) fn tick(&self) -> bool {
@@ -254,6 +257,9 @@ impl Network {
         let state = &mut *self.state.borrow_mut();
         let station = &mut state.stations[rank as usize];
         assert!(station.lent.is_none(), "the last packet has not been released");
+        if station.arrived.is_empty() && station.ended.is_empty() {
+            self.set_alarm(rank, false);
+        }
         let Packet { from: peer, header, payload, .. } = station.arrived.pop_front()?;
         let skew = state.random.usize(..16);
         let lent = station.lent.insert([&[JUNK; 16][..skew], &payload].concat());

@@ -42,13 +42,6 @@ impl Turns {
         self.random.borrow_mut().usize(..bound)
     }
 
-    /// The rank of a helper that is not at rest.
-    pub(super) fn due_helper(&self) -> Option<usize> {
-        let ranks = self.helpers.len();
-        let first = self.random.borrow_mut().choice(0..ranks)?;
-        (first..ranks).chain(0..first).find(|rank| self.helpers[*rank].is_due())
-    }
-
     /// Lets others run. Returns false if the caller is not in a run.
     fn give_up(&self, ticket: Ticket) -> bool {
         let Some(yielder) = self.running.take() else { return false };
