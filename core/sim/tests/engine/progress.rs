@@ -111,3 +111,36 @@ fn a_loan_is_recalled_from_a_sender_that_has_gone_quiet() {
         }
     }
 }
+
+/// Both ranks only test, so each counts as away, and every message is a race for its last bytes.
+#[test]
+fn a_stream_of_messages_is_sent_and_pulled_at_once() {
+    let sizes = [("max_send_size", "64"), ("bulk_size", "256"), ("eager_limit", "0")];
+    for seed in 0..300 {
+        let stall = ["2", "4", "8", "16"][seed as usize % 4];
+        let pulls = [("stall_polls", stall), ("pull_min", "1"), ("pull_size", "100")];
+        let job = start(&wires(2, &[sizes, pulls].concat())[0], seed);
+        let len = |message: u64| fastrand::Rng::with_seed(seed << 8 | message).usize(41..260);
+        let ran = job.run(|runtime| {
+            let is_receiver = runtime.world().rank() == 1;
+            let (mut open, mut messages) = (Vec::new(), (0..100).map(len).peekable());
+            while messages.peek().is_some() || !open.is_empty() {
+                if let Some(len) = messages.next_if(|_| open.len() < 3) {
+                    open.push(if is_receiver {
+                        irecv(&job, 1, len)
+                    } else {
+                        isend(&job, 0, 1, len)
+                    });
+                }
+                runtime.progress().unwrap();
+                open.retain(|(request, data)| {
+                    let status = runtime.take(*request).unwrap();
+                    status
+                        .inspect(|_| assert!(data.read() == noise(1, data.read().len())))
+                        .is_none()
+                });
+            }
+        });
+        ran.unwrap();
+    }
+}

@@ -84,7 +84,8 @@ pub(crate) struct Messages<S: Shell> {
     hurried: bool,
     presence: &'static Presence,
     settings: Progress,
-    /// A packet that has been received and is about to be handled, within one call.
+    /// A packet that has been received and is about to be handled, within one call. The guard is
+    /// open in between, so the helper looks here first.
     held: Option<Arrival>,
     /// Counts the announcements of a sleep, and a probe that has failed since the last one.
     sleeps: u32,

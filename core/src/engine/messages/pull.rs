@@ -119,11 +119,16 @@ impl<S: Shell> Messages<S> {
 /// The sender's half.
 impl<S: Shell> Messages<S> {
     /// Whether a send that has come to its last fragment may send it. If not, it waits for `Pulled`.
+    ///
+    /// The ticket stays in use until that fragment has left. The receiver may try its claim until the
+    /// fragment arrives, and would win it if a later message had flipped the bit back.
     #[inline]
     pub(super) fn keeps_last_bytes(&mut self, peer: Peer, slot: Slot<Request>) -> bool {
         let keeps = self.claim((peer, true), self.requests[slot].rts.ticket, Question::LastBytes);
         if keeps {
-            self.close_ticket(slot);
+            let ticket = &mut self.requests[slot].rts.ticket;
+            *ticket = ticket.kept();
+            self.withdraw(slot);
         } else {
             self.peers[peer].streams.remove(&mut self.requests, slot);
             self.requests[slot].state = State::AwaitingPull;

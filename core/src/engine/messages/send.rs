@@ -141,7 +141,7 @@ impl<S: Shell> Messages<S> {
     ) -> Option<bool> {
         let request = &self.requests[slot];
         // A send that can be pulled has to claim its last bytes first, so this stops short of them.
-        let end = request.wanted - u64::from(request.rts.ticket != Ticket::NONE);
+        let end = request.wanted - u64::from(request.rts.ticket.asks(Question::LastBytes));
         let (is_whole, may_be_cut) = (last.is_some(), !matches!(packet, Packet::Short(_)));
         self.peers[peer].trickles = !is_whole || !may_be_cut;
         while !is_whole
@@ -291,13 +291,16 @@ impl<S: Shell> Messages<S> {
         let Some(slot) = self.peers[peer].streams.first() else { return false };
         let Request { rts, wanted, moved, .. } = self.requests[slot];
         let is_last = wanted - moved <= self.peers[peer].limits.fragment as u64;
-        if is_last && rts.ticket != Ticket::NONE && !self.keeps_last_bytes(peer, slot) {
+        if is_last && rts.ticket.asks(Question::LastBytes) && !self.keeps_last_bytes(peer, slot) {
             return true;
         }
         let packet = Packet::RendezvousData { receiver: rts.sender, ticket: rts.ticket.bit() };
         let Some(last) = self.send_fragment(peer, slot, packet) else { return false };
         if last {
             self.peers[peer].streams.remove(&mut self.requests, slot);
+            if rts.ticket != Ticket::NONE {
+                self.close_ticket(slot);
+            }
             self.complete(slot, State::Done);
         }
         true

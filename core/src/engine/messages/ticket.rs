@@ -63,6 +63,11 @@ impl Ticket {
         Self(self.0 | Self::PULLED)
     }
 
+    /// The same ticket, once the sender has won the second question.
+    pub(super) fn kept(self) -> Self {
+        Self(self.0 & !Self::flag(Self::OPEN, Question::LastBytes))
+    }
+
     /// How the question's bit stood.
     fn before(self, question: Question) -> u64 {
         if self.0 & Self::flag(Self::WAS_SET, question) != 0 { self.bit() } else { 0 }
