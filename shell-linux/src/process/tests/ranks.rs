@@ -82,6 +82,13 @@ fn holdings() -> [usize; 4] {
 }
 
 fn many() {
+    // The C library keeps the stack of a thread that has ended, so the first lives need a helper too.
+    let live = |life| {
+        let (process, _) = start();
+        process.runtime.waiter().helper.wake();
+        live(life);
+        process.finish().unwrap();
+    };
     (0..20).for_each(live);
     let before = holdings();
     (20..220).for_each(live);
