@@ -19,7 +19,7 @@ const CHUNK: usize = 1 << 10;
 /// No kind has more predefined objects.
 const PREDEFINED: usize = 256;
 
-/// A kind of object with a table of its own. Declare one with [`object!`].
+/// A kind of object with a table of its own. Declare one with `object!`.
 pub trait Object: Sized + Send + Sync + 'static {
     type Kind: Kind;
 
@@ -46,7 +46,7 @@ pub trait Object: Sized + Send + Sync + 'static {
         Ok(())
     }
 
-    /// Gives up a handle that [`Object::register`] or [`Named::reissue`] gave out.
+    /// Gives up a handle that [`Object::register`] or `Named::reissue` gave out.
     fn release(handle: Handle<Self::Kind>, name: &'static str) -> Result {
         let object = Self::get(handle, name)?;
         let spare = object.handles.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
