@@ -78,6 +78,8 @@ pub mod copy;
 pub mod cpu;
 pub mod datatype;
 pub mod grid;
+#[doc(hidden)]
+pub mod io;
 pub mod net;
 pub mod op;
 #[doc(hidden)]

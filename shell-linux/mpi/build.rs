@@ -52,10 +52,14 @@ fn entry(function: &Function, module: &str) -> String {
     };
     let code = match function.result {
         Some(_) => call,
-        None => format!(
-            "match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => rare::failed({name:?}, {}, error) }}",
-            blamed(function)
-        ),
+        None => {
+            let failed = match handles(function, "File").first() {
+                Some(file) => format!("failed_file({name:?}, {file}, error)"),
+                None if module.starts_with("file") => format!("failed_file({name:?}, 0, error)"),
+                None => format!("failed({name:?}, {}, error)", blamed(function)),
+            };
+            format!("match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => rare::{failed} }}")
+        }
     };
     format!(
         "#[inline(never)] unsafe extern \"C-unwind\" fn entry_{name}({list}) -> {} \
@@ -126,6 +130,9 @@ fn codec(parameter: &Parameter) -> Option<String> {
         (Meaning::Index, _) => "Among<Index>".to_owned(),
         (Meaning::Language, _) => "language::Languages".to_owned(),
         (Meaning::Keyval, _) => "Handles<names::Keyvals>".to_owned(),
+        (Meaning::Flags, _) => format!("Sum<{}>", parameter.constants.join("_or_")),
+        (_, "MPI_File") => "FileHandles".to_owned(),
+        (_, "MPI_Offset") if !parameter.constants.is_empty() => "Displacement".to_owned(),
         (_, base) if HANDLES.contains(&base) => {
             format!("Handles<names::{}s>", without_prefix(base))
         }

@@ -29,6 +29,7 @@
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
 //! | large buffers that are sent with one copy | [`NodeBuffer`] |
+//! | files that all ranks read and write | [`File`], [`Block`] |
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
 //! | process grids and halo exchanges | [`grid`], [`rondo_core::Comm::cartesian`], [`Neighborhood`] |
 //!
@@ -45,6 +46,7 @@ pub mod settings;
 pub mod profile;
 pub mod test;
 
+mod file;
 mod hardware;
 mod helper;
 mod memory;
@@ -60,6 +62,7 @@ mod wait;
 mod world;
 
 pub use bytemuck::Pod;
+pub use file::{Block, File};
 pub use network::NetworkError;
 pub use node_buffer::NodeBuffer;
 pub use owned::Transfer;
@@ -88,6 +91,8 @@ pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Linux>;
 pub mod raw {
     pub use rondo_core::runtime::*;
 
+    pub use crate::file::background::BackgroundTransfer;
+    pub use crate::file::{OpenFile, delete_file, explain_failure};
     pub use crate::node::{Notices, SpareLine};
     pub use crate::node_buffer::NodeBytes;
     pub use crate::process::Process;

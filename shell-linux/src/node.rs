@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
+use rondo_core::runtime::NodeWords;
 use rondo_core::seam::{Fetch, Key};
 use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
@@ -23,6 +24,8 @@ struct RegionHeader {
     sleepers: AtomicU32,
     spare: [SpareLine; 9],
     notices: Notices,
+    /// The shared pointers of files. Further files keep theirs in the engine.
+    words: [AtomicU64; 256],
 }
 
 /// Which of some numbered notices have been printed, so that each is printed once.
@@ -149,6 +152,10 @@ impl LinuxHost {
 
     pub(crate) fn notices(&self) -> &'static Notices {
         &self.header.notices
+    }
+
+    pub(crate) fn words(&self) -> NodeWords {
+        &self.header.words
     }
 
     /// Where a buffer lies among the node buffers, if it does.

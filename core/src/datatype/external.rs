@@ -36,9 +36,30 @@ impl Datatype {
     ///
     /// # Safety
     /// The elements at `base` must be writable, and `from` readable for their external size.
-    pub unsafe fn unpack_external(&self, base: *mut u8, count: u64, mut from: *const u8) {
+    pub unsafe fn unpack_external(&self, base: *mut u8, count: u64, from: *const u8) {
+        // SAFETY: the caller's contract.
+        unsafe { self.unpack_external_part(base, count, (from, u64::MAX)) };
+    }
+
+    /// As [`Datatype::unpack_external`], as far as `len` bytes go. Gives the bytes that it has filled.
+    ///
+    /// # Safety
+    /// The elements at `base` must be writable, and `from` readable for `len` of their bytes.
+    #[doc(hidden)]
+    pub unsafe fn unpack_external_part(
+        &self,
+        base: *mut u8,
+        count: u64,
+        (mut from, len): (*const u8, u64),
+    ) -> u64 {
+        let (mut left, mut filled) = (Some(len), 0);
         each_scalar(self.node(), 0, count, self.extent(), &mut |scalar, offset| {
             let (size, mut bytes) = (stored_size(scalar), [0; 16]);
+            left = left.and_then(|left| left.checked_sub(size as u64));
+            if left.is_none() {
+                return;
+            }
+            filled += scalar.size();
             // SAFETY: the scalar is part of the elements, and `from` holds all of them.
             unsafe {
                 from.copy_to(bytes[16 - size..].as_mut_ptr(), size);
@@ -52,6 +73,7 @@ impl Datatype {
                 to.copy_from(value.to_le_bytes().as_ptr(), scalar.size() as usize);
             }
         });
+        filled
     }
 }
 

@@ -26,6 +26,7 @@ mod error;
 mod external;
 mod node;
 mod primitive;
+mod runs;
 mod signature;
 mod walk;
 
@@ -37,6 +38,7 @@ pub use array::{ArrayOrder, Distribution, Share, Window};
 pub use construct::Field;
 pub use error::TypeError;
 pub use primitive::Primitive;
+pub(crate) use runs::Runs;
 
 use crate::store::Shared;
 use node::Node;

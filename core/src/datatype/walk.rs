@@ -278,7 +278,7 @@ impl<const PACK: bool> Walker<'_, PACK> {
 
 /// The runs of an element that has several, if it has no deeper structure.
 #[inline(always)]
-fn runs_of(node: &Node) -> Option<&[ByteRun]> {
+pub(super) fn runs_of(node: &Node) -> Option<&[ByteRun]> {
     match &node.shape {
         Shape::Blocks { runs, .. } => runs.as_deref(),
         Shape::Primitive(_) => Some(&SHORT_INT),

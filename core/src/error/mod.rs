@@ -1,6 +1,7 @@
 //! What a call into the runtime can refuse or report.
 
 mod argument;
+mod file;
 mod group;
 mod mismatch;
 mod op;
@@ -8,6 +9,7 @@ mod op;
 use core::fmt;
 
 pub use self::argument::ArgumentError;
+pub use self::file::{Cause, FileError};
 pub use self::group::GroupError;
 pub use self::mismatch::Mismatch;
 pub(crate) use self::mismatch::{Description, Word};
@@ -103,6 +105,9 @@ pub enum Error {
     /// The arguments of a call from another language do not go together.
     #[doc(hidden)]
     Argument(ArgumentError),
+    /// A call on a file has failed.
+    #[doc(hidden)]
+    File(FileError),
 }
 
 impl Error {
@@ -134,6 +139,12 @@ impl From<grid::Error> for Error {
 impl From<ArgumentError> for Error {
     fn from(error: ArgumentError) -> Self {
         Self::Argument(error)
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self::File(cause.into())
     }
 }
 
@@ -199,6 +210,7 @@ impl fmt::Display for Error {
             Self::Call(error) => error.fmt(f),
             Self::Op(error) => error.fmt(f),
             Self::Argument(error) => error.fmt(f),
+            Self::File(error) => error.cause.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
             Self::Borrowed => f.write_str("the request belongs to a scope, and cannot be detached"),

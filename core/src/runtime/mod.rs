@@ -6,6 +6,7 @@
 mod buffered;
 mod collective;
 mod construct;
+mod counter;
 mod finish;
 mod guard;
 mod help;
@@ -26,6 +27,10 @@ pub use self::collective::PersistentCollective;
 #[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub use self::collective::PersistentCollective as Persistent;
 pub use self::construct::Hardware;
+pub(crate) use self::construct::buffer;
+pub(crate) use self::counter::Counter;
+#[doc(hidden)]
+pub use self::counter::NodeWords;
 use self::guard::{Guard, Mode};
 use self::jobs::Jobs;
 #[doc(hidden)]
@@ -43,7 +48,7 @@ use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::rank::Peer;
 use crate::schedule::virtual_node;
-use crate::seam::{Presence, Probe, Shell};
+use crate::seam::{Phase, Presence, Probe, Shell};
 use crate::settings::{Memory, Settings};
 use crate::store::{Heap, LINE, Region, lendable};
 
@@ -304,8 +309,18 @@ impl<S: Shell> Runtime<S> {
         self.guard.enter(&self.waiter, |_| false, work)
     }
 
+    /// Runs calls to the file system.
+    #[doc(hidden)]
     #[inline(always)]
-    fn sized(&self, bytes: u64) {
+    pub fn in_file_phase<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.mover.enter::<true>(Phase::File);
+        let result = work();
+        self.mover.enter::<true>(Phase::Protocol);
+        result
+    }
+
+    #[inline(always)]
+    pub(crate) fn sized(&self, bytes: u64) {
         if let Some(probe) = self.active_probe() {
             core::hint::cold_path();
             probe.sized(bytes);

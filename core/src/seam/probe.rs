@@ -12,6 +12,8 @@ pub enum Phase {
     Reduce,
     /// Polling and finding nothing, yielding, or sleeping.
     Wait,
+    /// In the file system.
+    File,
 }
 
 /// Told whenever the engine changes [`Phase`]. A call begins and ends in [`Phase::Protocol`].

@@ -128,6 +128,7 @@ macro_rules! table {
 }
 
 mod collectives;
+mod files;
 mod grid;
 mod job;
 mod network;
@@ -136,6 +137,7 @@ mod progress;
 mod protocol;
 
 pub use collectives::{Collectives, Placement, Preset};
+pub use files::Files;
 pub use grid::Grid;
 pub use job::{Bind, Job};
 pub use network::{Network, NetworkWait, Transports};
@@ -154,6 +156,8 @@ table! {
     collectives: Collectives,
     /// The shape and placement of process grids.
     grid: Grid,
+    /// MPI-IO.
+    files: Files,
     /// Launching and watching a job.
     job: Job,
     /// Messages between nodes.

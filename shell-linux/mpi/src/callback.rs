@@ -9,7 +9,7 @@ use std::ptr;
 
 use rondo_binding::frame::*;
 
-use crate::handle::Handles;
+use crate::handle::{FileHandles, Handles};
 use crate::integer::Codes;
 use crate::language::Languages;
 use crate::status::CStatus;
@@ -21,10 +21,12 @@ type Combine<Count> = unsafe extern "C-unwind" fn(Opaque, Opaque, *mut Count, *m
 type CombineX = unsafe extern "C-unwind" fn(Opaque, Opaque, i64, i32, Opaque);
 type CombineProxy = unsafe extern "C-unwind" fn(Opaque, Opaque, i32, i32, Function);
 type Destroy = unsafe extern "C-unwind" fn(Opaque);
-type Handler = unsafe extern "C-unwind" fn(*mut i32, *mut i32, ...);
-type HandlerX = unsafe extern "C-unwind" fn(i32, i32, Opaque);
-/// The first argument is the kind of object, which is 0 for a communicator.
-type HandlerProxy = unsafe extern "C-unwind" fn(i32, *mut i32, *mut i32, Function);
+type Handler = unsafe extern "C-unwind" fn(Opaque, *mut i32, ...);
+type HandlerX<Object> = unsafe extern "C-unwind" fn(Object, i32, Opaque);
+/// The first argument is the kind of object: 0 for a communicator, and 1 for a file.
+type HandlerProxy = unsafe extern "C-unwind" fn(i32, Opaque, *mut i32, Function);
+type Convert<Count> = unsafe extern "C-unwind" fn(Opaque, i32, Count, Opaque, i64, Opaque) -> i32;
+type Extent = unsafe extern "C-unwind" fn(i32, *mut i64, Opaque) -> i32;
 type CopyValue =
     unsafe extern "C-unwind" fn(i32, i32, Opaque, Opaque, *mut Opaque, *mut i32) -> i32;
 /// The `i32` before the value is its language.
@@ -76,13 +78,16 @@ constructors! {
     user_function_c -> UserFunction = combine_c;
     user_function_x -> UserFunction = combine_x;
     destructor_function -> DestructorFunction = destroy;
-    comm_errhandler_function -> ErrhandlerFunction = handle_error;
-    comm_errhandler_function_x -> ErrhandlerFunction = handle_error_x;
+    comm_errhandler_function | file_errhandler_function -> ErrhandlerFunction = handle_error;
+    comm_errhandler_function_x | file_errhandler_function_x -> ErrhandlerFunction = handle_error_x;
     copy_function | comm_copy_attr_function | type_copy_attr_function -> CopyFunction = copy;
     delete_function | comm_delete_attr_function | type_delete_attr_function -> DeleteFunction = delete;
     grequest_query_function -> QueryFunction = query;
     grequest_free_function -> FreeFunction = free;
     grequest_cancel_function -> CancelFunction = cancel;
+    datarep_conversion_function -> ConversionFunction = convert;
+    datarep_conversion_function_c -> ConversionFunction = convert_c;
+    datarep_extent_function -> ExtentFunction = extent;
 }
 
 unsafe fn combine(function: Function, convention: Convention, it: Operands) {
@@ -121,27 +126,73 @@ unsafe fn destroy(function: Function, _: Convention, state: Opaque) {
 unsafe fn handle_error(
     function: Function,
     convention: Convention,
-    (comm, code, _): (CommHandle, Code, Opaque),
+    (culprit, code, _): (Culprit, Code, Opaque),
 ) -> bool {
-    let (mut comm, mut code) = (Handles::encode(comm), Codes::encode(code));
+    let (mut comm, mut file, mut code) = (0, 0, Codes::encode(code));
+    let (kind, object) = match culprit {
+        Culprit::Comm(handle) => (0, place(&mut comm, Handles::encode(handle))),
+        Culprit::File(handle) => (1, place(&mut file, FileHandles::encode(handle))),
+    };
     // SAFETY: as in `combine`.
     unsafe {
         match proxy(convention) {
-            Some(proxy) => typed::<HandlerProxy>(proxy)(0, &mut comm, &mut code, function),
-            None => typed::<Handler>(function)(&mut comm, &mut code, ptr::null::<c_void>()),
+            Some(proxy) => typed::<HandlerProxy>(proxy)(kind, object, &mut code, function),
+            None => typed::<Handler>(function)(object, &mut code, ptr::null::<c_void>()),
         }
     }
     proxy(convention).is_some()
 }
 
+fn place<T>(variable: &mut T, value: T) -> Opaque {
+    *variable = value;
+    ptr::from_mut(variable).cast()
+}
+
 unsafe fn handle_error_x(
     function: Function,
     _: Convention,
-    (comm, code, state): (CommHandle, Code, Opaque),
+    (culprit, code, state): (Culprit, Code, Opaque),
 ) -> bool {
+    let code = Codes::encode(code);
     // SAFETY: as in `combine`.
-    unsafe { typed::<HandlerX>(function)(Handles::encode(comm), Codes::encode(code), state) };
+    unsafe {
+        match culprit {
+            Culprit::Comm(it) => typed::<HandlerX<_>>(function)(Handles::encode(it), code, state),
+            Culprit::File(it) => {
+                typed::<HandlerX<_>>(function)(FileHandles::encode(it), code, state)
+            }
+        }
+    }
     true
+}
+
+unsafe fn convert(function: Function, _: Convention, it: Conversion) -> Code {
+    // SAFETY: as in `combine`.
+    unsafe { convert_with(function, it.count as i32, it) }
+}
+
+unsafe fn convert_c(function: Function, _: Convention, it: Conversion) -> Code {
+    // SAFETY: as in `combine`.
+    unsafe { convert_with(function, it.count as i64, it) }
+}
+
+unsafe fn convert_with<Count>(function: Function, count: Count, it: Conversion) -> Code {
+    let (datatype, position) = (Handles::encode(it.datatype), it.position as i64);
+    // SAFETY: as in `combine`.
+    Codes::decode(unsafe {
+        typed::<Convert<Count>>(function)(it.memory, datatype, count, it.file, position, it.state)
+    })
+}
+
+unsafe fn extent(
+    function: Function,
+    _: Convention,
+    (datatype, state): (DatatypeHandle, Opaque),
+) -> (Code, i64) {
+    let mut extent = 0;
+    // SAFETY: as in `combine`.
+    let code = unsafe { typed::<Extent>(function)(Handles::encode(datatype), &mut extent, state) };
+    (Codes::decode(code), extent)
 }
 
 /// The object, the key and the language of an attribute.

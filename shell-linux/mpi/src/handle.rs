@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use rondo_abi::{HANDLES, PRIVATE_HANDLES};
-use rondo_binding::frame::{Codec, Handle, Id, Kind};
+use rondo_binding::frame::{Codec, FileHandle, Handle, Id, Kind};
 
 /// The storage classes of an object in the engine, and of one in a table.
 const DIRECT: u32 = 2 << 30;
@@ -106,5 +106,34 @@ impl<K: Kind> Codec for Handles<K> {
             Id::Unknown => handle.spelling as u32,
         };
         bits.cast_signed()
+    }
+}
+
+/// A file's handle has the type of a pointer. It holds a small number, so that it is the same in
+/// Fortran.
+pub(crate) enum FileHandles {}
+
+const FIRST_FILE: usize = 1 << 28;
+
+impl Codec for FileHandles {
+    type C = usize;
+    type Value = FileHandle;
+
+    #[inline(always)]
+    fn decode(spelling: usize) -> FileHandle {
+        let id = match spelling.wrapping_sub(FIRST_FILE) {
+            number if number < NUMBERS as usize => Id::Object(number as u32),
+            _ if spelling == 0 => Id::Null,
+            _ => Id::Unknown,
+        };
+        Handle { id, spelling }
+    }
+
+    fn encode(handle: FileHandle) -> usize {
+        match handle.id {
+            Id::Null => 0,
+            Id::Object(number) => FIRST_FILE + number as usize,
+            _ => handle.spelling,
+        }
     }
 }

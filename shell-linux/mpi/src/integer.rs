@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use rondo_binding::frame::{Class, Code, Codec, Constant, Int, Integers, Name, Pointer};
+use rondo_binding::frame::{Class, Code, Codec, Constant, Flags, Int, Integers, Name, Pointer};
 use rondo_binding::{environment, p2p};
 
 /// The value of the constant that has this name.
@@ -51,6 +51,41 @@ impl<F: Family> Codec for Among<F> {
     #[inline(always)]
     fn encode(value: Int) -> i32 {
         value.constant.map_or(value.number, value_of)
+    }
+}
+
+/// The codec of a sum of some of a family.
+pub(crate) struct Sum<F>(PhantomData<F>);
+
+impl<F: Family> Codec for Sum<F> {
+    type C = i32;
+    type Value = Flags;
+
+    fn decode(bits: i32) -> Flags {
+        let all = F::CONSTANTS.iter().copied();
+        let unknown = all.clone().fold(bits, |rest, it| rest & !value_of(it));
+        Flags::new(all.filter(|&it| bits & value_of(it) != 0), unknown)
+    }
+
+    fn encode(flags: Flags) -> i32 {
+        let named = F::CONSTANTS.iter().copied().filter(|&it| flags.has(it));
+        named.fold(flags.unknown, |bits, it| bits | value_of(it))
+    }
+}
+
+/// The codec of a view's displacement, which is `None` for `MPI_DISPLACEMENT_CURRENT`.
+pub(crate) enum Displacement {}
+
+impl Codec for Displacement {
+    type C = i64;
+    type Value = Option<i64>;
+
+    fn decode(offset: i64) -> Option<i64> {
+        (offset != Self::encode(None)).then_some(offset)
+    }
+
+    fn encode(offset: Option<i64>) -> i64 {
+        offset.unwrap_or(value_of(Constant::DISPLACEMENT_CURRENT).into())
     }
 }
 

@@ -10,9 +10,12 @@ pub(crate) fn same_integer(handle: i32) -> i32 {
     handle
 }
 
-/// The only file is `MPI_FILE_NULL`, which is zero in every language.
-pub(crate) fn null_file<From, To: Default>(_file: From) -> To {
-    To::default()
+pub(crate) fn file_as_integer(file: usize) -> i32 {
+    file as i32
+}
+
+pub(crate) fn integer_as_file(file: i32) -> usize {
+    file as usize
 }
 
 /// A status has one layout in C, Fortran and Fortran 2008.

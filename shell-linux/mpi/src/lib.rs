@@ -48,6 +48,7 @@ fn refuse_open_mpi() -> Result {
 #[allow(
     non_camel_case_types,
     non_snake_case,
+    dead_code,
     unused_braces,
     unused_unsafe,
     clippy::all,
@@ -58,7 +59,7 @@ mod exports {
 
     use rondo_binding::frame::*;
 
-    use crate::handle::Handles;
+    use crate::handle::{FileHandles, Handles};
     use crate::integer::*;
     use crate::status::CStatus;
     use crate::{address, callback, language, rare, status};

@@ -3,9 +3,9 @@
 
 use rondo_binding::frame::entry::{self, Listener};
 use rondo_binding::frame::names::Comms;
-use rondo_binding::frame::{AnyHandle, Codec, Error};
+use rondo_binding::frame::{AnyHandle, Codec, Culprit, Error};
 
-use crate::handle::Handles;
+use crate::handle::{FileHandles, Handles};
 use crate::integer::{Codes, named};
 
 pub(crate) const SUCCESS: i32 = named("SUCCESS");
@@ -14,7 +14,13 @@ pub(crate) const NO_COMM: i32 = Handles::<Comms>::NULL.cast_signed();
 #[cold]
 #[inline(never)]
 pub(crate) fn failed(name: &'static str, comm: i32, error: Error) -> i32 {
-    Codes::encode(entry::failed(name, Handles::decode(comm), error))
+    Codes::encode(entry::failed(name, Culprit::Comm(Handles::decode(comm)), error))
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn failed_file(name: &'static str, file: usize, error: Error) -> i32 {
+    Codes::encode(entry::failed(name, Culprit::File(FileHandles::decode(file)), error))
 }
 
 #[inline(never)]

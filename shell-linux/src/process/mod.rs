@@ -22,7 +22,7 @@ use crate::network::{self, NetworkControl};
 use crate::node::{self, Notices};
 use crate::profile::Profiler;
 use crate::start::{Runtime, StartError};
-use crate::{Error, memory};
+use crate::{Error, file, memory};
 
 /// This process's membership of its job, and its runtime. It lasts as long as the process.
 pub struct Process {
@@ -173,7 +173,9 @@ impl Process {
     }
 
     fn end_life(&self) -> Result<(), Error> {
+        self.runtime.wait_until(|| file::background::is_idle().then_some(()))?;
         self.runtime.finish()?;
+        file::background::stop();
         self.runtime.waiter().helper.close();
         if let Some(network) = &self.network {
             network.suspend(self.job);

@@ -11,7 +11,7 @@ use rondo_core::pmu::{Cpu, Source};
 use rondo_core::settings::Profile;
 
 use super::stored::{self, Cost};
-use super::totals::{CallTotals, Overhead, Spent, Totals, class_limit};
+use super::totals::{Activity, CallTotals, Overhead, PHASES, Spent, Totals, class_limit};
 use crate::counters::{Count, Meter, Metric, Setup, Usage, ticks};
 
 static PROFILE: OnceLock<ProcessProfile> = OnceLock::new();
@@ -146,12 +146,17 @@ impl ProcessProfile {
         }
 
         let (regions, sent) = self.merged();
+        let phases = |spent: &[Spent; PHASES]| {
+            let [protocol, copy, reduction, wait, file] = spent.each_ref().map(cost);
+            let file = (spent[Activity::File as usize].stretches != 0).then_some(file);
+            stored::Phases { protocol, copy, reduction, wait, file }
+        };
         let call = |((name, class), account): ((&str, usize), CallTotals)| stored::Call {
             name: name.to_owned(),
             size_class: class_limit(class),
             calls: account.calls,
             bytes: account.bytes,
-            phases: account.phases.each_ref().map(cost).into(),
+            phases: phases(&account.phases),
         };
         let region = |(name, merged): (String, Merged)| stored::Region {
             name,

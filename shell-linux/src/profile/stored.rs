@@ -87,21 +87,19 @@ pub struct Phases {
     pub reduction: Cost,
     /// Polling in vain, yielding and sleeping.
     pub wait: Cost,
+    /// In the file system. It is absent if the calls never were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<Cost>,
 }
 
 impl Phases {
     /// The names of what [`each`](Self::each) gives.
-    pub const NAMES: [&str; 4] = ["protocol", "copy", "reduction", "wait"];
+    pub const NAMES: [&str; 5] = ["protocol", "copy", "reduction", "wait", "file"];
 
-    /// The four costs.
-    pub fn each(&self) -> [&Cost; 4] {
-        [&self.protocol, &self.copy, &self.reduction, &self.wait]
-    }
-}
-
-impl From<[Cost; 4]> for Phases {
-    fn from([protocol, copy, reduction, wait]: [Cost; 4]) -> Self {
-        Self { protocol, copy, reduction, wait }
+    /// The costs. One that is absent is zero.
+    pub fn each(&self) -> [Option<&Cost>; 5] {
+        let Self { protocol, copy, reduction, wait, file } = self;
+        [Some(protocol), Some(copy), Some(reduction), Some(wait), file.as_ref()]
     }
 }
 

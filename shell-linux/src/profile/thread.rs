@@ -191,7 +191,9 @@ impl ThreadProfile {
             Activity::Program if self.open.is_empty() => Steps::Total(0),
             Activity::Program => Steps::Total(settings.step_limit.into()),
             Activity::Protocol => Steps::Sample(settings.step_limit.into()),
-            Activity::Copy | Activity::Reduction => Steps::Sample(settings.step_loop_limit.into()),
+            Activity::Copy | Activity::Reduction | Activity::File => {
+                Steps::Sample(settings.step_loop_limit.into())
+            }
             Activity::Wait => Steps::Total(settings.step_loop_limit.into()),
             Activity::Unrecorded => Steps::Total(0),
         }

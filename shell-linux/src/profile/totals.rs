@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use rondo_core::pmu::Reading;
 use rondo_core::seam::Phase;
 
-/// What a thread's time is charged to. The first four are the phases of a call.
+/// What a thread's time is charged to. The first five are the phases of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
     Protocol,
     Copy,
     Reduction,
     Wait,
+    File,
     /// The program's own work, between calls.
     Program,
     /// Whatever happens while recording is off.
@@ -28,6 +29,7 @@ impl From<Phase> for Activity {
             Phase::Copy => Self::Copy,
             Phase::Reduce => Self::Reduction,
             Phase::Wait => Self::Wait,
+            Phase::File => Self::File,
             _ => Self::Protocol,
         }
     }

@@ -8,11 +8,13 @@
 //! | a request that is made of sends and receives | [`parent`] |
 //! | short messages that take no request | [`short`] |
 //! | applying a reduction, also to what arrives | [`reduce`] |
+//! | a number that any rank adds to | [`counter`] |
 //! | temporary memory, copies, and stopping for good | this file |
 //!
 //! The rest is the protocol itself. Read [`packet`], [`request`], [`send`] and [`receive`] in that
 //! order. [`credit`] bounds what is sent eagerly, and [`relief`] is for peers that are away from MPI.
 
+mod counter;
 mod credit;
 mod direct;
 mod matching;

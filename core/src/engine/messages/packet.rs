@@ -105,6 +105,17 @@ pub(crate) enum Packet {
     /// Asks for the credit that was lent and has not been used, which `Repay` gives back.
     Recall,
     Repay(u64),
+    /// Adds to a counter. `counter` and `asker` are the handles of the two requests.
+    Add {
+        counter: u32,
+        asker: u32,
+        amount: u64,
+    },
+    /// Gives the value that the counter had.
+    Added {
+        asker: u32,
+        before: u64,
+    },
     /// The token of a search for a stall, with the traffic of the ranks that it has passed.
     Token {
         origin: Peer,
@@ -130,6 +141,8 @@ mod kind {
     pub(super) const PULLED: u64 = 13;
     pub(super) const RECALL: u64 = 14;
     pub(super) const REPAY: u64 = 15;
+    pub(super) const ADD: u64 = 16;
+    pub(super) const ADDED: u64 = 17;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -173,6 +186,10 @@ impl Packet {
             Self::Credit(bytes) => (plain(kind::CREDIT, bytes, 0), none),
             Self::Recall => (plain(kind::RECALL, 0, 0), none),
             Self::Repay(bytes) => (plain(kind::REPAY, bytes, 0), none),
+            Self::Add { counter, asker, amount } => {
+                (plain(kind::ADD, amount, counter), one(asker.into()))
+            }
+            Self::Added { asker, before } => (plain(kind::ADDED, before, asker), none),
             Self::Token { origin, total } => (plain(kind::TOKEN, total, origin.0), none),
             Self::Stuck => (plain(kind::STUCK, 0, 0), none),
         }
@@ -213,6 +230,8 @@ impl Packet {
             (kind::CREDIT, 0) => Self::Credit(wide),
             (kind::RECALL, 0) => Self::Recall,
             (kind::REPAY, 0) => Self::Repay(wide),
+            (kind::ADD, 8) => Self::Add { counter: narrow, asker: word(0) as u32, amount: wide },
+            (kind::ADDED, 0) => Self::Added { asker: narrow, before: wide },
             (kind::TOKEN, 0) => Self::Token { origin: Peer(narrow), total: wide },
             (kind::STUCK, 0) => Self::Stuck,
             _ => return None,
@@ -259,6 +278,8 @@ mod tests {
             Packet::ClearToSend { sender, receiver, wanted: size },
             Packet::RendezvousData { receiver, ticket: size },
             Packet::Pulled { sender, whole: true },
+            Packet::Add { counter: sender, asker: receiver, amount: size },
+            Packet::Added { asker: sender, before: size },
             Packet::Recall,
             Packet::Repay(size),
             Packet::CancelSend { envelope, sender },

@@ -173,6 +173,7 @@ impl<S: Shell> Messages<S> {
             match self.requests[slot].state {
                 State::Cancelling => self.send_cancel(peer, slot),
                 State::SendingPulled => self.send_pulled(peer, slot),
+                State::SendingAdd | State::SendingAdded => self.send_number(peer, slot),
                 _ => self.send_cts(peer, slot),
             }
         } else if state.credit.is_due() {

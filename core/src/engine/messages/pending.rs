@@ -85,7 +85,9 @@ impl Pending {
             State::Fetching | State::SendingCts | State::ReceivingEager | State::ReceivingData => {
                 Awaits::Bytes
             }
-            State::Parent(_) | State::Done | State::Cancelled => return None,
+            State::SendingAdd | State::SendingAdded => Awaits::Room,
+            State::AwaitingAdded => Awaits::Bytes,
+            State::Counter | State::Parent(_) | State::Done | State::Cancelled => return None,
         };
         let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);
         let mut awaited_at = request.awaited_at;

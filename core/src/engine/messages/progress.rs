@@ -72,6 +72,10 @@ impl<S: Shell> Messages<S> {
             Packet::Credit(bytes) => self.on_credit(peer, bytes)?,
             Packet::Recall => self.on_recall(peer),
             Packet::Repay(bytes) => self.on_repay(peer, bytes)?,
+            Packet::Add { counter, asker, amount } => {
+                self.on_add((peer, asker), counter, amount)?
+            }
+            Packet::Added { asker, before } => self.on_added(peer, asker, before)?,
             Packet::Token { origin, total } => {
                 self.on_token(origin, total);
                 return Ok(());

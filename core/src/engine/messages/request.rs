@@ -161,6 +161,14 @@ pub(super) enum State {
     AwaitingSpare,
     /// A receive whose bytes wait for the rank to apply a user's operation to them. In `ready`.
     Reducing,
+    /// A [counter](super::counter).
+    Counter,
+    /// An addition to a counter whose `Add` has not left. In the peer's `replies`.
+    SendingAdd,
+    /// The same, once it has.
+    AwaitingAdded,
+    /// The answer to an `Add`, which has not left. In the peer's `replies`.
+    SendingAdded,
     /// Work that is done by other requests. In `ready` when it has nothing to wait for.
     Parent(ParentData),
     Done,
@@ -359,6 +367,7 @@ impl<S: Shell> Messages<S> {
                 self.posted.remove(&mut self.requests, slot);
                 self.complete(slot, State::Cancelled);
             }
+            State::Counter => self.complete(slot, State::Cancelled),
             State::Queued(_) => self.cancel_queued(slot),
             State::AwaitingCts if self.fault.is_none() => self.cancel_rendezvous(slot),
             _ => {}

@@ -162,6 +162,13 @@ impl<S: Shell> Runtime<S> {
         Ok(everyone.starting_at(comm.next_tag(false)))
     }
 
+    /// The `value` of rank 0 of an intracommunicator.
+    pub(crate) fn share<T: Pod>(&self, comm: &Communicator, value: T) -> Result<T, Error> {
+        let mut value = [value];
+        // SAFETY: the buffer outlives the call, and any bytes are a `T`.
+        unsafe { self.collective(comm, &bcast(0, buffer(&mut value))) }.map(|()| value[0])
+    }
+
     /// The `value` of each rank of an intracommunicator.
     pub(crate) fn gather_all<T: Pod>(
         &self,
@@ -191,7 +198,7 @@ fn bcast(root: u32, buffer: Buffer) -> Operation {
     operation
 }
 
-pub(super) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
+pub(crate) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
     let bytes = size_of_val(values) as u64;
     Buffer::contiguous(values.as_mut_ptr().cast(), bytes)
 }

@@ -106,7 +106,7 @@ fn regions(
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
     for rank in &profile.ranks {
         for region in rank.regions.iter().filter(|region| !region.name.is_empty()) {
-            let phases = || region.calls.iter().flat_map(|call| call.phases.each());
+            let phases = || region.calls.iter().flat_map(|call| call.phases.each()).flatten();
             let nanos =
                 phases().chain([&region.program]).map(|cost| cost.nanos).sum::<Option<u64>>();
             // Only reductions do arithmetic, so a wait that was not all stepped hides none.

@@ -9,11 +9,12 @@ use super::ranks::Measure;
 use crate::table::Table;
 
 /// The phases' colours and then the program's, which people with any colour vision can tell apart.
-pub(super) const COLOURS: [[u8; 3]; 5] = [
+pub(super) const COLOURS: [[u8; 3]; 6] = [
     [0x00, 0x72, 0xb2],
     [0xe6, 0x9f, 0x00],
     [0x00, 0x9e, 0x73],
     [0xcc, 0x79, 0xa7],
+    [0xd5, 0x5e, 0x00],
     [0xc4, 0xc8, 0xcc],
 ];
 

@@ -3,6 +3,7 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use rondo::counters::Count;
+use rondo::profile::stored::Phases;
 use rondo_core::settings::ShowBytes;
 
 use super::html::{COLOURS, Page};
@@ -63,7 +64,7 @@ pub(super) fn by_size(
         area.draw_text(knee.setting, &label.pos(Pos::new(HPos::Left, VPos::Top)), (x + 1, y))?;
         free_from = x + 11;
     }
-    for (phase, [red, green, blue]) in COLOURS.into_iter().take(4).enumerate() {
+    for (phase, [red, green, blue]) in COLOURS.into_iter().take(Phases::NAMES.len()).enumerate() {
         let colour = RGBColor(red, green, blue);
         for run in
             points.split(|(_, split)| height(split[phase]).is_none()).filter(|run| !run.is_empty())

@@ -6,16 +6,16 @@ use std::path::Path;
 use std::{fs, io};
 
 use rondo::counters::Count;
-use rondo::profile::stored::{self, Call, Cost, Rank};
+use rondo::profile::stored::{self, Call, Cost, Phases, Rank};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::counting::{self, grouped, marked};
 
 /// A count for each phase.
-pub(super) type Split = [Count; 4];
+pub(super) type Split = [Count; Phases::NAMES.len()];
 
-const NOTHING: Split = [Count::Exact(0); 4];
+const NOTHING: Split = [Count::Exact(0); _];
 
 /// Time, or the column with this name.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +45,10 @@ impl<'a> Measure<'a> {
     }
 
     pub(super) fn split(self, rank: &Rank, call: &Call) -> Split {
-        call.phases.each().map(|cost| self.of(rank, cost))
+        // What cannot be counted is not known to be zero either.
+        let zero = self.of(rank, &call.phases.protocol).value().map(|_| Count::Exact(0));
+        let absent = zero.unwrap_or(Count::Unavailable);
+        call.phases.each().map(|cost| cost.map_or(absent, |cost| self.of(rank, cost)))
     }
 
     pub(super) fn number(self, value: u64) -> String {

@@ -136,7 +136,7 @@ impl Sweep {
         table
     }
 
-    /// A send has no reduction, so that phase is left out.
+    /// A send has no reduction and no file, so those phases are left out.
     fn table(&self, series: &Series) -> Table {
         const SHOWN: [usize; 3] = [0, 1, 3];
         let names = CALLS
@@ -199,7 +199,7 @@ impl Sweep {
         page.table(&self.knee_table());
         for series in &self.series {
             page.text("h2", series.measure().name());
-            page.key(Phases::NAMES.len());
+            page.key(Phases::NAMES.len() - 1);
             for (call, points) in CALLS.into_iter().zip(&series.points) {
                 plot::by_size(&mut page, call, series.measure(), points, &self.knees)?;
             }

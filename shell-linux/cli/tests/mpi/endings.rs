@@ -15,13 +15,13 @@ fn an_error_is_fatal_by_default() {
 
 #[test]
 fn an_unsupported_function_gives_its_name() {
-    ends("errors", "opens_a_file", 44, "MPI_File_open: Rondo does not support");
+    ends("errors", "revokes_the_world", 44, "MPIX_Comm_revoke: Rondo does not support");
 }
 
 #[test]
 fn an_unsupported_function_whose_error_is_returned_is_named_once() {
     let said = fails(&mut job("errors", "goes_on_after_unsupported_calls", 3), 0);
-    for name in ["MPI_File_open", "MPI_T_init_thread"] {
+    for name in ["MPIX_Comm_revoke", "MPI_T_init_thread"] {
         assert_eq!(said.matches(&format!("{name}: Rondo does not support")).count(), 1, "{said}");
     }
     assert_eq!(said.lines().count(), 2, "{said}");

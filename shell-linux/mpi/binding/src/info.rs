@@ -31,6 +31,12 @@ impl Info {
         }
     }
 
+    /// The keys and their values, as text.
+    pub(crate) fn pairs(&self) -> Vec<[String; 2]> {
+        let text = |bytes: &Text| String::from_utf8_lossy(bytes).into();
+        lock(&self.0).iter().map(|(key, value)| [key, value].map(text)).collect()
+    }
+
     /// How the job was started (MPI 4.1, 11.2.1).
     fn of_job() -> Self {
         let info = Self::of_process();

@@ -164,7 +164,7 @@ macro_rules! call {
     ($body:path $([$first:expr])?, $($argument:expr),* $(; $last:expr)?) => {{
         // SAFETY: the pointers are to the test's own variables, which outlive their use.
         let call = &mut || unsafe { $body($($first,)? $(Argument::accept($argument, "it")?),* $(, $last)?) };
-        Codes::encode(call().map_or_else(|error| entry::failed("call", Handle::NULL, error), |()| Code::SUCCESS))
+        Codes::encode(call().map_or_else(|error| entry::failed("call", Culprit::Comm(Handle::NULL), error), |()| Code::SUCCESS))
     }};
 }
 

@@ -15,9 +15,16 @@ pub(crate) struct Cpus([u64; WORDS]);
 impl Cpus {
     /// Those that the calling thread may run on.
     pub fn allowed() -> io::Result<Self> {
+        Self::allowed_to(0)
+    }
+
+    /// Those that a process may run on.
+    pub fn allowed_to(process: u32) -> io::Result<Self> {
         let mut set = Self([0; WORDS]);
         // SAFETY: the kernel writes at most the given size.
-        check(unsafe { libc::sched_getaffinity(0, size_of::<Self>(), (&raw mut set).cast()) })?;
+        check(unsafe {
+            libc::sched_getaffinity(process as i32, size_of::<Self>(), (&raw mut set).cast())
+        })?;
         Ok(set)
     }
 

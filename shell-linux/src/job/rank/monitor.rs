@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::file::background;
 use crate::job::hang::{self, Answer, RankStatus, TICK};
 use crate::process::Process;
 use crate::thread;
@@ -41,8 +42,12 @@ impl HangMonitor {
         while wait(self.until_tick()) {
             // The bell is read after the query is, or the answer could be older than the question.
             // A packet that is still in the network has rung no bell, so there it proves nothing.
-            let unrung =
-                || bell.load(Ordering::SeqCst) == word && !self.process.job().needs_network();
+            // Nor has a transfer that is still in the file system.
+            let unrung = || {
+                background::is_idle()
+                    && bell.load(Ordering::SeqCst) == word
+                    && !self.process.job().needs_network()
+            };
             self.tick(|| Answer::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
         }
         if let Some(mut sleepers) = self.sleepers()

@@ -143,17 +143,14 @@ BARE_CASE(sends_to_rank_9) {
     MPI_Send(NULL, 0, MPI_INT, 9, 0, WORLD);
 }
 
-BARE_CASE(opens_a_file) {
-    MPI_File file;
+BARE_CASE(revokes_the_world) {
     MPI_Init(NULL, NULL);
-    MPI_File_open(WORLD, "unused", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+    MPIX_Comm_revoke(WORLD);
 }
 
 CASE(goes_on_after_unsupported_calls) {
-    MPI_File file;
     for (int i = 0, level; i < 3; i++) {
-        FAILS(MPI_File_open(WORLD, "unused", MPI_MODE_RDONLY, MPI_INFO_NULL, &file),
-              MPI_ERR_UNSUPPORTED_OPERATION);
+        FAILS(MPIX_Comm_revoke(WORLD), MPI_ERR_UNSUPPORTED_OPERATION);
         CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &level) != MPI_SUCCESS);
     }
 }

@@ -74,10 +74,11 @@ pub(crate) fn with_context(context: Context) -> CommHandle {
     Comm::table().find(|comm| comm.core.context() == context).unwrap_or(Handle::NULL)
 }
 
-/// The name of the communicator that has `context`, for a report on a hang.
+/// The name of the communicator or the file that has `context`, for a report on a hang.
 pub(crate) fn name_of(context: Context) -> String {
     let comm = Comm::table().lookup(with_context(context));
-    comm.map_or_else(String::new, |comm| String::from_utf8_lossy(&lock(&comm.name)).into())
+    let name = comm.map(|comm| String::from_utf8_lossy(&lock(&comm.name)).into());
+    name.or_else(|| crate::file::name_of(context)).unwrap_or_default()
 }
 
 #[inline]

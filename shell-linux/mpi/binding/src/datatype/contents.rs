@@ -1,7 +1,5 @@
 //! The call that made a type, kept so that a program can decode it (MPI 4.1, 5.1.13).
 
-use rondo_core::datatype::Datatype;
-
 use super::Type;
 use crate::frame::*;
 
@@ -9,11 +7,11 @@ use crate::frame::*;
 pub(super) struct Contents {
     pub(super) combiner: Constant,
     /// Whether the constructor was a large-count one, whose counts and addresses go together.
-    wide: bool,
-    integers: Vec<Int>,
-    addresses: Vec<i64>,
-    large_counts: Vec<i64>,
-    types: Vec<Held<Type>>,
+    pub(super) wide: bool,
+    pub(super) integers: Vec<Int>,
+    pub(super) addresses: Vec<i64>,
+    pub(super) large_counts: Vec<i64>,
+    pub(super) types: Vec<Held<Type>>,
 }
 
 impl Drop for Contents {
@@ -59,7 +57,8 @@ impl Contents {
     }
 
     /// Hands the program the type that the call made.
-    pub(super) fn create(self, layout: Datatype, new: Out<DatatypeHandle>) -> Result {
+    pub(super) fn create(self, new: Out<DatatypeHandle>) -> Result {
+        let layout = self.layout(|old| Ok(old.layout.clone()))?;
         new.set(Type::new(layout, self).register()?);
         Ok(())
     }

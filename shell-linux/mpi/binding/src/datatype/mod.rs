@@ -5,6 +5,8 @@ pub mod contents;
 pub mod pack;
 pub mod predefined;
 pub mod query;
+mod recipe;
+pub(crate) mod stored;
 
 use std::ffi::CStr;
 use std::sync::Mutex;

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use super::codes;
 use crate::comm::Comm;
 use crate::environment;
+use crate::file::File;
 use crate::frame::names::Comms::*;
 use crate::frame::names::Errhandlers::*;
 use crate::frame::*;
@@ -13,8 +14,18 @@ use crate::frame::*;
 pub enum Errhandler {
     Fatal,
     Return,
-    Function(ErrhandlerFunction, UserState),
+    Function(Purpose, ErrhandlerFunction, UserState),
 }
+
+/// The kind of object that a handler's function takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Comm,
+    File,
+}
+
+pub const COMM: Purpose = Purpose::Comm;
+pub const FILE: Purpose = Purpose::File;
 
 object!(Errhandler, Errhandlers, |name| Some(match name {
     // A job cannot go on without some of its ranks, so aborting a communicator is fatal too.
@@ -26,16 +37,17 @@ object!(Errhandler, Errhandlers, |name| Some(match name {
 impl Errhandler {
     /// The program sees `code`. A fatal error prints the sentence of `detailed`. Gives the code that
     /// the call is to return.
-    fn invoke(&self, comm: CommHandle, code: Code, detailed: Code) -> Code {
+    fn invoke(&self, culprit: Culprit, code: Code, detailed: Code) -> Code {
         let is_consumed = match self {
             Self::Fatal => fatal(detailed),
             Self::Return => false,
             // SAFETY: the program gave this function for this purpose.
-            Self::Function(function, state) => unsafe {
-                function.call((comm, code, state.pointer()))
+            Self::Function(_, function, state) => unsafe {
+                function.call((culprit, code, state.pointer()))
             },
         };
-        if is_consumed { Code::SUCCESS } else { code }
+        // A call on a file that has lost data must not look as if it had succeeded.
+        if is_consumed && matches!(culprit, Culprit::Comm(_)) { Code::SUCCESS } else { code }
     }
 }
 
@@ -48,7 +60,7 @@ fn fatal(code: Code) -> ! {
     }
 }
 
-/// A communicator's error handler, if one was set. A clone inherits it.
+/// An object's error handler, if one was set. A clone inherits it.
 #[derive(Default)]
 pub(crate) struct HandlerSlot(Mutex<Option<Held<Errhandler>>>);
 
@@ -56,6 +68,34 @@ impl HandlerSlot {
     fn get(&self) -> Option<Held<Errhandler>> {
         lock(&self.0).clone()
     }
+
+    fn set(&self, purpose: Purpose, handler: &Named<Errhandler>) -> Result {
+        if let Errhandler::Function(own, ..) = **handler {
+            ensure!(
+                own == purpose,
+                ERR_ERRHANDLER,
+                "errhandler is from MPI_{own:?}_create_errhandler"
+            );
+        }
+        // The old handler's destructor may call MPI, so it must not run under the lock.
+        let old = lock(&self.0).replace(handler.hold());
+        drop(old);
+        Ok(())
+    }
+}
+
+/// The handler of `MPI_FILE_NULL`, which new files inherit (MPI 4.1, 14.7).
+pub(crate) static FOR_FILES: HandlerSlot = HandlerSlot(Mutex::new(None));
+
+fn slot_of(file: Option<&File>) -> &HandlerSlot {
+    file.map_or(&FOR_FILES, |file| &file.errhandler)
+}
+
+/// Errors of files are returned unless the program says otherwise.
+fn tell_file(handle: FileHandle, code: Code, detailed: Code) -> Code {
+    let file = File::table().lookup(handle);
+    let culprit = Culprit::File(file.map_or(Handle::NULL, Named::handle));
+    slot_of(file.map(|it| &**it)).get().map_or(code, |it| it.invoke(culprit, code, detailed))
 }
 
 impl Clone for HandlerSlot {
@@ -66,11 +106,15 @@ impl Clone for HandlerSlot {
 
 /// Tells the right handler that `call` failed, and returns the error code if the handler does.
 #[cold]
-pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> Code {
+pub(crate) fn raise(call: &str, culprit: Culprit, error: Error) -> Code {
     let detailed = codes::record(call, &error.0);
     // The standard promises this very code, and not only its class (MPI 4.1, 3.7.5).
     let code = if error.0.code == ERR_IN_STATUS.into() { error.0.code } else { detailed };
-    let comm = error.0.comm.unwrap_or(comm);
+    let comm = match error.0.culprit.unwrap_or(culprit) {
+        Culprit::Comm(comm) => comm,
+        Culprit::File(file) if is_running() => return tell_file(file, code, detailed),
+        Culprit::File(_) => Handle::NULL,
+    };
     // An error with no communicator goes to MPI_COMM_SELF since MPI 4, and went to MPI_COMM_WORLD
     // before. Programs of either age get the one that they set. As on MPICH, the world's also serves
     // a communicator that was made before any was set.
@@ -78,7 +122,7 @@ pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> Code {
     let candidates =
         [if lookup(comm).is_some() { comm } else { COMM_SELF.into() }, COMM_WORLD.into()];
     match candidates.iter().find_map(|&comm| Some((comm, lookup(comm)?.errhandler.get()?))) {
-        Some((comm, handler)) => handler.invoke(comm, code, detailed),
+        Some((comm, handler)) => handler.invoke(Culprit::Comm(comm), code, detailed),
         None => fatal(detailed),
     }
 }
@@ -87,26 +131,33 @@ pub(crate) fn raise(call: &str, comm: CommHandle, error: Error) -> Code {
 pub(crate) fn raise_with(call: &str, handler: ErrhandlerHandle, error: Error) -> Code {
     match handler.id {
         Id::Predefined(ERRORS_RETURN) => codes::record(call, &error.0),
-        _ => raise(call, Handle::NULL, error),
+        _ => raise(call, Culprit::Comm(Handle::NULL), error),
     }
 }
 
-pub fn create(function: ErrhandlerFunction, handle: Out<ErrhandlerHandle>) -> Result {
-    create_closure(function, None, std::ptr::null_mut(), handle)
+pub fn create(
+    purpose: Purpose,
+    function: ErrhandlerFunction,
+    handle: Out<ErrhandlerHandle>,
+) -> Result {
+    create_closure(purpose, function, None, std::ptr::null_mut(), handle)
 }
 
 pub fn create_closure(
+    purpose: Purpose,
     function: ErrhandlerFunction,
     destructor: Option<DestructorFunction>,
     state: *mut c_void,
     handle: Out<ErrhandlerHandle>,
 ) -> Result {
-    handle.set(Errhandler::Function(function, UserState::new(state, destructor)).register()?);
+    handle.set(
+        Errhandler::Function(purpose, function, UserState::new(state, destructor)).register()?,
+    );
     Ok(())
 }
 
 pub fn errhandler_set_cxx(handle: ErrhandlerHandle, proxy: *mut c_void) {
-    if let Some(Errhandler::Function(function, _)) =
+    if let Some(Errhandler::Function(_, function, _)) =
         Errhandler::table().lookup(handle).map(|it| &**it)
     {
         function.set_proxy(proxy);
@@ -114,10 +165,7 @@ pub fn errhandler_set_cxx(handle: ErrhandlerHandle, proxy: *mut c_void) {
 }
 
 pub fn set(comm: &Comm, handler: &Named<Errhandler>) -> Result {
-    // The old handler's destructor may call MPI, so it must not run under the lock.
-    let old = lock(&comm.errhandler.0).replace(handler.hold());
-    drop(old);
-    Ok(())
+    comm.errhandler.set(COMM, handler)
 }
 
 pub fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
@@ -127,9 +175,23 @@ pub fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
 
 pub fn call(comm: &Named<Comm>, code: Code) -> Result {
     match comm.errhandler.get() {
-        Some(handler) => _ = handler.invoke(comm.handle(), code, code),
+        Some(handler) => _ = handler.invoke(Culprit::Comm(comm.handle()), code, code),
         None => fatal(code),
     }
+    Ok(())
+}
+
+pub fn file_set_errhandler(file: Option<&File>, handler: &Named<Errhandler>) -> Result {
+    slot_of(file).set(FILE, handler)
+}
+
+pub fn file_get_errhandler(file: Option<&File>, handle: Out<ErrhandlerHandle>) -> Result {
+    handle.set(slot_of(file).get().map_or(ERRORS_RETURN.into(), |handler| handler.reissue()));
+    Ok(())
+}
+
+pub fn file_call_errhandler(file: Lookup<File>, code: Code) -> Result {
+    tell_file(if file.is_null() { Handle::NULL } else { file.get()?.handle() }, code, code);
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! | an integer, or an `{opaque}` pointer | the same; `int\|MPI_Count` is `i64` |
 //! | a count that cannot be negative | `u64` |
 //! | `{logical}`, `{code}`, `{PROC_NULL ...}` | `bool`, [`Code`], [`Int`] |
+//! | `{flags ...}`, `{DISPLACEMENT_CURRENT}` | [`Flags`], and `Option<i64>` |
 //! | a buffer | [`Choice`] |
 //! | a handle | itself, `&T`, `&Named<T>`, `Option<&T>` if it may be null, [`Lookup`] if anything |
 //! | a pointer to one of those | [`Out<T>`]; [`OutCount`] for a `{count}` |
@@ -13,6 +14,8 @@
 //! | `const char *`, `char *` | `&CStr`, [`OutText`] |
 //! | `MPI_Status *` | [`StatusFields`], or [`OutStatus`] where it may be ignored |
 //! | a callback | its alias of [`Callback`], in an `Option` where it may be null |
+//!
+//! A collective call that must go on with a bad string or status takes that in a `Result`.
 //!
 //! Accepting a pointer is the unsafe step: there the library takes the program's word that it
 //! points to what the standard says. A body then asks an array for the length that the standard says.
@@ -64,6 +67,8 @@ arguments! {
         // SAFETY: the caller vouches for a pointer that is not null.
         false => Ok(unsafe { CStr::from_ptr(text.cast()) }),
     };
+    // SAFETY: the caller's contract is the same.
+    *const u8 => Result<&CStr> = |text, name| Ok(unsafe { Argument::accept(text, name) });
 }
 
 #[inline(always)]

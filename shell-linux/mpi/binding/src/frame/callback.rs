@@ -90,17 +90,32 @@ pub struct AttributeCall {
     pub state: Opaque,
 }
 
+/// The arguments of a data representation's conversion function.
+pub struct Conversion {
+    pub memory: Opaque,
+    pub datatype: DatatypeHandle,
+    /// How many predefined items to convert. It fits an `int`.
+    pub count: u64,
+    pub file: Opaque,
+    /// The number of the first of them in `memory`.
+    pub position: u64,
+    pub state: Opaque,
+}
+
 pub type UserFunction = Callback<Operands>;
 /// Gives the duplicate's value, if it is to have one.
 pub type CopyFunction = Callback<AttributeCall, (Code, Option<Opaque>)>;
 pub type DeleteFunction = Callback<AttributeCall, Code>;
 /// Takes the extra state last, and says whether the call that failed is now to succeed.
-pub type ErrhandlerFunction = Callback<(CommHandle, Code, Opaque), bool>;
+pub type ErrhandlerFunction = Callback<(Culprit, Code, Opaque), bool>;
 pub type DestructorFunction = Callback<Opaque>;
 pub type QueryFunction = Callback<Opaque, (Code, Status)>;
 pub type FreeFunction = Callback<Opaque, Code>;
 /// Is told whether the request is complete.
 pub type CancelFunction = Callback<(Opaque, bool), Code>;
+pub type ConversionFunction = Callback<Conversion, Code>;
+/// Gives the bytes that a predefined type takes in a file.
+pub type ExtentFunction = Callback<(DatatypeHandle, Opaque), (Code, i64)>;
 
 /// The `extra_state` that a program gives with a callback.
 #[derive(Default)]

@@ -145,10 +145,10 @@ pub fn local(body: impl FnOnce() -> Result) -> Result {
     if is_running() { body() } else { Err(not_running()) }
 }
 
-/// Tells the handler of `comm` that the call `name` has failed, and gives the code to return.
+/// Tells the handler of `culprit` that the call `name` has failed, and gives the code to return.
 #[cold]
-pub fn failed(name: &'static str, comm: CommHandle, error: Error) -> Code {
-    raise(name, comm, error)
+pub fn failed(name: &'static str, culprit: Culprit, error: Error) -> Code {
+    raise(name, culprit, error)
 }
 
 /// Tells the profiler about a call, and keeps its objects alive in case another thread frees them.
@@ -219,7 +219,9 @@ pub fn unsupported(name: &'static str, number: usize, listener: Listener) -> Cod
     static OWN: LazyLock<Notices> = LazyLock::new(Notices::default);
     const WHY: &str = "Rondo does not support this function";
     let code = match listener {
-        Listener::Comm(comm) => raise(name, comm, error!(ERR_UNSUPPORTED_OPERATION, "{WHY}")),
+        Listener::Comm(comm) => {
+            raise(name, Culprit::Comm(comm), error!(ERR_UNSUPPORTED_OPERATION, "{WHY}"))
+        }
         Listener::Handler(it) => raise_with(name, it, error!(ERR_UNSUPPORTED_OPERATION, "{WHY}")),
         Listener::Caller => ERR_UNSUPPORTED_OPERATION.into(),
     };

@@ -5,19 +5,24 @@ use std::fmt::Display;
 use rondo_core::arguments::ArgumentError;
 
 use super::*;
+use crate::file::File;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// A pointer, so that a `Result` fits in a register.
+#[derive(Clone)]
 pub struct Error(pub(crate) Box<Failure>);
 
+#[derive(Clone)]
 pub(crate) struct Failure {
     /// An error class with a sentence, or a code from one of the program's callbacks with none.
     pub(crate) code: Code,
     /// Names the argument and its value, but not the call.
     pub(crate) sentence: Option<String>,
-    /// Whose handler hears of it, if not that of the call's first communicator.
-    pub(crate) comm: Option<CommHandle>,
+    /// Whose handler hears of it, if not that of the call's file or first communicator.
+    pub(crate) culprit: Option<Culprit>,
+    /// Keeps a culprit that has been closed until then.
+    pub(crate) file: Option<Held<File>>,
 }
 
 impl Error {
@@ -25,20 +30,28 @@ impl Error {
     #[inline(never)]
     pub fn new<S: Display>(class: Class, sentence: impl FnOnce() -> S) -> Self {
         let (code, sentence) = (class.into(), Some(sentence().to_string()));
-        Self(Box::new(Failure { code, sentence, comm: None }))
+        Self(Box::new(Failure { code, sentence, culprit: None, file: None }))
     }
 
     /// Passes on what one of the program's callbacks returned.
     pub(crate) fn check(code: Code) -> Result {
         match code {
             Code::SUCCESS => Ok(()),
-            code => Err(Self(Box::new(Failure { code, sentence: None, comm: None }))),
+            code => {
+                Err(Self(Box::new(Failure { code, sentence: None, culprit: None, file: None })))
+            }
         }
     }
 
     /// Sends the error to the handler of `comm`.
     pub(crate) fn on(mut self, comm: CommHandle) -> Self {
-        self.0.comm = Some(comm);
+        self.0.culprit = Some(Culprit::Comm(comm));
+        self
+    }
+
+    /// Sends the error to the handler of `file`.
+    pub(crate) fn on_file(mut self, file: &Named<File>) -> Self {
+        (self.0.culprit, self.0.file) = (Some(Culprit::File(file.handle())), Some(file.hold()));
         self
     }
 }
@@ -61,6 +74,7 @@ impl From<rondo::Error> for Error {
             Op(_) => ERR_OP,
             Group(error) => crate::group::class_of(error),
             Grid(error) => crate::topology::error_class(error),
+            File(error) => crate::file::class_of(error),
             Argument(error) => class_of(error),
             _ => ERR_OTHER,
         };

@@ -93,6 +93,7 @@ kinds! {
     CommHandle: Comms COMM_NULL "communicator" ERR_COMM false,
     DatatypeHandle: Datatypes DATATYPE_NULL "datatype" ERR_TYPE false,
     ErrhandlerHandle: Errhandlers ERRHANDLER_NULL "error handler" ERR_ERRHANDLER false,
+    FileHandle: Files FILE_NULL "file" ERR_FILE false,
     GroupHandle: Groups GROUP_NULL "group" ERR_GROUP false,
     InfoHandle: Infos INFO_NULL "info object" ERR_INFO false,
     KeyvalHandle: Keyvals KEYVAL_INVALID "attribute key" ERR_KEYVAL false,
@@ -107,4 +108,11 @@ pub enum AnyHandle {
     Comm(CommHandle),
     Datatype(DatatypeHandle),
     Op(OpHandle),
+}
+
+/// A handle of one of the kinds that have an error handler.
+#[derive(Clone, Copy, Debug)]
+pub enum Culprit {
+    Comm(CommHandle),
+    File(FileHandle),
 }

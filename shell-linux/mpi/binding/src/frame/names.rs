@@ -60,6 +60,8 @@ names! {
         COMBINER_HINDEXED_BLOCK COMBINER_VALUE_INDEX
         ORDER_C ORDER_FORTRAN DISTRIBUTE_BLOCK DISTRIBUTE_CYCLIC DISTRIBUTE_NONE DISTRIBUTE_DFLT_DARG
         TYPECLASS_REAL TYPECLASS_INTEGER TYPECLASS_COMPLEX
+        MODE_CREATE MODE_RDONLY MODE_WRONLY MODE_RDWR MODE_DELETE_ON_CLOSE MODE_UNIQUE_OPEN MODE_EXCL
+        MODE_APPEND MODE_SEQUENTIAL SEEK_SET SEEK_CUR SEEK_END DISPLACEMENT_CURRENT MAX_DATAREP_STRING
     }
     /// The predefined communicators.
     Comms { COMM_WORLD COMM_SELF }
@@ -76,6 +78,8 @@ names! {
     }
     /// The predefined error handlers. The last is the one that the C++ classes of MPI 2 set.
     Errhandlers { ERRORS_ARE_FATAL ERRORS_RETURN ERRORS_ABORT ERRORS_THROW_EXCEPTIONS }
+    /// No file is predefined.
+    Files {}
     /// The predefined group.
     Groups { GROUP_EMPTY }
     /// The predefined info object.

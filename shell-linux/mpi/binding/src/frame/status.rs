@@ -75,6 +75,7 @@ arguments! {
         Ok(StatusFields(status))
     };
     StatusPointer => OutStatus = |status, name| OutStatuses(status, name).checked(1);
+    StatusPointer => Result<OutStatus> = |status, name| Ok(OutStatuses(status, name).checked(1));
     StatusPointer => OutStatuses = |status, name| Ok(OutStatuses(status, name));
 }
 

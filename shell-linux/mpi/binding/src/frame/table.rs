@@ -134,6 +134,11 @@ impl<'call, T: Object> Lookup<'call, T> {
         self.found.is_none() && self.is_null
     }
 
+    /// As [`Lookup::get`], for a handle that may be null.
+    pub(crate) fn optional(&self) -> Result<Option<&'call T>> {
+        if self.is_null() { Ok(None) } else { Ok(Some(self.get()?)) }
+    }
+
     /// Whether both have found the same object.
     #[inline(always)]
     pub(crate) fn is_same(&self, other: &Self) -> bool {

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::fmt;
 
 use super::entry::abi;
-use super::{Class, Constant};
+use super::{Class, Constant, Name};
 
 /// An integer that may stand for a constant. A rank or a tag is itself in every ABI, and the
 /// constants beside it are negative.
@@ -45,6 +45,26 @@ impl From<Constant> for Int {
 impl fmt::Display for Int {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.number.fmt(f)
+    }
+}
+
+/// A sum of constants, each of which is a bit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags {
+    /// A bit for each constant, at its position among all.
+    named: u128,
+    /// The bits that the program has set, and that stand for no constant of the parameter's.
+    pub unknown: i32,
+}
+
+impl Flags {
+    pub fn new(constants: impl IntoIterator<Item = Constant>, unknown: i32) -> Self {
+        const { assert!(Constant::ALL.len() <= u128::BITS as usize) };
+        Self { named: constants.into_iter().map(|it| 1 << it.index()).sum(), unknown }
+    }
+
+    pub fn has(self, constant: Constant) -> bool {
+        self.named >> constant.index() & 1 == 1
     }
 }
 

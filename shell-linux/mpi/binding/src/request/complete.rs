@@ -73,7 +73,7 @@ impl Statuses {
         if self.failure.is_none() {
             let text = codes::text_of(code).unwrap_or_default();
             let mut summary = Error::new(ERR_IN_STATUS, || String::from_utf8_lossy(&text));
-            summary.0.comm = error.0.comm;
+            (summary.0.culprit, summary.0.file) = (error.0.culprit, error.0.file.clone());
             self.failure = Some(summary);
         }
         code

@@ -1,8 +1,8 @@
 //! Requests (MPI 4.1, 3.7 to 3.9).
 //!
 //! The handle of a *plain* request, one send, receive or collective, is the engine's own, so it
-//! costs nothing here. Every other kind is the core's [`request::Request`], or a generalized request,
-//! and has an object in a table.
+//! costs nothing here. Every other kind has an object in a table. It is the core's
+//! [`request::Request`], unless another thread completes it: the program's, or the one for files.
 
 pub mod complete;
 pub mod generalized;
@@ -15,6 +15,7 @@ use rondo_core::arguments::ArgumentError;
 
 use self::generalized::Generalized;
 use crate::comm::Comm;
+use crate::file::FileRequest;
 use crate::frame::names::Requests::REQUEST_NO_PROC;
 use crate::frame::*;
 
@@ -24,6 +25,7 @@ pub(crate) const FROM_NOBODY: RequestHandle = Handle::new(Id::Predefined(REQUEST
 enum Request {
     Compound(Compound),
     Generalized(Generalized),
+    File(FileRequest),
 }
 
 object!(Request, Requests);
@@ -52,6 +54,10 @@ pub(crate) fn compound(
 ) -> Result<RequestHandle> {
     let core = request::Request::new(runtime(), kind)?;
     Request::Compound(Compound { core, comm: comm.map(Named::hold) }).register()
+}
+
+pub(crate) fn of_file(request: FileRequest) -> Result<RequestHandle> {
+    Request::File(request).register()
 }
 
 /// Moves messages until `done` says so.
@@ -102,6 +108,7 @@ pub fn cancel(handle: Out<RequestHandle>) -> Result {
         None => Ok(runtime().cancel(engine_request(handle.get()))?),
         Some(Request::Compound(request)) => Ok(request.core.cancel(runtime())?),
         Some(Request::Generalized(request)) => request.cancel(),
+        Some(Request::File(_)) => Ok(()),
     }
 }
 
@@ -115,6 +122,7 @@ pub fn request_free(handle: Out<RequestHandle>) -> Result {
             Request::release(freed, "request").and(detached.map_err(Error::from))
         }
         Some(Request::Generalized(request)) => request.give_up(freed),
+        Some(Request::File(request)) => request.give_up().and(Request::release(freed, "request")),
     };
     handle.set(Handle::NULL);
     result

@@ -106,6 +106,12 @@ fn ask_object(handle: RequestHandle, how: Ask) -> Result<Option<Outcome>> {
             }
             request.is_complete().then(|| request.outcome(how))
         }
+        Some(Request::File(request)) => {
+            if how == Ask::Wait {
+                request.wait()?;
+            }
+            request.outcome().map(|(status, result)| Outcome::new(status, result))
+        }
     };
     if outcome.is_some() && how.takes() && matches!(handle.id, Id::Object(_)) {
         Request::release(handle, "request")?;
