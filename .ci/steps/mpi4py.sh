@@ -19,3 +19,9 @@ export OPENBLAS_NUM_THREADS=1
 on_rondo "${1:-3}" bin/python test/main.py --no-builddir -q -i "^($modules)\.py$" "${@:3}" 2>&1 |
   tee "$SCRATCH/log"
 grep -qE '^Ran [1-9]' "$SCRATCH/log"
+
+# With no arguments, the modules whose protocols differ across nodes run there too.
+if (($# == 0)); then
+  on_two_nodes bin/python test/main.py --no-builddir -q -i '^test_(file|io)\.py$' 2>&1 | tee "$SCRATCH/log"
+  grep -qE '^Ran [1-9]' "$SCRATCH/log"
+fi

@@ -23,12 +23,26 @@ debian_tree() (
   touch "$TOOLS/$1/.ready"
 )
 
-# on_rondo RANKS PROGRAM...: runs a job, and fails unless Rondo was the library of every rank.
-on_rondo() {
+# witnessed RANKS COMMAND...: runs a job, and fails unless Rondo was the library of every rank.
+witnessed() {
   : >"$SCRATCH/witnessed"
-  WITNESS=$SCRATCH/witnessed LD_PRELOAD=$SCRATCH/witness.so timeout 600 "$RONDO" run -n "$@"
+  WITNESS=$SCRATCH/witnessed LD_PRELOAD=$SCRATCH/witness.so timeout 600 "${@:2}"
   [[ $(grep -c '^Rondo' "$SCRATCH/witnessed") == "$1" ]] || {
-    echo "Rondo was not the library of $2" >&2
+    echo "Rondo was not the library of: ${*:2}" >&2
     return 1
   }
+}
+
+# on_rondo RANKS PROGRAM...
+on_rondo() { witnessed "$1" "$RONDO" run -n "$@"; }
+
+# on_two_nodes PROGRAM...: three ranks on two nodes, both on loopback, under MPICH's launcher.
+on_two_nodes() {
+  conda_env mpich mpich=5.0
+  conda_env libfabric2 libfabric=2
+  local prefix
+  prefix=$("$RONDO" prefix)
+  FI_PROVIDER=tcp FI_TCP_IFACE=lo witnessed 3 "$TOOLS/mpich/bin/mpiexec" -launcher fork -iface lo \
+    -hosts 127.0.0.1:2,127.0.0.2:1 -n 3 -genv LD_LIBRARY_PATH "$prefix/lib:$TOOLS/libfabric2/lib" \
+    -genv LD_PRELOAD "$prefix/lib/libmpi.so.12:$SCRATCH/witness.so" "$@"
 }

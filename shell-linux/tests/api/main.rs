@@ -2,5 +2,6 @@
 
 mod allocation;
 mod collectives;
+mod files;
 mod forms;
 mod messages;

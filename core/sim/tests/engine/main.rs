@@ -4,6 +4,8 @@ mod absent;
 mod borrows;
 mod collective;
 mod conformance;
+mod disk;
+mod files;
 mod finishing;
 mod model;
 mod packets;
@@ -14,6 +16,9 @@ mod requests;
 mod serial;
 mod setup;
 mod stories;
+#[path = "../../../tests/data/typemap.rs"]
+#[allow(dead_code, reason = "files need only its generator")]
+mod typemap;
 
 use arbitrary::Unstructured;
 
@@ -46,6 +51,11 @@ fn collectives_give_the_serial_result() {
 #[test]
 fn ranks_that_stay_away_hold_up_nobody() {
     for_seeds(1500, absent::check);
+}
+
+#[test]
+fn a_file_is_an_array_of_bytes() {
+    for_seeds(1500, files::check);
 }
 
 #[test]

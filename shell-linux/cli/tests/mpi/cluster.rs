@@ -99,6 +99,9 @@ across! {
     collectives: a_barrier_advances_an_earlier_receive on [PAIR], with [DEFAULT];
     reductions: operands_combine_in_rank_order on [(&[1, 1][..], 4), (&[1, 2], 3)], with [DEFAULT];
     reductions: sums_have_the_same_bits_everywhere on [EVEN], with [DEFAULT];
+    files: every_form_moves_a_block_of_an_array on [EVEN, UNEVEN], with [DEFAULT, CRAMPED];
+    files: the_shared_pointer_gives_each_record_a_place on [EVEN], with [DEFAULT];
+    file_errors: a_full_disk_fails_every_rank_whose_data_is_missing on [EVEN], with [DEFAULT];
     cluster: a_sleeper_hears_every_kind_of_peer on [(&[2, 1][..], 3)], with [DEFAULT];
     cluster: an_exit_handler_may_finalize on [PAIR], with [DEFAULT];
     cluster: signals_stay_the_programs on [PAIR], with [DEFAULT];

@@ -3,6 +3,7 @@
 mod cluster;
 mod counters;
 mod endings;
+mod files;
 mod grids;
 mod harness;
 mod job;

@@ -46,6 +46,21 @@ fn calls_are_booked_by_size_and_traffic_by_peer() {
 }
 
 #[test]
+fn time_in_the_file_system_is_a_phase_of_its_own() {
+    let place = tempdir().unwrap();
+    let mut rondo = rondo("profile -n 2 --json --source time");
+    rondo.current_dir(&place).arg(program("files")).arg("every_form_moves_a_block_of_an_array");
+    let root = &json(&mut rondo)["ranks"][0];
+    let write = call(root, "", "MPI_File_write_all");
+    assert!(
+        write["bytes"] == 480 && write["phases"]["file"]["nanos"].as_u64() > Some(0),
+        "{write}"
+    );
+    assert_eq!(call(root, "", "MPI_Barrier")["phases"]["file"], Value::Null);
+    says(&fs::read_to_string(place.path().join("rondo-profile.html")).unwrap(), &["<th>file"]);
+}
+
+#[test]
 fn arithmetic_falls_in_the_reduction_and_the_program() {
     let place = tempdir().unwrap();
     let options = "-n 2 --json --source step -e flops,BRANCH";
