@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the verifier, Intel's benchmarks of the non-blocking collectives, and the C tests that need
-# 6 GiB of memory.
+# up to 6 GiB of memory and 2 GiB of disk.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh

@@ -44,5 +44,5 @@ on_two_nodes() {
   prefix=$("$RONDO" prefix)
   FI_PROVIDER=tcp FI_TCP_IFACE=lo witnessed 3 "$TOOLS/mpich/bin/mpiexec" -launcher fork -iface lo \
     -hosts 127.0.0.1:2,127.0.0.2:1 -n 3 -genv LD_LIBRARY_PATH "$prefix/lib:$TOOLS/libfabric2/lib" \
-    -genv LD_PRELOAD "$prefix/lib/libmpi.so.12:$SCRATCH/witness.so" "$@"
+    -genv LD_PRELOAD "$SCRATCH/witness.so:$prefix/lib/libmpi.so.12" "$@"
 }
