@@ -166,7 +166,7 @@ impl<F: Storage> File<F> {
             self.has_mark.store(true, Relaxed);
         }
         let is_guarded = is_atomic || marks;
-        Alone { tools, direction, view, position, buffer, is_guarded, room: None }.run()
+        Alone { tools, direction, view, position, buffer, is_guarded, room: None, lock: None }.run()
     }
 
     /// The collective part of a transfer: goes through aggregators if that pays. A rank with no

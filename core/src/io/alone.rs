@@ -40,6 +40,8 @@ pub(super) struct Alone<'a> {
     /// Whether the caller has seen to the lock or the mark.
     pub is_guarded: bool,
     pub room: Option<Array<MaybeUninit<u8>>>,
+    /// A shared lock on the rest of a write, which lasts until a window is to be sieved.
+    pub lock: Option<Held<'a>>,
 }
 
 impl<'a> Alone<'a> {
@@ -47,7 +49,8 @@ impl<'a> Alone<'a> {
     pub(super) fn run(mut self) -> Result<u64, Error> {
         let all = self.position..self.position + self.buffer.len;
         if self.view.is_dense() || !self.view.ascends(&all) {
-            let _lock = self.keep_sieves_out(self.view.hull(&all)?);
+            let hull = self.view.hull(&all)?;
+            self.keep_sieves_out(|_| hull);
             return self.pieces(all);
         }
         let (size, mut rest) = (self.tools.hints.sieve_size(self.direction), all);
@@ -70,7 +73,7 @@ impl<'a> Alone<'a> {
         let (span, len) = (self.view.span(&range), range.end - range.start);
         let reach = span.end - span.start;
         if reach == len {
-            let _lock = self.keep_sieves_out(span.clone());
+            self.keep_sieves_out(|it| it.span_from(range.start));
             return self.piece(span.start, range);
         }
         let pays = reach / self.view.pieces(range.clone()).max(1) < hints.call_size;
@@ -78,20 +81,26 @@ impl<'a> Alone<'a> {
         if sieves && self.direction == Direction::Read {
             return self.sieve_read(span, range);
         } else if sieves && storage.is_readable() && !storage.is_marked() {
+            self.lock = None;
             let lock = (!self.is_guarded).then(|| storage.hold(span.clone(), Lock::Exclusive));
             // A mark that is set after this look waits for the lock.
             if lock.as_ref().is_none_or(Result::is_ok) && !storage.is_marked() {
                 return self.sieve_write(span, range).and(Ok(len));
             }
         }
-        let _lock = self.keep_sieves_out(span);
+        self.keep_sieves_out(|it| it.span_from(range.start));
         self.pieces(range)
     }
 
     /// Where there are no locks, no write is sieved.
-    fn keep_sieves_out(&self, span: Range<u64>) -> Option<Held<'a>> {
-        let is_needed = self.direction == Direction::Write && !self.is_guarded;
-        is_needed.then(|| self.tools.storage.hold(span, Lock::Shared).ok())?
+    fn keep_sieves_out(&mut self, offsets: impl FnOnce(&Self) -> Range<u64>) {
+        if self.direction == Direction::Write && !self.is_guarded && self.lock.is_none() {
+            self.lock = self.tools.storage.hold(offsets(self), Lock::Shared).ok();
+        }
+    }
+
+    fn span_from(&self, position: u64) -> Range<u64> {
+        self.view.span(&(position..self.position + self.buffer.len))
     }
 
     fn sieve_read(&mut self, span: Range<u64>, mut range: Range<u64>) -> Result<u64, Error> {

@@ -293,7 +293,9 @@ impl Aggregator {
                 let buffer = &Buffer::new(self.image.as_ptr().cast(), 1, &layout)?;
                 let (view, direction) = (&View::new(start as i64, 1, layout)?, Direction::Write);
                 let (position, is_guarded, room) = (0, false, None);
-                Alone { tools, direction, view, position, buffer, is_guarded, room }.run().map(drop)
+                Alone { tools, direction, view, position, buffer, is_guarded, room, lock: None }
+                    .run()
+                    .map(drop)
             });
         }
     }

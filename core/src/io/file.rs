@@ -116,7 +116,7 @@ impl<F: Storage> File<F> {
             shared_pointer: (words, counter),
             has_mark: false.into(),
             heap: runtime.heap(),
-            copier: Copier::new(&runtime.settings().protocol),
+            copier: runtime.copier(),
         })
     }
 

@@ -44,6 +44,7 @@ pub use crate::error::Mismatch;
 pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;
+use crate::copy::Copier;
 use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
 use crate::rank::Peer;
@@ -193,6 +194,11 @@ impl<S: Shell> Runtime<S> {
     /// Where datatypes, groups and communicators are kept.
     pub fn heap(&self) -> Heap {
         self.heap
+    }
+
+    /// The rank's copy routine. A new one would ask the processor again, which a hypervisor makes slow.
+    pub(crate) fn copier(&self) -> Copier {
+        self.mover.copier
     }
 
     /// The settings that the rank was started with.

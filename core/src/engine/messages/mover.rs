@@ -18,7 +18,7 @@ const STREAMED_PIECE: usize = 8192;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mover<P> {
-    copier: Copier,
+    pub(crate) copier: Copier,
     /// A longer payload is sent by a call, which keeps the inlined path short.
     inline_limit: usize,
     probe: P,
