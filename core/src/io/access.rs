@@ -12,7 +12,6 @@ use bytemuck::Zeroable;
 use super::alone::{Alone, Tools};
 use super::exchange::Exchange;
 use super::file::State;
-use super::hints::Use;
 use super::plan::{self, Summary};
 use super::view::END;
 use super::vote::vote;
@@ -79,7 +78,7 @@ impl<F: Storage> File<F> {
         (direction, place): (Direction, Place),
         buffer: Result<Buffer, Error>,
     ) -> Result<Transfer, Error> {
-        let State { view, hints, is_atomic } = self.state.lock().clone();
+        let State { view, hints, is_atomic, .. } = self.state.lock().clone();
         let view = if let Place::Through(other) = &place { other.clone() } else { view };
         let buffer = buffer.and_then(|it| Ok(self.check(direction, &place, &view, it)?));
         let len = buffer.as_ref().map_or(0, |buffer| buffer.len);
@@ -180,8 +179,8 @@ impl<F: Storage> File<F> {
         direction: Direction,
         transfer: Option<&Transfer>,
     ) -> Result<Joint, Error> {
-        let State { view, hints, is_atomic } = self.state.lock().clone();
-        if is_atomic || self.comm.size() == 1 || hints.aggregates(direction) == Use::Disable {
+        let State { view, hints, is_atomic, piece_size } = self.state.lock().clone();
+        if is_atomic || self.comm.size() == 1 || !plan::may_pay(piece_size, direction, &hints) {
             return Ok(Joint::Alone);
         }
         let all =

@@ -21,6 +21,8 @@ pub(super) struct State {
     pub view: View,
     pub hints: Hints,
     pub is_atomic: bool,
+    /// The least [`View::piece_size`] among the ranks.
+    pub piece_size: u64,
 }
 
 /// One rank's part of a file that a communicator has opened.
@@ -111,7 +113,12 @@ impl<F: Storage> File<F> {
             shares_locks,
             comm,
             mode,
-            state: SpinMutex::new(State { view: View::WHOLE, hints, is_atomic: false }),
+            state: SpinMutex::new(State {
+                view: View::WHOLE,
+                hints,
+                is_atomic: false,
+                piece_size: 0,
+            }),
             pointer: pointer.into(),
             shared_pointer: (words, counter),
             has_mark: false.into(),
@@ -207,6 +214,8 @@ impl<F: Storage> File<F> {
         sameness: u64,
     ) -> Result<(), Error> {
         let view = vote((runtime, &self.comm), view, sameness)?;
+        let sizes = runtime.gather_all(&self.comm, view.piece_size())?;
+        self.state.lock().piece_size = sizes.iter().copied().min().unwrap_or(0);
         let old = core::mem::replace(&mut self.state.lock().view, view);
         drop(old);
         self.pointer.store(0, Relaxed);

@@ -60,19 +60,24 @@ const FEW_PIECES: u64 = 64;
 /// a few times as much as a read.
 const FEW_TIMES: u64 = 4;
 
+fn is_small(piece: u64, direction: Direction, hints: &Hints) -> bool {
+    piece < hints.call_size * if direction == Direction::Write { FEW_TIMES } else { 1 }
+}
+
+/// Whether ranks whose views have pieces of this size need to hear of each other's parts at all.
+pub(super) fn may_pay(piece: u64, direction: Direction, hints: &Hints) -> bool {
+    hints.aggregates(direction).decide(is_small(piece, direction, hints))
+}
+
 /// Whether to aggregate: if there are many small pieces, which together fill most of their span.
 pub(super) fn pays(all: &[Summary], total: &Summary, direction: Direction, hints: &Hints) -> bool {
-    let piece = total.bytes / total.pieces;
     let is_dense = (total.end - total.start) / FEW_TIMES <= total.bytes;
-    let alone_is_slow = match direction {
-        Direction::Write => piece < FEW_TIMES * hints.call_size,
-        // Ranks that sieve read each other's pieces too.
-        Direction::Read => {
-            let sieved = all.iter().fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
-            piece < hints.call_size
-                && (sieved / FEW_TIMES > total.bytes || hints.sieves(direction) == Use::Disable)
-        }
-    };
+    // Ranks that sieve read each other's pieces too.
+    let sieved = all.iter().fold(0u64, |sum, it| sum.saturating_add(it.end - it.start));
+    let sieves_suffice = direction == Direction::Read
+        && sieved / FEW_TIMES <= total.bytes
+        && hints.sieves(direction) != Use::Disable;
+    let alone_is_slow = is_small(total.bytes / total.pieces, direction, hints) && !sieves_suffice;
     hints.aggregates(direction).decide(total.pieces >= FEW_PIECES && is_dense && alone_is_slow)
 }
 
@@ -145,5 +150,7 @@ mod tests {
         assert_eq!(verdicts(16, 1 << 20, 1000, 1), [false, false]);
         assert_eq!(verdicts(16, 8, 1000, 100), [false, false]);
         assert_eq!(verdicts(4, 8, 2, 1), [false, false]);
+        let asks = |piece| [Direction::Read, Direction::Write].map(|it| may_pay(piece, it, &hints));
+        assert_eq!([0, 8192, 16384].map(asks), [[true, true], [false, true], [false, false]]);
     }
 }

@@ -69,6 +69,15 @@ impl View {
         self.filetype.dense(u64::MAX).is_some()
     }
 
+    /// About how long the pieces between its holes are, or 0 if it has no holes.
+    pub(super) fn piece_size(&self) -> u64 {
+        match self.filetype.size() {
+            0 => u64::MAX,
+            _ if self.is_dense() || self.hull(&(0..1)).is_err() => 0,
+            size => size / self.pieces(0..size).max(1),
+        }
+    }
+
     /// Whether offsets rise with positions, all through a range that is not empty.
     pub(super) fn ascends(&self, range: &Range<u64>) -> bool {
         let it = &self.filetype;
