@@ -57,7 +57,7 @@ fn time_in_the_file_system_is_a_phase_of_its_own() {
         "{write}"
     );
     assert_eq!(call(root, "", "MPI_Barrier")["phases"]["file"], Value::Null);
-    says(&fs::read_to_string(place.path().join("rondo-profile.html")).unwrap(), &["<th>file"]);
+    says(fs::read_to_string(place.path().join("rondo-profile.html")).unwrap(), &["<th>file"]);
 }
 
 #[test]
