@@ -1,5 +1,7 @@
 //! Where a message's bytes lie in the caller's memory.
 
+use bytemuck::Pod;
+
 use crate::Error;
 use crate::datatype::Datatype;
 
@@ -23,6 +25,21 @@ impl Buffer {
     #[inline(always)]
     pub const fn contiguous(start: *const u8, len: u64) -> Self {
         Self { base: start.cast_mut(), len, layout: None, start: 0 }
+    }
+
+    /// A slice that is only read.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn source<T: Pod>(data: &[T]) -> Self {
+        Self::contiguous(data.as_ptr().cast(), size_of_val(data) as u64)
+    }
+
+    /// A slice that may be written.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn target<T: Pod>(data: &mut [T]) -> Self {
+        let bytes = size_of_val(data) as u64;
+        Self::contiguous(data.as_mut_ptr().cast(), bytes)
     }
 
     /// `count` elements of `datatype`, whose displacements are taken from `origin`.

@@ -22,7 +22,9 @@ fn main() -> io::Result<()> {
             continue;
         };
         code += &(entry(&function, module) + &exports(&function));
-        families.extend(function.parameters.into_iter().map(|parameter| parameter.constants));
+        // An offset is wider than a family's constants, and has a codec of its own.
+        let is_int = |parameter: &Parameter| parameter.base(Width::Narrow) != "MPI_Offset";
+        families.extend(function.parameters.into_iter().filter(is_int).map(|it| it.constants));
     }
     code.extend(families.iter().filter(|it| !it.is_empty()).map(|constants| family(constants)));
     fs::write(Path::new(&env::var_os("OUT_DIR").unwrap_or_default()).join("exports.rs"), code)

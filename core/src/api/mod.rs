@@ -59,17 +59,6 @@ pub struct Message<'r, S: Shell> {
     status: Status,
 }
 
-#[inline(always)]
-fn source<T: Pod>(data: &[T]) -> Buffer {
-    Buffer::contiguous(data.as_ptr().cast(), size_of_val(data) as u64)
-}
-
-#[inline(always)]
-fn target<T: Pod>(data: &mut [T]) -> Buffer {
-    let bytes = size_of_val(data) as u64;
-    Buffer::contiguous(data.as_mut_ptr().cast(), bytes)
-}
-
 impl<'r, S: Shell> Comm<'r, S> {
     /// The communicator of all the ranks of `runtime`'s job.
     pub fn world(runtime: &'r Runtime<S>) -> Self {
@@ -97,14 +86,14 @@ impl<'r, S: Shell> Comm<'r, S> {
     #[inline]
     pub fn send<T: Pod>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
         // SAFETY: the slice is borrowed until the send has completed.
-        unsafe { self.runtime.send_as(&"send", (&self.inner, to, tag), &source(data)) }
+        unsafe { self.runtime.send_as(&"send", (&self.inner, to, tag), &Buffer::source(data)) }
     }
 
     /// Sends `data`, and returns only once its receive has started.
     pub fn ssend<T: Pod>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
         // SAFETY: the slice is borrowed until the send has completed.
         self.runtime.as_call(&"ssend", || unsafe {
-            self.runtime.send(&self.inner, to, tag, &source(data), SendMode::Synchronous)
+            self.runtime.send(&self.inner, to, tag, &Buffer::source(data), SendMode::Synchronous)
         })
     }
 
@@ -118,7 +107,8 @@ impl<'r, S: Shell> Comm<'r, S> {
     ) -> Result<Status, Error> {
         let (from, tag) = (from.into(), tag.into());
         // SAFETY: the slice is borrowed until the receive has completed, and any bytes are a `T`.
-        unsafe { self.runtime.recv_as(&"recv", (&self.inner, from, tag), &target(data)) }?.check()
+        unsafe { self.runtime.recv_as(&"recv", (&self.inner, from, tag), &Buffer::target(data)) }?
+            .check()
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.
@@ -130,8 +120,10 @@ impl<'r, S: Shell> Comm<'r, S> {
         from: impl Into<Option<u32>>,
         tag: Tag,
     ) -> Result<Status, Error> {
-        let (send, receive) =
-            ((to, tag, &source(outgoing)), (from.into(), Some(tag), &target(incoming)));
+        let (send, receive) = (
+            (to, tag, &Buffer::source(outgoing)),
+            (from.into(), Some(tag), &Buffer::target(incoming)),
+        );
         // SAFETY: both slices are borrowed until both halves have completed.
         self.runtime
             .as_call(&"sendrecv", || unsafe { self.runtime.sendrecv(&self.inner, send, receive) })?
@@ -195,7 +187,7 @@ impl<S: Shell> Message<'_, S> {
         self.runtime
             .as_call(&"recv", || {
                 // SAFETY: the slice is borrowed until the receive has completed.
-                unsafe { self.runtime.mrecv(self.id, &target(data)) }
+                unsafe { self.runtime.mrecv(self.id, &Buffer::target(data)) }
             })?
             .check()
     }

@@ -10,8 +10,8 @@ use core::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::collective::sealed::Form;
-use super::{Collectives, Comm, source, target};
-use crate::runtime::{Communicator, Operation, RequestId, Runtime, SendMode};
+use super::{Collectives, Comm};
+use crate::runtime::{Buffer, Communicator, Operation, RequestId, Runtime, SendMode};
 use crate::seam::Shell;
 use crate::store::{Array, Heap};
 use crate::{Error, Status, Tag};
@@ -167,7 +167,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     ) -> Result<Request<'scope, S>, Error> {
         // SAFETY: the slice is borrowed until the scope has completed the request.
         self.begin(&"isend", |runtime| unsafe {
-            runtime.isend(self.comm, to, tag, &source(data), SendMode::Standard)
+            runtime.isend(self.comm, to, tag, &Buffer::source(data), SendMode::Standard)
         })
     }
 
@@ -180,7 +180,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     ) -> Result<Request<'scope, S>, Error> {
         // SAFETY: the slice is borrowed until the scope has completed the request.
         self.begin(&"issend", |runtime| unsafe {
-            runtime.isend(self.comm, to, tag, &source(data), SendMode::Synchronous)
+            runtime.isend(self.comm, to, tag, &Buffer::source(data), SendMode::Synchronous)
         })
     }
 
@@ -194,7 +194,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
         let (from, tag) = (from.into(), tag.into());
         // SAFETY: the slice is borrowed until the scope has completed the request.
         self.begin(&"irecv", |runtime| unsafe {
-            runtime.irecv(self.comm, from, tag, &target(data))
+            runtime.irecv(self.comm, from, tag, &Buffer::target(data))
         })
     }
 

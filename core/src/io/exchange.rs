@@ -20,7 +20,7 @@ use super::plan::{self, NEVER, Plan, Summary};
 use super::view::END;
 use super::{Cause, Direction, Transfer, View};
 use crate::datatype::{Datatype, Runs};
-use crate::runtime::{Buffer, Communicator, RequestId, Runtime, SendMode, buffer};
+use crate::runtime::{Buffer, Communicator, RequestId, Runtime, SendMode};
 use crate::seam::Shell;
 use crate::store::Array;
 use crate::{Error, Tag};
@@ -196,7 +196,7 @@ impl<'a, S: Shell> Exchange<'a, S> {
         if link.rank == comm.rank() {
             return Ok(());
         }
-        let list = buffer(&mut self.lists[index * self.list_room..][..link.entries]);
+        let list = Buffer::target(&mut self.lists[index * self.list_room..][..link.entries]);
         // SAFETY: the pass waits for both requests, unless the engine has stopped for good.
         unsafe {
             link.requests[0] = runtime.isend(comm, link.rank, LIST, &list, SendMode::Standard)?;
@@ -221,8 +221,9 @@ impl<'a, S: Shell> Exchange<'a, S> {
             &self.lists[own.index * self.list_room..][..link.entries]
         } else {
             // SAFETY: any bytes are `Runs`.
-            let status =
-                unsafe { runtime.recv(comm, Some(rank), Some(LIST), &buffer(&mut own.list)) };
+            let status = unsafe {
+                runtime.recv(comm, Some(rank), Some(LIST), &Buffer::target(&mut own.list))
+            };
             &own.list[..status?.count::<Runs>()]
         };
         let (next, list) = list.split_first().ok_or(Error::BadPacket(rank))?;

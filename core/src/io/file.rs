@@ -89,7 +89,7 @@ impl<F: Storage> File<F> {
             opening.counter = runtime.new_counter((&comm, words), opening.pointer)?;
             Ok(storage)
         });
-        opening.verdict = Verdict::of(first.as_ref().map_or(&Err(Cause::Refused.into()), |it| it));
+        opening.verdict = first.as_ref().map_or(Verdict::zeroed(), Verdict::of);
         let Opening { verdict, counter, pointer, hints } = runtime.share(&comm, opening)?;
         let opened = match first {
             Some(first) => Ok(first?),

@@ -27,7 +27,6 @@ pub use self::collective::PersistentCollective;
 #[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub use self::collective::PersistentCollective as Persistent;
 pub use self::construct::Hardware;
-pub(crate) use self::construct::buffer;
 pub(crate) use self::counter::Counter;
 #[doc(hidden)]
 pub use self::counter::NodeWords;

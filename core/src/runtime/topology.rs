@@ -3,7 +3,6 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::construct::buffer;
 use super::{Buffer, Communicator, Operation, Runtime};
 use crate::Error;
 use crate::grid::{
@@ -207,7 +206,7 @@ impl<S: Shell> Runtime<S> {
             sent[to as usize] += 1;
         }
         let mut counts = Operation::new(Collective::Alltoall, size_of::<usize>() as u64);
-        (counts.input, counts.output) = (buffer(&mut sent), buffer(&mut received));
+        (counts.input, counts.output) = (Buffer::target(&mut sent), Buffer::target(&mut received));
         // SAFETY: both buffers outlive the call.
         unsafe { self.collective(comm, &counts) }?;
 
@@ -216,7 +215,7 @@ impl<S: Shell> Runtime<S> {
         let mut input = self.heap.array(order.iter().map(|&(_, (_, item))| item))?;
         let mut output = self.heap.filled(T::zeroed(), received.iter().sum())?;
         let blocks = |items: &mut [T], counts: &[usize]| {
-            buffer(items).blocks::<T>(self.heap, counts.iter().copied()).map(Some)
+            Buffer::target(items).blocks::<T>(self.heap, counts.iter().copied()).map(Some)
         };
         let mut exchange = Operation::new(Collective::Alltoallv, 0);
         exchange.set_blocks(

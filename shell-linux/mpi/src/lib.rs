@@ -48,7 +48,6 @@ fn refuse_open_mpi() -> Result {
 #[allow(
     non_camel_case_types,
     non_snake_case,
-    dead_code,
     unused_braces,
     unused_unsafe,
     clippy::all,

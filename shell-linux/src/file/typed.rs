@@ -129,14 +129,16 @@ impl File {
 
     /// Fills `data` from the byte `offset` on, or fails if the file is too short. It is not collective.
     pub fn read_at<T: Pod>(&self, offset: u64, data: &mut [T]) -> io::Result<()> {
-        let (access, data) = ((Direction::Read, Place::At(offset as i64)), Ok(target(data)));
+        let (access, data) =
+            ((Direction::Read, Place::At(offset as i64)), Ok(Buffer::target(data)));
         // SAFETY: the slice is borrowed for the call, and any bytes are a `T`.
         self.call(&"File::read_at", || unsafe { self.access(access, data, false) })
     }
 
     /// Writes `data` from the byte `offset` on. It is not collective.
     pub fn write_at<T: Pod>(&self, offset: u64, data: &[T]) -> io::Result<()> {
-        let (access, data) = ((Direction::Write, Place::At(offset as i64)), Ok(source(data)));
+        let (access, data) =
+            ((Direction::Write, Place::At(offset as i64)), Ok(Buffer::source(data)));
         // SAFETY: the slice is borrowed for the call.
         self.call(&"File::write_at", || unsafe { self.access(access, data, false) })
     }
@@ -145,14 +147,18 @@ impl File {
     pub fn read_block<T: Pod>(&self, block: &Block, data: &mut [T]) -> io::Result<()> {
         let view = block.view(self.runtime, data);
         // SAFETY: the slice is borrowed for the call, and any bytes are a `T`.
-        unsafe { self.access_block(&"File::read_block", Direction::Read, view, target(data)) }
+        unsafe {
+            self.access_block(&"File::read_block", Direction::Read, view, Buffer::target(data))
+        }
     }
 
     /// Writes this rank's block, as [`File::read_block`] reads it.
     pub fn write_block<T: Pod>(&self, block: &Block, data: &[T]) -> io::Result<()> {
         let view = block.view(self.runtime, data);
         // SAFETY: the slice is borrowed for the call.
-        unsafe { self.access_block(&"File::write_block", Direction::Write, view, source(data)) }
+        unsafe {
+            self.access_block(&"File::write_block", Direction::Write, view, Buffer::source(data))
+        }
     }
 
     /// # Safety
@@ -199,15 +205,6 @@ impl File {
         self.is_closed = true;
         self.call(&"File::close", || self.open.close(self.runtime, Ok(())))
     }
-}
-
-fn source<T: Pod>(data: &[T]) -> Buffer {
-    Buffer::contiguous(data.as_ptr().cast(), size_of_val(data) as u64)
-}
-
-fn target<T: Pod>(data: &mut [T]) -> Buffer {
-    let bytes = size_of_val(data) as u64;
-    Buffer::contiguous(data.as_mut_ptr().cast(), bytes)
 }
 
 impl Drop for File {

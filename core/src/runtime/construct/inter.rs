@@ -4,10 +4,10 @@ use core::slice;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{bcast, buffer, check_disjoint};
+use super::check_disjoint;
 use crate::group::GroupError;
 use crate::rank::{Process, Rank};
-use crate::runtime::{Communicator, Context, Group, Runtime};
+use crate::runtime::{Buffer, Communicator, Context, Group, Runtime};
 use crate::seam::Shell;
 use crate::store::Array;
 use crate::{Error, Tag};
@@ -68,11 +68,14 @@ impl<S: Shell> Runtime<S> {
         };
         let mut ours = RemoteSide { context: self.fresh_context(), size: local.size().into() };
         let mut theirs = ours;
-        swap(buffer(slice::from_mut(&mut ours)), buffer(slice::from_mut(&mut theirs)))?;
+        swap(
+            Buffer::target(slice::from_mut(&mut ours)),
+            Buffer::target(slice::from_mut(&mut theirs)),
+        )?;
         let mut members = self.heap.filled(Process(0), theirs.size as usize)?;
         let mut own =
             self.jobs.look(|known| self.heap.array(local.members().map(|it| known.process(it))))?;
-        swap(buffer(&mut own), buffer(&mut members))?;
+        swap(Buffer::target(&mut own), Buffer::target(&mut members))?;
         Ok((RemoteSide { context: ours.context.min(theirs.context), ..theirs }, members))
     }
 
@@ -82,15 +85,5 @@ impl<S: Shell> Runtime<S> {
         inter.remote_group().ok_or(GroupError::NotInter)?;
         let merged = self.split(&self.everyone(inter)?, Some(0), high.into())?;
         Ok(merged.expect("a rank with a colour gets an intracommunicator"))
-    }
-
-    fn broadcast<T: Pod>(
-        &self,
-        comm: &Communicator,
-        root: u32,
-        values: &mut [T],
-    ) -> Result<(), Error> {
-        // SAFETY: the buffer outlives the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, &bcast(root, buffer(values))) }
     }
 }

@@ -165,8 +165,17 @@ impl<S: Shell> Runtime<S> {
     /// The `value` of rank 0 of an intracommunicator.
     pub(crate) fn share<T: Pod>(&self, comm: &Communicator, value: T) -> Result<T, Error> {
         let mut value = [value];
+        self.broadcast(comm, 0, &mut value).map(|()| value[0])
+    }
+
+    fn broadcast<T: Pod>(
+        &self,
+        comm: &Communicator,
+        root: u32,
+        values: &mut [T],
+    ) -> Result<(), Error> {
         // SAFETY: the buffer outlives the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, &bcast(0, buffer(&mut value))) }.map(|()| value[0])
+        unsafe { self.collective(comm, &bcast(root, Buffer::target(values))) }
     }
 
     /// The `value` of each rank of an intracommunicator.
@@ -177,7 +186,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<Array<T>, Error> {
         let (mut mine, mut all) = ([value], self.heap.filled(value, comm.size() as usize)?);
         let mut operation = Operation::new(Collective::Allgather, size_of::<T>() as u64);
-        (operation.input, operation.output) = (buffer(&mut mine), buffer(&mut all));
+        (operation.input, operation.output) = (Buffer::target(&mut mine), Buffer::target(&mut all));
         // SAFETY: both buffers outlive the call, and any bytes are a `T`.
         unsafe { self.collective(comm, &operation) }.and(Ok(all))
     }
@@ -196,9 +205,4 @@ fn bcast(root: u32, buffer: Buffer) -> Operation {
     let mut operation = Operation::new(Collective::Bcast, buffer.bytes());
     (operation.root, operation.output) = (Root::Rank(root), buffer);
     operation
-}
-
-pub(crate) fn buffer<T: Pod>(values: &mut [T]) -> Buffer {
-    let bytes = size_of_val(values) as u64;
-    Buffer::contiguous(values.as_mut_ptr().cast(), bytes)
 }

@@ -76,10 +76,8 @@ impl Access<'_> {
         let is_collective = matches!(ranks, Ranks::All | Ranks::Ordered);
         // SAFETY: the program lends its buffer for the call.
         let moved = unsafe { file.open.access(runtime(), self.place(), buffer, is_collective) };
-        let bytes = data.and_then(|(_, converted)| {
-            let moved = file.check(moved)?;
-            converted.map_or(Ok(moved), |it| it.finish(direction, moved))
-        });
+        let bytes =
+            data.and_then(|(_, converted)| file.finish(direction, moved, converted.as_ref()));
         place?.set(status(*bytes.as_ref().unwrap_or(&0)));
         bytes.map(drop)
     }

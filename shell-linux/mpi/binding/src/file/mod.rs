@@ -16,8 +16,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rondo::raw::{Context, OpenFile, delete_file, explain_failure};
-use rondo_core::io::{Cause, FileError, Hints, Mode};
+use rondo_core::io::{Cause, Direction, FileError, Hints, Mode};
 
+use self::datarep::Converted;
 pub(crate) use self::request::FileRequest;
 use self::view::ViewArguments;
 use crate::comm::Comm;
@@ -95,6 +96,18 @@ impl File {
     #[inline]
     fn check<T>(&self, result: std::result::Result<T, impl Into<rondo::Error>>) -> Result<T> {
         result.map_err(|error| failure(self.open.name(), error.into()))
+    }
+
+    /// Ends a transfer that has moved so many bytes of the file. Gives what they come to in memory.
+    #[inline]
+    fn finish(
+        &self,
+        direction: Direction,
+        moved: std::result::Result<u64, rondo::Error>,
+        converted: Option<&Converted>,
+    ) -> Result<u64> {
+        let moved = self.check(moved)?;
+        converted.map_or(Ok(moved), |it| it.finish(direction, moved))
     }
 
     /// The core's file, once no transfer is in the background. Those of freed requests may be.

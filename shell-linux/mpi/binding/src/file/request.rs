@@ -44,10 +44,7 @@ impl FileRequest {
     pub(crate) fn outcome(&self) -> Option<(Status, Result)> {
         let State { file, direction, transfer, converted, result } = &*self.0;
         let moved = transfer.outcome()?;
-        let result = result.get_or_init(|| {
-            let moved = file.check(moved)?;
-            converted.as_ref().map_or(Ok(moved), |it| it.finish(*direction, moved))
-        });
+        let result = result.get_or_init(|| file.finish(*direction, moved, converted.as_ref()));
         Some(match result {
             Ok(bytes) => (status(*bytes), Ok(())),
             Err(error) => (status(0), Err(error.clone().on_file(file))),
