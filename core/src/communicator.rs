@@ -4,6 +4,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::Error;
 use crate::buffer::Buffer;
+use crate::error::WindowId;
 use crate::grid::Topology;
 use crate::group::{Group, GroupError, Similarity};
 use crate::rank::{Peer, Process, Rank};
@@ -53,6 +54,12 @@ impl Context {
 
     pub(crate) fn of_communicator(self) -> Self {
         Self(self.0 & !3)
+    }
+
+    /// The name of the window whose ranks talk in this context.
+    #[doc(hidden)]
+    pub fn window_id(self) -> WindowId {
+        WindowId { maker: (self.0 >> 40) as u32, serial: (self.0 >> 2) as u32 }
     }
 }
 

@@ -94,5 +94,5 @@ pub mod store;
 
 pub use api::*;
 pub use engine::Status;
-pub use error::Error;
+pub use error::{Error, WindowError, WindowId};
 pub use tag::Tag;

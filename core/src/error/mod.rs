@@ -5,6 +5,7 @@ mod file;
 mod group;
 mod mismatch;
 mod op;
+mod window;
 
 use core::fmt;
 
@@ -14,6 +15,7 @@ pub use self::group::GroupError;
 pub use self::mismatch::Mismatch;
 pub(crate) use self::mismatch::{Description, Word};
 pub use self::op::OpError;
+pub use self::window::{WindowError, WindowId};
 use crate::grid;
 use crate::schedule;
 use crate::store::{OR_THE_LIMIT, OutOfMemory};
@@ -102,6 +104,8 @@ pub enum Error {
     Group(GroupError),
     /// A request of a [`Scope`](crate::Scope) was to be detached.
     Borrowed,
+    /// A call on a window has been refused.
+    Window(WindowError),
     /// The arguments of a call from another language do not go together.
     #[doc(hidden)]
     Argument(ArgumentError),
@@ -145,6 +149,12 @@ impl From<ArgumentError> for Error {
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
         Self::File(cause.into())
+    }
+}
+
+impl From<WindowError> for Error {
+    fn from(error: WindowError) -> Self {
+        Self::Window(error)
     }
 }
 
@@ -211,6 +221,7 @@ impl fmt::Display for Error {
             Self::Op(error) => error.fmt(f),
             Self::Argument(error) => error.fmt(f),
             Self::File(error) => error.cause.fmt(f),
+            Self::Window(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
             Self::Borrowed => f.write_str("the request belongs to a scope, and cannot be detached"),

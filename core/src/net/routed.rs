@@ -6,7 +6,9 @@ use core::ptr::NonNull;
 
 use crate::Error;
 use crate::rank::{NodeRank, Peer};
-use crate::seam::{Arrival, Claims, Fetch, Header, Key, Limits, Presence, Transport};
+use crate::seam::{
+    Arrival, Claims, Fetch, Header, Key, Limits, NetworkMemory, NodeMemory, Presence, Transport,
+};
 use crate::settings::{Network, Transports};
 use crate::store::{Lent, Region, bytes_for};
 
@@ -27,6 +29,7 @@ struct Routes<N> {
     transport: N,
     /// The local transport's number for each peer that it reaches, and the reverse.
     node_ranks: Lent<Option<NodeRank>, Peer>,
+    /// In ascending order, and filled up with [`Peer::ANY`].
     peers: Lent<Peer, NodeRank>,
     local_run: u32,
     /// Whether the last send went to the local transport, which alone is asked to repeat one. The
@@ -80,7 +83,7 @@ impl<L: Transport, N: Transport> Routed<L, N> {
         let mut node_ranks: Lent<_, Peer> =
             storage.take_slice(nodes.len(), |_| None).ok_or(short)?;
         let mut peers: Lent<_, NodeRank> =
-            storage.take_slice(nodes.len(), |_| Peer(0)).ok_or(short)?;
+            storage.take_slice(nodes.len(), |_| Peer::ANY).ok_or(short)?;
         let forced = settings.transport == Transports::Network;
         let neighbours = (0..size).filter(|peer| nodes[*peer as usize] == nodes[rank as usize]);
         for (to, peer) in (0..).map(NodeRank).zip(neighbours.map(Peer)) {
@@ -294,6 +297,21 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
 
     fn summon(&mut self, peer: u32) {
         route!(self.local, &mut self.network, summon(peer))
+    }
+
+    /// A node's ranks share memory even if their packets take the network.
+    fn node_rank(&self, peer: u32) -> Option<u32> {
+        let Some(network) = &self.network else { return self.local.node_rank(peer) };
+        let peers = network.peers.iter().as_slice();
+        self.local.node_rank(peers.binary_search(&Peer(peer)).ok()? as u32)
+    }
+
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        self.local.node_memory()
+    }
+
+    fn network_memory(&mut self) -> Option<&mut dyn NetworkMemory> {
+        self.network.as_mut()?.transport.network_memory()
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

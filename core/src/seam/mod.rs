@@ -4,6 +4,7 @@ mod helper;
 mod probe;
 mod transport;
 mod wait;
+mod window;
 
 pub use helper::{Helper, Presence, Rest};
 pub(crate) use helper::{count, state};
@@ -13,6 +14,7 @@ pub use transport::{
     Arrival, Claims, Fetch, Header, Key, Limits, MIN_FRAGMENT, SMALL_PAYLOAD, Transport,
 };
 pub use wait::{Idle, Spin, Waiter};
+pub use window::{NetworkMemory, NodeMemory, RemoteCopy};
 
 /// Names a shell's choice for each seam.
 pub trait Shell {

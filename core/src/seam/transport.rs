@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use core::sync::atomic::AtomicU64;
 
-use super::Presence;
+use super::{NetworkMemory, NodeMemory, Presence};
 use crate::rank::Peer;
 
 /// The payload that every transport must be able to carry in one packet.
@@ -196,6 +196,22 @@ pub unsafe trait Transport {
 
     /// Wakes the helper of `peer`, whose presence says that it has one.
     fn summon(&mut self, _peer: u32) {}
+
+    /// The number that [`Transport::node_memory`] knows `peer` by, if it is on this node. That
+    /// includes this rank, and if one rank has a number for another, the other has one for it.
+    fn node_rank(&self, _peer: u32) -> Option<u32> {
+        None
+    }
+
+    /// How windows reach the memory of this node's ranks.
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        None
+    }
+
+    /// How windows reach the memory of all other ranks.
+    fn network_memory(&mut self) -> Option<&mut dyn NetworkMemory> {
+        None
+    }
 
     /// [`Runtime::with_transport`](crate::runtime::Runtime::with_transport) lends the transport to
     /// safe code, or has got it back. A forged packet or a stolen one could corrupt memory, so while

@@ -135,6 +135,7 @@ mod network;
 mod profile;
 mod progress;
 mod protocol;
+mod windows;
 
 pub use collectives::{Collectives, Placement, Preset};
 pub use files::Files;
@@ -144,6 +145,7 @@ pub use network::{Network, NetworkWait, Transports};
 pub use profile::{Profile, Text};
 pub use progress::Progress;
 pub use protocol::{Memory, Protocol};
+pub use windows::Windows;
 
 table! {
     /// Messages between the ranks of a node.
@@ -156,6 +158,8 @@ table! {
     collectives: Collectives,
     /// The shape and placement of process grids.
     grid: Grid,
+    /// One-sided communication.
+    windows: Windows,
     /// MPI-IO.
     files: Files,
     /// Launching and watching a job.

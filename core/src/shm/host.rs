@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::Bell;
-use crate::seam::{Fetch, Key};
+use crate::seam::{Fetch, Key, NodeMemory};
 
 /// What the shared-memory transport asks of its shell. Ranks are numbered within the node.
 ///
@@ -63,6 +63,11 @@ pub unsafe trait Host {
     unsafe fn pull(&mut self, _peer: u32, _key: Key, _range: Range<usize>, _into: *mut u8) -> bool {
         false
     }
+
+    /// See [`Transport::node_memory`](crate::seam::Transport::node_memory).
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        None
+    }
 }
 
 /// The host for ranks that never sleep and share one address space, where the single-copy
@@ -93,5 +98,20 @@ unsafe impl Host for OneAddressSpace {
         // SAFETY: the caller's contract, and a send's buffer is no receive's.
         unsafe { crate::copy::Copier::default().copy(into, from, range.len()) };
         true
+    }
+
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        Some(self)
+    }
+}
+
+// SAFETY: a key is an address, which means the same memory on every rank.
+unsafe impl NodeMemory for OneAddressSpace {
+    fn key(&self, start: *mut u8, _len: usize) -> Key {
+        [start.expose_provenance() as u64, 0]
+    }
+
+    fn map(&mut self, _rank: u32, key: Key, _len: usize) -> Option<NonNull<u8>> {
+        NonNull::new(core::ptr::with_exposed_provenance_mut(key[0] as usize))
     }
 }

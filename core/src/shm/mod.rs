@@ -33,7 +33,9 @@ use crate::Error;
 use crate::atomic::{Ordering, fence};
 use crate::cpu::prefetch_for_write;
 use crate::rank::NodeRank;
-use crate::seam::{Arrival, Claims, Fetch, Header, Key, LENT, Limits, Presence, Transport};
+use crate::seam::{
+    Arrival, Claims, Fetch, Header, Key, LENT, Limits, NodeMemory, Presence, Transport,
+};
 use crate::settings::Protocol;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
@@ -332,6 +334,14 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         let bell = &check(&self.pairs, NodeRank(peer)).control().helper_bell;
         bell.force();
         self.host.wake_helper(peer, bell);
+    }
+
+    fn node_rank(&self, peer: u32) -> Option<u32> {
+        Some(peer)
+    }
+
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        self.host.node_memory()
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

@@ -129,7 +129,7 @@ impl<T, I: Into<u32>> Lent<T, I> {
         self.0 = NonNull::slice_from_raw_parts(place, len + more);
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> core::slice::Iter<'_, T> {
         // SAFETY: the slice is initialized, and this is the only way to it.
         unsafe { self.0.as_ref() }.iter()
     }
