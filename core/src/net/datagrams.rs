@@ -8,25 +8,27 @@ use core::ptr::{self, NonNull};
 
 use heapless::{Deque, Vec};
 
+use super::copies::Copies;
 use super::endpoint::{Code, Completion, Endpoint};
 use super::frame::{PAYLOAD_AT, RECEIPT};
 use super::inbound::Received;
 use super::outbound::Filled;
-use super::reads::Reads;
 use crate::Error;
 use crate::rank::Peer;
-use crate::seam::{Arrival, Fetch, Header, Key, LENT, Limits, MIN_FRAGMENT, Transport};
+use crate::seam::{
+    Arrival, Fetch, Header, Key, LENT, Limits, MIN_FRAGMENT, NetworkMemory, RemoteCopy, Transport,
+};
 use crate::settings::Network;
 use crate::store::{LINE, Lent, Region, bytes_for};
 
 /// Operations are numbered in this order. The first two kinds each have a slot of that number.
 pub(super) const RECEIVES: usize = 32;
 pub(super) const SENDS: usize = 32;
-pub(super) const READS: usize = 1024;
+pub(super) const COPIES: usize = 1024;
 pub(super) const SLOTS: usize = RECEIVES + SENDS;
 
 /// The most operations that an [`Endpoint`] has under way.
-pub const OPERATIONS: usize = SLOTS + READS;
+pub const OPERATIONS: usize = SLOTS + COPIES;
 
 /// The most completions that one poll asks for.
 const BATCH: usize = 16;
@@ -45,7 +47,7 @@ pub enum Fault {
     Garbled,
 }
 
-/// What has come from a peer.
+/// What has come from a peer, and what has been written to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
@@ -53,8 +55,10 @@ pub struct Traffic {
     pub packets: u64,
     /// The bytes of their payloads.
     pub packet_bytes: u64,
-    /// The bytes that were read straight from its buffers.
+    /// The bytes that were read straight from its buffers and windows.
     pub direct_bytes: u64,
+    /// The bytes that were written straight into its windows. The peer itself cannot count them.
+    pub written_bytes: u64,
 }
 
 /// The packets between this rank and one peer. The counts wrap, and are never further apart than
@@ -98,15 +102,15 @@ pub struct Datagrams<E> {
     /// Whether some peer is owed a receipt for which there was no slot.
     pub(super) owing: bool,
 
-    pub(super) reads: Reads,
-    /// Whether the endpoint has been polled since the engine last asked for a finished read.
+    pub(super) copies: Copies,
+    /// Whether the endpoint has been polled since the engine last asked for a finished copy.
     polled: bool,
     pub(super) fault: Option<Fault>,
     /// See [`Transport::set_lent`].
-    on_loan: bool,
+    pub(super) on_loan: bool,
 }
 
-// SAFETY: the slots and tables are lent to this value alone, and the buffers that it reads into
+// SAFETY: the slots and tables are lent to this value alone, and the buffers of its copies
 // are left alone by their owners until it has reported the end.
 unsafe impl<E: Send> Send for Datagrams<E> {}
 
@@ -117,7 +121,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// The storage that [`Datagrams::new`] takes in a job of `size` ranks.
     pub fn storage_bytes(settings: &Network, size: u32) -> usize {
         let slots = SLOTS * (LINE + Self::fragment(settings, usize::MAX)) + LINE;
-        slots + bytes_for::<Flow>(size as usize) + Reads::storage_bytes()
+        slots + bytes_for::<Flow>(size as usize) + Copies::storage_bytes()
     }
 
     fn fragment(settings: &Network, message: usize) -> usize {
@@ -166,7 +170,7 @@ impl<E: Endpoint> Datagrams<E> {
             held: Deque::new(),
             addressees: [Peer(0); SENDS],
             owing: false,
-            reads: Reads::new(&mut storage, sizes.message).ok_or(short)?,
+            copies: Copies::new(&mut storage, sizes.message).ok_or(short)?,
             polled: false,
             fault,
             on_loan: false,
@@ -190,12 +194,12 @@ impl<E: Endpoint> Datagrams<E> {
 
     /// Whether the endpoint has put something off. No event announces that it would now take it.
     pub fn is_put_off(&self) -> bool {
-        !self.held.is_empty() || self.reads.is_waiting()
+        !self.held.is_empty() || self.copies.is_waiting()
     }
 
-    /// Whether the endpoint has sends or reads under way.
+    /// Whether the endpoint has sends, reads or writes under way.
     pub fn is_busy(&self) -> bool {
-        !self.free.is_full() || self.reads.is_busy()
+        !self.free.is_full() || self.copies.is_busy()
     }
 
     /// Whether packets have come that the engine has not taken.
@@ -216,14 +220,14 @@ impl<E: Endpoint> Datagrams<E> {
         let count = self.endpoint.poll(&mut batch);
         for Completion { operation, result } in batch.into_iter().take(count) {
             match (operation, result) {
-                (Some(read), _) if read as usize >= SLOTS => self.on_read(read, result.is_ok()),
+                (Some(copy), _) if copy as usize >= SLOTS => self.on_piece(copy, result.is_ok()),
                 (Some(slot), _) if slot as usize >= RECEIVES => self.on_sent(slot, result.err()),
                 (Some(slot), Ok(len)) => self.on_datagram(slot, len),
                 (_, Err(code)) => self.fail(Fault::Endpoint(code)),
                 (None, Ok(_)) => {}
             }
         }
-        (count != 0) | self.resume_sends() | self.resume_reads()
+        (count != 0) | self.resume_sends() | self.resume_copies()
     }
 
     pub(super) fn fail(&mut self, fault: Fault) {
@@ -241,8 +245,8 @@ impl<E: Endpoint> Datagrams<E> {
     }
 }
 
-// SAFETY: a slot is lent to the engine only while the endpoint has no operation on it, and a read
-// writes only the bytes that it was given.
+// SAFETY: a slot is lent to the engine only while the endpoint has no operation on it, and a copy
+// touches only the bytes that it was given.
 unsafe impl<E: Endpoint> Transport for Datagrams<E> {
     fn limits(&self, _peer: u32) -> Limits {
         self.limits
@@ -299,7 +303,9 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
         len: usize,
         token: u32,
     ) -> Fetch {
-        let started = into.is_some_and(|into| self.start_read(Peer(peer), key, into, len, token));
+        let read = into.map(|into| RemoteCopy::new(false, (key, 0), into, len));
+        // SAFETY: the caller's contract.
+        let started = read.is_some_and(|read| unsafe { self.start_copy(Peer(peer), read, token) });
         if started { Fetch::Started } else { Fetch::Failed }
     }
 
@@ -310,7 +316,11 @@ unsafe impl<E: Endpoint> Transport for Datagrams<E> {
             self.advance();
         }
         self.polled = false;
-        self.reads.take_ended()
+        self.copies.take_ended()
+    }
+
+    fn network_memory(&mut self) -> Option<&mut dyn NetworkMemory> {
+        Some(self)
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

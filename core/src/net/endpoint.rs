@@ -1,4 +1,5 @@
-//! What a shell supplies: reliable datagrams and remote reads, as network interfaces offer them.
+//! What a shell supplies: reliable datagrams, remote reads and remote writes, as network interfaces
+//! offer them.
 
 use crate::seam::Key;
 
@@ -11,7 +12,7 @@ pub struct Code(pub i32);
 pub struct Sizes {
     /// In [`Endpoint::inject`].
     pub inject: usize,
-    /// In a send or a read.
+    /// In a send, a read or a write.
     pub message: usize,
 }
 
@@ -58,6 +59,12 @@ pub unsafe trait Endpoint {
     /// Lets peers read a buffer until [`withdraw`](Self::withdraw).
     fn expose(&mut self, bytes: *const [u8]) -> Option<Key>;
 
+    /// Lets peers both read and write a window's memory until [`withdraw`](Self::withdraw). The same
+    /// bytes may be exposed more than once. Without this, a window's operations travel as packets.
+    fn expose_writable(&mut self, _bytes: *mut [u8]) -> Option<Key> {
+        None
+    }
+
     /// Ends an exposure.
     fn withdraw(&mut self, key: Key);
 
@@ -72,6 +79,21 @@ pub unsafe trait Endpoint {
         source: (Key, usize),
         into: *mut [u8],
     ) -> Result<bool, Code>;
+
+    /// Starts to write at `offset` in memory that `peer` has exposed as writable. The completion
+    /// must come only once the bytes are in that memory. An error means that nothing was written.
+    ///
+    /// # Safety
+    /// `from` stays as it is until the completion.
+    unsafe fn write(
+        &mut self,
+        _operation: u32,
+        _peer: u32,
+        _target: (Key, usize),
+        _from: *const [u8],
+    ) -> Result<bool, Code> {
+        Err(Code(0))
+    }
 
     /// Advances all operations, and writes some completions. Returns how many.
     fn poll(&mut self, completions: &mut [Completion]) -> usize;

@@ -3,12 +3,12 @@
 //! A shell implements [`Endpoint`] on its network. [`Datagrams`] makes a transport of that, and
 //! [`Routed`] puts it beside the transport that reaches the ranks of this node.
 
+mod copies;
 mod datagrams;
 mod endpoint;
 mod frame;
 mod inbound;
 mod outbound;
-mod reads;
 mod routed;
 
 pub use datagrams::{Datagrams, Fault, OPERATIONS, Traffic};

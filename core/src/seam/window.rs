@@ -79,6 +79,10 @@ pub unsafe trait NetworkMemory {
     /// Lets every peer read and write these bytes, until [`NetworkMemory::unregister`].
     fn register(&mut self, start: *mut u8, len: usize) -> Option<Key>;
 
+    /// This rank now has a window that peers reach through the network, or no longer has any. While
+    /// it has, their copies and packets should be served at once, even if the rank is away from MPI.
+    fn expect_access(&mut self, _is_expected: bool) {}
+
     /// Ends a registration.
     fn unregister(&mut self, key: Key);
 

@@ -16,9 +16,13 @@ pub(super) const VERSION: u32 = 1 << 16 | 18;
 pub(super) const MSG: u64 = 1 << 1;
 pub(super) const RMA: u64 = 1 << 2;
 pub(super) const READ: u64 = 1 << 8;
+pub(super) const WRITE: u64 = 1 << 9;
 pub(super) const RECV: u64 = 1 << 10;
 pub(super) const SEND: u64 = 1 << 11;
 pub(super) const REMOTE_READ: u64 = 1 << 12;
+pub(super) const REMOTE_WRITE: u64 = 1 << 13;
+pub(super) const COMPLETION: u64 = 1 << 24;
+pub(super) const DELIVERY_COMPLETE: u64 = 1 << 28;
 pub(super) const LOCAL_COMM: u64 = 1 << 51;
 pub(super) const REMOTE_COMM: u64 = 1 << 52;
 pub(super) const CONTEXT: u64 = 1 << 59;
@@ -63,7 +67,8 @@ pub(super) struct Info {
 /// Of either direction. Only the sending one has an `inject_size`.
 #[repr(C)]
 pub(super) struct QueueAttr {
-    _flags: Unused<3>,
+    _capabilities: Unused<2>,
+    pub op_flags: u64,
     pub msg_order: u64,
     _completion_order: u64,
     pub inject_size: usize,
@@ -272,4 +277,27 @@ pub(super) struct RemoteOps {
         u64,
         *mut Context,
     ) -> isize,
+    _others: Unused<4>,
+    /// Takes flags too, which the plain write does not.
+    pub writemsg: unsafe extern "C" fn(*mut Endpoint, *const RemoteMessage, u64) -> isize,
+}
+
+/// A remote write from some local ranges to some remote ones.
+#[repr(C)]
+pub(super) struct RemoteMessage {
+    pub msg_iov: *const libc::iovec,
+    pub desc: *mut Pointer,
+    pub iov_count: usize,
+    pub addr: u64,
+    pub rma_iov: *const RemoteRange,
+    pub rma_iov_count: usize,
+    pub context: *mut Context,
+    pub data: u64,
+}
+
+#[repr(C)]
+pub(super) struct RemoteRange {
+    pub addr: u64,
+    pub len: usize,
+    pub key: u64,
 }

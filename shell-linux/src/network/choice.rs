@@ -9,6 +9,23 @@ use super::NetworkError;
 use super::abi::{self, Info};
 use super::library::{Library, keeping_signal_actions, text};
 
+/// The best provider, and whether it has the remote writes that windows use. They have no say in
+/// the choice, because windows can do without them.
+pub(super) fn choose(library: &Library) -> Result<(NonNull<Info>, bool), NetworkError> {
+    let reading = best(library, false)?;
+    let Ok(writing) = best(library, true) else { return Ok((reading, false)) };
+    // SAFETY: both are whole copies that nothing else refers to, and the freed one is not used again.
+    unsafe {
+        let (plain, other) = (reading.as_ref(), writing.as_ref());
+        let is_same = provider(plain) == provider(other) && nic(plain) == nic(other);
+        // Each write asks for delivery itself. As the default, it would slow every send.
+        (*other.tx_attr).op_flags = (*plain.tx_attr).op_flags;
+        let (chosen, rejected) = if is_same { (writing, reading) } else { (reading, writing) };
+        (library.freeinfo)(rejected.as_ptr());
+        Ok((chosen, is_same))
+    }
+}
+
 /// The best provider that can carry Rondo's packets. libfabric lists them best first, and leaves
 /// out those that `FI_PROVIDER` and the providers' own variables rule out.
 ///
@@ -17,8 +34,8 @@ use super::library::{Library, keeping_signal_actions, text};
 /// does not. But asking cannot be the only question: `tcp` answers it with an entry for all
 /// interfaces if `FI_TCP_IFACE` names none that qualifies. So the plain list gives the candidates,
 /// and a provider that says nothing there is asked again.
-pub(super) fn choose(library: &Library) -> Result<NonNull<Info>, NetworkError> {
-    let plain = InfoList::ask(library, 0).map_err(|code| no_provider(library, code))?;
+fn best(library: &Library, writes: bool) -> Result<NonNull<Info>, NetworkError> {
+    let plain = InfoList::ask(library, 0, writes).map_err(|code| no_provider(library, code))?;
     let mut asked = None;
     let remote = plain.iter().find_map(|offer| {
         if is_remote(offer) {
@@ -28,8 +45,9 @@ pub(super) fn choose(library: &Library) -> Result<NonNull<Info>, NetworkError> {
             return None;
         }
         // Ranks of one node use the network too, under `transport=network`.
-        let asked =
-            asked.get_or_insert_with(|| InfoList::ask(library, abi::LOCAL_COMM | abi::REMOTE_COMM));
+        let asked = asked.get_or_insert_with(|| {
+            InfoList::ask(library, abi::LOCAL_COMM | abi::REMOTE_COMM, writes)
+        });
         let same = |other: &&Info| provider(other) == provider(offer) && nic(other) == nic(offer);
         asked.as_ref().ok()?.iter().filter(same).find(|it| is_remote(it)).map(ptr::from_ref)
     });
@@ -61,14 +79,19 @@ struct InfoList<'a> {
 }
 
 impl<'a> InfoList<'a> {
-    /// Those that have what Rondo needs, and the capabilities in `reach`.
-    fn ask(library: &'a Library, reach: u64) -> Result<Self, Code> {
+    /// Those that have what Rondo needs, and the capabilities in `reach`. With `writes`, they can
+    /// also report a remote write when it has reached the peer's memory.
+    fn ask(library: &'a Library, reach: u64, writes: bool) -> Result<Self, Code> {
         let mut first = ptr::null_mut();
         // SAFETY: the copy of nothing is a zeroed description with all of its parts.
         let status = unsafe {
             let hints = (library.dupinfo)(ptr::null()).as_mut().ok_or(Code(libc::ENOMEM))?;
             hints.caps = abi::MSG | abi::SEND | abi::RECV | abi::RMA | abi::READ | abi::REMOTE_READ;
             hints.caps |= reach;
+            if writes {
+                hints.caps |= abi::WRITE | abi::REMOTE_WRITE;
+                (*hints.tx_attr).op_flags = abi::DELIVERY_COMPLETE;
+            }
             hints.mode = abi::CONTEXT | abi::CONTEXT2;
             (*hints.ep_attr).r#type = abi::EP_RDM;
             (*hints.tx_attr).msg_order = abi::ORDER_SAS;

@@ -15,9 +15,9 @@ type Registration = Owned<abi::Region>;
 
 /// The regions are closed before the port, and the contexts are freed after it.
 pub(super) struct FabricEndpoint {
-    /// The slots, and the destination of each read, if the provider wants them registered.
+    /// The slots, and the local bytes of each read or write, if the provider wants them registered.
     pinned: Option<Registration>,
-    destinations: Vec<Option<Registration>>,
+    locals: Vec<Option<Registration>>,
     /// A provider that chooses the keys may give the same one for a buffer that is exposed twice.
     exposed: HashMap<Key, Vec<Registration>>,
     pub port: Port,
@@ -30,7 +30,7 @@ impl FabricEndpoint {
     pub fn new(port: Port, peers: Vec<u64>) -> Self {
         Self {
             pinned: None,
-            destinations: (0..OPERATIONS).map(|_| None).collect(),
+            locals: (0..OPERATIONS).map(|_| None).collect(),
             exposed: HashMap::new(),
             port,
             contexts: (0..OPERATIONS).map(|_| UnsafeCell::default()).collect(),
@@ -38,7 +38,7 @@ impl FabricEndpoint {
         }
     }
 
-    /// Whether a peer may be reading a buffer of this rank.
+    /// Whether a peer may be reading or writing memory of this rank.
     pub fn exposes(&self) -> bool {
         !self.exposed.is_empty()
     }
@@ -57,11 +57,20 @@ impl FabricEndpoint {
             .transpose()
     }
 
+    /// The key is the provider's, and then the place at which a peer finds the first byte.
+    fn register_remote(&mut self, bytes: *const [u8], access: u64) -> Option<Key> {
+        let region = self.port.register(bytes, access).ok()?;
+        let by_address = self.port.rules & abi::MR_VIRT_ADDR != 0;
+        let key = [region.key, if by_address { bytes.addr() as u64 } else { 0 }];
+        self.exposed.entry(key).or_default().push(region);
+        Some(key)
+    }
+
     /// A completion, given the address of its operation's context.
     fn complete(&mut self, context: usize, result: Result<usize, Code>) -> Completion {
         let index = context.wrapping_sub(self.contexts.as_ptr().addr()) / size_of::<abi::Context>();
-        let operation = self.destinations.get_mut(index).map(|destination| {
-            *destination = None;
+        let operation = self.locals.get_mut(index).map(|local| {
+            *local = None;
             index as u32
         });
         Completion { operation, result }
@@ -125,13 +134,14 @@ unsafe impl Endpoint for FabricEndpoint {
         })
     }
 
-    /// The key is the provider's, and then the place at which a reader finds the first byte.
     fn expose(&mut self, bytes: *const [u8]) -> Option<Key> {
-        let region = self.port.register(bytes, abi::REMOTE_READ).ok()?;
-        let by_address = self.port.rules & abi::MR_VIRT_ADDR != 0;
-        let key = [region.key, if by_address { bytes.addr() as u64 } else { 0 }];
-        self.exposed.entry(key).or_default().push(region);
-        Some(key)
+        self.register_remote(bytes, abi::REMOTE_READ)
+    }
+
+    fn expose_writable(&mut self, bytes: *mut [u8]) -> Option<Key> {
+        self.port
+            .writes
+            .then(|| self.register_remote(bytes, abi::REMOTE_READ | abi::REMOTE_WRITE))?
     }
 
     fn withdraw(&mut self, key: Key) {
@@ -165,7 +175,39 @@ unsafe impl Endpoint for FabricEndpoint {
                 self.context(operation),
             )
         })?;
-        self.destinations[operation as usize] = destination.filter(|_| started);
+        self.locals[operation as usize] = destination.filter(|_| started);
+        Ok(started)
+    }
+
+    unsafe fn write(
+        &mut self,
+        operation: u32,
+        peer: u32,
+        ([key, start], offset): (Key, usize),
+        from: *const [u8],
+    ) -> Result<bool, Code> {
+        if !self.port.writes {
+            return Err(Code(libc::ENOSYS));
+        }
+        let (source, len) = (self.register_local(from, abi::WRITE)?, from.len());
+        let local = libc::iovec { iov_base: from.cast_mut().cast(), iov_len: len };
+        let remote = abi::RemoteRange { addr: start.wrapping_add(offset as u64), len, key };
+        let mut region = descriptor(&source);
+        let message = abi::RemoteMessage {
+            msg_iov: &local,
+            desc: &mut region,
+            iov_count: 1,
+            addr: self.peers[peer as usize],
+            rma_iov: &remote,
+            rma_iov_count: 1,
+            context: self.context(operation),
+            data: 0,
+        };
+        let (endpoint, flags) = (&self.port.endpoint, abi::COMPLETION | abi::DELIVERY_COMPLETE);
+        // SAFETY: as in `read`. The provider keeps no pointer to the message or its ranges, because
+        // the mode FI_ASYNC_IOV was not offered to it.
+        let started = started(unsafe { (endpoint.rma.writemsg)(endpoint.raw(), &message, flags) })?;
+        self.locals[operation as usize] = source.filter(|_| started);
         Ok(started)
     }
 

@@ -18,7 +18,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use rondo_core::net::{Datagrams, Fault, Routed};
+use rondo_core::net::{Datagrams, Fault, Routed, Traffic};
 use rondo_core::seam::Transport;
 use rondo_core::settings::Transports;
 
@@ -177,26 +177,27 @@ impl NetworkControl {
         *self.endpoint.lock() = None;
     }
 
-    /// A line for each node that this rank has heard from.
+    /// A line for each node that this rank has heard from, read from or written to.
     fn report(&self, job: &Job, datagrams: &mut Datagrams<FabricEndpoint>) -> String {
-        let mut from = BTreeMap::<u32, [u64; 3]>::new();
+        let mut from = BTreeMap::<u32, [u64; 4]>::new();
         for (peer, node) in (0..).zip(job.nodes()) {
             let traffic = datagrams.traffic(peer);
-            if traffic.packets != 0 {
-                let [packets, bytes, direct] = from.entry(*node).or_default();
+            if traffic != Traffic::default() {
+                let [packets, bytes, direct, written] = from.entry(*node).or_default();
                 *packets += traffic.packets;
                 *bytes += traffic.packet_bytes;
                 *direct += traffic.direct_bytes;
+                *written += traffic.written_bytes;
             }
         }
         let (rank, version) = (job.rank(), self.library.version());
         let (own, port) = (job.nodes()[rank as usize], &datagrams.endpoint().port);
         let (provider, nic, wait) = (&port.provider, &port.nic, port.wait_name());
-        let line = |(node, [packets, bytes, direct]): (u32, [u64; 3])| {
+        let line = |(node, [packets, bytes, direct, written]): (u32, [u64; 4])| {
             format!(
                 "rondo: network: rank={rank} node={own} from_node={node} packets={packets} \
-                 packet_bytes={bytes} direct_bytes={direct} provider={provider} libfabric={version} \
-                 nic={nic} wait={wait}\n"
+                 packet_bytes={bytes} direct_bytes={direct} written_bytes={written} \
+                 provider={provider} libfabric={version} nic={nic} wait={wait}\n"
             )
         };
         from.into_iter().map(line).collect()

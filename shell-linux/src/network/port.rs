@@ -95,6 +95,8 @@ pub(super) struct Port {
     pub sizes: Sizes,
     /// The `MR_` rules that the provider has for registered memory.
     pub rules: c_int,
+    /// Whether the provider has remote writes.
+    pub writes: bool,
     next_key: u64,
     key_mask: u64,
 }
@@ -103,7 +105,8 @@ impl Port {
     /// Opens the best provider, for a job of `ranks` ranks.
     pub fn open(library: &Library, ranks: u32, wait: NetworkWait) -> Result<Self, NetworkError> {
         // It is never freed, because providers may keep pointers into it.
-        let info = choice::choose(library)?.as_ptr();
+        let (info, writes) = choice::choose(library)?;
+        let info = info.as_ptr();
         let none = ptr::null_mut();
         // SAFETY: the description has all of its parts, and each call opens what it is said to.
         unsafe {
@@ -179,6 +182,7 @@ impl Port {
                     message: (*(*info).ep_attr).max_msg_size,
                 },
                 rules: domain_attr.mr_mode,
+                writes,
                 next_key: 0,
                 key_mask: u64::MAX >> (64 - 8 * domain_attr.mr_key_size.clamp(1, 8)),
             })

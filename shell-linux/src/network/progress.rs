@@ -7,6 +7,9 @@
 //! Providers also move data only while they are polled, and may still hold a packet when `MPI_Send`
 //! returns. So this thread polls for a rank that has gone off to compute, too, and wakes its helper
 //! for what comes. While the rank polls for itself, it only looks at a flag once a [`TICK`].
+//!
+//! A peer may need a rank's window at any moment, and would notice so long a delay. So while the rank
+//! has a window, the thread looks once in `network_poll_interval` instead.
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
@@ -34,6 +37,10 @@ pub(super) struct SharedEndpoint {
     pub polled: AtomicBool,
     /// Whether a thread of the rank is asleep, and has not been rung by the progress thread since.
     pub asleep: AtomicBool,
+    /// Whether the rank has a window that peers reach through the network.
+    has_windows: AtomicBool,
+    /// Whether the progress thread of such a rank sleeps until the descriptor announces something.
+    listening: AtomicBool,
     /// Tells the progress thread to end.
     stopped: AtomicBool,
     /// The progress thread listens to the second socket, so a datagram from the first wakes it.
@@ -45,9 +52,9 @@ impl SharedEndpoint {
         let wakeup = UnixDatagram::pair()?;
         wakeup.0.set_nonblocking(true)?;
         wakeup.1.set_nonblocking(true)?;
-        let (datagrams, (polled, asleep, stopped)) =
+        let (datagrams, (polled, asleep, has_windows, listening, stopped)) =
             (Mutex::new(Some(datagrams)), Default::default());
-        Ok(Arc::new(Self { datagrams, polled, asleep, stopped, wakeup }))
+        Ok(Arc::new(Self { datagrams, polled, asleep, has_windows, listening, stopped, wakeup }))
     }
 
     /// Starts the progress thread. It calls `ring` whenever the rank may have something to do, and
@@ -92,6 +99,25 @@ impl SharedEndpoint {
     /// Has the progress thread take over at once.
     pub fn hand_over(&self) {
         self.asleep.store(true, Relaxed);
+        self.wake();
+    }
+
+    pub fn set_has_windows(&self, has_windows: bool) {
+        self.has_windows.store(has_windows, Relaxed);
+        if has_windows {
+            self.wake();
+        }
+    }
+
+    /// The rank has taken packets from the provider, and may leave MPI before it has handled them
+    /// all. The descriptor will not announce them again.
+    pub fn note_packets_left(&self) {
+        if self.listening.swap(false, Relaxed) {
+            self.wake();
+        }
+    }
+
+    fn wake(&self) {
         // If the socket is full, the progress thread has been woken already.
         let _ = self.wakeup.0.send(&[]);
     }
@@ -99,9 +125,9 @@ impl SharedEndpoint {
     /// Runs until it is stopped or the network fails.
     fn run(&self, poll_interval: Duration, ring: impl Fn()) -> Option<Fault> {
         while !self.stopped.load(Relaxed) {
-            let asleep = self.asleep.load(Relaxed);
+            let (asleep, has_windows) = (self.asleep.load(Relaxed), self.has_windows.load(Relaxed));
             if self.polled.swap(false, Relaxed) && !asleep {
-                self.pause(None, TICK);
+                self.pause(None, if has_windows { poll_interval } else { TICK });
                 continue;
             }
             let mut guard = self.lock();
@@ -116,11 +142,15 @@ impl SharedEndpoint {
             if let fault @ Some(_) = datagrams.fault() {
                 return fault;
             }
-            let limit = if datagrams.is_put_off() { poll_interval } else { TICK };
+            let has_packets = datagrams.has_packets();
+            let is_urgent = datagrams.is_put_off() || has_windows && has_packets;
+            let limit = if is_urgent { poll_interval } else { TICK };
             let wait = datagrams.endpoint().port.try_wait();
             // A peer's read of an exposed buffer may need polls here, and completes nothing here.
-            let due = asleep || datagrams.is_busy() || datagrams.endpoint().exposes();
-            let has_packets = datagrams.has_packets();
+            let due =
+                asleep || has_windows || datagrams.is_busy() || datagrams.endpoint().exposes();
+            // Under the lock, so that the rank sees it after any later poll of its own.
+            self.listening.store(has_windows && matches!(wait, Wait::On(_)), Relaxed);
             drop(guard);
             if has_packets {
                 // The rank has left them behind.
@@ -131,6 +161,7 @@ impl SharedEndpoint {
                 Wait::NotYet => thread::yield_now(),
                 Wait::NoDescriptor => self.pause(None, if due { poll_interval } else { limit }),
             }
+            self.listening.store(false, Relaxed);
         }
         None
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rondo_core::net::Datagrams;
-use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, Transport};
+use rondo_core::seam::{Arrival, Fetch, Header, Key, Limits, NetworkMemory, RemoteCopy, Transport};
 
 use super::endpoint::FabricEndpoint;
 use super::progress::SharedEndpoint;
@@ -51,7 +51,11 @@ unsafe impl Transport for NetworkTransport {
         let arrival = datagrams.receive();
         // It is the progress thread that reports a fault, so after one it must not be kept away.
         self.endpoint.polled.store(datagrams.fault().is_none(), Relaxed);
+        let has_more = arrival.is_some() && datagrams.has_packets();
         drop(guard);
+        if has_more {
+            self.endpoint.note_packets_left();
+        }
         if arrival.is_some() {
             // A packet wakes every sleeping thread of the rank.
             self.endpoint.asleep.store(false, Relaxed);
@@ -95,8 +99,32 @@ unsafe impl Transport for NetworkTransport {
         self.with(Datagrams::fetched)?
     }
 
+    fn network_memory(&mut self) -> Option<&mut dyn NetworkMemory> {
+        Some(self)
+    }
+
     unsafe fn set_lent(&mut self, lent: bool) {
         // SAFETY: the caller's contract.
         self.with(|datagrams| unsafe { datagrams.set_lent(lent) });
+    }
+}
+
+// SAFETY: as for the transport. Once the endpoint is closed, it has no copy under way.
+unsafe impl NetworkMemory for NetworkTransport {
+    fn register(&mut self, start: *mut u8, len: usize) -> Option<Key> {
+        self.with(|datagrams| datagrams.register(start, len))?
+    }
+
+    fn expect_access(&mut self, is_expected: bool) {
+        self.endpoint.set_has_windows(is_expected);
+    }
+
+    fn unregister(&mut self, key: Key) {
+        self.with(|datagrams| datagrams.unregister(key));
+    }
+
+    unsafe fn start(&mut self, peer: u32, copy: &RemoteCopy, token: u32) -> bool {
+        // SAFETY: the caller's contract.
+        self.with(|datagrams| unsafe { datagrams.start(peer, copy, token) }).unwrap_or(false)
     }
 }

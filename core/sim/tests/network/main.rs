@@ -1,5 +1,6 @@
 //! The transport over datagrams, alone and beside shared memory, on a network that is simulated.
 
+mod copies;
 mod forged;
 mod wire;
 
@@ -111,7 +112,7 @@ fn a_failed_send_is_a_fault_and_a_failed_read_is_not() {
     let (source, mut target) = ([7; 3000], [0; 3000]);
     let key = ends[1].expose(0, source.as_ptr(), 3000).unwrap();
     for fails in [true, false] {
-        wire.borrow_mut().reads_fail = fails;
+        wire.borrow_mut().copies_fail = fails;
         // SAFETY: both buffers outlive the transfer.
         let fetch = unsafe { ends[0].fetch(1, key, Some(target.as_mut_ptr()), 3000, 9) };
         assert!(matches!(fetch, Fetch::Started));

@@ -16,7 +16,8 @@ pub const BROKEN: Code = Code(32);
 enum Late {
     Send(u32),
     Receive(u32, *mut [u8], Vec<u8>),
-    Read(u32, *const u8, *mut [u8]),
+    /// A read or a write.
+    Copy(u32, *const u8, *mut [u8]),
 }
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ pub struct Station {
 
 pub struct Wire {
     pub stations: Vec<Station>,
-    pub reads_fail: bool,
+    pub copies_fail: bool,
     sizes: Sizes,
     random: Rng,
     /// The ends' storage.
@@ -50,7 +51,7 @@ pub fn connect(
 ) -> (Vec<Datagrams<End>>, Rc<RefCell<Wire>>) {
     let stations = (0..ranks).map(|_| Station::default()).collect();
     let random = Rng::with_seed(seed);
-    let wire = Wire { stations, reads_fail: false, sizes, random, blocks: Vec::new() };
+    let wire = Wire { stations, copies_fail: false, sizes, random, blocks: Vec::new() };
     let wire = Rc::new(RefCell::new(wire));
     let ends = (0..ranks).map(|rank| {
         let storage = wire.borrow_mut().lend(Datagrams::<End>::storage_bytes(settings, ranks));
@@ -82,7 +83,7 @@ impl Wire {
     }
 }
 
-// SAFETY: a receive or a read writes its bytes just before its completion is handed over.
+// SAFETY: a receive, a read or a write moves its bytes just before its completion is handed over.
 unsafe impl Endpoint for End {
     fn sizes(&self) -> Sizes {
         self.1.borrow().sizes
@@ -125,6 +126,10 @@ unsafe impl Endpoint for End {
         Some([bytes.expose_provenance() as u64, bytes.len() as u64])
     }
 
+    fn expose_writable(&mut self, bytes: *mut [u8]) -> Option<Key> {
+        self.expose(bytes)
+    }
+
     fn withdraw(&mut self, _key: Key) {}
 
     unsafe fn read(
@@ -139,13 +144,31 @@ unsafe impl Endpoint for End {
         let taken = wire.accepts(peer)?;
         if taken {
             let from = std::ptr::with_exposed_provenance(start as usize + offset);
-            wire.start(self.0, operation).late.push(Late::Read(operation, from, into));
+            wire.start(self.0, operation).late.push(Late::Copy(operation, from, into));
+        }
+        Ok(taken)
+    }
+
+    unsafe fn write(
+        &mut self,
+        operation: u32,
+        peer: u32,
+        ([start, len], offset): (Key, usize),
+        from: *const [u8],
+    ) -> Result<bool, Code> {
+        let wire = &mut *self.1.borrow_mut();
+        assert!(from.len() <= wire.sizes.message && offset + from.len() <= len as usize);
+        let taken = wire.accepts(peer)?;
+        if taken {
+            let into = std::ptr::with_exposed_provenance_mut(start as usize + offset);
+            let into = std::ptr::slice_from_raw_parts_mut(into, from.len());
+            wire.start(self.0, operation).late.push(Late::Copy(operation, from.cast(), into));
         }
         Ok(taken)
     }
 
     fn poll(&mut self, completions: &mut [Completion]) -> usize {
-        let Wire { stations, random, reads_fail, .. } = &mut *self.1.borrow_mut();
+        let Wire { stations, random, copies_fail, .. } = &mut *self.1.borrow_mut();
         let station = &mut stations[self.0];
         while let Some(&(operation, into)) = station.posted.front()
             && let Some(bytes) = station.waiting.pop_front()
@@ -170,8 +193,8 @@ unsafe impl Endpoint for End {
                 Late::Receive(operation, into, bytes) => {
                     (operation, copy(bytes.as_ptr(), into, bytes.len()))
                 }
-                Late::Read(operation, ..) if *reads_fail => (operation, Err(BROKEN)),
-                Late::Read(operation, from, into) => (operation, copy(from, into, into.len())),
+                Late::Copy(operation, ..) if *copies_fail => (operation, Err(BROKEN)),
+                Late::Copy(operation, from, into) => (operation, copy(from, into, into.len())),
             };
             station.in_use.retain(|other| *other != operation);
             *completion = Completion { operation: Some(operation), result };

@@ -7,6 +7,7 @@
  *   efa         has no wait descriptor, and emulates reads below version 1.18 of the interface
  *   efa, cxi    abort a fork on Linux 2.6, unless their variable was set when they were loaded
  *   ucx         is offered only to a caller that accepts FI_MR_RAW
+ *   reader      has remote reads but no remote writes, and is listed before tcp, which has both
  *   long        has addresses of 1,024 bytes
  *
  * What a caller should have avoided is told on standard error, after "mock: ". */
@@ -129,6 +130,7 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     (*list)->next = fi_dupinfo(found);
     (*list)->fabric_attr->prov_name = strdup(getenv("MOCK"));
     if (is("opx") && !(hints->caps & FI_REMOTE_COMM)) (*list)->caps &= ~FI_REMOTE_COMM;
+    if (is("reader") && (hints->caps & FI_REMOTE_WRITE)) *list = (*list)->next;
     return 0;
 }
 

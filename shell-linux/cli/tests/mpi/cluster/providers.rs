@@ -73,6 +73,10 @@ needs_libfabric! {
         runs_on("opx", &mut mocked("opx", &[], "broadcasts_once"));
     }
 
+    fn a_provider_without_remote_writes_is_still_chosen() {
+        runs_on("reader", &mut mocked("reader", &[], "broadcasts_once"));
+    }
+
     fn efa_reads_with_its_device_where_the_library_allows() {
         let report = fails(&mut mocked("efa", &[], "broadcasts_once"), 0);
         let too_old = report.contains(" libfabric=1.17");
