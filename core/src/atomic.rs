@@ -15,3 +15,10 @@ pub(crate) fn light_fence() {
     #[cfg(loom)]
     fence(Ordering::SeqCst);
 }
+
+/// Stands between a `SeqCst` write and a `SeqCst` read, which loom orders only if a fence does.
+#[inline(always)]
+pub(crate) fn fence_for_loom() {
+    #[cfg(loom)]
+    fence(Ordering::SeqCst);
+}

@@ -71,6 +71,7 @@ mod group;
 mod macros;
 mod rank;
 mod tag;
+mod window;
 
 #[doc(hidden)]
 pub mod arguments;
@@ -85,6 +86,8 @@ pub mod op;
 #[doc(hidden)]
 pub mod pmi;
 pub mod pmu;
+#[doc(hidden)]
+pub mod rma;
 pub mod runtime;
 pub mod schedule;
 pub mod seam;

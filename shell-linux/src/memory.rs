@@ -3,7 +3,9 @@
 //! The reservation is tens of GiB. If it were readable, whatever visits all of a process's memory
 //! would never end: valgrind's leak check, or `mlockall`.
 
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -94,6 +96,36 @@ fn limit(resource: u32) -> Option<u64> {
     // SAFETY: `limit` is writable.
     unsafe { libc::getrlimit(resource as _, &mut limit) };
     Some(limit.rlim_cur).filter(|limit| *limit != libc::RLIM_INFINITY)
+}
+
+/// Makes shared memory at least `len` bytes long. Unlike setting its size, this cannot undo what
+/// another rank has added.
+pub(crate) fn lengthen(memory: &File, len: u64) -> io::Result<()> {
+    // Past this limit the kernel would send a fatal signal.
+    if limit(libc::RLIMIT_FSIZE as _).is_some_and(|limit| len > limit) {
+        return Err(io::Error::other("it counts as a file, so raise `ulimit -f`"));
+    }
+    loop {
+        // SAFETY: it changes no contents.
+        if unsafe { libc::fallocate(memory.as_raw_fd(), 0, len as libc::off_t - 1, 1) } == 0 {
+            return Ok(());
+        }
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+}
+
+/// The machine's memory and swap. Shared memory of any size can be had, until it is touched.
+pub(crate) fn capacity() -> usize {
+    // SAFETY: zeros are a valid value, and it is writable.
+    let info = unsafe {
+        let mut info: libc::sysinfo = std::mem::zeroed();
+        libc::sysinfo(&mut info);
+        info
+    };
+    (info.totalram + info.totalswap) as usize * info.mem_unit as usize
 }
 
 /// Each rank's room for node buffers. Every rank maps that of all `ranks`, as part of one file, so

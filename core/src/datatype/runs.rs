@@ -25,6 +25,34 @@ impl Runs {
         Self { offset, len, stride: 0, count: 1 }
     }
 
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> u64 {
+        self.len * self.count
+    }
+
+    /// The same bytes in the same order, in pieces of at most `most`. Only a longer run is split.
+    #[inline(always)]
+    pub(crate) fn cut(mut self, most: u64) -> impl Iterator<Item = Self> {
+        let mut skipped = 0;
+        core::iter::from_fn(move || {
+            let Self { offset, len, stride, count } = self;
+            let (piece, whole) = if count == 0 {
+                return None;
+            } else if len * count <= most {
+                (self, count)
+            } else if len <= most {
+                (Self { count: most / len, ..self }, most / len)
+            } else {
+                let piece = Self::one(offset + skipped as i64, most.min(len - skipped));
+                skipped = (skipped + piece.len) % len;
+                (piece, u64::from(skipped == 0))
+            };
+            self.offset = offset.wrapping_add(stride.wrapping_mul(whole as i64));
+            self.count -= whole;
+            Some(piece)
+        })
+    }
+
     /// The offset of each run.
     pub(crate) fn offsets(self) -> impl Iterator<Item = i64> {
         (0..self.count as i64).map(move |index| self.offset + index * self.stride)

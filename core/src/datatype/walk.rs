@@ -9,8 +9,8 @@
 
 use core::mem::MaybeUninit;
 
-use super::Datatype;
 use super::node::{Block, ByteRun, Node, Shape};
+use super::{Datatype, Runs};
 use crate::copy::Copier;
 
 /// The one primitive with a gap inside: `MPI_SHORT_INT`.
@@ -84,6 +84,22 @@ impl Datatype {
     }
 }
 
+impl Runs {
+    /// As [`Datatype::pack`], for all the runs that lie from `base` on.
+    #[inline(always)]
+    pub(crate) unsafe fn pack(self, base: *const u8, to: *mut u8, copier: &Copier) {
+        // SAFETY: the caller's contract. Packing does not write through `base`.
+        unsafe { Walker::<true>(copier).runs(self, base.cast_mut(), to) }
+    }
+
+    /// As [`Datatype::unpack`].
+    #[inline(always)]
+    pub(crate) unsafe fn unpack(self, base: *mut u8, from: *const u8, copier: &Copier) {
+        // SAFETY: the caller's contract. Unpacking does not write through `from`.
+        unsafe { Walker::<false>(copier).runs(self, base, from.cast_mut()) }
+    }
+}
+
 impl Node {
     /// Where a range of the packed stream lies, if the type is dense that far.
     #[inline(always)]
@@ -111,6 +127,19 @@ impl<const PACK: bool> Walker<'_, PACK> {
             Some(start) => self.bulk(shift(base, start), packed, len),
             None if len == 0 => {}
             None => self.repeat(node, node.extent, base, skip, packed, len),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn runs(
+        self,
+        Runs { offset, len, stride, count }: Runs,
+        base: *mut u8,
+        packed: *mut u8,
+    ) {
+        match count {
+            1 => self.bulk(shift(base, offset), packed, len as usize),
+            _ => self.strided(shift(base, offset), stride, packed, len as usize, count as usize),
         }
     }
 

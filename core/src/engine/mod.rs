@@ -24,7 +24,7 @@ use crate::communicator::Communicator;
 use crate::rank::Peer;
 use crate::seam::{Phase, Shell};
 use crate::settings::{Memory, Settings};
-use crate::store::Region;
+use crate::store::{Heap, Region};
 
 /// The most polls in one test, so that it returns however fast the peers send.
 const DRAIN_POLLS: u32 = 4096;
@@ -42,13 +42,13 @@ impl<S: Shell> Engine<S> {
     pub(crate) fn new(
         transport: S::Transport,
         mover: Mover<S::Probe>,
-        region: &mut Region,
+        (region, heap): (&mut Region, Heap),
         settings: &Settings,
         (own, job_size, crowded): (Peer, u32, bool),
     ) -> Option<Self> {
         Some(Self {
             collectives: Executor::new(region, &settings.collectives, crowded)?,
-            messages: Messages::new(transport, mover, region, settings, (own, job_size))?,
+            messages: Messages::new(transport, mover, (region, heap), settings, (own, job_size))?,
         })
     }
 

@@ -8,7 +8,7 @@ use crate::cpu::Simd;
 
 /// Computes `out = left op right` on `len` packed bytes at any alignment. Any two of the buffers
 /// are the same or apart.
-pub(super) type Kernel = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, len: usize);
+pub(crate) type Kernel = unsafe fn(left: *const u8, right: *const u8, out: *mut u8, len: usize);
 
 /// The kernel of `C` for an instruction set. Only a processor that has the set may run it.
 pub(super) const fn kernel<C: Combine>(simd: Simd) -> Kernel {

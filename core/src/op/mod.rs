@@ -27,10 +27,12 @@ mod user;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
 
+pub(crate) use kernel::Kernel;
 pub(crate) use reduction::Pieces;
 pub use reduction::Reduction;
 pub use user::{Callback, UserOp};
 
+use crate::cpu::Simd;
 use crate::datatype::Primitive;
 pub use crate::error::OpError;
 
@@ -83,6 +85,27 @@ impl Op {
     #[inline]
     pub fn is_commutative(&self) -> bool {
         !matches!(self, Self::User(user) if !user.commutative)
+    }
+
+    /// Its place in [`Op::PREDEFINED`].
+    #[inline(always)]
+    pub(crate) const fn place(&self) -> u8 {
+        table::column(self) as u8
+    }
+
+    /// The kernel of a predefined operation for this processor, and the operation's place.
+    #[inline(always)]
+    pub(crate) fn kernel(&self, primitive: Primitive) -> Result<(Kernel, u8), OpError> {
+        match table::look_up(self, primitive, Simd::best()) {
+            Some(kernel) => Ok((kernel, self.place())),
+            None => Err(self.undefined(Some(primitive))),
+        }
+    }
+
+    #[cold]
+    fn undefined(&self, primitive: Option<Primitive>) -> OpError {
+        let (op, takes) = self.describe();
+        OpError::Undefined { op, takes, primitive }
     }
 
     /// The operation's name, and the types that it takes.

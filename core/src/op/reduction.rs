@@ -71,7 +71,7 @@ impl Reduction {
     pub fn limited_to(simd: Simd, op: &Op, datatype: &Datatype) -> Result<Self, OpError> {
         let simd = simd.min(Simd::best());
         let method = match datatype.primitive().and_then(|p| table::look_up(op, p, simd)) {
-            Some(kernel) => Implementation::Kernel(kernel, table::column(op) as u8),
+            Some(kernel) => Implementation::Kernel(kernel, op.place()),
             None => Implementation::without_kernel(op, datatype)?,
         };
         Ok(Self { method, datatype: datatype.clone(), element: datatype.size() })
@@ -262,7 +262,6 @@ impl Implementation {
         if let Op::User(user) = op {
             return Ok(Self::User(*user, Stage::of(datatype).ok_or(OpError::TooWide)?));
         }
-        let (op, takes) = op.describe();
-        Err(OpError::Undefined { op, takes, primitive: datatype.primitive() })
+        Err(op.undefined(datatype.primitive()))
     }
 }

@@ -17,7 +17,7 @@ use crate::seam::{Helper, Idle, Presence, Rest, Shell, Waiter};
 impl<S: Shell> Runtime<S> {
     /// The call is about to return with work under way.
     #[inline(always)]
-    pub(super) fn leave_work(&self) {
+    pub(crate) fn leave_work(&self) {
         // Pairs with the barrier in `park`: either the helper sees the work, or this sees it parked.
         light_fence();
         if self.presence.helper.load(Relaxed) < WOKEN {

@@ -125,9 +125,14 @@ impl<S: Shell> Runtime<S> {
             Simd::limit_to(widest);
         }
         let mover = Mover::new(&settings.protocol, probe);
-        let engine =
-            Engine::new(transport, mover, &mut storage, settings, (Peer(rank), size, crowded))
-                .ok_or(short)?;
+        let engine = Engine::new(
+            transport,
+            mover,
+            (&mut storage, heap),
+            settings,
+            (Peer(rank), size, crowded),
+        )
+        .ok_or(short)?;
 
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
         let node =
@@ -198,6 +203,11 @@ impl<S: Shell> Runtime<S> {
     /// The rank's copy routine. A new one would ask the processor again, which a hypervisor makes slow.
     pub(crate) fn copier(&self) -> Copier {
         self.mover.copier
+    }
+
+    #[inline(always)]
+    pub(crate) fn mover(&self) -> &Mover<S::Probe> {
+        &self.mover
     }
 
     /// The settings that the rank was started with.
@@ -301,13 +311,16 @@ impl<S: Shell> Runtime<S> {
 
     /// Runs work that may end or change what other threads wait for.
     #[inline(always)]
-    fn enter<R>(&self, work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>) -> Result<R, Error> {
+    pub(crate) fn enter<R>(
+        &self,
+        work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
         self.guard.enter(&self.waiter, |_| true, work)
     }
 
     /// Runs work that gives no other thread anything to do.
     #[inline(always)]
-    fn inspect<R>(
+    pub(crate) fn inspect<R>(
         &self,
         work: impl FnOnce(&mut Engine<S>) -> Result<R, Error>,
     ) -> Result<R, Error> {
@@ -329,6 +342,16 @@ impl<S: Shell> Runtime<S> {
         if let Some(probe) = self.active_probe() {
             core::hint::cold_path();
             probe.sized(bytes);
+        }
+    }
+
+    /// The call's payload goes to `peer`, by a way that is no message.
+    #[inline(always)]
+    pub(crate) fn note_sent(&self, peer: Peer, bytes: u64) {
+        if let Some(probe) = self.active_probe() {
+            core::hint::cold_path();
+            probe.sized(bytes);
+            probe.sent(peer.0, bytes);
         }
     }
 }

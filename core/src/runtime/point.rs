@@ -360,6 +360,7 @@ impl<S: Shell> Runtime<S> {
     ///
     /// # Safety
     /// `from` must be readable and `to` writable, and they must not overlap.
+    #[inline(always)]
     pub unsafe fn copy(&self, to: &Buffer, from: &Buffer) {
         // SAFETY: the caller's contract.
         unsafe { self.mover.transfer(to, from) }

@@ -15,17 +15,17 @@ enum Turn<R> {
 
 impl<S: Shell> Runtime<S> {
     /// Takes turns until one is ready: spinning, then announcing a sleep, taking one more turn,
-    /// and sleeping. The guard is not held in between.
+    /// and sleeping. The guard is not held in between. A turn is told whether it is that last one.
     #[inline(always)]
     fn wait_with<R>(
         &self,
         mut idle: Idle,
-        mut turn: impl FnMut() -> Result<Turn<R>, Error>,
+        mut turn: impl FnMut(bool) -> Result<Turn<R>, Error>,
     ) -> Result<R, Error> {
-        let (mut announced, mut ticket, mut is_counted) = (false, None, false);
+        let (mut announced, mut ticket, mut is_counted) = (false, None::<u32>, false);
         let result = loop {
             self.mover.enter::<true>(Phase::Wait);
-            let mut moved = match turn() {
+            let mut moved = match turn(ticket.is_some()) {
                 Ok(Turn::Ready(value)) => break Ok(value),
                 Err(error) => break Err(error),
                 Ok(turn) => self.advance_tasks() | matches!(turn, Turn::Moved),
@@ -85,7 +85,7 @@ impl<S: Shell> Runtime<S> {
         mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>,
     ) -> Result<R, Error> {
         let wakes = |turn: &Result<_, _>| !matches!(turn, Ok(Turn::Nothing));
-        self.wait_with(idle, || {
+        self.wait_with(idle, |_| {
             self.guard.enter(&self.waiter, wakes, |engine| {
                 Ok(match ready(engine)? {
                     Some(value) => Turn::Ready(value),
@@ -100,8 +100,18 @@ impl<S: Shell> Runtime<S> {
     /// requests with [`Runtime::peek`] and [`Runtime::take`]. If another thread changes anything
     /// else that it depends on, that thread must call [`Runtime::rouse`].
     pub fn wait_until<R>(&self, mut ready: impl FnMut() -> Option<R>) -> Result<R, Error> {
-        self.wait_with(Idle::default(), || {
-            Ok(match ready() {
+        self.wait_watching(|_| ready())
+    }
+
+    /// As [`Runtime::wait_until`], but `ready` is told when the rank will sleep unless it gives
+    /// something, so that it can ask another rank for a packet.
+    #[inline(always)]
+    pub(crate) fn wait_watching<R>(
+        &self,
+        mut ready: impl FnMut(bool) -> Option<R>,
+    ) -> Result<R, Error> {
+        self.wait_with(Idle::default(), |will_sleep| {
+            Ok(match ready(will_sleep) {
                 Some(value) => Turn::Ready(value),
                 None if self.poll_with(Engine::poll)? => Turn::Moved,
                 None => Turn::Nothing,

@@ -55,11 +55,19 @@ impl Heap {
         self,
         items: impl ExactSizeIterator<Item = T>,
     ) -> Result<Array<T>, OutOfMemory> {
+        self.try_array(items.map(Ok))
+    }
+
+    /// Collects `items`, up to the first error.
+    pub(crate) fn try_array<T, E: From<OutOfMemory>>(
+        self,
+        items: impl ExactSizeIterator<Item = Result<T, E>>,
+    ) -> Result<Array<T>, E> {
         let capacity = items.len();
         let mut array = Array { start: self.allocate::<T>(capacity)?, len: 0, heap: self };
         for item in items.take(capacity) {
             // SAFETY: there is room for `capacity` items.
-            unsafe { array.start.add(array.len).write(item) };
+            unsafe { array.start.add(array.len).write(item?) };
             array.len += 1;
         }
         Ok(array)

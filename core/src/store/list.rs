@@ -23,6 +23,12 @@ pub(crate) struct List<T, const LINK: usize = 0> {
     last: Option<Slot<T>>,
 }
 
+impl<T, const LINK: usize> Default for List<T, LINK> {
+    fn default() -> Self {
+        Self { first: None, last: None }
+    }
+}
+
 impl<T: Linked<LINK>, const LINK: usize> List<T, LINK> {
     pub(crate) const EMPTY: Self = Self { first: None, last: None };
 

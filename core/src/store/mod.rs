@@ -4,6 +4,7 @@
 //! than a job will use. With a [`Pager`], the rest need not even be accessible.
 
 mod arena;
+mod growing;
 mod heap;
 mod list;
 mod pager;
@@ -11,6 +12,7 @@ mod region;
 mod slab;
 
 pub(crate) use arena::Arena;
+pub(crate) use growing::Growing;
 pub use heap::{Array, Heap, OutOfMemory, Shared};
 pub(crate) use list::{Link, Linked, List};
 pub(crate) use pager::Backing;

@@ -24,7 +24,7 @@ pub(super) struct BufferArena {
     bytes: NonNull<[u8]>,
     pages: &'static Pages,
     /// The node's memory and the arena's offset in it, until this process is a child with a copy.
-    file: Option<(File, usize)>,
+    file: Option<(&'static File, usize)>,
 }
 
 // SAFETY: the mapping belongs to the whole process.
@@ -41,8 +41,12 @@ pub(super) fn lock() -> Locked {
 /// Makes `bytes`, which lie at `offset` in `file`, the place of this rank's node buffers.
 ///
 /// # Safety
-/// They are whole pages that stay mapped, and that nothing else writes.
-pub(crate) unsafe fn adopt(bytes: NonNull<[u8]>, (file, offset): (File, usize), pools: &Memory) {
+/// They are whole pages that stay mapped, and that no other allocator has.
+pub(crate) unsafe fn adopt(
+    bytes: NonNull<[u8]>,
+    (file, offset): (&'static File, usize),
+    pools: &Memory,
+) {
     let pages = Pages::leak(libc::MADV_REMOVE, pools);
     // SAFETY: the caller's contract, and the handlers take the lock in the order that it is taken.
     unsafe {
@@ -96,7 +100,7 @@ extern "C" fn in_child() {
 
 impl BufferArena {
     /// A private copy of the committed pages. Those that were never written stay untouched in both.
-    fn copy(&self, (file, offset): &(File, usize)) -> io::Result<NonNull<[u8]>> {
+    fn copy(&self, (file, offset): &(&File, usize)) -> io::Result<NonNull<[u8]>> {
         let (start, len) = (self.bytes.cast::<u8>(), self.pages.extent(self.bytes.cast()));
         // SAFETY: the mapping replaces nothing, and each range lies within both `len` bytes.
         unsafe {

@@ -9,6 +9,7 @@
 //! | short messages that take no request | [`short`] |
 //! | applying a reduction, also to what arrives | [`reduce`] |
 //! | a number that any rank adds to | [`counter`] |
+//! | operations on windows | [`one_sided`] |
 //! | temporary memory, copies, and stopping for good | this file |
 //!
 //! The rest is the protocol itself. Read [`packet`], [`request`], [`send`] and [`receive`] in that
@@ -19,6 +20,7 @@ mod credit;
 mod direct;
 mod matching;
 mod mover;
+mod one_sided;
 mod packet;
 mod parent;
 mod peer;
@@ -51,6 +53,7 @@ pub(crate) use self::send::Address;
 use self::credit::Spare;
 use self::direct::DirectTransfers;
 use self::matching::{Posted, Unexpected};
+use self::one_sided::OneSided;
 use self::peer::PeerState;
 use self::request::Request;
 use self::stall::StallDetector;
@@ -58,7 +61,7 @@ use crate::Error;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Presence, Shell, Transport};
 use crate::settings::{Memory, Progress, Settings};
-use crate::store::{Arena, LINE, Lent, List, Region, Slab, bytes_for, lendable};
+use crate::store::{Arena, Heap, LINE, Lent, List, Region, Slab, bytes_for, lendable};
 
 pub(crate) struct Messages<S: Shell> {
     transport: S::Transport,
@@ -96,6 +99,7 @@ pub(crate) struct Messages<S: Shell> {
     fault: Option<Error>,
     mapped_far_min: u64,
     stall: StallDetector,
+    one_sided: OneSided,
 }
 
 impl<S: Shell> Messages<S> {
@@ -117,7 +121,7 @@ impl<S: Shell> Messages<S> {
     pub(super) fn new(
         transport: S::Transport,
         mover: Mover<S::Probe>,
-        region: &mut Region,
+        (region, heap): (&mut Region, Heap),
         settings: &Settings,
         (own, job_size): (Peer, u32),
     ) -> Option<Self> {
@@ -158,6 +162,7 @@ impl<S: Shell> Messages<S> {
             fault: None,
             mapped_far_min: settings.protocol.mapped_far_min,
             stall: StallDetector::new(own, job_size),
+            one_sided: OneSided::new(heap, &settings.windows),
         })
     }
 

@@ -191,7 +191,7 @@ impl<P: Probe> Mover<P> {
     /// # Safety
     /// The range is within the buffer, which is readable, and `to` is writable for `len` bytes.
     #[inline(always)]
-    unsafe fn gather(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
+    pub(super) unsafe fn gather(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
         // SAFETY: the caller's contract.
         self.during::<true, _>(Phase::Copy, || unsafe { self.pack(to, from, offset, len) });
     }

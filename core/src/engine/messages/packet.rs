@@ -9,6 +9,7 @@
 //!
 //! RTS and CTS are short for the request to send and the clear to send of a rendezvous.
 
+use super::one_sided::Label;
 use super::ticket::Ticket;
 use crate::communicator::Context;
 use crate::rank::{Peer, Rank};
@@ -116,6 +117,8 @@ pub(crate) enum Packet {
         asker: u32,
         before: u64,
     },
+    /// A part of what the ends of a window's operations send each other, in the payload.
+    Parcel(Label),
     /// The token of a search for a stall, with the traffic of the ranks that it has passed.
     Token {
         origin: Peer,
@@ -143,6 +146,7 @@ mod kind {
     pub(super) const REPAY: u64 = 15;
     pub(super) const ADD: u64 = 16;
     pub(super) const ADDED: u64 = 17;
+    pub(super) const PARCEL: u64 = 18;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -190,6 +194,11 @@ impl Packet {
                 (plain(kind::ADD, amount, counter), one(asker.into()))
             }
             Self::Added { asker, before } => (plain(kind::ADDED, before, asker), none),
+            Self::Parcel(label) => {
+                let (code, wide, narrow) = label.emit();
+                let [wide, rest] = plain(kind::PARCEL, wide, narrow);
+                ([wide, rest | u64::from(code) << u32::BITS], none)
+            }
             Self::Token { origin, total } => (plain(kind::TOKEN, total, origin.0), none),
             Self::Stuck => (plain(kind::STUCK, 0, 0), none),
         }
@@ -232,6 +241,7 @@ impl Packet {
             (kind::REPAY, 0) => Self::Repay(wide),
             (kind::ADD, 8) => Self::Add { counter: narrow, asker: word(0) as u32, amount: wide },
             (kind::ADDED, 0) => Self::Added { asker: narrow, before: wide },
+            (kind::PARCEL, _) => Self::Parcel(Label::parse(envelope.source.0 as u8, wide, narrow)?),
             (kind::TOKEN, 0) => Self::Token { origin: Peer(narrow), total: wide },
             (kind::STUCK, 0) => Self::Stuck,
             _ => return None,

@@ -44,6 +44,9 @@ pub(super) struct PeerState {
     pub trickles: bool,
     /// Whether a packet of the search for a stall waits to be passed on to it.
     pub awaits_token: bool,
+    /// Whether parcels of windows wait for it, and the place of the channel that has them.
+    pub has_parcels: bool,
+    pub channel: Option<u32>,
     /// Whether the peer is in the backlog, and who follows it there. The last follows itself.
     backlogged: bool,
     next: Peer,
@@ -65,6 +68,8 @@ impl PeerState {
             replies: List::EMPTY,
             cancelled: List::EMPTY,
             awaits_token: false,
+            has_parcels: false,
+            channel: None,
             backlogged: false,
             next: Peer(0),
         }
@@ -140,13 +145,14 @@ impl<S: Shell> Messages<S> {
         any && self.send_backlog()
     }
 
-    fn keep_if_unfinished(&mut self, peer: Peer) {
+    #[inline(always)]
+    pub(super) fn keep_if_unfinished(&mut self, peer: Peer) {
         let state = &mut self.peers[peer];
         let finished = state.sends.is_empty()
             && state.streams.is_empty()
             && state.replies.is_empty()
             && state.cancelled.is_empty()
-            && !state.awaits_token
+            && !(state.awaits_token | state.has_parcels)
             && !state.credit.is_due();
         state.trickles &= !finished;
         if !finished && !state.backlogged {
@@ -160,7 +166,10 @@ impl<S: Shell> Messages<S> {
     /// that stream to each other take turns at sending and receiving.
     fn send_queued(&mut self, peer: Peer) -> bool {
         let mut moved = false;
-        while self.send_answer(peer) || self.send_next(peer) {
+        while self.send_answer(peer)
+            || self.send_next(peer)
+            || self.peers[peer].has_parcels && self.send_queued_parcel(peer)
+        {
             moved = true;
         }
         self.stream_next(peer) || moved

@@ -87,6 +87,10 @@ impl Pending {
             }
             State::SendingAdd | State::SendingAdded => Awaits::Room,
             State::AwaitingAdded => Awaits::Bytes,
+            // A window's epochs say more than these would.
+            State::AwaitingAnswer | State::Copying(_) | State::AwaitingGrant | State::Parked(_) => {
+                return None;
+            }
             State::Counter | State::Parent(_) | State::Done | State::Cancelled => return None,
         };
         let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);

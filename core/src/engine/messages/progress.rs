@@ -76,6 +76,7 @@ impl<S: Shell> Messages<S> {
                 self.on_add((peer, asker), counter, amount)?
             }
             Packet::Added { asker, before } => self.on_added(peer, asker, before)?,
+            Packet::Parcel(label) => self.on_parcel(label, arrival)?,
             Packet::Token { origin, total } => {
                 self.on_token(origin, total);
                 return Ok(());

@@ -361,15 +361,15 @@ impl<S: Shell> Messages<S> {
     pub(super) fn poll_fetches(&mut self) -> bool {
         let Some((token, fetched)) = self.transport.fetched() else { return false };
         self.mover.enter::<true>(Phase::Protocol);
-        if let Some(slot) = self
-            .requests
-            .find(token)
-            .filter(|slot| matches!(self.requests[*slot].state, State::Fetching))
-        {
-            self.direct.fetching -= 1;
-            if self.fault.is_none() {
-                self.queue_cts(slot, fetched);
+        match self.requests.find(token).map(|slot| (slot, self.requests[slot].state)) {
+            Some((slot, State::Fetching)) => {
+                self.direct.fetching -= 1;
+                if self.fault.is_none() {
+                    self.queue_cts(slot, fetched);
+                }
             }
+            Some((slot, State::Copying(window))) => self.on_copied(slot, window, fetched),
+            _ => {}
         }
         true
     }

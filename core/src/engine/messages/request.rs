@@ -12,6 +12,7 @@ use crate::rank::Rank;
 use crate::seam::{Shell, count};
 use crate::store::{Link, Linked, Slot};
 use crate::tag::Tag;
+use crate::window::LockKind;
 
 /// What a completed request or a probe reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,6 +170,14 @@ pub(super) enum State {
     AwaitingAdded,
     /// The answer to an `Add`, which has not left. In the peer's `replies`.
     SendingAdded,
+    /// A get or a flush on a window. In its channel's `awaiting`, or then in `after_copies`.
+    AwaitingAnswer,
+    /// A put or a get that the network carries, on the window with this number.
+    Copying(u32),
+    /// A lock that this rank has asked its target for.
+    AwaitingGrant,
+    /// A lock that another rank has asked for. In its window's `parked`, with its ticket in `moved`.
+    Parked(LockKind),
     /// Work that is done by other requests. In `ready` when it has nothing to wait for.
     Parent(ParentData),
     Done,

@@ -18,6 +18,7 @@ use super::pmi::Pmi;
 use crate::job::error::{Cannot, JobError};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{self, socket};
+use crate::memory::{lengthen, page};
 
 /// The node of each rank. Nodes are numbered in the order of their lowest ranks.
 pub(super) fn layout(pmi: &Pmi) -> Result<Vec<u32>, JobError> {
@@ -65,16 +66,13 @@ pub(super) fn fetch_memory(name: &str) -> io::Result<File> {
 }
 
 /// Maps `open` bytes of the memory for good, and then `reserved` that are not accessible. Every
-/// rank sets the same size, so none waits for another.
+/// rank asks for the same size, so none waits for another. A rank that is further on may have
+/// extended the memory for a window, to a size that is not whole pages.
 pub(super) fn map(memory: &File, open: usize, reserved: usize) -> io::Result<NonNull<u8>> {
     let bytes = open + reserved;
-    // Past this limit the kernel would send a fatal signal.
-    if bytes as u64 > os::limit(libc::RLIMIT_FSIZE as _)?.rlim_cur {
-        return Err(io::Error::other("it counts as a file, so raise `ulimit -f`"));
-    }
     match memory.metadata()?.len() {
-        0 => memory.set_len(bytes as u64)?,
-        other if other == bytes as u64 => {}
+        0 => lengthen(memory, bytes as u64)?,
+        other if other == bytes as u64 || !other.is_multiple_of(page() as u64) => {}
         other => return Err(io::Error::other(format!("another rank asked for {other} bytes"))),
     }
     let (access, file) = (libc::PROT_NONE, memory.as_raw_fd());

@@ -1,16 +1,20 @@
 //! The ranks of one node: their shared region, and reading each other's buffers.
 
-use std::hash::{BuildHasher, RandomState};
+mod identity;
+mod windows;
+
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
 use rondo_core::runtime::NodeWords;
-use rondo_core::seam::{Fetch, Key};
+use rondo_core::seam::{Fetch, Key, NodeMemory, RemoteCopy};
 use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
 
+use self::identity::ProcessIdentity;
+use self::windows::Windows;
 use crate::job::Job;
 use crate::memory::{self, page};
 use crate::node_buffer;
@@ -26,6 +30,8 @@ struct RegionHeader {
     notices: Notices,
     /// The shared pointers of files. Further files keep theirs in the engine.
     words: [AtomicU64; 256],
+    /// How much of the file past the region has been given out for large windows.
+    extended: AtomicU64,
 }
 
 /// Which of some numbered notices have been printed, so that each is printed once.
@@ -44,19 +50,11 @@ impl Notices {
 #[repr(align(128))]
 pub struct SpareLine(pub AtomicU64);
 
-/// The second word of a key, when the first is an offset among the node buffers and not an address.
+/// The second word of a key says what the first is: an address, an offset among the node buffers, or
+/// one in the node's file.
+const AT_ADDRESS: u64 = 0;
 const IN_NODE_BUFFER: u64 = 1;
-
-/// How to read a rank's memory. A process id means another process in another PID namespace, so a
-/// reader first checks that it finds the secret where the rank says it is.
-#[repr(C)]
-struct ProcessIdentity {
-    process: AtomicU64,
-    secret: AtomicU64,
-    secret_at: AtomicU64,
-}
-
-static SECRET: AtomicU64 = AtomicU64::new(0);
+const IN_EXTENSION: u64 = 2;
 
 /// What Linux does for the shared-memory transport.
 pub struct LinuxHost {
@@ -64,9 +62,10 @@ pub struct LinuxHost {
     load: NodeLoad,
     /// The node buffers of all ranks.
     buffers: NonNull<[u8]>,
-    /// The size of each rank's part of them, and how much of each part has been made readable here.
+    /// The size of each rank's part of them, and how much of each has been opened here, for what.
     part: usize,
-    opened: Vec<usize>,
+    opened: Vec<(usize, i32)>,
+    windows: Windows,
     identities: &'static [ProcessIdentity],
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
@@ -87,8 +86,9 @@ pub(crate) fn attach(
     let buffers_at = (rings_at + layout.bytes()).next_multiple_of(page());
     let part = memory::node_buffer_bytes(&settings.memory, ranks);
     let (shared, file) = job.share(buffers_at, ranks as usize * part)?;
+    let file = &*Box::leak(Box::new(file));
     // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only
-    // atomics, and no other rank writes this one's node buffers.
+    // atomics, and other ranks write this one's node buffers only where it has given them out.
     let (header, identities, rings, buffers) = unsafe {
         let own_at = buffers_at + rank as usize * part;
         let own = NonNull::slice_from_raw_parts(shared.add(own_at), part);
@@ -110,12 +110,16 @@ pub(crate) fn attach(
     }
     let load = NodeLoad::new(&header.sleepers, ranks, job.cores());
     let home = HomeCpu::new(rank, job.cores()).filter(|_| settings.job.bind == Bind::Auto);
+    let mut opened = vec![(0, libc::PROT_NONE); ranks as usize];
+    // The rank's own arena opens what it gives out.
+    opened[rank as usize] = (part, libc::PROT_READ | libc::PROT_WRITE);
     let node = LinuxHost {
         header,
         load,
         buffers,
         part,
-        opened: vec![0; ranks as usize],
+        opened,
+        windows: Windows::new(file, (buffers_at + ranks as usize * part) as u64, &header.extended),
         identities,
         readable: vec![None; ranks as usize],
         epoch: Instant::now(),
@@ -132,12 +136,16 @@ pub(crate) fn attach(
     Ok((transport, Futex::new(bells, load, home, &settings.protocol)))
 }
 
-/// Yama, where it exists, lets only a process's ancestors read its memory. Pulls need the other
+/// Yama, where it exists, lets only a process's ancestors read its memory. Pulls and windows need the other
 /// children of the launcher to do so. Whoever asks for single copies gets them under any wrapper.
 fn allow_readers(settings: &Settings) {
     let ancestor = match (settings.protocol.single_copy_min, std::os::unix::process::parent_id()) {
         (Some(_), _) => libc::PR_SET_PTRACER_ANY,
-        (None, parent @ 2..) if settings.progress.pull_min.is_some() => parent.into(),
+        (None, parent @ 2..)
+            if settings.progress.pull_min.or(settings.windows.window_copy_min).is_some() =>
+        {
+            parent.into()
+        }
         (None, _) => return,
     };
     // SAFETY: it changes only who may read this process.
@@ -164,76 +172,32 @@ impl LinuxHost {
         (len <= self.buffers.len().checked_sub(offset)?).then_some(offset)
     }
 
-    /// Has the kernel copy `len` bytes from an address of `peer`. After a failure it is not asked again.
-    unsafe fn read(&mut self, peer: u32, from: u64, into: *mut u8, len: usize) -> bool {
+    /// Has the kernel copy to or from an address of `peer`. After a failure it is not asked again.
+    unsafe fn copy_by_kernel(&mut self, peer: u32, copy: &RemoteCopy) -> bool {
         let (identity, readable) =
             (&self.identities[peer as usize], &mut self.readable[peer as usize]);
-        // SAFETY: the caller gives `len` writable bytes.
-        let read = readable.unwrap_or_else(|| identity.is_reachable())
-            && unsafe { identity.read(from, into, len) };
-        *readable = Some(read);
-        read
+        // SAFETY: the caller gives both ranges.
+        let is_done =
+            readable.unwrap_or_else(|| identity.is_reachable()) && unsafe { identity.copy(copy) };
+        *readable = Some(is_done);
+        is_done
     }
 
-    /// The address of `len` bytes at `offset` among the node buffers, if they are `peer`'s.
-    fn open(&mut self, peer: u32, offset: usize, len: usize) -> Option<*const u8> {
-        let part_at = peer as usize * self.part;
-        let end = offset.checked_sub(part_at)?.checked_add(len).filter(|end| *end <= self.part)?;
-        let opened = &mut self.opened[peer as usize];
-        // SAFETY: the bytes lie in a peer's part, which this rank only ever reads.
+    /// The address of `len` bytes at `offset` among the node buffers, if they are in one rank's
+    /// part. It need not be the rank that has named them, which may have them from a shared window.
+    fn open(&mut self, offset: usize, len: usize, access: i32) -> Option<NonNull<u8>> {
+        let owner = offset.checked_div(self.part)?;
+        let (part_at, opened) = (owner * self.part, self.opened.get_mut(owner)?);
+        let end = (offset - part_at).checked_add(len).filter(|end| *end <= self.part)?;
+        let wider = (end.next_power_of_two().min(self.part).max(opened.0), access | opened.1);
+        // SAFETY: the bytes lie in one part, and no access is taken away.
         unsafe {
-            if end > *opened {
-                let wider = end.next_power_of_two().min(self.part);
-                memory::protect(self.buffers.cast().add(part_at), wider, libc::PROT_READ)
+            if wider != *opened {
+                memory::protect(self.buffers.cast().add(part_at), wider.0, wider.1)
                     .then(|| *opened = wider)?;
             }
-            Some(self.buffers.cast::<u8>().add(offset).as_ptr())
+            Some(self.buffers.cast::<u8>().add(offset))
         }
-    }
-}
-
-impl ProcessIdentity {
-    /// Peers read this only after a packet from this rank, which orders it.
-    fn publish(&self) {
-        SECRET.store(RandomState::new().hash_one(0) | 1, Ordering::Relaxed);
-        self.process.store(std::process::id().into(), Ordering::Relaxed);
-        self.secret.store(SECRET.load(Ordering::Relaxed), Ordering::Relaxed);
-        self.secret_at.store(SECRET.as_ptr().expose_provenance() as u64, Ordering::Relaxed);
-    }
-
-    fn is_reachable(&self) -> bool {
-        let mut secret = 0;
-        // SAFETY: `secret` has 8 bytes.
-        let read = unsafe {
-            self.read(self.secret_at.load(Ordering::Relaxed), (&raw mut secret).cast(), 8)
-        };
-        read && self.secret.load(Ordering::Relaxed) == secret
-    }
-
-    /// One system call moves a little under 2 GiB at most.
-    unsafe fn read(&self, from: u64, into: *mut u8, len: usize) -> bool {
-        let mut done = 0;
-        while done < len {
-            let local =
-                libc::iovec { iov_base: into.wrapping_add(done).cast(), iov_len: len - done };
-            let remote =
-                libc::iovec { iov_base: (from as usize + done) as *mut libc::c_void, ..local };
-            // SAFETY: the caller gives `len` writable bytes, and the kernel checks the other side.
-            match unsafe {
-                libc::process_vm_readv(
-                    self.process.load(Ordering::Relaxed) as i32,
-                    &local,
-                    1,
-                    &remote,
-                    1,
-                    0,
-                )
-            } {
-                ..=0 => return false,
-                read => done += read as usize,
-            }
-        }
-        true
     }
 }
 
@@ -269,22 +233,29 @@ unsafe impl Host for LinuxHost {
     }
 
     fn expose(&mut self, _peer: u32, start: *const u8, len: usize) -> Option<Key> {
-        let elsewhere = [start.expose_provenance() as u64, 0];
+        let elsewhere = [start.expose_provenance() as u64, AT_ADDRESS];
         Some(self.offset_of(start, len).map_or(elsewhere, |offset| [offset as u64, IN_NODE_BUFFER]))
     }
 
     unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {
         if key[1] == IN_NODE_BUFFER {
-            return self.open(peer, key[0] as usize, len).map_or(Fetch::Failed, Fetch::Mapped);
+            return self
+                .open(key[0] as usize, len, libc::PROT_READ)
+                .map_or(Fetch::Failed, |start| Fetch::Mapped(start.as_ptr()));
         }
+        let copy = into.map(|into| RemoteCopy::new(false, (key, 0), into, len));
         // SAFETY: the caller's contract.
-        let read = into.is_some_and(|into| unsafe { self.read(peer, key[0], into, len) });
+        let read = copy.is_some_and(|copy| unsafe { self.copy_by_kernel(peer, &copy) });
         if read { Fetch::Done } else { Fetch::Failed }
     }
 
     unsafe fn pull(&mut self, peer: u32, key: Key, range: Range<usize>, into: *mut u8) -> bool {
+        let copy = RemoteCopy::new(false, (key, range.start as u64), into, range.len());
         // SAFETY: the caller's contract. Node buffers are fetched instead, being mapped.
-        key[1] != IN_NODE_BUFFER
-            && unsafe { self.read(peer, key[0] + range.start as u64, into, range.len()) }
+        key[1] != IN_NODE_BUFFER && unsafe { self.copy_by_kernel(peer, &copy) }
+    }
+
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        Some(self)
     }
 }
