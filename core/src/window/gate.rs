@@ -11,7 +11,7 @@
 //!                  many updates in a row that did not need it
 //! ```
 
-use crate::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::atomic::Ordering::{Relaxed, Release, SeqCst};
 use crate::atomic::{AtomicU32, fence_for_loom};
 
 const OPEN: u32 = 0;
@@ -43,7 +43,7 @@ impl Gate {
             return false;
         }
         let visitors = &self.visitors[place as usize % COUNTS].0;
-        // Pairs with the swap in `hold`: either that finds the visitor, or this finds it shut.
+        // Pairs with the update of the mode in `hold`: either that finds the visitor, or this finds it shut.
         visitors.fetch_add(1, SeqCst);
         fence_for_loom();
         let is_open = self.mode.0.load(SeqCst) == OPEN;
@@ -59,15 +59,12 @@ impl Gate {
     /// `pause` passes the time while another rank is inside, which it is only for one piece.
     #[inline(always)]
     pub(super) fn hold(&self, is_word: bool, pause: impl Fn(), work: impl FnOnce()) {
+        let take = |mode| (mode != HELD).then_some(HELD);
         let before = loop {
             // Pairs with the `Release` below.
-            match self.mode.0.swap(HELD, SeqCst) {
-                HELD => {
-                    while self.mode.0.load(Acquire) == HELD {
-                        pause();
-                    }
-                }
-                before => break before,
+            match self.mode.0.fetch_update(SeqCst, Relaxed, take) {
+                Ok(before) => break before,
+                Err(_) => pause(),
             }
         };
         if before == OPEN {
@@ -80,7 +77,7 @@ impl Gate {
         }
         work();
         let after = if is_word { (before.max(SHUT) + 1) % REOPEN } else { SHUT };
-        // Pairs with the swap above, and with the second load in `visit`.
+        // Pairs with the update above, and with the second load in `visit`.
         self.mode.0.store(after, Release);
     }
 }

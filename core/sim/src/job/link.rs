@@ -6,9 +6,12 @@ use std::ptr::NonNull;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use rondo_core::seam::{Arrival, Claims, Fetch, Header, Key, Limits, Presence, Transport};
+use rondo_core::seam::{
+    Arrival, Claims, Fetch, Header, Key, Limits, NetworkMemory, NodeMemory, Presence, Transport,
+};
 use rondo_core::shm::{Host, SharedMemory};
 
+use super::memory::Reach;
 use super::network::Network;
 use super::turns::Turns;
 
@@ -39,6 +42,7 @@ pub(super) enum Medium {
 pub struct Link {
     rank: u32,
     medium: Medium,
+    reach: Reach,
     turns: Rc<Turns>,
     lent: bool,
 }
@@ -54,8 +58,8 @@ macro_rules! forward {
 }
 
 impl Link {
-    pub(super) fn new(rank: u32, medium: Medium, turns: &Rc<Turns>) -> Self {
-        Self { rank, medium, turns: turns.clone(), lent: false }
+    pub(super) fn new(medium: Medium, reach: Reach, turns: &Rc<Turns>) -> Self {
+        Self { rank: reach.rank, medium, reach, turns: turns.clone(), lent: false }
     }
 
     fn check_not_lent(&self) {
@@ -166,7 +170,7 @@ unsafe impl Transport for Link {
 
     fn fetched(&mut self) -> Option<(u32, bool)> {
         self.check_not_lent();
-        forward!(self, &mut self.medium, fetched())
+        self.reach.take_ended().or_else(|| forward!(self, &mut self.medium, fetched()))
     }
 
     fn is_starved(&mut self, peer: u32) -> bool {
@@ -192,6 +196,18 @@ unsafe impl Transport for Link {
 
     fn summon(&mut self, peer: u32) {
         self.if_shared(|shared| shared.summon(peer));
+    }
+
+    fn node_rank(&self, peer: u32) -> Option<u32> {
+        self.reach.node_rank(peer)
+    }
+
+    fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {
+        Some(&mut self.reach)
+    }
+
+    fn network_memory(&mut self) -> Option<&mut dyn NetworkMemory> {
+        Some(&mut self.reach)
     }
 
     unsafe fn set_lent(&mut self, lent: bool) {

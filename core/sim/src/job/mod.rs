@@ -19,6 +19,7 @@
 
 mod helper;
 mod link;
+mod memory;
 mod network;
 mod turns;
 
@@ -37,6 +38,8 @@ use rondo_core::store::Region;
 use self::helper::Helper;
 pub use self::link::{Link, Traffic};
 use self::link::{Medium, Neighbours};
+pub use self::memory::WindowPaths;
+use self::memory::{Memory, Reach};
 use self::network::Network;
 pub use self::network::{Abilities, Packet};
 pub use self::turns::Turn;
@@ -78,6 +81,8 @@ pub struct Setup {
     pub wire: Wire,
     /// Whether the ranks are told that they outnumber the cores.
     pub crowded: bool,
+    /// How windows reach memory.
+    pub window_paths: WindowPaths,
 }
 
 impl Setup {
@@ -89,7 +94,13 @@ impl Setup {
         (memory.eager_memory, memory.scratch_memory) = (1 << 20, 8 << 20);
         memory.object_memory = 1 << 20;
         settings.progress.helper = false;
-        Self { ranks, settings, wire: Wire::Network(Abilities::default()), crowded: false }
+        Self {
+            ranks,
+            settings,
+            wire: Wire::Network(Abilities::default()),
+            crowded: false,
+            window_paths: WindowPaths::default(),
+        }
     }
 }
 
@@ -115,6 +126,7 @@ pub struct Simulation {
     runtimes: Vec<Runtime>,
     turns: Rc<Turns>,
     network: Option<Rc<Network>>,
+    windows: Rc<Memory>,
     /// Last, so that it is dropped after everything that lies in it.
     _memory: Allocations,
 }
@@ -127,7 +139,7 @@ impl Simulation {
     /// fails or panics abandons the buffers of its requests, so the simulation may then only be
     /// dropped.
     pub unsafe fn new(setup: &Setup, seed: u64) -> Result<Self, Error> {
-        let Setup { ranks, ref settings, wire, crowded } = *setup;
+        let Setup { ranks, ref settings, wire, crowded, window_paths } = *setup;
         let layout = Layout::new(ranks, &settings.protocol)
             .ok_or(Error::Rank { rank: ranks.saturating_sub(1), size: Layout::MAX_RANKS })?;
         let (mut memory, mut random) = (Allocations::default(), fastrand::Rng::with_seed(seed));
@@ -144,6 +156,7 @@ impl Simulation {
             }
             Wire::SharedMemory => None,
         };
+        let windows = Rc::new(Memory::new(window_paths, &turns, fastrand::Rng::with_seed(!seed)));
         let start = |rank| {
             let medium = match &network {
                 Some(network) => Medium::Network(network.clone()),
@@ -159,11 +172,12 @@ impl Simulation {
             let mut seat = Seat::new(rank, ranks);
             seat.crowded = crowded;
             let storage = memory.lend(Runtime::storage_bytes(&settings.memory, ranks));
-            let (link, turn) = (Link::new(rank, medium, &turns), Turn::new(rank, &turns));
+            let reach = Reach { rank, memory: windows.clone() };
+            let (link, turn) = (Link::new(medium, reach, &turns), Turn::new(rank, &turns));
             Runtime::new(&seat, settings, storage, link, turn, NoProbe)
         };
         let runtimes = (0..ranks).map(start).collect::<Result<_, _>>()?;
-        Ok(Self { runtimes, turns, network, _memory: memory })
+        Ok(Self { runtimes, turns, network, windows, _memory: memory })
     }
 
     /// The ranks. Outside [`Simulation::run`], a call that has to wait panics.
@@ -189,6 +203,7 @@ impl Simulation {
     /// whether there was any such thing to do.
     pub fn tick(&self) -> bool {
         let deliver = || self.network.as_ref().is_some_and(|network| network.tick());
+        let deliver = || self.windows.tick(false) || deliver() || self.windows.tick(true);
         let helpers = &self.turns.helpers;
         if helpers.is_empty() {
             return deliver();
@@ -219,6 +234,11 @@ impl Simulation {
     /// What all the ranks have asked of their transport so far.
     pub fn traffic(&self) -> Traffic {
         self.turns.traffic.get()
+    }
+
+    /// How many blocks, mappings and registrations all windows have from the seams.
+    pub fn window_resources(&self) -> usize {
+        self.windows.held()
     }
 
     /// The packets that the network has not delivered yet.

@@ -17,8 +17,10 @@ mod serial;
 mod setup;
 mod stories;
 #[path = "../../../tests/data/typemap.rs"]
-#[allow(dead_code, reason = "files need only its generator")]
+#[allow(dead_code, reason = "files and windows need only its generator")]
 mod typemap;
+mod window_stories;
+mod windows;
 
 use arbitrary::Unstructured;
 
@@ -59,6 +61,11 @@ fn a_file_is_an_array_of_bytes() {
 }
 
 #[test]
+fn a_window_is_an_array_of_bytes_on_every_path() {
+    for_seeds(1500, windows::check);
+}
+
+#[test]
 fn a_replay_belongs_to_exactly_its_own_call() {
     for_seeds(500, collective::check_twins);
 }
@@ -66,6 +73,11 @@ fn a_replay_belongs_to_exactly_its_own_call() {
 #[test]
 fn forged_packets_are_refused_or_harmless() {
     for_seeds(3000, packets::check);
+}
+
+#[test]
+fn forged_packets_stay_inside_a_window() {
+    for_seeds(3000, window_stories::forge);
 }
 
 #[test]

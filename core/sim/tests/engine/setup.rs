@@ -102,6 +102,10 @@ impl Guarded {
         packed
     }
 
+    pub fn first_byte(&mut self) -> *mut u8 {
+        self.memory.as_mut_ptr().wrapping_add(GUARD)
+    }
+
     pub fn part(&mut self, runtime: &Runtime, offset: usize, len: usize) -> Buffer {
         let origin = self.memory.as_mut_ptr().wrapping_add(self.place(offset));
         let count = (len / self.shape.size) as u64;
