@@ -50,7 +50,7 @@ fn names_after<'a>(prefix: &str, code: &'a str) -> Vec<&'a str> {
 /// The module behind a name at the top of the crate.
 fn home(name: &str) -> &str {
     match name {
-        "Error" => "error",
+        "Error" | "WindowError" | "WindowId" => "error",
         "Status" => "engine",
         "Tag" => "tag",
         "impl_error" => "macros",

@@ -14,6 +14,7 @@
 
 mod access;
 mod active;
+mod buffers;
 mod create;
 mod passive;
 mod remote;
@@ -29,7 +30,7 @@ pub use self::create::Memory;
 pub use self::passive::Completion;
 pub use crate::window::{Epoch, EpochKind, Flavor, LockKind, Update};
 
-use crate::runtime::{Communicator, Runtime};
+use crate::runtime::{Communicator, Context, Runtime};
 use crate::seam::Shell;
 use crate::store::Shared;
 use crate::window::{PartState, WindowState};
@@ -136,6 +137,14 @@ impl Window {
 pub fn epochs<S: Shell>(runtime: &Runtime<S>, visit: impl FnMut(Epoch)) -> Result<(), Error> {
     runtime.inspect(|engine| {
         engine.messages.show_epochs(visit);
+        Ok(())
+    })
+}
+
+/// Shows `visit` the context of each of this rank's windows.
+pub fn contexts<S: Shell>(runtime: &Runtime<S>, visit: impl FnMut(Context)) -> Result<(), Error> {
+    runtime.inspect(|engine| {
+        engine.messages.windows().map(|state| state.comm.context()).for_each(visit);
         Ok(())
     })
 }

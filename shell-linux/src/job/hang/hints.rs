@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use rondo_core::settings::{Settings, ShowBytes};
 
+use super::kind::ItemKind;
 use super::report::RankStatus;
-use super::state::{Answer, ItemKind, PendingItem};
+use super::state::{Answer, PendingItem};
 
 const MAX_NEAR_MISSES: usize = 8;
 
@@ -36,17 +37,26 @@ fn awaited<'a>(
     states.get(rank).copied().flatten().into_iter().flat_map(Answer::awaited)
 }
 
+/// The ranks that `rank` waits for, each with the item that it awaits of them, or none for a lock.
+fn blockers<'a>(states: &Answers<'a>, rank: usize) -> Vec<(usize, Option<&'a PendingItem>)> {
+    let peers = awaited(states, rank).filter_map(|item| Some((item.peer? as usize, Some(item))));
+    let locks = states[rank].into_iter().flat_map(Answer::awaited_locks);
+    peers.chain(locks.flat_map(|lock| lock.holders(states)).map(|holder| (holder, None))).collect()
+}
+
 /// Each rank of a cycle, and what it awaits of the next. A rank outside any collective is the
 /// more likely culprit, so the cycle is the shortest through the first of those that is on one.
-fn cycle<'a>(states: &Answers<'a>) -> Option<Vec<(usize, &'a PendingItem)>> {
+fn cycle<'a>(states: &Answers<'a>) -> Option<Vec<(usize, Option<&'a PendingItem>)>> {
+    let blockers: Vec<_> = (0..states.len()).map(|rank| blockers(states, rank)).collect();
     let mut starts: Vec<_> = (0..states.len()).collect();
-    starts.sort_by_key(|rank| awaited(states, *rank).all(|item| item.kind == ItemKind::Collective));
+    starts.sort_by_key(|rank| {
+        blockers[*rank].iter().all(|(_, item)| item.is_some_and(|item| item.kind.is_step()))
+    });
     starts.into_iter().find_map(|start| {
         let (mut reached_by, mut queue) = (vec![None; states.len()], VecDeque::from([start]));
         while reached_by[start].is_none() {
             let rank = queue.pop_front()?;
-            for item in awaited(states, rank) {
-                let Some(peer) = item.peer.map(|peer| peer as usize) else { continue };
+            for &(peer, item) in &blockers[rank] {
                 if let Some(way @ None) = reached_by.get_mut(peer) {
                     *way = Some((rank, item));
                     queue.push_back(peer);
@@ -93,7 +103,7 @@ fn near_misses(states: &Answers) -> impl Iterator<Item = String> {
 
 /// Says so if the cycle would break, were a standard send on it to return at once.
 fn buffering(
-    cycle: &[(usize, &PendingItem)],
+    cycle: &[(usize, Option<&PendingItem>)],
     states: &Answers,
     sole_cause: bool,
     settings: &Settings,
@@ -105,7 +115,8 @@ fn buffering(
         let receiver = send.peer.and_then(|peer| call(peer as usize));
         !matches!(receiver, Some("MPI_Finalize" | "the drop of World"))
     };
-    let (rank, send) = cycle.iter().find(|(_, item)| item.kind == ItemKind::Send && helps(item))?;
+    let mut items = cycle.iter().filter_map(|(rank, item)| Some((rank, (*item)?)));
+    let (rank, send) = items.find(|(_, item)| item.kind == ItemKind::Send && helps(item))?;
     let reason = match send.bytes {
         _ if strict => "synchronous_sends is on, as under --check".into(),
         bytes if bytes > limit => format!("it is larger than eager_limit ({})", ShowBytes(limit)),

@@ -6,7 +6,9 @@
 //! woken. The next query goes out once all have answered. If every rank gives the same word twice,
 //! then all were asleep when the second query went out, with no wake-up due, and none can ever move.
 
+mod epochs;
 mod hints;
+mod kind;
 mod report;
 mod rounds;
 mod state;

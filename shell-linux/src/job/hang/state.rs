@@ -3,11 +3,15 @@
 use std::fmt;
 
 use rondo_core::pmi::Message;
-use rondo_core::runtime::{Awaits, Context, Pending};
+use rondo_core::rma::Epoch;
+use rondo_core::runtime::{Context, Pending};
 
-/// The most items of each kind that a rank describes.
+use super::epochs::{MAX_EPOCHS, OpenEpoch};
+use super::kind::{ItemKind, KINDS};
+
+/// The most items of each kind that a rank describes. Those on windows count as one kind.
 const MAX_ITEMS: usize = 12;
-/// So many bytes of a communicator's name are kept, which lets the largest answer fit in a line.
+/// So many bytes of a name are kept, which lets the largest answer fit in a line.
 const MAX_NAME: usize = 40;
 
 /// The launcher's question. Its command is `look`, which programs of earlier releases expect.
@@ -29,26 +33,6 @@ impl Query {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum ItemKind {
-    /// A send that the library would be free to buffer.
-    Send,
-    SynchronousSend,
-    Receive,
-    /// A send or a receive that is a step of a collective.
-    Collective,
-    /// A message that has arrived, and that no receive has taken.
-    Unreceived,
-}
-
-const KINDS: [ItemKind; 5] = [
-    ItemKind::Send,
-    ItemKind::SynchronousSend,
-    ItemKind::Receive,
-    ItemKind::Collective,
-    ItemKind::Unreceived,
-];
-
 /// Unfinished work.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct PendingItem {
@@ -60,7 +44,7 @@ pub(super) struct PendingItem {
     pub tag: Option<u32>,
     pub context: Context,
     pub bytes: u64,
-    /// What the program calls the communicator, or nothing.
+    /// What the program calls the communicator or window, or nothing.
     pub name: String,
 }
 
@@ -73,7 +57,9 @@ pub(crate) struct Answer {
     pub(super) polls: bool,
     pub call: Option<String>,
     pub(super) items: Vec<PendingItem>,
-    /// How many more items it has.
+    /// Programs of earlier releases tell of none.
+    pub(super) epochs: Vec<OpenEpoch>,
+    /// How many more items and epochs it has.
     pub(super) omitted: u64,
 }
 
@@ -88,44 +74,61 @@ impl Answer {
     }
 
     /// Adds an item, in place of a less telling one if there are many of its kind.
-    pub fn note(&mut self, pending: Pending) {
-        let kind = match pending.awaits {
-            Awaits::Claim if pending.in_collective => return,
-            Awaits::Claim => ItemKind::Unreceived,
-            _ if pending.in_collective => ItemKind::Collective,
-            _ if pending.synchronous => ItemKind::SynchronousSend,
-            Awaits::Receive | Awaits::Room => ItemKind::Send,
-            _ => ItemKind::Receive,
-        };
+    pub fn note(&mut self, pending: Pending, is_on_window: bool) {
+        let kind =
+            if is_on_window { ItemKind::on_window(&pending) } else { ItemKind::of(&pending) };
+        let Some(kind) = kind else { return };
+        let is_alike =
+            |other: &PendingItem| other.kind == kind || is_on_window && other.kind.is_on_window();
         let Pending { awaited, peer, tag, context, bytes, .. } = pending;
         let (tag, name) = (tag.map(|tag| tag.0), String::new());
         let item = PendingItem { kind, awaited, peer, tag, context, bytes, name };
-        if self.items.iter().filter(|other| other.kind == kind).count() < MAX_ITEMS {
+        if self.items.iter().filter(|other| is_alike(other)).count() < MAX_ITEMS {
             return self.items.push(item);
         }
-        self.omitted += u64::from(kind != ItemKind::Collective);
-        let less_telling =
-            |other: &&mut PendingItem| awaited && other.kind == kind && !other.awaited;
+        self.omitted += u64::from(!kind.is_step());
+        let less_telling = |other: &&mut PendingItem| awaited && is_alike(other) && !other.awaited;
         if let Some(other) = self.items.iter_mut().find(less_telling) {
             *other = item;
         }
     }
 
-    /// Gives each item the name of its communicator, with `_` for control characters.
-    pub fn name_communicators(&mut self, name_of: impl Fn(Context) -> String) {
+    /// Adds an epoch, in place of a less telling one if there are many.
+    pub fn note_epoch(&mut self, epoch: Epoch) {
+        let epoch = OpenEpoch::new(epoch);
+        if self.epochs.last_mut().is_some_and(|last| last.absorb(&epoch)) {
+            return;
+        } else if self.epochs.len() < MAX_EPOCHS {
+            return self.epochs.push(epoch);
+        }
+        self.omitted += 1;
+        let weight = |epoch: &OpenEpoch| (epoch.awaited, epoch.lock().is_some());
+        let least = self.epochs.iter_mut().rev().min_by_key(|other| weight(other));
+        if let Some(other) = least.filter(|other| weight(other) < weight(&epoch)) {
+            *other = epoch;
+        }
+    }
+
+    /// Gives each item and epoch the name of its communicator or window, with `_` for control characters.
+    pub fn add_names(&mut self, name_of: impl Fn(Context) -> String) {
         let plain = |c: char| if c.is_control() { '_' } else { c };
-        for item in self.items.iter_mut().filter(|item| item.context != Context::WORLD) {
-            let name = name_of(item.context);
-            item.name = name[..name.floor_char_boundary(MAX_NAME)].chars().map(plain).collect();
+        let items = self.items.iter_mut().map(|item| (item.context, &mut item.name));
+        let epochs = self.epochs.iter_mut().map(|epoch| (epoch.context, &mut epoch.name));
+        for (context, place) in items.chain(epochs).filter(|(it, _)| *it != Context::WORLD) {
+            let name = name_of(context);
+            *place = name[..name.floor_char_boundary(MAX_NAME)].chars().map(plain).collect();
         }
     }
 
     /// What the rank's call waits for. Where that is not known, it may be any send or receive.
     pub(super) fn awaited(&self) -> impl Iterator<Item = &PendingItem> {
-        let known = self.items.iter().any(|item| item.awaited);
-        self.items
-            .iter()
-            .filter(move |item| item.awaited || !known && item.kind != ItemKind::Unreceived)
+        let known =
+            self.items.iter().any(|item| item.awaited) || self.awaited_locks().next().is_some();
+        self.items.iter().filter(move |item| item.awaited || !known && !item.kind.has_arrived())
+    }
+
+    pub(super) fn awaited_locks(&self) -> impl Iterator<Item = &OpenEpoch> {
+        self.epochs.iter().filter(|epoch| epoch.awaited)
     }
 
     /// The line that answers `query`. Each item is one value, with commas between its fields.
@@ -139,6 +142,9 @@ impl Answer {
             let (round, word) = (query.round, or_blank(self.asleep_on));
             write!(f, "state round={round} word={word} polls={polls} omitted={omitted}")?;
             self.call.iter().try_for_each(|call| write!(f, " call={}", call.replace(' ', "+")))?;
+            (0..)
+                .zip(&self.epochs)
+                .try_for_each(|(index, it)| write!(f, " epoch{index}={}", it.emit()))?;
             self.items.iter().enumerate().try_for_each(|(index, item)| {
                 let PendingItem { awaited, bytes, name, .. } = item;
                 let (kind, peer, tag) = (item.kind as u8, or_blank(item.peer), or_blank(item.tag));
@@ -169,6 +175,9 @@ impl Answer {
             polls: message.number("polls")?,
             call: message.get("call").map(|call| call.replace('+', " ")),
             items: (0..).map_while(|index| item(message.get(&format!("item{index}"))?)).collect(),
+            epochs: (0..)
+                .map_while(|index| OpenEpoch::parse(message.get(&format!("epoch{index}"))?))
+                .collect(),
             omitted: message.number("omitted")?,
         };
         Some((message.number("round")?, state))
@@ -177,6 +186,8 @@ impl Answer {
 
 #[cfg(test)]
 mod tests {
+    use rondo_core::rma::{EpochKind, LockKind};
+
     use super::*;
     use crate::job::os::socket::{self, Lines};
 
@@ -191,8 +202,12 @@ mod tests {
             ]
         };
         let mut state = Answer::waiting(most);
-        (state.call, state.items) = (Some("the drop of World".into()), KINDS.map(item).concat());
-        state.name_communicators(|_| "a b,c=d\n\u{e9}".repeat(20));
+        // The kinds on windows share the room of one.
+        (state.call, state.items) =
+            (Some("the drop of World".into()), KINDS.map(item)[..6].concat());
+        let epoch = Epoch { context, kind: EpochKind::LockAll, peer: most, awaited: false };
+        (state.epochs, state.omitted) = (vec![OpenEpoch::new(epoch); MAX_EPOCHS], u64::MAX);
+        state.add_names(|_| "a b,c=d\n\u{e9}".repeat(20));
         assert_eq!(state.items[0].name, "a b,c=d_\u{e9}".repeat(4));
         let (rank, launcher) = std::os::unix::net::UnixStream::pair().unwrap();
         let answer = state.emit(Query { round: u64::MAX, full: true });
@@ -200,5 +215,26 @@ mod tests {
         let read = |line: &str| Answer::parse(Message::parse(line).unwrap());
         let heard = Lines::default().next(launcher, true, read).unwrap().flatten();
         assert_eq!(heard, Some((u64::MAX, state.clone())));
+    }
+
+    #[test]
+    fn the_line_of_an_earlier_release_is_understood() {
+        let line = "cmd=state round=3 word=8 polls=false omitted=0 call=MPI_Recv item0=2,true,1,,4,16,rows";
+        let (round, state) = Answer::parse(Message::parse(line).unwrap()).unwrap();
+        assert_eq!((round, state.asleep_on, state.epochs.len()), (3, Some(8), 0));
+        let awaited: Vec<_> = state.awaited().map(ToString::to_string).collect();
+        assert_eq!(awaited, ["a message from rank 1 with any tag on rows (communicator 0.1)"]);
+    }
+
+    #[test]
+    fn among_many_locks_neighbours_are_joined_and_the_awaited_one_is_kept() {
+        let (mut state, kind) = (Answer::default(), EpochKind::Lock(LockKind::Shared));
+        for peer in (0..1000).chain((1001..1100).step_by(2)) {
+            let (context, awaited) = (Context::WORLD, peer == 1099);
+            state.note_epoch(Epoch { context, kind, peer: Some(peer), awaited });
+        }
+        assert_eq!((state.epochs.len(), state.omitted), (MAX_EPOCHS, 51 - MAX_EPOCHS as u64));
+        assert_eq!(state.epochs[0].peers, 0..=999);
+        assert!(state.awaited_locks().map(|epoch| &epoch.peers).eq([&(1099..=1099)]));
     }
 }

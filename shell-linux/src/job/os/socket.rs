@@ -62,7 +62,7 @@ pub(crate) fn send(socket: impl AsFd, mut bytes: &[u8]) -> io::Result<()> {
 }
 
 /// More than any line of ours, and any of PMI-1 but the process mapping.
-const MAX_LINE: usize = 8 << 10;
+const MAX_LINE: usize = 12 << 10;
 
 /// Sends a line in one piece, and allocates nothing.
 pub(crate) fn send_line(socket: impl AsFd, line: impl fmt::Display) -> io::Result<()> {

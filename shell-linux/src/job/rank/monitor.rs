@@ -1,8 +1,11 @@
 //! A rank's answers to the launcher's queries.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use rondo_core::rma;
 
 use crate::file::background;
 use crate::job::hang::{self, Answer, RankStatus, TICK};
@@ -113,10 +116,13 @@ impl HangMonitor {
     }
 
     fn complete(&self, mut state: Answer) -> Answer {
-        state.call = self.process.runtime.call_name().map(Into::into);
-        // This fails only inside a reduction's callback, and the call is then all there is to say.
-        let _ = self.process.runtime.pending(|pending| state.note(pending));
-        self.process.job().name_of.get().inspect(|name_of| state.name_communicators(name_of));
+        let (runtime, mut windows) = (&self.process.runtime, HashSet::new());
+        state.call = runtime.call_name().map(Into::into);
+        // These fail only inside a reduction's callback, and the call is then all there is to say.
+        let _ = rma::contexts(runtime, |context| _ = windows.insert(context));
+        let _ = rma::epochs(runtime, |epoch| state.note_epoch(epoch));
+        let _ = runtime.pending(|pending| state.note(pending, windows.contains(&pending.context)));
+        self.process.job().name_of.get().inspect(|name_of| state.add_names(name_of));
         state
     }
 

@@ -40,6 +40,8 @@ pub(super) struct OneSided {
     windows: Growing<Entry>,
     /// No place before this one is free.
     first_free: usize,
+    /// How many of the windows are served.
+    served: i32,
     /// How many batches have been begun since all were last sent.
     batches: u32,
 }
@@ -47,7 +49,7 @@ pub(super) struct OneSided {
 impl OneSided {
     pub(super) fn new(heap: Heap, settings: &Windows) -> Self {
         let (settings, (channels, windows)) = (settings.clone(), Default::default());
-        Self { heap, settings, channels, windows, first_free: 0, batches: 0 }
+        Self { heap, settings, channels, windows, first_free: 0, served: 0, batches: 0 }
     }
 }
 
@@ -100,12 +102,22 @@ impl<S: Shell> Messages<S> {
     /// Makes the window count as work under way, so that the helper answers for an absent rank.
     pub(crate) fn serve_window(&mut self, state: &WindowState) {
         self.entry_of(state).is_served = true;
-        count(&self.presence.unfinished, 1);
+        self.count_served(1);
+    }
+
+    fn count_served(&mut self, change: i32) {
+        count(&self.presence.unfinished, change);
+        let before = self.one_sided.served;
+        self.one_sided.served += change;
+        let is_expected = self.one_sided.served != 0;
+        if let Some(network) = self.network_memory().filter(|_| is_expected != (before != 0)) {
+            network.expect_access(is_expected);
+        }
     }
 
     pub(crate) fn close_window(&mut self, number: u32) {
         let mut entry = core::mem::take(&mut self.one_sided.windows[number as usize]);
-        count(&self.presence.unfinished, -i32::from(entry.is_served));
+        self.count_served(-i32::from(entry.is_served));
         while let Some(slot) = entry.parked.pop(&mut self.requests) {
             self.discard(slot);
         }
@@ -126,8 +138,17 @@ impl<S: Shell> Messages<S> {
     }
 
     pub(crate) fn show_epochs(&self, mut visit: impl FnMut(Epoch)) {
-        let windows = self.one_sided.windows.iter().filter_map(|entry| entry.state.as_ref());
-        windows.for_each(|state| state.show_epochs(&mut visit));
+        self.windows().for_each(|state| state.show_epochs(&mut visit));
+    }
+
+    pub(crate) fn windows(&self) -> impl Iterator<Item = &WindowState> {
+        self.one_sided.windows.iter().filter_map(|entry| entry.state.as_deref())
+    }
+
+    /// Whether an answer or a copy is under way with any rank of a window.
+    pub(crate) fn uses_buffers(&self, state: &WindowState) -> bool {
+        let is_busy = |channel: &&Channel| !channel.awaiting.is_empty() || channel.copies != 0;
+        self.one_sided.channels.iter().filter(is_busy).any(|it| state.comm.group().has(it.peer))
     }
 
     pub(crate) fn node_rank(&self, peer: Peer) -> Option<u32> {
