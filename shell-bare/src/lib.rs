@@ -46,7 +46,7 @@ pub use rondo_core::pmu::Quantity;
 pub use rondo_core::settings::Settings;
 pub use rondo_core::{
     ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
-    Max, Min, Neighborhood, Operator, Prod, Status, Sum, Tag, grid,
+    Max, Min, Neighborhood, Operator, Prod, Status, Sum, Tag, WindowError, grid,
 };
 pub use world::{Bare, World};
 
@@ -60,6 +60,10 @@ pub type Scope<'scope, 'env> = rondo_core::Scope<'scope, 'env, Bare>;
 pub type Request<'scope> = rondo_core::Request<'scope, Bare>;
 /// A persistent collective: see [`rondo_core::Persistent`].
 pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Bare>;
+/// Memory that other ranks access without its owner: see [`rondo_core::Window`].
+pub type Window<T> = rondo_core::Window<'static, T, Bare>;
+/// Puts, gets and atomics on a [`Window`]: see [`rondo_core::Epoch`].
+pub type Epoch<'env, T> = rondo_core::Epoch<'env, T, Bare>;
 
 /// Names the `fn(&World) -> Result` that every core runs.
 ///

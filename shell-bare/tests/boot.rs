@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 
-/// Three protocols, sixteen collectives, a sum of doubles and a halo exchange.
-const CHECKS: usize = 21;
+/// Three protocols, sixteen collectives, a sum of doubles, a halo exchange and a window.
+const CHECKS: usize = 22;
 
 fn runner(arguments: &str) -> Command {
     let mut runner = Command::new(env!("CARGO_BIN_EXE_rondo-bare"));
@@ -98,7 +98,7 @@ fn every_check_passes_on_intel_amd_and_without_avx() {
 #[test]
 #[ignore = "needs QEMU"]
 fn a_failing_check_gives_a_failing_status() {
-    let phrases = ["FAILED single-copy", "20 of 21 checks passed", "rank 0: a check has failed"];
+    let phrases = ["FAILED single-copy", "21 of 22 checks passed", "rank 0: a check has failed"];
     expect(&mut runner("--set single_copy_min=never"), 1, &phrases);
 }
 

@@ -29,6 +29,7 @@
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
 //! | large buffers that are sent with one copy | [`NodeBuffer`] |
+//! | puts, gets and atomics on the memory of other ranks | [`rondo_core::Window`], [`rondo_core::Epoch`] |
 //! | files that all ranks read and write | [`File`], [`Block`] |
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
 //! | process grids and halo exchanges | [`grid`], [`rondo_core::Comm::cartesian`], [`Neighborhood`] |
@@ -69,7 +70,7 @@ pub use owned::Transfer;
 pub use rondo_core::op::Op;
 pub use rondo_core::{
     ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
-    Max, Min, Operator, Prod, Status, Sum, Tag,
+    Max, Min, Operator, Prod, Status, Sum, Tag, WindowError,
 };
 pub use rondo_core::{Neighborhood, grid};
 pub use start::{Linux, StartError};
@@ -85,6 +86,10 @@ pub type Scope<'scope, 'env> = rondo_core::Scope<'scope, 'env, Linux>;
 pub type Request<'scope> = rondo_core::Request<'scope, Linux>;
 /// A persistent collective: see [`rondo_core::Persistent`].
 pub type Persistent<'env, T> = rondo_core::Persistent<'env, T, Linux>;
+/// Memory that other ranks access without its owner: see [`rondo_core::Window`].
+pub type Window<T> = rondo_core::Window<'static, T, Linux>;
+/// Puts, gets and atomics on a [`Window`]: see [`rondo_core::Epoch`].
+pub type Epoch<'env, T> = rondo_core::Epoch<'env, T, Linux>;
 
 /// What Rondo's own C library and command need. It may change in any release.
 #[doc(hidden)]

@@ -2,21 +2,25 @@
 
 mod collective;
 mod construct;
+mod epoch;
 mod grid;
 mod operator;
 mod persistent;
 mod scope;
 mod slices;
+mod window;
 
 use core::fmt;
 
 use bytemuck::Pod;
 
 pub use self::collective::{Collectives, InPlace, Input};
+pub use self::epoch::Epoch;
 pub use self::grid::{Grid, Neighborhood};
 pub use self::operator::{Commutative, Max, Min, Operator, Prod, Sum};
 pub use self::persistent::{Persistent, Recorded, Recorder};
 pub use self::scope::{Request, Scope};
+pub use self::window::Window;
 pub use crate::runtime::{GroupError, Hardware};
 
 use crate::runtime::{Buffer, Communicator, MessageId, Runtime, SendMode};

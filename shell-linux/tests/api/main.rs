@@ -5,3 +5,5 @@ mod collectives;
 mod files;
 mod forms;
 mod messages;
+mod window_hangs;
+mod windows;

@@ -1,5 +1,5 @@
-//! The default image: checks the protocols, the collectives and a halo exchange, each against a
-//! serial result, and prints a line for each.
+//! The default image: checks the protocols, the collectives, a halo exchange and a window, each
+//! against a serial result, and prints a line for each.
 #![cfg_attr(not(test), no_std, no_main)]
 
 mod checks;

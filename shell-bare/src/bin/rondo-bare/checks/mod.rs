@@ -3,6 +3,7 @@
 mod collectives;
 mod halo;
 mod protocols;
+mod window;
 
 use core::fmt::Arguments;
 
@@ -51,7 +52,8 @@ impl<'a, 'r, S: Shell> Checks<'a, 'r, S> {
     pub fn run(&mut self) -> Result<(), Error> {
         self.protocols()?;
         self.collectives()?;
-        self.halo()
+        self.halo()?;
+        self.window()
     }
 
     /// Fills the start of the input with this rank's items, and clears the start of the output.

@@ -1,5 +1,7 @@
 //! The bindings against libfabric itself. `.ci/steps/clusters.sh` runs those that need it.
 
+mod windows;
+
 use std::fmt::Write;
 use std::mem::offset_of;
 use std::process::Command;
