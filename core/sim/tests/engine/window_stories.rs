@@ -221,6 +221,37 @@ fn a_copy_that_the_network_loses_is_an_error() {
     assert_eq!(setup::start(&setup, 0).run(program).unwrap(), [Ok(()); 2]);
 }
 
+/// The flag travels as a packet, and the data by a copy that packets overtake.
+#[test]
+fn the_next_holder_of_a_lock_sees_what_the_network_has_copied() {
+    let mut setup = job(2, 1);
+    setup.settings.windows.window_network_min = Some(16);
+    let program = |runtime: &Runtime| {
+        let window = allocated(runtime, 24);
+        let own = window.part(runtime.world().rank())?.base.cast::<[u64; 3]>();
+        // SAFETY: the part has three words, and no epoch is open.
+        unsafe { own.write([0; 3]) };
+        Comm::world(runtime).barrier()?;
+        let mut seen = [0; 3];
+        while seen[0] == 0 {
+            window.lock(runtime, 0, LockKind::Exclusive, false)?;
+            if runtime.world().rank() == 1 {
+                put(runtime, &window, 0, 1, &[2, 3]).and(put(runtime, &window, 0, 0, &[1]))?;
+                seen = [1, 2, 3];
+            } else {
+                runtime.progress()?;
+                // SAFETY: as above, under the lock.
+                seen = unsafe { own.read() };
+            }
+            window.unlock(runtime, 0)?;
+        }
+        Comm::world(runtime).barrier().and(Ok(seen))
+    };
+    for seed in 0..200 {
+        assert_eq!(setup::start(&setup, seed).run(program).unwrap(), [Ok([1, 2, 3]); 2], "{seed}");
+    }
+}
+
 /// Sends a window's own packets again with some bytes changed. An engine may be misled or may stop,
 /// but must not panic or write outside the window and the result.
 pub fn forge(input: &mut Unstructured) -> arbitrary::Result<()> {
