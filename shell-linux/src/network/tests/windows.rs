@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crate::{Collectives, Sum};
+use crate::{Sum, Tag};
 
 /// Tells [`rank`] that it is one.
 const IS_RANK: &str = "_RONDO_WINDOW_RANK";
@@ -20,11 +20,17 @@ fn rank() -> crate::test::Result {
     let world = crate::init()?;
     let (window, mut delays) = (world.window(LEN, 0u64)?, Vec::new());
     for round in 0..ROUNDS {
-        world.barrier()?;
         if world.rank() == 1 {
+            // It polls for itself up to its last moment in MPI, and never sleeps there.
+            world.send(&[0u8], 0, Tag(0))?;
+            while world.try_probe(0, Tag(0))?.is_none() {}
+            world.recv(&mut [0u8], 0, Tag(0))?;
             thread::sleep(Duration::from_millis(150));
             continue;
         }
+        world.recv(&mut [0u8], 1, Tag(0))?;
+        world.send(&[0u8], 1, Tag(0))?;
+        thread::sleep(Duration::from_millis(5));
         let (data, mut read) = (Vec::from_iter((round..).take(LEN)), vec![0; LEN]);
         let start = Instant::now();
         window.lock(1, |epoch| {
@@ -38,7 +44,7 @@ fn rank() -> crate::test::Result {
     // For a rank without windows, the progress thread takes over after 50 ms at the soonest.
     delays.sort();
     let median = delays.get(delays.len() / 2);
-    assert!(median.is_none_or(|median| median.as_millis() < 40), "{delays:?}");
+    assert!(median.is_none_or(|median| median.as_millis() < 30), "{delays:?}");
     Ok(window.free()?)
 }
 
