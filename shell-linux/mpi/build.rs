@@ -55,10 +55,12 @@ fn entry(function: &Function, module: &str) -> String {
     let code = match function.result {
         Some(_) => call,
         None => {
-            let failed = match handles(function, "File").first() {
-                Some(file) => format!("failed_file({name:?}, {file}, error)"),
-                None if module.starts_with("file") => format!("failed_file({name:?}, 0, error)"),
-                None => format!("failed({name:?}, {}, error)", blamed(function)),
+            let failed = match (handles(function, "File").first(), handles(function, "Win").first())
+            {
+                (Some(file), _) => format!("failed_file({name:?}, {file}, error)"),
+                (_, Some(window)) => format!("failed_window({name:?}, {window}, error)"),
+                _ if module.starts_with("file") => format!("failed_file({name:?}, 0, error)"),
+                _ => format!("failed({name:?}, {}, error)", blamed(function)),
             };
             format!("match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => rare::{failed} }}")
         }
@@ -146,7 +148,7 @@ fn codec(parameter: &Parameter) -> Option<String> {
 }
 
 /// The handles that name objects.
-const HANDLES: [&str; 8] = [
+const HANDLES: [&str; 9] = [
     "MPI_Comm",
     "MPI_Datatype",
     "MPI_Errhandler",
@@ -155,6 +157,7 @@ const HANDLES: [&str; 8] = [
     "MPI_Message",
     "MPI_Op",
     "MPI_Request",
+    "MPI_Win",
 ];
 
 fn family(constants: &[&str]) -> String {

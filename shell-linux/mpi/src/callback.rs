@@ -23,7 +23,7 @@ type CombineProxy = unsafe extern "C-unwind" fn(Opaque, Opaque, i32, i32, Functi
 type Destroy = unsafe extern "C-unwind" fn(Opaque);
 type Handler = unsafe extern "C-unwind" fn(Opaque, *mut i32, ...);
 type HandlerX<Object> = unsafe extern "C-unwind" fn(Object, i32, Opaque);
-/// The first argument is the kind of object: 0 for a communicator, and 1 for a file.
+/// The first argument is the kind of object: 0 for a communicator, 1 for a file and 2 for a window.
 type HandlerProxy = unsafe extern "C-unwind" fn(i32, Opaque, *mut i32, Function);
 type Convert<Count> = unsafe extern "C-unwind" fn(Opaque, i32, Count, Opaque, i64, Opaque) -> i32;
 type Extent = unsafe extern "C-unwind" fn(i32, *mut i64, Opaque) -> i32;
@@ -78,10 +78,14 @@ constructors! {
     user_function_c -> UserFunction = combine_c;
     user_function_x -> UserFunction = combine_x;
     destructor_function -> DestructorFunction = destroy;
-    comm_errhandler_function | file_errhandler_function -> ErrhandlerFunction = handle_error;
-    comm_errhandler_function_x | file_errhandler_function_x -> ErrhandlerFunction = handle_error_x;
-    copy_function | comm_copy_attr_function | type_copy_attr_function -> CopyFunction = copy;
-    delete_function | comm_delete_attr_function | type_delete_attr_function -> DeleteFunction = delete;
+    comm_errhandler_function | file_errhandler_function | win_errhandler_function
+        -> ErrhandlerFunction = handle_error;
+    comm_errhandler_function_x | file_errhandler_function_x | win_errhandler_function_x
+        -> ErrhandlerFunction = handle_error_x;
+    copy_function | comm_copy_attr_function | type_copy_attr_function | win_copy_attr_function
+        -> CopyFunction = copy;
+    delete_function | comm_delete_attr_function | type_delete_attr_function | win_delete_attr_function
+        -> DeleteFunction = delete;
     grequest_query_function -> QueryFunction = query;
     grequest_free_function -> FreeFunction = free;
     grequest_cancel_function -> CancelFunction = cancel;
@@ -128,10 +132,11 @@ unsafe fn handle_error(
     convention: Convention,
     (culprit, code, _): (Culprit, Code, Opaque),
 ) -> bool {
-    let (mut comm, mut file, mut code) = (0, 0, Codes::encode(code));
+    let (mut integer, mut file, mut code) = (0, 0, Codes::encode(code));
     let (kind, object) = match culprit {
-        Culprit::Comm(handle) => (0, place(&mut comm, Handles::encode(handle))),
+        Culprit::Comm(handle) => (0, place(&mut integer, Handles::encode(handle))),
         Culprit::File(handle) => (1, place(&mut file, FileHandles::encode(handle))),
+        Culprit::Win(handle) => (2, place(&mut integer, Handles::encode(handle))),
     };
     // SAFETY: as in `combine`.
     unsafe {
@@ -158,6 +163,7 @@ unsafe fn handle_error_x(
     unsafe {
         match culprit {
             Culprit::Comm(it) => typed::<HandlerX<_>>(function)(Handles::encode(it), code, state),
+            Culprit::Win(it) => typed::<HandlerX<_>>(function)(Handles::encode(it), code, state),
             Culprit::File(it) => {
                 typed::<HandlerX<_>>(function)(FileHandles::encode(it), code, state)
             }
@@ -201,6 +207,7 @@ fn encode(call: &AttributeCall) -> (i32, i32, i32) {
         AnyHandle::Comm(comm) => Handles::encode(comm),
         AnyHandle::Datatype(datatype) => Handles::encode(datatype),
         AnyHandle::Op(op) => Handles::encode(op),
+        AnyHandle::Win(window) => Handles::encode(window),
     };
     (object, Handles::encode(call.key), Languages::encode(call.language))
 }

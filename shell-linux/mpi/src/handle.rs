@@ -1,6 +1,7 @@
 //! Handles: two bits of storage class, four of kind, and 26 that are the library's own.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use rondo_abi::{HANDLES, PRIVATE_HANDLES};
 use rondo_binding::frame::{Codec, FileHandle, Handle, Id, Kind};
@@ -12,11 +13,6 @@ const NUMBERS: u32 = 1 << 26;
 
 /// The codec of one kind of handle.
 pub(crate) struct Handles<K>(PhantomData<K>);
-
-/// The ABI's constants of one kind differ in their low seven bits or in their top one.
-const fn slot_of(bits: u32) -> usize {
-    bits.rotate_left(1) as u8 as usize
-}
 
 impl<K: Kind> Handles<K> {
     pub(crate) const NULL: u32 = Self::value_of(K::NULL_NAME);
@@ -31,10 +27,18 @@ impl<K: Kind> Handles<K> {
         values
     };
 
-    /// Each predefined handle in its slot, with its value. An empty slot has a value that belongs
-    /// in another.
-    const SLOTS: [(u32, K); 256] = {
-        let (mut slots, mut index) = ([(0, K::ALL[0]); _], 0);
+    /// The ABI's constants of one kind differ in their low seven bits or in their top one. Attribute
+    /// keys may differ only in bit 25, which says that they are for windows.
+    #[inline(always)]
+    const fn slot_of(bits: u32) -> usize {
+        let is_key = const { Self::NULL == Self::value_of("KEYVAL_INVALID") };
+        (bits.rotate_left(1) ^ if is_key { (bits >> 25 & 1) << 7 } else { 0 }) as u8 as usize
+    }
+
+    /// Each predefined handle in its slot, with its value. An empty slot has no name, and a value
+    /// that belongs in another.
+    const SLOTS: [(u32, MaybeUninit<K>); 256] = {
+        let (mut slots, mut index) = ([(0, MaybeUninit::uninit()); _], 0);
         slots[0].0 = 1;
         while index < K::NAMES.len() {
             let values = [
@@ -44,9 +48,9 @@ impl<K: Kind> Handles<K> {
             let mut which = 0;
             while which < values.len() {
                 if let Some(value) = values[which] {
-                    let (value, slot) = (value as u32, slot_of(value as u32));
-                    assert!(slot_of(slots[slot].0) != slot || slots[slot].0 == value);
-                    slots[slot] = (value, K::ALL[index]);
+                    let (value, slot) = (value as u32, Self::slot_of(value as u32));
+                    assert!(Self::slot_of(slots[slot].0) != slot || slots[slot].0 == value);
+                    slots[slot] = (value, MaybeUninit::new(K::ALL[index]));
                 }
                 which += 1;
             }
@@ -68,8 +72,9 @@ impl<K: Kind> Handles<K> {
         if K::ALL.len() <= 2 {
             return K::ALL.iter().copied().find(|name| Self::VALUES[name.index()] == bits);
         }
-        let (value, name) = Self::SLOTS[slot_of(bits)];
-        (value == bits).then_some(name)
+        let (value, name) = Self::SLOTS[Self::slot_of(bits)];
+        // SAFETY: the slot has a value that belongs in it, so it is not empty.
+        (value == bits).then(|| unsafe { name.assume_init() })
     }
 }
 

@@ -61,6 +61,7 @@ impl<F: Family> Codec for Sum<F> {
     type C = i32;
     type Value = Flags;
 
+    #[inline(always)]
     fn decode(bits: i32) -> Flags {
         let all = F::CONSTANTS.iter().copied();
         let unknown = all.clone().fold(bits, |rest, it| rest & !value_of(it));

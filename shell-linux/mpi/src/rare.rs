@@ -23,6 +23,12 @@ pub(crate) fn failed_file(name: &'static str, file: usize, error: Error) -> i32 
     Codes::encode(entry::failed(name, Culprit::File(FileHandles::decode(file)), error))
 }
 
+#[cold]
+#[inline(never)]
+pub(crate) fn failed_window(name: &'static str, window: i32, error: Error) -> i32 {
+    Codes::encode(entry::failed(name, Culprit::Win(Handles::decode(window)), error))
+}
+
 #[inline(never)]
 pub(crate) fn unsupported(name: &'static str, number: usize, comm: i32) -> i32 {
     Codes::encode(entry::unsupported(name, number, Listener::Comm(Handles::decode(comm))))

@@ -79,6 +79,9 @@ macro_rules! across {
     };
 }
 
+// It uses the macros above.
+mod windows;
+
 across! {
     protocols: sizes_around_every_threshold_arrive on [PAIR; 3], with [DEFAULT, CRAMPED, DIRECT];
     protocols: sizes_around_every_threshold_arrive_from_alloc_mem on [(&[1, 1][..], 3), PAIR], with [DEFAULT];

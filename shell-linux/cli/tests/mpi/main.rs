@@ -14,6 +14,7 @@ mod protocols;
 mod release;
 mod schedules;
 mod valgrind;
+mod windows;
 
 use harness::cases;
 

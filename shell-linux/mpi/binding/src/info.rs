@@ -17,6 +17,11 @@ pub struct Info(Mutex<Vec<(Text, Text)>>);
 
 object!(Info, Infos, |INFO_ENV| Some(Info::of_job()));
 
+/// A hint by which a program promises something: its key, and its values with the default first.
+pub(crate) type Promise = (&'static str, [&'static str; 2]);
+
+pub(crate) const BOOLEAN: [&str; 2] = ["false", "true"];
+
 impl Info {
     pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Text> {
         lock(&self.0).iter().find(|pair| pair.0 == key.as_ref()).map(|pair| pair.1.clone())
@@ -29,6 +34,27 @@ impl Info {
             Some(pair) => pair.1 = value,
             None => pairs.push((key, value)),
         }
+    }
+
+    /// Takes those of `promises` that `info` gives one of their values, and ignores all else.
+    pub(crate) fn adopt(&self, promises: &[Promise], info: Option<&Info>) {
+        for (key, values) in promises {
+            let given = info.and_then(|info| info.value(key)).unwrap_or_default();
+            if let Some(value) = values.iter().find(|it| it.as_bytes() == given.trim_ascii()) {
+                self.set(*key, *value);
+            }
+        }
+    }
+
+    /// Gives the program these hints, with the default of each of `promises` that is not among them.
+    pub(crate) fn hand_out_hints(&self, promises: &[Promise], handle: Out<InfoHandle>) -> Result {
+        let info = self.clone();
+        for (key, [default, _]) in promises.iter().filter(|(key, _)| self.value(key).is_none()) {
+            info.set(*key, *default);
+        }
+        info.set("mpi_memory_alloc_kinds", environment::MEMORY_KINDS);
+        handle.set(info.register()?);
+        Ok(())
     }
 
     /// The keys and their values, as text.

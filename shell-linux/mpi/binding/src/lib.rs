@@ -30,3 +30,4 @@ pub mod profiling;
 pub mod request;
 pub mod status;
 pub mod topology;
+pub mod window;

@@ -26,11 +26,18 @@ fn allocate(bytes: usize) -> Option<(*mut u8, Box<dyn Send>)> {
     Some((private.as_mut_ptr(), Box::new(private)))
 }
 
+pub(crate) const ALIGNMENT_HINT: &str = "mpi_minimum_memory_alignment";
+
+/// The alignment of memory that is allocated with `info`.
+pub(crate) fn alignment(info: Option<&Info>) -> usize {
+    let hint = info.and_then(|info| info.value(ALIGNMENT_HINT));
+    let hint = hint.and_then(|text| str::from_utf8(&text).ok()?.trim().parse().ok());
+    hint.filter(|&hint: &usize| hint.is_power_of_two()).unwrap_or(1).max(ALIGNMENT)
+}
+
 pub fn alloc_mem(size: i64, info: Option<&Info>, base: Out<*mut c_void>) -> Result {
     ensure!(size >= 0, ERR_ARG, "size is {size}, and cannot be negative");
-    let hint = info.and_then(|info| info.value("mpi_minimum_memory_alignment"));
-    let hint = hint.and_then(|text| str::from_utf8(&text).ok()?.trim().parse().ok());
-    let alignment = hint.filter(|&hint: &usize| hint.is_power_of_two()).unwrap_or(1).max(ALIGNMENT);
+    let alignment = alignment(info);
     let block = (size as usize).checked_add(alignment).and_then(allocate);
     let (start, owner) =
         block.ok_or_else(|| error!(ERR_NO_MEM, "there is no room for {size} bytes"))?;

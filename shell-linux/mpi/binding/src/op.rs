@@ -11,8 +11,9 @@ use crate::frame::*;
 
 pub enum Operation {
     Predefined(Op),
-    /// `MPI_REPLACE` or `MPI_NO_OP`.
-    OneSided,
+    /// This and the next are only for windows.
+    Replace,
+    NoOp,
     User {
         function: Function,
         commutative: bool,
@@ -40,7 +41,8 @@ object!(Operation, Ops, |name| {
         BXOR => Op::BitXor,
         MAXLOC => Op::MaxLoc,
         MINLOC => Op::MinLoc,
-        REPLACE | NO_OP => return Some(Operation::OneSided),
+        REPLACE => return Some(Operation::Replace),
+        NO_OP => return Some(Operation::NoOp),
     }))
 });
 
@@ -74,7 +76,9 @@ impl Operation {
     #[cold]
     fn refusal(&self) -> Error {
         match self {
-            Self::OneSided => error!(ERR_OP, "MPI_REPLACE and MPI_NO_OP are not for reductions"),
+            Self::Replace | Self::NoOp => {
+                error!(ERR_OP, "MPI_REPLACE and MPI_NO_OP are not for reductions")
+            }
             _ => {
                 error!(ERR_OP, "datatype is derived, packed or text: use MPI_Op_create")
             }
@@ -145,7 +149,7 @@ pub fn op_free(op: Out<OpHandle>) -> Result {
 pub fn op_commutative(op: &Operation, commute: Out<bool>) -> Result {
     commute.set(match op {
         Operation::Predefined(op) => op.is_commutative(),
-        Operation::OneSided => false,
+        Operation::Replace | Operation::NoOp => false,
         Operation::User { commutative, .. } => *commutative,
     });
     Ok(())

@@ -52,16 +52,16 @@ CASE(random_handles_are_refused) {
 }
 
 CASE(a_sentence_names_the_call_and_the_value) {
-    MPI_Win window;
+    char port[MPI_MAX_PORT_NAME];
     int x = 0, first = MPI_Ssend(&x, 1, MPI_INT, 77, 0, WORLD);
     says(MPI_Send_c(&x, -3, MPI_INT, 0, 0, WORLD), "MPI_Send: count is -3");
     says(MPI_Send_c(&x, 1LL << 62, MPI_INT, 0, 0, WORLD), "MPI_ERR_COUNT");
     says(MPI_Irecv(&x, 1, MPI_INT, 0, 0, MPI_COMM_NULL, &x), "MPI_Irecv: comm is MPI_COMM_NULL");
     says(first, "MPI_Ssend: dest is 77");
     says(MPI_ERR_TRUNCATE, "longer than the buffer");
-    int code = MPI_Win_create(&x, 4, 1, MPI_INFO_NULL, WORLD, &window);
+    int code = MPI_Open_port(MPI_INFO_NULL, port);
     FAILS(code, MPI_ERR_UNSUPPORTED_OPERATION);
-    says(code, "MPI_Win_create");
+    says(code, "MPI_Open_port");
     FAILS(MPI_T_init_thread(MPI_THREAD_SINGLE, &x), MPI_ERR_UNSUPPORTED_OPERATION);
 }
 

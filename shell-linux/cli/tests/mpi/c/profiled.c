@@ -17,6 +17,18 @@ CASE(a_ring) {
     puts("done");
 }
 
+CASE(a_window) {
+    MPI_Win window;
+    int next = (rank + 1) % size;
+    OK(MPI_Win_create(numbers, sizeof numbers, sizeof(double), MPI_INFO_NULL, WORLD, &window));
+    OK(MPI_Win_lock(MPI_LOCK_SHARED, next, 0, window));
+    for (int i = 0; i < 3; i++) OK(MPI_Put(more, 100, MPI_DOUBLE, next, 100 * i, 100, MPI_DOUBLE, window));
+    OK(MPI_Get(&more[100], 10, MPI_DOUBLE, next, 300, 10, MPI_DOUBLE, window));
+    OK(MPI_Fetch_and_op(more, &more[200], MPI_DOUBLE, next, 400, MPI_SUM, window));
+    OK(MPI_Win_unlock(next, window));
+    OK(MPI_Win_free(&window));
+}
+
 /* Region 1 does 200 operations of its own, and region 7 within it sums 64 numbers. */
 CASE(marked_regions) {
     volatile double sum = 0, factor = 3;

@@ -61,6 +61,23 @@ fn time_in_the_file_system_is_a_phase_of_its_own() {
 }
 
 #[test]
+fn calls_on_windows_are_booked() {
+    let place = tempdir().unwrap();
+    let root = &json(&mut profile(&place, "-n 2 --json --source time", "a_window"))["ranks"][0];
+    for (name, calls, bytes) in [
+        ("MPI_Win_create", 1, 0),
+        ("MPI_Win_lock", 1, 0),
+        ("MPI_Put", 3, 2400),
+        ("MPI_Get", 1, 80),
+        ("MPI_Fetch_and_op", 1, 8),
+        ("MPI_Win_unlock", 1, 0),
+    ] {
+        let call = call(root, "", name);
+        assert!(call["calls"] == calls && (bytes == 0 || call["bytes"] == bytes), "{call}");
+    }
+}
+
+#[test]
 fn arithmetic_falls_in_the_reduction_and_the_program() {
     let place = tempdir().unwrap();
     let options = "-n 2 --json --source step -e flops,BRANCH";

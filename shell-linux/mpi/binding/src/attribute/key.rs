@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::{Bearer, Value, Which};
-pub use super::{COMM, TYPE};
+pub use super::{COMM, TYPE, WIN};
 use crate::frame::*;
 
 type Opaque = *mut c_void;

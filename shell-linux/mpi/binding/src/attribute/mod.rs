@@ -1,4 +1,4 @@
-//! Attributes of communicators and datatypes (MPI 4.1, 7.7 and 19.3.7).
+//! Attributes of communicators, datatypes and windows (MPI 4.1, 7.7 and 19.3.7).
 //!
 //! A callback may call MPI, also about the object that it is called for, so none runs under a lock.
 
@@ -13,11 +13,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use self::key::Key;
+pub(crate) use self::predefined::OfWindow;
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::frame::Language::C;
 use crate::frame::names::Comms::*;
+use crate::frame::names::Keyvals;
 use crate::frame::*;
+use crate::window::Window;
 
 #[derive(Clone, Copy)]
 struct Value {
@@ -59,12 +62,18 @@ pub trait Bearer: Object {
     fn any(handle: Handle<Self::Kind>) -> AnyHandle;
 
     fn attributes(&self) -> &Attributes;
+
+    /// What `language` reads under a predefined key, if that has a value.
+    fn predefined_value(&self, key: Keyvals, _: Language) -> Result<Option<*mut c_void>> {
+        Err(predefined::misplaced::<Self>(key))
+    }
 }
 
 /// How a row of the table chooses a bearer.
 pub type Which<T> = PhantomData<T>;
 pub const COMM: Which<Comm> = PhantomData;
 pub const TYPE: Which<Type> = PhantomData;
+pub const WIN: Which<Window> = PhantomData;
 
 impl Bearer for Comm {
     fn any(handle: CommHandle) -> AnyHandle {
@@ -73,6 +82,24 @@ impl Bearer for Comm {
 
     fn attributes(&self) -> &Attributes {
         &self.attributes
+    }
+
+    fn predefined_value(&self, key: Keyvals, language: Language) -> Result<Option<*mut c_void>> {
+        predefined::of_job(key, language)
+    }
+}
+
+impl Bearer for Window {
+    fn any(handle: WinHandle) -> AnyHandle {
+        AnyHandle::Win(handle)
+    }
+
+    fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
+    fn predefined_value(&self, key: Keyvals, language: Language) -> Result<Option<*mut c_void>> {
+        self.description.value(key, language).map(Some)
     }
 }
 
@@ -169,8 +196,8 @@ pub fn get_in<T: Bearer>(
     flag: Out<bool>,
     language: Language,
 ) -> Result {
-    let found = match (key.id, T::any(object.handle())) {
-        (Id::Predefined(key), AnyHandle::Comm(_)) => predefined::value(key, language),
+    let found = match key.id {
+        Id::Predefined(key) => object.predefined_value(key, language)?,
         _ => object.attributes().find(Key::of::<T>(key)?).map(|it| it.value.seen_by(language)),
     };
     flag.set(found.is_some());

@@ -4,7 +4,6 @@ pub mod construct;
 pub mod hints;
 
 use std::ffi::CStr;
-use std::sync::Mutex;
 
 use rondo::raw::{Communicator, Context, GroupError};
 
@@ -20,7 +19,7 @@ pub struct Comm {
     pub(crate) core: Communicator,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) attributes: Attributes,
-    name: Mutex<Vec<u8>>,
+    name: Label,
     hints: Hints,
 }
 
@@ -29,7 +28,7 @@ object!(Comm, Comms, |name: names::Comms| {
         COMM_WORLD => runtime().world().clone(),
         COMM_SELF => runtime().alone().ok()?,
     };
-    Some(Comm { name: Mutex::new(name.c_name().into()), ..Comm::new(core, HandlerSlot::default()) })
+    Some(Comm { name: Label::of(name), ..Comm::new(core, HandlerSlot::default()) })
 });
 
 impl Comm {
@@ -74,11 +73,11 @@ pub(crate) fn with_context(context: Context) -> CommHandle {
     Comm::table().find(|comm| comm.core.context() == context).unwrap_or(Handle::NULL)
 }
 
-/// The name of the communicator or the file that has `context`, for a report on a hang.
+/// The name of the communicator, file or window that has `context`, for a report on a hang.
 pub(crate) fn name_of(context: Context) -> String {
     let comm = Comm::table().lookup(with_context(context));
-    let name = comm.map(|comm| String::from_utf8_lossy(&lock(&comm.name)).into());
-    name.or_else(|| crate::file::name_of(context)).unwrap_or_default()
+    let name = comm.map(|comm| comm.name.text()).or_else(|| crate::file::name_of(context));
+    name.or_else(|| crate::window::name_of(context)).unwrap_or_default()
 }
 
 #[inline]
@@ -127,16 +126,11 @@ pub fn comm_test_threadcomm(_: &Comm, flag: Out<bool>) -> Result {
 }
 
 pub fn comm_set_name(comm: &Comm, name: &CStr) -> Result {
-    *lock(&comm.name) = name.to_bytes().trim_ascii_end().to_vec();
-    Ok(())
+    comm.name.set(name)
 }
 
 pub fn comm_get_name(comm: Option<&Comm>, name: OutText, length: Out<i32>) -> Result {
-    length.set(match comm {
-        Some(comm) => name.set(&*lock(&comm.name)),
-        None => name.set("MPI_COMM_NULL"),
-    });
-    Ok(())
+    Label::get::<names::Comms>(comm.map(|it| &it.name), name, length)
 }
 
 /// Tells no other rank: a context is never used again, so late messages can do no harm.

@@ -9,7 +9,6 @@ mod recipe;
 pub(crate) mod stored;
 
 use std::ffi::CStr;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,7 +28,7 @@ pub struct Type {
     committed: AtomicBool,
     /// Whether a predefined operation may be tried on it (MPI 4.1, 6.9.2).
     pub(crate) is_operand: bool,
-    name: Mutex<Vec<u8>>,
+    name: Label,
     contents: Contents,
     pub(crate) attributes: Attributes,
 }
@@ -47,7 +46,7 @@ impl Type {
             layout,
             committed: false.into(),
             is_operand: false,
-            name: Mutex::default(),
+            name: Label::default(),
             contents,
             attributes: Attributes::default(),
         }
@@ -127,14 +126,9 @@ pub fn type_free(handle: Out<DatatypeHandle>) -> Result {
 }
 
 pub fn type_set_name(datatype: &Type, name: &CStr) -> Result {
-    *lock(&datatype.name) = name.to_bytes().trim_ascii_end().to_vec();
-    Ok(())
+    datatype.name.set(name)
 }
 
 pub fn type_get_name(datatype: Option<&Type>, name: OutText, length: Out<i32>) -> Result {
-    length.set(match datatype {
-        Some(datatype) => name.set(&*lock(&datatype.name)),
-        None => name.set("MPI_DATATYPE_NULL"),
-    });
-    Ok(())
+    Label::get::<names::Datatypes>(datatype.map(|it| &it.name), name, length)
 }

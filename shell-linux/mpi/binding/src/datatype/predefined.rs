@@ -75,7 +75,7 @@ fn predefined(primitive: Primitive, contents: Contents) -> Type {
 
 pub(super) fn named(name: Datatypes) -> Option<Type> {
     Some(Type {
-        name: Mutex::new(name.c_name().into()),
+        name: Label::of(name),
         is_operand: !matches!(name, PACKED | CHARACTER),
         ..predefined(primitive_of(name), Contents::new(COMBINER_NAMED, false))
     })

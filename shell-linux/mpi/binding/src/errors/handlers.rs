@@ -10,6 +10,7 @@ use crate::file::File;
 use crate::frame::names::Comms::*;
 use crate::frame::names::Errhandlers::*;
 use crate::frame::*;
+use crate::window::Window;
 
 pub enum Errhandler {
     Fatal,
@@ -22,10 +23,12 @@ pub enum Errhandler {
 pub enum Purpose {
     Comm,
     File,
+    Win,
 }
 
 pub const COMM: Purpose = Purpose::Comm;
 pub const FILE: Purpose = Purpose::File;
+pub const WIN: Purpose = Purpose::Win;
 
 object!(Errhandler, Errhandlers, |name| Some(match name {
     // A job cannot go on without some of its ranks, so aborting a communicator is fatal too.
@@ -47,7 +50,7 @@ impl Errhandler {
             },
         };
         // A call on a file that has lost data must not look as if it had succeeded.
-        if is_consumed && matches!(culprit, Culprit::Comm(_)) { Code::SUCCESS } else { code }
+        if is_consumed && !matches!(culprit, Culprit::File(_)) { Code::SUCCESS } else { code }
     }
 }
 
@@ -67,6 +70,20 @@ pub(crate) struct HandlerSlot(Mutex<Option<Held<Errhandler>>>);
 impl HandlerSlot {
     fn get(&self) -> Option<Held<Errhandler>> {
         lock(&self.0).clone()
+    }
+
+    /// Gives the program the handler of a communicator or a window.
+    fn hand_out(&self, handle: Out<ErrhandlerHandle>) -> Result {
+        handle.set(self.get().map_or(ERRORS_ARE_FATAL.into(), |handler| handler.reissue()));
+        Ok(())
+    }
+
+    /// As [`Errhandler::invoke`]. With no handler the error is fatal.
+    fn invoke(&self, culprit: Culprit, code: Code, detailed: Code) -> Code {
+        match self.get() {
+            Some(handler) => handler.invoke(culprit, code, detailed),
+            None => fatal(detailed),
+        }
     }
 
     fn set(&self, purpose: Purpose, handler: &Named<Errhandler>) -> Result {
@@ -107,13 +124,25 @@ impl Clone for HandlerSlot {
 /// Tells the right handler that `call` failed, and returns the error code if the handler does.
 #[cold]
 pub(crate) fn raise(call: &str, culprit: Culprit, error: Error) -> Code {
-    let detailed = codes::record(call, &error.0);
+    let culprit = error.0.culprit.unwrap_or(culprit);
+    let window = match culprit {
+        Culprit::Win(window) if is_running() => Window::table().lookup(window),
+        _ => None,
+    };
+    let detailed = match window.and_then(|window| window.title()) {
+        Some(title) => codes::record(&format!("{call} on {title}"), &error.0),
+        None => codes::record(call, &error.0),
+    };
     // The standard promises this very code, and not only its class (MPI 4.1, 3.7.5).
     let code = if error.0.code == ERR_IN_STATUS.into() { error.0.code } else { detailed };
-    let comm = match error.0.culprit.unwrap_or(culprit) {
+    // A window inherits no handler, and uses no other object's (MPI 4.1, 12.6.1).
+    if let Some(window) = window {
+        return window.errhandler.invoke(Culprit::Win(window.handle()), code, detailed);
+    }
+    let comm = match culprit {
         Culprit::Comm(comm) => comm,
         Culprit::File(file) if is_running() => return tell_file(file, code, detailed),
-        Culprit::File(_) => Handle::NULL,
+        Culprit::File(_) | Culprit::Win(_) => Handle::NULL,
     };
     // An error with no communicator goes to MPI_COMM_SELF since MPI 4, and went to MPI_COMM_WORLD
     // before. Programs of either age get the one that they set. As on MPICH, the world's also serves
@@ -169,15 +198,24 @@ pub fn set(comm: &Comm, handler: &Named<Errhandler>) -> Result {
 }
 
 pub fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
-    handle.set(comm.errhandler.get().map_or(ERRORS_ARE_FATAL.into(), |handler| handler.reissue()));
-    Ok(())
+    comm.errhandler.hand_out(handle)
 }
 
 pub fn call(comm: &Named<Comm>, code: Code) -> Result {
-    match comm.errhandler.get() {
-        Some(handler) => _ = handler.invoke(Culprit::Comm(comm.handle()), code, code),
-        None => fatal(code),
-    }
+    comm.errhandler.invoke(Culprit::Comm(comm.handle()), code, code);
+    Ok(())
+}
+
+pub fn win_set_errhandler(window: &Window, handler: &Named<Errhandler>) -> Result {
+    window.errhandler.set(WIN, handler)
+}
+
+pub fn win_get_errhandler(window: &Window, handle: Out<ErrhandlerHandle>) -> Result {
+    window.errhandler.hand_out(handle)
+}
+
+pub fn win_call_errhandler(window: &Named<Window>, code: Code) -> Result {
+    window.errhandler.invoke(Culprit::Win(window.handle()), code, code);
     Ok(())
 }
 

@@ -65,8 +65,7 @@ pub(crate) fn class_of(FileError { cause, code, .. }: FileError) -> Class {
         (System, libc::ENAMETOOLONG | libc::ENOTDIR | libc::EISDIR | libc::ELOOP) => ERR_BAD_FILE,
         (System, libc::ENOMEM) | (NoMemory, _) => ERR_NO_MEM,
         (System | NoProgress | PastEnd, _) => ERR_IO,
-        (Refused, 1..) => Class::ALL.get(code as usize).copied().unwrap_or(ERR_OTHER),
-        (Refused, _) => ERR_OTHER,
+        (Refused, _) => class_of_refusal(code),
         (NotSame, _) => ERR_NOT_SAME,
         (NoDirection | CreateReadOnly | SequentialBothWays, _) => ERR_AMODE,
         (NotReadable, _) => ERR_ACCESS,
@@ -86,10 +85,7 @@ fn failure(name: &Path, error: rondo::Error) -> Error {
 
 /// This rank's own result, for the core to tell the other ranks. They get the same class.
 fn ballot<T>(own: &Result<T>) -> std::result::Result<&T, rondo::Error> {
-    own.as_ref().map_err(|error| {
-        let Code::Predefined { class, .. } = error.0.code else { return Cause::Refused.into() };
-        rondo::Error::File(FileError::refusal(class.index() as i32))
-    })
+    own.as_ref().map_err(|error| rondo::Error::File(FileError::refusal(error.refusal_code())))
 }
 
 impl File {

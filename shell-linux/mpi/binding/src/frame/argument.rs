@@ -15,7 +15,7 @@
 //! | `MPI_Status *` | [`StatusFields`], or [`OutStatus`] where it may be ignored |
 //! | a callback | its alias of [`Callback`], in an `Option` where it may be null |
 //!
-//! A collective call that must go on with a bad string or status takes that in a `Result`.
+//! A collective call that must go on with a bad string, status or pointer takes that in a `Result`.
 //!
 //! Accepting a pointer is the unsafe step: there the library takes the program's word that it
 //! points to what the standard says. A body then asks an array for the length that the standard says.
@@ -59,6 +59,8 @@ arguments! {
 
     @[T] Pointer<T> => Out<T> = |place, name| Out::new(place, name);
     @[T: Copy] *mut T => Out<T> = |place, name| Out::new(Pointer::new::<Unchanged<T>>(place), name);
+    @[T: Copy] *mut T => Result<Out<T>> = |place, name| Ok(Out::new(Pointer::new::<Unchanged<T>>(place), name));
+    @[T] Pointer<T> => Result<Out<T>> = |place, name| Ok(Out::new(place, name));
     Pointer<Option<i64>> => OutCount = |place, name| Out::new(place, name).map(OutCount);
     TextPointer => OutText = |text, name| (!text.start.is_null()).then_some(OutText(text)).ok_or_else(|| null(name));
     TextPointer => Option<OutText> = |text, _| Ok((!text.start.is_null()).then_some(OutText(text)));

@@ -155,7 +155,7 @@ pub fn failed(name: &'static str, culprit: Culprit, error: Error) -> Code {
 #[derive(Default)]
 struct Tracked {
     comms: [Option<Held<Comm>>; 2],
-    types: [Option<Held<Type>>; 2],
+    types: [Option<Held<Type>>; 3],
     op: [Option<Held<Operation>>; 1],
 }
 
@@ -171,6 +171,8 @@ impl Tracked {
                 AnyHandle::Comm(comm) => hold(&mut tracked.comms, comm),
                 AnyHandle::Datatype(datatype) => hold(&mut tracked.types, datatype),
                 AnyHandle::Op(op) => hold(&mut tracked.op, op),
+                // No call on a window may be under way while it is freed.
+                AnyHandle::Win(_) => {}
             }
         }
         if let Some(probe) = runtime().active_probe() {

@@ -19,7 +19,7 @@ pub(crate) struct Failure {
     pub(crate) code: Code,
     /// Names the argument and its value, but not the call.
     pub(crate) sentence: Option<String>,
-    /// Whose handler hears of it, if not that of the call's file or first communicator.
+    /// Whose handler hears of it, if not that of the call's file, window or first communicator.
     pub(crate) culprit: Option<Culprit>,
     /// Keeps a culprit that has been closed until then.
     pub(crate) file: Option<Held<File>>,
@@ -49,6 +49,18 @@ impl Error {
         self
     }
 
+    /// Sends the error to the handler of `window`.
+    pub(crate) fn on_window(mut self, window: WinHandle) -> Self {
+        self.0.culprit = Some(Culprit::Win(window));
+        self
+    }
+
+    /// The number by which the other ranks of a collective call learn the class of this error.
+    pub(crate) fn refusal_code(&self) -> i32 {
+        let Code::Predefined { class, .. } = self.0.code else { return 0 };
+        class.index() as i32
+    }
+
     /// Sends the error to the handler of `file`.
     pub(crate) fn on_file(mut self, file: &Named<File>) -> Self {
         (self.0.culprit, self.0.file) = (Some(Culprit::File(file.handle())), Some(file.hold()));
@@ -75,11 +87,17 @@ impl From<rondo::Error> for Error {
             Group(error) => crate::group::class_of(error),
             Grid(error) => crate::topology::error_class(error),
             File(error) => crate::file::class_of(error),
+            Window(error) => crate::window::class_of(error),
             Argument(error) => class_of(error),
             _ => ERR_OTHER,
         };
         Self::new(class, || error)
     }
+}
+
+/// The class behind another rank's [`Error::refusal_code`].
+pub(crate) fn class_of_refusal(code: i32) -> Class {
+    Class::ALL.get(code as usize).copied().filter(|&class| class != SUCCESS).unwrap_or(ERR_OTHER)
 }
 
 fn class_of(error: ArgumentError) -> Class {

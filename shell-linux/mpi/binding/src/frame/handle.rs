@@ -100,6 +100,7 @@ kinds! {
     MessageHandle: Messages MESSAGE_NULL "matched message" ERR_REQUEST true,
     OpHandle: Ops OP_NULL "operation" ERR_OP false,
     RequestHandle: Requests REQUEST_NULL "request" ERR_REQUEST true,
+    WinHandle: Wins WIN_NULL "window" ERR_WIN false,
 }
 
 /// A handle of one of the kinds that a callback or a call in progress may refer to.
@@ -108,6 +109,7 @@ pub enum AnyHandle {
     Comm(CommHandle),
     Datatype(DatatypeHandle),
     Op(OpHandle),
+    Win(WinHandle),
 }
 
 /// A handle of one of the kinds that have an error handler.
@@ -115,4 +117,5 @@ pub enum AnyHandle {
 pub enum Culprit {
     Comm(CommHandle),
     File(FileHandle),
+    Win(WinHandle),
 }

@@ -6,7 +6,7 @@
 //! | `value`, `handle`, `status`, `callback` | what a front end decodes an argument to |
 //! | `codec` | how a front end lets a body read and write the program's variables |
 //! | `argument`, `array` | the checked types in which a body takes its arguments |
-//! | `table` | the objects behind handles |
+//! | `table`, `label` | the objects behind handles, and what the program calls them |
 //! | `entry`, `error` | the way into a call and out of it |
 
 mod argument;
@@ -16,6 +16,7 @@ mod codec;
 pub mod entry;
 mod error;
 mod handle;
+mod label;
 pub mod names;
 mod status;
 mod table;
@@ -30,6 +31,7 @@ pub use codec::*;
 pub(crate) use entry::{is_running, process, runtime};
 pub use error::*;
 pub use handle::*;
+pub(crate) use label::Label;
 pub use names::{Class, Constant, Name};
 pub(crate) use names::{Class::*, Constant::*};
 pub use status::*;

@@ -62,6 +62,8 @@ names! {
         TYPECLASS_REAL TYPECLASS_INTEGER TYPECLASS_COMPLEX
         MODE_CREATE MODE_RDONLY MODE_WRONLY MODE_RDWR MODE_DELETE_ON_CLOSE MODE_UNIQUE_OPEN MODE_EXCL
         MODE_APPEND MODE_SEQUENTIAL SEEK_SET SEEK_CUR SEEK_END DISPLACEMENT_CURRENT MAX_DATAREP_STRING
+        LOCK_EXCLUSIVE LOCK_SHARED MODE_NOCHECK MODE_NOSTORE MODE_NOPUT MODE_NOPRECEDE MODE_NOSUCCEED
+        WIN_FLAVOR_CREATE WIN_FLAVOR_ALLOCATE WIN_FLAVOR_DYNAMIC WIN_FLAVOR_SHARED WIN_UNIFIED
     }
     /// The predefined communicators.
     Comms { COMM_WORLD COMM_SELF }
@@ -85,13 +87,18 @@ names! {
     /// The predefined info object.
     Infos { INFO_ENV }
     /// The predefined attribute keys.
-    Keyvals { TAG_UB HOST IO WTIME_IS_GLOBAL UNIVERSE_SIZE LASTUSEDCODE APPNUM }
+    Keyvals {
+        TAG_UB HOST IO WTIME_IS_GLOBAL UNIVERSE_SIZE LASTUSEDCODE APPNUM
+        WIN_BASE WIN_SIZE WIN_DISP_UNIT WIN_CREATE_FLAVOR WIN_MODEL
+    }
     /// The message from `MPI_PROC_NULL`.
     Messages { MESSAGE_NO_PROC }
     /// The predefined operations.
     Ops { MAX MIN SUM PROD LAND BAND LOR BOR LXOR BXOR MINLOC MAXLOC REPLACE NO_OP }
     /// A receive from `MPI_PROC_NULL`, which is born complete. Programs have no name for it.
     Requests { REQUEST_NO_PROC }
+    /// No window is predefined.
+    Wins {}
 }
 
 macro_rules! classes {

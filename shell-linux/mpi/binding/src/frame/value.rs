@@ -58,11 +58,13 @@ pub struct Flags {
 }
 
 impl Flags {
+    #[inline(always)]
     pub fn new(constants: impl IntoIterator<Item = Constant>, unknown: i32) -> Self {
         const { assert!(Constant::ALL.len() <= u128::BITS as usize) };
         Self { named: constants.into_iter().map(|it| 1 << it.index()).sum(), unknown }
     }
 
+    #[inline(always)]
     pub fn has(self, constant: Constant) -> bool {
         self.named >> constant.index() & 1 == 1
     }

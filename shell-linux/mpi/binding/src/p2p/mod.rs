@@ -10,19 +10,24 @@ pub mod receive;
 pub mod send;
 
 use rondo::Tag;
-use rondo::raw::Buffer;
 use rondo::raw::request::{Destination, Origin};
+use rondo::raw::{Buffer, Communicator};
 use rondo_core::arguments::ArgumentError;
 
 use crate::comm::Comm;
 use crate::datatype::Type;
 use crate::frame::*;
 
-type Datatype<'call> = Lookup<'call, Type>;
+pub(crate) type Datatype<'call> = Lookup<'call, Type>;
 
 /// As on MPICH, an empty message needs no type.
 #[inline(always)]
-fn buffer(base: Choice, count: u64, datatype: Datatype, name: &'static str) -> Result<Buffer> {
+pub(crate) fn buffer(
+    base: Choice,
+    count: u64,
+    datatype: Datatype,
+    name: &'static str,
+) -> Result<Buffer> {
     if datatype.is_null() && count == 0 {
         return Ok(Buffer::EMPTY);
     }
@@ -32,7 +37,7 @@ fn buffer(base: Choice, count: u64, datatype: Datatype, name: &'static str) -> R
 #[inline(always)]
 fn destination(comm: &Comm, dest: Int, tag: i32) -> Result<Destination> {
     ensure!(tag >= 0, ERR_TAG, "the tag of a send is {tag}, and cannot be negative");
-    Ok(peer(comm, dest, "dest")?.map(|rank| (rank, Tag(tag as u32))))
+    Ok(peer(&comm.core, dest, "dest")?.map(|rank| (rank, Tag(tag as u32))))
 }
 
 #[inline(always)]
@@ -44,12 +49,12 @@ fn origin(comm: &Comm, source: Int, tag: Int) -> Result<Origin> {
     if source.is(ANY_SOURCE) {
         return Ok(Some((None, tag)));
     }
-    Ok(peer(comm, source, "source")?.map(|rank| (Some(rank), tag)))
+    Ok(peer(&comm.core, source, "source")?.map(|rank| (Some(rank), tag)))
 }
 
 #[inline(always)]
-fn peer(comm: &Comm, peer: Int, name: &'static str) -> Result<Option<u32>> {
-    let (rank, size) = (peer.number, comm.core.peers().size());
+pub(crate) fn peer(comm: &Communicator, peer: Int, name: &'static str) -> Result<Option<u32>> {
+    let (rank, size) = (peer.number, comm.peers().size());
     if (rank as u32) < size {
         return Ok(Some(rank as u32));
     }
