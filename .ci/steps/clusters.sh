@@ -16,4 +16,5 @@ export REAL_LIBFABRIC=$TOOLS/libfabric2/lib/libfabric.so.1
 LIBFABRIC=2. LD_LIBRARY_PATH=$TOOLS/libfabric2/lib tests cluster:: process::tests
 # Version 1.17 takes a fifth of a second to start in each rank, so it gets the broadest tests only.
 REAL_LIBFABRIC=$(cc -print-file-name=libfabric.so.1)
-LIBFABRIC=1. tests cluster::{providers::efa,providers::a_provider_that,every_collective_in,every_mode,sizes_around,a_sleeper,a_large,a_lost}
+LIBFABRIC=1. tests cluster::{providers::efa,providers::a_provider_that,every_collective_in,every_mode,sizes_around,a_sleeper,a_large,a_lost} \
+  cluster::windows::{every_operation,a_target_that}

@@ -22,6 +22,7 @@ grep -qE '^Ran [1-9]' "$SCRATCH/log"
 
 # With no arguments, the modules whose protocols differ across nodes run there too.
 if (($# == 0)); then
-  on_two_nodes bin/python test/main.py --no-builddir -q -i '^test_(file|io)\.py$' 2>&1 | tee "$SCRATCH/log"
+  on_two_nodes bin/python test/main.py --no-builddir -q -i '^test_(file|io|rma|rma_nb|util_sync|win)\.py$' 2>&1 |
+    tee "$SCRATCH/log"
   grep -qE '^Ran [1-9]' "$SCRATCH/log"
 fi

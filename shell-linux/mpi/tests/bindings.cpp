@@ -24,6 +24,10 @@ static int next_value(const MPI::Comm &, int, void *, void *in, void *out, bool 
 
 static int count_deletion(MPI::Comm &, int, void *, void *) { return deletions++, MPI_SUCCESS; }
 
+static void count_window_error(MPI::Win &window, int *, ...) { errors += 10 * window.Get_group().Get_size(); }
+
+static int count_window_deletion(MPI::Win &, int, void *, void *) { return deletions += 10, MPI_SUCCESS; }
+
 int main() {
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
     int length, thrown = 0;
@@ -52,6 +56,15 @@ int main() {
         thrown = exception.Get_error_class();
     }
     copy.Free();
+
+    MPI::Win window = MPI::Win::Create(pair, sizeof pair, sizeof *pair, MPI::INFO_NULL, world);
+    window.Set_attr(MPI::Win::Create_keyval(MPI::Win::NULL_COPY_FN, count_window_deletion, nullptr), value);
+    window.Set_errhandler(MPI::Win::Create_errhandler(count_window_error));
+    window.Fence(0);
+    window.Put(&rank, 1, MPI::INT, world.Get_size(), 0, 1, MPI::INT);
+    window.Accumulate(&rank, 1, MPI::INT, 0, 0, 1, MPI::INT, MPI::SUM);
+    window.Fence(0);
+    window.Free();
 
     if (rank == 0)
         std::printf("%.5s\n%d %d %s %d %d %d\n", library, pair[0], pair[1], value, errors, thrown, deletions);

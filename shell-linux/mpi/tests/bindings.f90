@@ -52,9 +52,10 @@ program bindings
   use callbacks
   implicit none
   character(MPI_MAX_LIBRARY_VERSION_STRING) :: library
-  integer :: e, length, rank, size, op, handler, key, copy, request, got
+  integer :: e, length, rank, size, op, handler, key, copy, request, got, window, keys(5), i
+  integer, volatile :: cells(2) = 0
   integer :: pair(2), status(MPI_STATUS_SIZE)
-  integer(MPI_ADDRESS_KIND) :: value, bound, extra = 7
+  integer(MPI_ADDRESS_KIND) :: value, bound, described(5), extra = 7
   logical :: found, all_true
 
   call MPI_Init(e)
@@ -83,6 +84,22 @@ program bindings
   call MPI_Send(rank, 1, MPI_INTEGER, size, 0, copy, e)
   call MPI_Comm_free(copy, e)
 
+  call MPI_Win_create(cells, 8_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, window, e)
+  call MPI_Win_create_keyval(double_value, count_deletion, key, extra, e)
+  call MPI_Win_set_attr(window, key, 55_MPI_ADDRESS_KIND, e)
+  keys = [key, MPI_WIN_SIZE, MPI_WIN_DISP_UNIT, MPI_WIN_CREATE_FLAVOR, MPI_WIN_BASE]
+  do i = 1, 5
+    call MPI_Win_get_attr(window, keys(i), described(i), found, e)
+  end do
+  described(5) = described(5) - loc(cells)
+  call MPI_Win_create_errhandler(count_error, handler, e)
+  call MPI_Win_set_errhandler(window, handler, e)
+  call MPI_Win_fence(0, window, e)
+  call MPI_Put(got, 1, MPI_INTEGER, size, 1_MPI_ADDRESS_KIND, 1, MPI_INTEGER, window, e)
+  call MPI_Accumulate(got, 1, MPI_INTEGER, 0, 1_MPI_ADDRESS_KIND, 1, MPI_INTEGER, MPI_SUM, window, e)
+  call MPI_Win_fence(0, window, e)
+  call MPI_Win_free(window, e)
+
   call MPI_Grequest_start(query, release, release, extra, request, e)
   call MPI_Grequest_complete(request, e)
   call MPI_Wait(request, status, e)
@@ -90,7 +107,7 @@ program bindings
   if (rank == 0) then
     print '(a)', library(1:5)
     print '(*(g0, 1x))', got, pair, all_true, value, found, bound >= 32767 .and. bound <= huge(1), &
-      errors, deletions, status(MPI_TAG)
+      errors, deletions, status(MPI_TAG), described, cells
   end if
   call MPI_Finalize(e)
 end program
