@@ -10,7 +10,7 @@ program coarrays
   type(ragged) :: list[*]
   type(lock_type) :: guard[*]
   type(event_type) :: arrived[*]
-  integer(atomic_int_kind) :: tickets[*], ticket
+  integer(atomic_int_kind) :: visits[*], visited
   integer :: table(4, 6)[*], counter[*], me, images, next, previous, total, i
 
   me = this_image()
@@ -22,7 +22,7 @@ program coarrays
   list%values = me
   table = 0
   counter = 0
-  call atomic_define(tickets, 0)
+  call atomic_define(visits, 0)
   sync all
 
   allocate (copy(n))
@@ -35,17 +35,18 @@ program coarrays
   event wait (arrived)
   if (any(table(2, 1:5:2) /= previous * [1, 2, 3]) .or. sum(table) /= 6 * previous) error stop 'wrong put'
 
-  total = 0
   do i = 1, rounds
     lock (guard[1])
     counter[1] = counter[1] + 1
     unlock (guard[1])
-    call atomic_fetch_add(tickets[1], 1, ticket)
-    total = total + ticket
+    call atomic_add(visits[1], me)
   end do
   sync all
   if (counter[1] /= rounds * images) error stop 'wrong count'
+  total = me
   call co_sum(total)
-  if (total /= rounds * images * (rounds * images - 1) / 2) error stop 'wrong tickets'
+  if (total /= images * (images + 1) / 2) error stop 'wrong sum'
+  call atomic_ref(visited, visits[1])
+  if (visited /= rounds * total) error stop 'wrong atomics'
   if (me == 1) print '(a, i0, a)', 'coarrays are right on ', images, ' images'
 end program

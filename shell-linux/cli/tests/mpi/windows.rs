@@ -60,6 +60,13 @@ fn a_deadlock_report_names_the_locks_and_their_holders() {
     for flavor in ["0", "2", "3"] {
         let mut job = job("window_epochs", "locks_in_opposite_orders", 2);
         let report = fails(job.env("FLAVOR", flavor), 125);
-        assert!(report.contains("the window \"accounts\""), "{report}");
+        for (own, other) in [(0, 1), (1, 0)] {
+            let window = "the window \"accounts\" (window 0.2)";
+            let expected = format!(
+                "rank {own}: in MPI_Win_lock\n    waits for an exclusive lock on rank {other} of \
+                 {window}, which is held by rank {other}\n    holds an exclusive lock on rank {own}"
+            );
+            assert!(report.contains(&expected), "{report}");
+        }
     }
 }

@@ -245,7 +245,7 @@ CASE(nobody_and_nothing_are_targets_too) {
         OK(MPI_Win_lock_all(0, window));
         OK(MPI_Put(NULL, 0, MPI_DATATYPE_NULL, NEXT, at(NEXT, 0), 0, MPI_DATATYPE_NULL, window));
         OK(MPI_Rget(NULL, 0, MPI_INT, NEXT, at(NEXT, 4), 0, MPI_INT, window, &requests[1]));
-        OK(MPI_Accumulate(NULL, 0, MPI_INT, NEXT, at(NEXT, 0), 0, MPI_INT, MPI_SUM, window));
+        OK(MPI_Accumulate(NULL, 0, MPI_BYTE, NEXT, at(NEXT, 0), 0, MPI_BYTE, MPI_SUM, window));
         EQUAL(old, 5);
         OK(MPI_Rget_accumulate(NULL, -1, MPI_DATATYPE_NULL, &old, 1, MPI_INT, NEXT, at(NEXT, 0), 1,
                                MPI_INT, MPI_NO_OP, window, &requests[2]));

@@ -90,11 +90,13 @@ static void never(void *in, void *inout, int *count, MPI_Datatype *type) { abort
 CASE(bad_arguments_of_windows_have_their_classes) {
     int x[2] = {1, 1}, old[2];
     MPI_Op users;
-    MPI_Datatype loose, mixed;
+    MPI_Datatype loose, mixed, shifted;
     OK(MPI_Op_create(never, 1, &users));
     OK(MPI_Type_contiguous(1, MPI_INT, &loose));
     OK(MPI_Type_create_struct(2, x, (MPI_Aint[]){0, 4}, (MPI_Datatype[]){MPI_INT, MPI_FLOAT}, &mixed));
     OK(MPI_Type_commit(&mixed));
+    OK(MPI_Type_indexed(1, x, x, MPI_INT, &shifted));
+    OK(MPI_Type_commit(&shifted));
     FOR_EACH_FLAVOR(8) {
         MPI_Aint start = at(NEXT, 0);
         FAILS(MPI_Win_lock(7, NEXT, 0, window), MPI_ERR_LOCKTYPE);
@@ -118,6 +120,7 @@ CASE(bad_arguments_of_windows_have_their_classes) {
         FAILS(MPI_Accumulate(x, 1, MPI_FLOAT, NEXT, start, 1, MPI_INT, MPI_SUM, window), MPI_ERR_TYPE);
         FAILS(MPI_Accumulate(x, 1, mixed, NEXT, start, 1, mixed, MPI_REPLACE, window), MPI_ERR_TYPE);
         FAILS(MPI_Compare_and_swap(x, x, old, MPI_FLOAT, NEXT, start, window), MPI_ERR_TYPE);
+        FAILS(MPI_Compare_and_swap(x, x, old, shifted, NEXT, start, window), MPI_ERR_TYPE);
         FAILS(MPI_Compare_and_swap(x, NULL, old, MPI_INT, NEXT, start, window), MPI_ERR_BUFFER);
         OK(MPI_Win_unlock_all(window));
         nothing_was_written(2);

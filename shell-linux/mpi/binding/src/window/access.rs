@@ -10,7 +10,7 @@ use rondo_core::rma::{Target, Update};
 
 use super::Window;
 use crate::datatype::Type;
-use crate::frame::names::Datatypes::INT;
+use crate::frame::names::Datatypes::BYTE;
 use crate::frame::*;
 use crate::op::Operation;
 use crate::p2p::{Datatype, buffer};
@@ -27,7 +27,7 @@ impl Window {
         datatype: Datatype<'call>,
     ) -> Result<Option<Target<'call>>> {
         let datatype = match datatype.is_null() && count == 0 {
-            true => Type::get(INT.into(), "target_datatype"),
+            true => Type::get(BYTE.into(), "target_datatype"),
             false => datatype.get(),
         };
         let (datatype, rank) = (datatype?.committed()?, self.peer(rank, "target_rank")?);
@@ -49,6 +49,8 @@ impl Window {
 #[inline(always)]
 fn update(op: &Operation, target: &Target) -> Result<Update> {
     Ok(match op {
+        // With no elements, it does not matter whether the operation is defined on them.
+        Operation::Predefined(_) if target.count == 0 => Update::replace(target.datatype),
         Operation::Predefined(op) => Update::reduce(op, target.datatype),
         Operation::Replace => Update::replace(target.datatype),
         Operation::NoOp => Update::no_op(target.datatype),
@@ -197,6 +199,7 @@ pub fn compare_and_swap(
     let Some(target) = window.target(rank, displacement, 1, datatype.into())? else {
         return Ok(());
     };
+    ensure!(datatype.is_operand, ERR_TYPE, "datatype is derived, packed or text");
     datatype.check_buffer(origin, 1, "origin_addr")?;
     datatype.check_buffer(compare, 1, "compare_addr")?;
     datatype.check_buffer(result, 1, "result_addr")?;
