@@ -21,7 +21,8 @@ on_one_node() { on_rondo 3 "$@"; }
 for place in on_one_node on_two_nodes; do
   $place "$TOOLS/imb/bin/IMB-RMA" -npmin 3 -msglog 2:18 -iter 10 >imb.txt
   grep -q 'All processes entering MPI_Finalize' imb.txt
-  echo "IMB-RMA has $(grep -cE '^ +262144 ' imb.txt) results for its largest size $place"
+  [[ $(grep -cE '^ +262144 ' imb.txt) == 22 ]]
+  echo "IMB-RMA ran $(grep -c '^# Benchmarking' imb.txt) tables $place"
 
   mkdir $place
   $place "${adios[@]}" write $place

@@ -57,6 +57,8 @@ int main() {
     }
     copy.Free();
 
+    // MPICH would copy it to a communicator inside the window.
+    world.Delete_attr(key);
     MPI::Win window = MPI::Win::Create(pair, sizeof pair, sizeof *pair, MPI::INFO_NULL, world);
     window.Set_attr(MPI::Win::Create_keyval(MPI::Win::NULL_COPY_FN, count_window_deletion, nullptr), value);
     window.Set_errhandler(MPI::Win::Create_errhandler(count_window_error));

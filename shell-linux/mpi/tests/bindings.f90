@@ -84,6 +84,8 @@ program bindings
   call MPI_Send(rank, 1, MPI_INTEGER, size, 0, copy, e)
   call MPI_Comm_free(copy, e)
 
+  ! MPICH would copy it to a communicator inside the window.
+  call MPI_Comm_delete_attr(MPI_COMM_WORLD, key, e)
   call MPI_Win_create(cells, 8_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, window, e)
   call MPI_Win_create_keyval(double_value, count_deletion, key, extra, e)
   call MPI_Win_set_attr(window, key, 55_MPI_ADDRESS_KIND, e)
