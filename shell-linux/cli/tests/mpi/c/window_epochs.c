@@ -136,7 +136,8 @@ static void *count_and_write(void *argument) {
         OK(MPI_Fetch_and_op(&one, &old, MPI_INT, 0, at(0, 0), MPI_SUM, window));
         put(&turn, NEXT, 1 + thread);
         OK(turn % 2 ? MPI_Win_flush(NEXT, window) : MPI_Win_flush_all(window));
-        OK(MPI_Rget(&back, 1, MPI_INT, NEXT, at(NEXT, (1 + thread) * sizeof(int)), 1, MPI_INT, window, &request));
+        OK(MPI_Rget(&back, 1, MPI_INT, NEXT, at(NEXT, (1 + thread) * sizeof(int)), 1, MPI_INT, window,
+                    &request));
         OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
         EQUAL(back, turn);
         OK(MPI_Win_flush_local(0, window));
@@ -162,7 +163,10 @@ static void *lock_and_count(void *argument) {
 static void on_threads(void *(*work)(void *)) {
     pthread_t threads[THREADS];
     int numbers[THREADS];
-    for (int i = 0; i < THREADS; i++) numbers[i] = i, EQUAL(pthread_create(&threads[i], NULL, work, &numbers[i]), 0);
+    for (int i = 0; i < THREADS; i++) {
+        numbers[i] = i;
+        EQUAL(pthread_create(&threads[i], NULL, work, &numbers[i]), 0);
+    }
     for (int i = 0; i < THREADS; i++) EQUAL(pthread_join(threads[i], NULL), 0);
 }
 

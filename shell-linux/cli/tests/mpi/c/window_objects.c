@@ -164,9 +164,11 @@ CASE(memory_comes_and_goes_in_a_dynamic_window) {
     MPI_Aint own, theirs;
     OK(MPI_Win_create_dynamic(NO_INFO, WORLD, &window));
     OK(MPI_Get_address(cells, &own));
-    OK(MPI_Sendrecv(&own, 1, MPI_AINT, PREVIOUS, 0, &theirs, 1, MPI_AINT, NEXT, 0, WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Sendrecv(&own, 1, MPI_AINT, PREVIOUS, 0, &theirs, 1, MPI_AINT, NEXT, 0, WORLD,
+                    MPI_STATUS_IGNORE));
     for (int column = 0; column < 3; column++) {
-        for (int i = 0; i < REGIONS; i++) OK(MPI_Win_attach(window, &cells[i * 7 % REGIONS][column], sizeof(int)));
+        for (int i = 0; i < REGIONS; i++)
+            OK(MPI_Win_attach(window, &cells[i * 7 % REGIONS][column], sizeof(int)));
         OK(MPI_Barrier(WORLD));
         OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, NEXT, 0, window));
         for (int i = 0; i < REGIONS; i++) {
