@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs mpi4py's own tests, with its stock wheel: mpi4py.sh [RANKS [MODULE_PATTERN [OPTION...]]]
+# RANKS may be two-nodes.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh
@@ -14,15 +15,14 @@ if [[ ! -d test ]]; then
   tar -xzf "mpi4py-$version.tar.gz" --strip-components=1 "mpi4py-$version/test"
 fi
 
-modules=${2:-$(grep -v '^#' "$TESTS/mpi4py-modules.txt" | paste -sd '|')}
 export OPENBLAS_NUM_THREADS=1
-on_rondo "${1:-3}" bin/python test/main.py --no-builddir -q -i "^($modules)\.py$" "${@:3}" 2>&1 |
-  tee "$SCRATCH/log"
-grep -qE '^Ran [1-9]' "$SCRATCH/log"
-
-# With no arguments, the modules whose protocols differ across nodes run there too.
-if (($# == 0)); then
-  on_two_nodes bin/python test/main.py --no-builddir -q -i '^test_(file|io|rma|rma_nb|util_sync|win)\.py$' 2>&1 |
-    tee "$SCRATCH/log"
+run_modules() {
+  local launch=(on_rondo "$1")
+  if [[ $1 == two-nodes ]]; then launch=(on_two_nodes); fi
+  "${launch[@]}" bin/python test/main.py --no-builddir -q -i "^($2)\.py$" "${@:3}" 2>&1 | tee "$SCRATCH/log"
   grep -qE '^Ran [1-9]' "$SCRATCH/log"
-fi
+}
+
+run_modules "${1:-3}" "${2:-$(grep -v '^#' "$TESTS/mpi4py-modules.txt" | paste -sd '|')}" "${@:3}"
+# With no arguments, the modules on files also run across nodes. windows.sh runs those on windows there.
+if (($# == 0)); then run_modules two-nodes 'test_file|test_io'; fi

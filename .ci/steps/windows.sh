@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Runs programs that need windows, on one node and on two: Intel's IMB-RMA, conda-forge's ADIOS2, and
-# Fortran coarrays on Debian's OpenCoarrays.
+# Fortran coarrays on Debian's OpenCoarrays. mpi4py's tests of windows run on two.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh
+
+RONDO=$RONDO .ci/steps/mpi4py.sh two-nodes 'test_rma|test_rma_nb|test_util_sync|test_win'
 
 apt_need gfortran
 python_env imb impi-rt impi-devel
