@@ -19,11 +19,17 @@ gfortran -fcoarray=lib "$TESTS/coarrays.f90" "$caf/libcaf_mpich.so.3" -o coarray
   "-Wl,-rpath,$caf,-rpath-link,$prefix/lib"
 adios=("$TOOLS/adios2/bin/python" "$TESTS/adios.py")
 
+# Many of the benchmarks use only the first two ranks, so those are on different nodes.
+FIRST_NODE_RANKS=1
 on_one_node() { on_rondo 3 "$@"; }
 for place in on_one_node on_two_nodes; do
   $place "$TOOLS/imb/bin/IMB-RMA" -npmin 3 -msglog 2:18 -iter 10 >imb.txt
   grep -q 'All processes entering MPI_Finalize' imb.txt
   [[ $(grep -cE '^ +262144 ' imb.txt) == 22 ]]
+  # These run only on a pair.
+  $place "$TOOLS/imb/bin/IMB-RMA" -iter 10 Fetch_and_op Compare_and_swap >>imb.txt
+  grep -q 'Benchmarking Fetch_and_op' imb.txt
+  grep -q 'Benchmarking Compare_and_swap' imb.txt
   echo "IMB-RMA ran $(grep -c '^# Benchmarking' imb.txt) tables $place"
 
   mkdir $place

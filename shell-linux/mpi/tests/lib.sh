@@ -37,12 +37,14 @@ witnessed() {
 on_rondo() { witnessed "$1" "$RONDO" run -n "$@"; }
 
 # on_two_nodes PROGRAM...: three ranks on two nodes, both on loopback, under MPICH's launcher.
+# The first node has two of them, unless $FIRST_NODE_RANKS is 1.
 on_two_nodes() {
   conda_env mpich mpich=5.0
   conda_env libfabric2 libfabric=2
-  local prefix
+  local prefix first=${FIRST_NODE_RANKS:-2}
   prefix=$("$RONDO" prefix)
   FI_PROVIDER=tcp FI_TCP_IFACE=lo witnessed 3 "$TOOLS/mpich/bin/mpiexec" -launcher fork -iface lo \
-    -hosts 127.0.0.1:2,127.0.0.2:1 -n 3 -genv LD_LIBRARY_PATH "$prefix/lib:$TOOLS/libfabric2/lib" \
+    -hosts "127.0.0.1:$first,127.0.0.2:$((3 - first))" -n 3 \
+    -genv LD_LIBRARY_PATH "$prefix/lib:$TOOLS/libfabric2/lib" \
     -genv LD_PRELOAD "$SCRATCH/witness.so:$prefix/lib/libmpi.so.12" "$@"
 }
