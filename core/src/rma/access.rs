@@ -2,12 +2,13 @@
 
 use core::mem::MaybeUninit;
 use core::ops::ControlFlow::{Break, Continue};
+use core::ptr::{null, null_mut};
 
 use super::Window;
 use crate::datatype::{Datatype, Runs};
 use crate::runtime::{Buffer, Runtime};
 use crate::seam::{Phase, Shell, Waiter};
-use crate::window::{Action, Applier, LARGEST_ELEMENT, PartState, Update};
+use crate::window::{Action, Applier, Control, LARGEST_ELEMENT, PartState, Record, Update};
 use crate::{Error, WindowError};
 
 /// An accumulate lets other ranks at its target after this many bytes. Like [`STAGED`], it is a
@@ -88,7 +89,6 @@ fn check_room(bytes: u64, room: u64) -> Result<(), Error> {
 
 impl Window {
     /// Checks that an epoch allows the access, and that it lies within the part.
-    #[inline(always)]
     fn locate<'a>(&'a self, target: &'a Target) -> Result<Place<'a>, Error> {
         let (part, Target { count, datatype, .. }) = (self.part_state(target.rank)?, *target);
         let len = count.checked_mul(datatype.size()).filter(|len| *len <= i64::MAX as u64);
@@ -117,12 +117,103 @@ impl Window {
         })
     }
 
+    /// Does an operation whose target is `len` contiguous bytes, as its buffers are, and says whether
+    /// it has. This is the short way for most. It leaves errors and profiles to the general one.
+    #[inline(always)]
+    unsafe fn try_contiguous<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        (action, target, len): (Action, &Target, u64),
+        (operand, result): (*const u8, *mut u8),
+    ) -> Result<bool, Error> {
+        let Target { rank, displacement, count, datatype } = *target;
+        let (state, is_short) = (&*self.state, (1..=HELD).contains(&len));
+        let (Some(part), Some(start)) = (state.parts.get(rank as usize), datatype.dense(count))
+        else {
+            return Ok(false);
+        };
+        let origin = displacement.checked_mul(part.disp_unit as i64);
+        let Some(offset @ 0..) = origin.and_then(|it| it.checked_add(start)) else {
+            return Ok(false);
+        };
+        if !is_short
+            || count.checked_mul(datatype.size()) != Some(len)
+            || offset as u64 + len > part.size
+            || runtime.active_probe().is_some()
+            || !(part.hold.get().gives_access() || state.epochs.admit())
+        {
+            return Ok(false);
+        }
+        // SAFETY: the caller vouches for its buffers, and the bytes lie within the part.
+        unsafe {
+            let Some(control) = part.control().filter(|_| part.is_mapped) else {
+                return self.send_short(
+                    runtime,
+                    (part, &{ action }),
+                    (offset, len),
+                    (operand, result),
+                );
+            };
+            if action.update().is_some() && self.needs_guard(rank) {
+                return Ok(false);
+            }
+            let record = Record { window: part.number, action, runs: Runs::one(offset, len) };
+            record.apply(&self.applier(runtime, control), part.base, operand, result);
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn applier<'a, S: Shell>(
+        &self,
+        runtime: &'a Runtime<S>,
+        control: &'a Control,
+    ) -> Applier<'a, impl Fn() + use<'a, S>> {
+        let (gate, copier) = (&control.gate, &runtime.mover().copier);
+        Applier {
+            gate,
+            place: self.state.place,
+            copier,
+            pause: move || runtime.waiter().yield_now(),
+        }
+    }
+
+    /// Whether an update must keep this rank's helper out. One that is an interrupt would wait for
+    /// ever at a gate that the rank holds.
+    #[inline(always)]
+    fn needs_guard(&self, rank: u32) -> bool {
+        self.origin.is_served && rank == self.comm().rank()
+    }
+
     /// Copies `origin` to the start of the target.
     ///
     /// # Safety
     /// The buffer must stay readable and unchanged until the operation is complete here.
     #[inline(always)]
     pub unsafe fn put<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        origin: &Buffer,
+        target: &Target,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if let Some(from) = origin.dense()
+                && self.try_contiguous(
+                    runtime,
+                    (Action::Put, target, origin.len),
+                    (from, null_mut()),
+                )?
+            {
+                return Ok(());
+            }
+            self.put_any(runtime, &origin.clone(), &{ *target })
+        }
+    }
+
+    /// Its arguments are copies, so that those of the short way can stay in registers.
+    #[inline(never)]
+    unsafe fn put_any<S: Shell>(
         &self,
         runtime: &Runtime<S>,
         origin: &Buffer,
@@ -158,6 +249,24 @@ impl Window {
         origin: &Buffer,
         target: &Target,
     ) -> Result<(), Error> {
+        // SAFETY: the caller's contract.
+        unsafe {
+            if let Some(to) = origin.dense()
+                && self.try_contiguous(runtime, (Action::Get, target, origin.len), (null(), to))?
+            {
+                return Ok(());
+            }
+            self.get_any(runtime, &origin.clone(), &{ *target })
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn get_any<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        origin: &Buffer,
+        target: &Target,
+    ) -> Result<(), Error> {
         let place = self.locate(target)?;
         check_room(place.len, origin.len)?;
         runtime.sized(place.len);
@@ -185,6 +294,32 @@ impl Window {
     /// [checked](Update::check) those of the buffers.
     #[inline(always)]
     pub unsafe fn accumulate<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        update: &Update,
+        origin: &Buffer,
+        result: Option<&Buffer>,
+        target: &Target,
+    ) -> Result<(), Error> {
+        let (action, into, len) = match result {
+            Some(result) => (Action::GetAccumulate(*update), result.dense(), result.len),
+            None => (Action::Accumulate(*update), Some(null_mut()), origin.len),
+        };
+        let from = origin.dense().filter(|_| origin.len == len.wrapping_mul(update.operands()));
+        // SAFETY: the caller's contract.
+        unsafe {
+            if let (Some(from), Some(into)) = (from, into)
+                && self.try_contiguous(runtime, (action, target, len), (from, into))?
+            {
+                return Ok(());
+            }
+            let (origin, result) = (origin.clone(), result.cloned());
+            self.accumulate_any(runtime, &{ *update }, &origin, result.as_ref(), &{ *target })
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn accumulate_any<S: Shell>(
         &self,
         runtime: &Runtime<S>,
         update: &Update,
@@ -252,7 +387,6 @@ impl Window {
         }
     }
 
-    #[inline(always)]
     unsafe fn update<S: Shell>(
         &self,
         runtime: &Runtime<S>,
@@ -269,34 +403,21 @@ impl Window {
             // SAFETY: as for `accumulate`.
             return unsafe { self.send(runtime, place, action, len, [origin, result]) };
         };
-        let (gate, copier) = (&control.gate, &runtime.mover().copier);
-        let pause = || runtime.waiter().yield_now();
-        let applier = Applier { gate, place: self.state.place, copier, pause };
-        let is_plain = place.is_dense
-            && (1..=HELD).contains(&len)
-            && origin.layout.is_none()
-            && result.is_none_or(|result| result.layout.is_none());
+        let applier = self.applier(runtime, control);
         // SAFETY: as for `accumulate`, and the place lies within the part.
-        let apply = || unsafe {
-            if !is_plain {
-                return apply_in_pieces(&applier, update, (place, len), origin, result);
-            }
-            let at = (place.part.base, Runs::one(place.start, len));
-            applier.apply(update, at, origin.base, result.map(|result| result.base));
-            Ok(())
-        };
+        let apply = || unsafe { apply_in_pieces(&applier, update, (place, len), origin, result) };
         runtime.mover().enter::<true>(Phase::Reduce);
-        // A helper that is an interrupt would wait for ever at a gate that the rank holds.
-        let applied = match place.target.rank == self.comm().rank() && self.origin.is_served {
-            true => runtime.inspect(|_| apply()),
-            false => apply(),
+        let applied = if self.needs_guard(place.target.rank) {
+            runtime.inspect(|_| apply())
+        } else {
+            apply()
         };
         runtime.mover().enter::<true>(Phase::Protocol);
         applied
     }
 }
 
-/// Updates a mapped place that is long, or where any of the three buffers has gaps.
+/// Updates a mapped place. It may be long, and any of the three buffers may have gaps.
 #[inline(never)]
 unsafe fn apply_in_pieces(
     applier: &Applier<impl Fn()>,

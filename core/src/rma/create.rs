@@ -8,6 +8,7 @@ use core::ptr::{NonNull, null_mut};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::passive::SELDOM;
 use super::{Origin, Window};
 use crate::datatype::{Datatype, Primitive};
 use crate::op::{Op, Reduction};
@@ -357,9 +358,13 @@ impl<S: Shell> Draft<'_, S> {
         }
         // A poll of the network may cost a system call, and one of the node alone next to nothing.
         let is_eager = is_served && state.neighbours.len() == state.parts.len();
-        let (calls, poll_mask) = (0.into(), if is_eager { 0 } else { 63 });
+        let (calls, poll_mask) = (0.into(), if is_eager { 0 } else { SELDOM });
+        let may_fail_late = flavor == Flavor::Dynamic || all.iter().any(|it| it.has(REGISTERED));
         let holdings = core::mem::take(&mut self.holdings).into();
-        Ok(Window { state, origin: heap.share(Origin { is_served, calls, poll_mask, holdings })? })
+        Ok(Window {
+            state,
+            origin: heap.share(Origin { is_served, may_fail_late, calls, poll_mask, holdings })?,
+        })
     }
 
     fn maximum(&self, own: [u32; 2]) -> Result<[u32; 2], Error> {

@@ -14,7 +14,6 @@
 
 mod access;
 mod active;
-mod buffers;
 mod create;
 mod passive;
 mod remote;
@@ -50,6 +49,8 @@ pub struct Window {
 struct Origin {
     /// Whether any rank reaches any part through an engine.
     is_served: bool,
+    /// Whether an operation can fail after its call, in a dynamic window or on the network.
+    may_fail_late: bool,
     /// Counts the calls that could poll but need not. Those for which it has none of `poll_mask` do.
     calls: AtomicU32,
     poll_mask: u32,
@@ -77,6 +78,12 @@ impl Window {
     #[inline(always)]
     pub fn comm(&self) -> &Communicator {
         &self.state.comm
+    }
+
+    /// The number of its ranks.
+    #[inline(always)]
+    pub fn size(&self) -> u32 {
+        self.state.parts.len() as u32
     }
 
     /// How it came by its memory.

@@ -9,6 +9,9 @@ use crate::seam::Shell;
 use crate::window::{Access, Hold, Lock, LockKind, PartState, Ticket};
 use crate::{Error, WindowError};
 
+/// The mask for a poll in one call of 64.
+pub(super) const SELDOM: u32 = 63;
+
 /// Where a flush completes operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Completion {
@@ -91,7 +94,9 @@ impl Window {
         }
         let released = self.release(runtime, part, true);
         epochs.locks.fetch_sub(1, Relaxed);
-        released.and(self.poll_now_and_then(runtime))
+        released.and(
+            self.poll_one_in(runtime, if part.is_mapped { self.origin.poll_mask } else { SELDOM }),
+        )
     }
 
     /// Completes the operations on a part, and lets go of it. Unless it `waits`, they must have been
@@ -138,9 +143,8 @@ impl Window {
     ) -> Result<(), Error> {
         let is_copying = runtime.inspect(|engine| Ok(engine.messages.is_copying(part.peer)))?;
         let copied = if is_copying { self.settle(runtime, part.peer, false) } else { Ok(()) };
-        let request = runtime.enter(|engine| engine.messages.start_unlock(part, kind))?;
-        if waits { runtime.wait(request).map(drop) } else { runtime.detach(request) }?;
-        copied.and(self.take_failure(runtime))
+        runtime.enter(|engine| engine.messages.start_unlock(part, kind))?;
+        copied.and(if waits { self.settle(runtime, part.peer, true) } else { Ok(()) })
     }
 
     /// Begins an epoch on all ranks, and waits for a shared lock of each.
@@ -195,7 +199,7 @@ impl Window {
                 result = result.and(self.release(runtime, part, false));
             }
             if self.origin.is_served {
-                result = result.and(self.settle_all(runtime, false));
+                result = result.and(self.settle_all(runtime, true));
             }
         }
         epochs.access.set(Access::None);
@@ -216,9 +220,14 @@ impl Window {
         }
         let is_remote = completion == Completion::Remote;
         match part {
-            Some(part) if !part.is_mapped => self.settle(runtime, part.peer, is_remote)?,
+            Some(part) if part.is_mapped => {}
+            // This rank has polled, unless it has waited for nothing.
+            Some(part) => {
+                self.settle(runtime, part.peer, is_remote)?;
+                return self.poll_one_in(runtime, SELDOM);
+            }
             None if self.origin.is_served => self.settle_all(runtime, is_remote)?,
-            _ => {}
+            None => {}
         }
         if is_remote {
             fence(SeqCst);
@@ -237,8 +246,13 @@ impl Window {
     /// this one, or its core.
     #[inline(always)]
     fn poll_now_and_then<S: Shell>(&self, runtime: &Runtime<S>) -> Result<(), Error> {
+        self.poll_one_in(runtime, self.origin.poll_mask)
+    }
+
+    #[inline(always)]
+    fn poll_one_in<S: Shell>(&self, runtime: &Runtime<S>, mask: u32) -> Result<(), Error> {
         let calls = self.origin.calls.load(Relaxed).wrapping_add(1);
         self.origin.calls.store(calls, Relaxed);
-        if calls & self.origin.poll_mask == 0 { runtime.progress() } else { Ok(()) }
+        if calls & mask == 0 { runtime.progress() } else { Ok(()) }
     }
 }

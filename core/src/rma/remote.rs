@@ -6,13 +6,59 @@ use crate::Error;
 use crate::datatype::Runs;
 use crate::rank::Peer;
 use crate::runtime::{Buffer, RequestId, Runtime};
-use crate::seam::Shell;
-use crate::window::{Action, Flavor, Record, Update};
+use crate::seam::{Idle, Shell};
+use crate::window::{Access, Action, Flavor, PartState, Record, Update};
 
 /// The most bytes that one record can ask about.
 const CHECKED: u64 = 1 << 30;
 
 impl Window {
+    /// Issues an operation on contiguous bytes if one record is its best path, and says whether it was.
+    ///
+    /// # Safety
+    /// As for [`Window::send`].
+    #[inline(never)]
+    pub(super) unsafe fn send_short<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        (part, action): (&PartState, &Action),
+        (offset, len): (i64, u64),
+        (operand, result): (*const u8, *mut u8),
+    ) -> Result<bool, Error> {
+        let record = Record { window: part.number, action: *action, runs: Runs::one(offset, len) };
+        let (operand, result) =
+            (Buffer::contiguous(operand, 2 * len), Buffer::contiguous(result, len));
+        let (target, settings) = ((part, self.will_flush()), &runtime.settings().windows);
+        let is_full = runtime.enter(
+            #[inline(always)]
+            |engine| {
+                let (messages, peer) = (&mut engine.messages, part.peer);
+                let is_large = |min: Option<u64>| min.is_some_and(|min| len >= min);
+                let may_copy = action.update().is_none()
+                    && (is_large(settings.window_copy_min)
+                        || is_large(settings.window_network_min)
+                        || messages.stays_away(peer));
+                if may_copy || len > messages.record_limit(peer) {
+                    return Ok(None);
+                }
+                // SAFETY: the caller's contract.
+                unsafe { messages.issue(target, &record, &operand, result) }.map(Some)
+            },
+        )?;
+        match is_full {
+            Some(true) => self.await_flush(runtime, part.peer, true)?,
+            Some(false) => runtime.leave_work(),
+            None => {}
+        }
+        Ok(is_full.is_some())
+    }
+
+    /// Whether the open epoch ends with a remote flush, as all do but that of a start.
+    #[inline(always)]
+    fn will_flush(&self) -> bool {
+        self.state.epochs.access.get() != Access::Start
+    }
+
     /// Does `action` on the first `len` packed bytes of a place.
     ///
     /// # Safety
@@ -36,19 +82,20 @@ impl Window {
             Action::Get => result.dense(),
             _ => None,
         };
-        let (mut copy_min, limit) = runtime.inspect(|engine| {
-            let copy_min = local.and_then(|_| engine.messages.copy_min(part, place.is_dense));
-            Ok((copy_min, engine.messages.record_limit(part.peer)))
+        let is_dynamic = self.flavor() == Flavor::Dynamic;
+        let (copy_min, limit) = runtime.inspect(|engine| {
+            let messages = &mut engine.messages;
+            let copy_min = local.and_then(|_| match place.is_dense && !is_dynamic {
+                true if messages.stays_away(part.peer) => Some(0),
+                _ => messages.copy_min(part, len, self.state.epochs.is_passive()),
+            });
+            Ok((copy_min.filter(|min| len >= *min), messages.record_limit(part.peer)))
         })?;
         let element = action.update().map_or(1, Update::element);
         let most = if len <= limit { len } else { limit - limit % element };
-        if self.flavor() == Flavor::Dynamic {
-            // The target refuses a record as a whole, so one alone needs no question first.
-            if place.is_dense && len <= limit && copy_min.is_none_or(|min| min == 0 || len < min) {
-                copy_min = None;
-            } else {
-                self.check_attached(runtime, place)?;
-            }
+        // The target refuses a record as a whole, so one alone needs no question first.
+        if is_dynamic && (!place.is_dense || len > limit || copy_min.is_some()) {
+            self.check_attached(runtime, place)?;
         }
         let (mut done, operands) = (0, action.traffic().0);
         let mut issue = |runs: Runs, may_copy: bool| {
@@ -76,7 +123,7 @@ impl Window {
                 at += runs.bytes();
                 let record = Record { window: part.number, action, runs };
                 // SAFETY: the caller's contract, for a slice of each buffer.
-                unsafe { issue(runtime, part.peer, &record, &operand, result) }
+                unsafe { self.issue(runtime, part, &record, &operand, result) }
             })
         };
         place.walk((len, action.update()), |runs| match copy_min {
@@ -96,10 +143,28 @@ impl Window {
             runs.cut(CHECKED).try_for_each(|runs| {
                 let record = Record { window, action: Action::Check, runs };
                 // SAFETY: a check has no operand and no result.
-                unsafe { issue(runtime, peer, &record, &Buffer::EMPTY, Buffer::EMPTY) }
+                unsafe { self.issue(runtime, place.part, &record, &Buffer::EMPTY, Buffer::EMPTY) }
             })
         })?;
         self.settle(runtime, peer, true)
+    }
+
+    /// Issues a record, and waits for the peer if too much is under way.
+    #[inline(never)]
+    unsafe fn issue<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        part: &PartState,
+        record: &Record,
+        operand: &Buffer,
+        result: Buffer,
+    ) -> Result<(), Error> {
+        let target = (part, self.will_flush());
+        // SAFETY: the caller vouches for both buffers.
+        match runtime.enter(|it| unsafe { it.messages.issue(target, record, operand, result) })? {
+            true => self.await_flush(runtime, part.peer, true),
+            false => Ok(()),
+        }
     }
 
     /// Gives a request that completes when all earlier operations to `rank` are complete here.
@@ -107,19 +172,57 @@ impl Window {
     pub fn request<S: Shell>(&self, runtime: &Runtime<S>, rank: u32) -> Result<RequestId, Error> {
         match self.part_state(rank)? {
             part if part.is_mapped => Ok(RequestId::COMPLETE),
-            part => runtime.enter(|engine| engine.messages.start_flush(part.peer, false)),
+            part => runtime.enter(|engine| engine.messages.request_flush(part.peer)),
         }
     }
 
-    /// Waits until all operations to `peer` are complete here, and with `is_remote` there too.
+    /// A local flush of `rank` that any epoch may make.
+    #[inline(always)]
+    pub(crate) fn complete_here<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        rank: u32,
+    ) -> Result<(), Error> {
+        match self.part_state(rank)? {
+            part if part.is_mapped => Ok(()),
+            part => self.settle(runtime, part.peer, false),
+        }
+    }
+
+    /// Waits until no operation uses a buffer of the caller's. A local flush needs no memory, so only
+    /// an engine that has stopped for good ends it early.
+    #[cold]
+    pub(crate) fn await_buffers<S: Shell>(&self, runtime: &Runtime<S>) {
+        _ = self.settle_all(runtime, false);
+    }
+
     #[inline(never)]
+    fn await_flush<S: Shell>(
+        &self,
+        runtime: &Runtime<S>,
+        peer: Peer,
+        is_remote: bool,
+    ) -> Result<(), Error> {
+        let mark = runtime.enter(
+            #[inline(always)]
+            |engine| engine.messages.start_flush(peer, is_remote),
+        )?;
+        runtime.wait_for(
+            Idle::default(),
+            #[inline(always)]
+            |engine| Ok(engine.messages.has_flushed(peer, mark).then_some(())),
+        )
+    }
+
+    /// Waits until all operations to `peer` are complete here, and with `is_remote` there too.
+    #[inline(always)]
     pub(super) fn settle<S: Shell>(
         &self,
         runtime: &Runtime<S>,
         peer: Peer,
         is_remote: bool,
     ) -> Result<(), Error> {
-        runtime.wait(runtime.enter(|engine| engine.messages.start_flush(peer, is_remote))?)?;
+        self.await_flush(runtime, peer, is_remote)?;
         self.take_failure(runtime)
     }
 
@@ -130,41 +233,27 @@ impl Window {
         runtime: &Runtime<S>,
         is_remote: bool,
     ) -> Result<(), Error> {
-        let each = |with: fn(&Runtime<S>, RequestId) -> Result<(), Error>| {
-            let mut from = 0;
-            while let Some(request) = runtime.enter(|engine| {
-                let peer = engine.messages.next_incomplete(&self.state, &mut from);
-                peer.map(|peer| engine.messages.start_flush(peer, is_remote)).transpose()
-            })? {
-                with(runtime, request)?;
+        let (state, mut from) = (&*self.state, 0);
+        let mut next = runtime.enter(|engine| {
+            let (first, mut later) = (engine.messages.next_incomplete(state, &mut from), from);
+            while let Some(peer) = engine.messages.next_incomplete(state, &mut later) {
+                engine.messages.start_flush(peer, is_remote)?;
             }
-            Ok::<_, Error>(())
-        };
-        each(Runtime::detach)?;
-        each(|runtime, request| runtime.wait(request).map(drop))?;
+            Ok(first)
+        })?;
+        while let Some(peer) = next {
+            self.await_flush(runtime, peer, is_remote)?;
+            next =
+                runtime.inspect(|engine| Ok(engine.messages.next_incomplete(state, &mut from)))?;
+        }
         self.take_failure(runtime)
     }
 
-    pub(super) fn take_failure<S: Shell>(&self, runtime: &Runtime<S>) -> Result<(), Error> {
-        runtime.inspect(|engine| engine.messages.take_failure(&self.state))
-    }
-}
-
-/// Issues a record, and waits for the peer if too much is under way.
-#[inline(always)]
-unsafe fn issue<S: Shell>(
-    runtime: &Runtime<S>,
-    peer: Peer,
-    record: &Record,
-    operand: &Buffer,
-    result: Buffer,
-) -> Result<(), Error> {
-    let flush = runtime.enter(|engine| {
-        // SAFETY: the caller vouches for both buffers.
-        match unsafe { engine.messages.issue(peer, record, operand, result) }? {
-            true => engine.messages.start_flush(peer, true),
-            false => Ok(RequestId::COMPLETE),
+    #[inline(always)]
+    fn take_failure<S: Shell>(&self, runtime: &Runtime<S>) -> Result<(), Error> {
+        match self.origin.may_fail_late {
+            true => runtime.inspect(|engine| engine.messages.take_failure(&self.state)),
+            false => Ok(()),
         }
-    })?;
-    runtime.wait(flush).map(drop)
+    }
 }

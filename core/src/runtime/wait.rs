@@ -79,7 +79,7 @@ impl<S: Shell> Runtime<S> {
 
     /// Waits until `ready` finds something in the engine.
     #[inline(always)]
-    pub(super) fn wait_for<R>(
+    pub(crate) fn wait_for<R>(
         &self,
         idle: Idle,
         mut ready: impl FnMut(&mut Engine<S>) -> Result<Option<R>, Error>,

@@ -11,8 +11,8 @@ section! {
         /// The most bytes that may wait to leave for one target, or be awaited from it. An operation
         /// that goes past this waits for the target.
         window_backlog: u64 = 512 << 10 => Bytes(0, 1 << 30);
-        /// The smallest contiguous put or get that the kernel copies, within a node. Smaller ones
-        /// are copied too while their target is away from MPI.
+        /// The smallest contiguous put or get that the kernel copies within a node, if its target is
+        /// away from MPI or on a far core. Smaller ones are copied too while it stays away.
         window_copy_min: Option<u64> = Some(8 << 10) => Or("never", Bytes(0, 1 << 40));
         /// The smallest contiguous put or get that is a remote write or read, between nodes.
         window_network_min: Option<u64> = Some(16 << 10) => Or("never", Bytes(0, 1 << 40));

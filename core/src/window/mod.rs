@@ -20,7 +20,7 @@ pub use self::epochs::{Epoch, EpochKind};
 use self::gate::Gate;
 pub use self::lock::LockKind;
 pub(crate) use self::lock::{Lock, Ticket};
-pub(crate) use self::record::{Action, Record, Records};
+pub(crate) use self::record::{Action, Record};
 pub(crate) use self::regions::Regions;
 pub use self::update::Update;
 pub(crate) use self::update::{Applier, LARGEST_ELEMENT};

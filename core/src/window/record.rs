@@ -112,7 +112,7 @@ impl Record {
 
     /// The record that `bytes` begin with, its operand, and the rest.
     #[inline(always)]
-    fn parse(bytes: &[u8]) -> Option<(Self, &[u8], &[u8])> {
+    pub(crate) fn parse(bytes: &[u8]) -> Option<(Self, &[u8], &[u8])> {
         let (header, mut rest) = bytes.split_at_checked(HEADER)?;
         let RecordHeader { offset, window, len, count, action, update } =
             bytemuck::pod_read_unaligned(header);
@@ -177,21 +177,5 @@ impl Record {
                 Action::GetAccumulate(update) => applier.apply(update, at, operand, Some(answer)),
             }
         }
-    }
-}
-
-/// The records in some bytes, each with its operand. The last item is `None` if they are garbled.
-pub(crate) struct Records<'a>(pub &'a [u8]);
-
-impl<'a> Iterator for Records<'a> {
-    type Item = Option<(Record, &'a [u8])>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        let bytes = Some(core::mem::take(&mut self.0)).filter(|bytes| !bytes.is_empty())?;
-        Some(Record::parse(bytes).map(|(record, operand, rest)| {
-            self.0 = rest;
-            (record, operand)
-        }))
     }
 }

@@ -47,6 +47,7 @@ impl Regions {
     }
 
     /// Whether every run of a record is attached. The gaps between them need not be.
+    #[inline(never)]
     pub(crate) fn hold(&self, record: &Record, span: Range<u64>) -> bool {
         let is_attached = |offset| self.covers(offset as u64..offset as u64 + record.reach());
         self.covers(span) || record.runs.offsets().all(is_attached)

@@ -1,6 +1,6 @@
 //! The atomic operations (MPI 4.1, 12.3.4).
 
-use core::mem::MaybeUninit;
+use core::mem::{ManuallyDrop, MaybeUninit};
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -39,7 +39,9 @@ const COMPARE_AND_SWAP: u8 = REPLACE + 2;
 impl Update {
     #[inline(always)]
     fn of(method: Method, primitive: Primitive) -> Self {
-        Self { method, primitive, element: Datatype::of(primitive).size() as u8 }
+        // A predefined type has nothing to drop, which the compiler cannot see.
+        let element = ManuallyDrop::new(Datatype::of(primitive)).size() as u8;
+        Self { method, primitive, element }
     }
 
     /// Any will do for a type without data.
@@ -184,14 +186,16 @@ macro_rules! update_word {
                 target.fetch_add(operand.read_unaligned(), SeqCst)
             }
             (Method::Reduce(kernel, _), _) => {
-                let combine = |before: $word| {
+                let mut before = target.load(SeqCst);
+                loop {
                     let mut after = before;
                     let place = (&raw mut after).cast::<u8>();
                     kernel(operand.cast(), place, place, size_of::<$word>());
-                    (after != before).then_some(after)
-                };
-                let (Ok(before) | Err(before)) = target.fetch_update(SeqCst, SeqCst, combine);
-                before
+                    match target.compare_exchange(before, after, SeqCst, SeqCst) {
+                        Ok(_) => break before,
+                        Err(other) => before = other,
+                    }
+                }
             }
             (Method::Replace, _) => target.swap(operand.read_unaligned(), SeqCst),
             (Method::NoOp, _) => target.load(SeqCst),
@@ -206,6 +210,28 @@ macro_rules! update_word {
             result.cast::<$word>().write_unaligned(before);
         }
     }};
+}
+
+/// Says whether the gate has let it.
+#[inline(always)]
+unsafe fn apply_word(
+    (gate, place): (&Gate, u32),
+    update: &Update,
+    at: *mut u8,
+    operand: *const u8,
+    result: Option<*mut u8>,
+) -> bool {
+    // SAFETY: as for `Applier::apply`, and the word is aligned.
+    gate.visit(
+        place,
+        #[inline(always)]
+        || unsafe {
+            match update.element {
+                4 => update_word!(AtomicU32, u32, update, at, operand, result),
+                _ => update_word!(AtomicU64, u64, update, at, operand, result),
+            }
+        },
+    )
 }
 
 impl<P: Fn()> Applier<'_, P> {
@@ -226,16 +252,11 @@ impl<P: Fn()> Applier<'_, P> {
         let is_word = matches!(update.element, 4 | 8)
             && (runs.count, runs.len) == (1, update.element())
             && at.addr() & (usize::from(update.element) - 1) == 0;
-        // SAFETY: the caller's contract, and the word is aligned.
-        let instruction = || unsafe {
-            match update.element {
-                4 => update_word!(AtomicU32, u32, update, at, operand, result),
-                _ => update_word!(AtomicU64, u64, update, at, operand, result),
+        // SAFETY: the caller's contract, and a word is aligned.
+        unsafe {
+            if !(is_word && apply_word((self.gate, self.place), update, at, operand, result)) {
+                self.apply_held(update, (base, runs), operand, result, is_word)
             }
-        };
-        if !(is_word && self.gate.visit(self.place, instruction)) {
-            // SAFETY: the caller's contract.
-            unsafe { self.apply_held(update, (base, runs), operand, result, is_word) }
         }
     }
 

@@ -186,6 +186,15 @@ impl<P: Probe> Mover<P> {
         }
     }
 
+    /// Copies a fragment that suits streaming, for a reader that is far.
+    ///
+    /// # Safety
+    /// As for [`Copier::copy`].
+    pub(super) unsafe fn stream(&self, to: *mut u8, from: *const u8, len: usize) {
+        // SAFETY: the caller's contract.
+        self.during::<true, _>(Phase::Copy, || unsafe { self.copier.stream(to, from, len) });
+    }
+
     /// Packs `len` bytes of a buffer, from `offset`.
     ///
     /// # Safety
@@ -193,7 +202,11 @@ impl<P: Probe> Mover<P> {
     #[inline(always)]
     pub(super) unsafe fn gather(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<true, _>(Phase::Copy, || unsafe { self.pack(to, from, offset, len) });
+        self.during::<true, _>(
+            Phase::Copy,
+            #[inline(always)]
+            || unsafe { self.pack(to, from, offset, len) },
+        );
     }
 
     #[inline(always)]

@@ -70,11 +70,19 @@ impl<S: Shell> Messages<S> {
                 State::Posted => presence.has_messages_due(),
                 _ => true,
             };
-            if peer != self.stall.own
-                && self.presence_of(peer).is_some_and(|it| is_needed(it) && it.summon())
-            {
-                self.transport.summon(peer.0);
-            }
+            self.summon_if(peer, is_needed);
+        }
+        for index in 0.. {
+            let Some((peer, owes)) = self.debtor(index) else { break };
+            self.summon_if(peer, |_| owes);
+        }
+    }
+
+    fn summon_if(&mut self, peer: Peer, is_needed: impl Fn(&Presence) -> bool) {
+        if peer != self.stall.own
+            && self.presence_of(peer).is_some_and(|it| is_needed(it) && it.summon())
+        {
+            self.transport.summon(peer.0);
         }
     }
 

@@ -170,7 +170,7 @@ pub(super) enum State {
     AwaitingAdded,
     /// The answer to an `Add`, which has not left. In the peer's `replies`.
     SendingAdded,
-    /// A get or a flush on a window. In its channel's `awaiting`, or then in `after_copies`.
+    /// A get on a window, or the request of an operation. In its channel's `awaiting`, or then in `after_copies`.
     AwaitingAnswer,
     /// A put or a get that the network carries, on the window with this number.
     Copying(u32),
@@ -215,7 +215,7 @@ pub(super) struct Request {
     /// The request to send that a receive has matched. In a send: the exposed buffer, and then the
     /// receiver's handle.
     pub rts: Rts,
-    /// When a receive was posted, to rank it against wildcards.
+    /// When a receive was posted, to rank it against wildcards. In a get, where its answer begins.
     pub posting: u64,
     /// For a report on a hang: the value of `sleeps` when the caller last found it unfinished, and
     /// whether the caller asked for a synchronous send.

@@ -32,25 +32,16 @@ impl<S: Shell> Messages<S> {
         part: &PartState,
         outcome: *mut u8,
     ) -> Result<(), Error> {
-        let send =
-            |this: &mut Self| this.send_word(part.peer, Contents::TryLock { window: part.number });
-        self.ask(part.peer, Owner::Nobody, (Buffer::contiguous(outcome, 1), 1), send).map(drop)
+        let (peer, contents) = (part.peer, Contents::TryLock { window: part.number });
+        let (index, into) = (self.channel_to(peer)?, Buffer::contiguous(outcome, 1));
+        self.ask((peer, index), (1, Some(into)), |this| this.send_word(peer, contents))
     }
 
-    /// The request also stands for all operations before it.
-    pub(crate) fn start_unlock(
-        &mut self,
-        &PartState { peer, number: window, .. }: &PartState,
-        kind: LockKind,
-    ) -> Result<RequestId, Error> {
-        let send = |this: &mut Self| this.send_word(peer, Contents::Unlock { window, kind });
-        self.ask(peer, Owner::Caller, (Buffer::EMPTY, 1), send)
-    }
-
-    /// Whether the network has a copy under way, which an unlock could overtake.
-    pub(crate) fn is_copying(&self, peer: Peer) -> bool {
-        let channel = self.peers[peer].channel;
-        channel.is_some_and(|index| self.one_sided.channels[index as usize].copies != 0)
+    /// A remote flush completes it, and needs no packet of its own.
+    pub(crate) fn start_unlock(&mut self, part: &PartState, kind: LockKind) -> Result<(), Error> {
+        let (peer, contents) = (part.peer, Contents::Unlock { window: part.number, kind });
+        let index = self.channel_to(peer)?;
+        self.ask((peer, index), (1, None), |this| this.send_word(peer, contents))
     }
 
     pub(super) fn on_grant(&mut self, peer: Peer, asker: u32) -> Result<(), Error> {

@@ -10,9 +10,11 @@
 //!
 //! A target applies each [parcel](parcel) as it arrives, and answers in the same order. So an origin
 //! needs only a list of the places that wait for an answer's bytes, and an answer confirms all that
-//! was sent before it. [`origin`] and [`target`] are the two ends, and [`locks`] has both ends of a
-//! lock.
+//! was sent before it. [`origin`] and [`flush`] are the origin's end, and [`target`] is the other.
+//! [`locks`] has both ends of a lock, and [`copies`] the ways past the target's engine.
 
+mod copies;
+mod flush;
 mod locks;
 mod origin;
 mod parcel;
@@ -58,14 +60,20 @@ impl OneSided {
 struct Channel {
     peer: Peer,
     queue: Queue,
-    /// The requests that wait for the peer's answers, in order, and the bytes that they account for.
+    /// How many bytes of answers have been asked for, and how many have come.
+    asked: u64,
+    answered: u64,
+    /// The requests that want some of those bytes, in order, and how many there are. Each has the
+    /// position of its first byte in `posting`.
     awaiting: List<Request>,
-    awaited: u64,
-    /// How many copies the network has under way, and the flushes that wait only for those.
+    requests: u32,
+    /// How many copies the network has under way, and the requests that wait only for those.
     copies: u32,
     after_copies: List<Request>,
     /// Whether an operation has been issued since the last that will be answered.
     is_unconfirmed: bool,
+    /// Whether one has been issued since the last synchronization.
+    has_issued: bool,
     /// Whether the last answer came from the peer's helper.
     was_away: bool,
 }
@@ -145,12 +153,6 @@ impl<S: Shell> Messages<S> {
         self.one_sided.windows.iter().filter_map(|entry| entry.state.as_deref())
     }
 
-    /// Whether an answer or a copy is under way with any rank of a window.
-    pub(crate) fn uses_buffers(&self, state: &WindowState) -> bool {
-        let is_busy = |channel: &&Channel| !channel.awaiting.is_empty() || channel.copies != 0;
-        self.one_sided.channels.iter().filter(is_busy).any(|it| state.comm.group().has(it.peer))
-    }
-
     pub(crate) fn node_rank(&self, peer: Peer) -> Option<u32> {
         self.transport.node_rank(peer.0)
     }
@@ -174,6 +176,11 @@ impl<S: Shell> Messages<S> {
         }
     }
 
+    #[inline(always)]
+    fn channel_of(&self, peer: Peer) -> Option<&Channel> {
+        self.one_sided.channels.get(self.peers[peer].channel? as usize)
+    }
+
     #[cold]
     fn new_channel(&mut self, peer: Peer) -> Result<usize, Error> {
         let OneSided { heap, channels, .. } = &mut self.one_sided;
@@ -182,6 +189,7 @@ impl<S: Shell> Messages<S> {
         Ok(index)
     }
 
+    #[inline(always)]
     pub(super) fn on_parcel(&mut self, label: Label, arrival: &Arrival) -> Result<(), Error> {
         let peer = arrival.sender();
         let bytes = match arrival.len {
@@ -199,12 +207,25 @@ impl<S: Shell> Messages<S> {
                 })
             }
             Contents::Answer { by_helper } => self.on_answer(peer, bytes, by_helper),
+            other => self.on_other_parcel(peer, other, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn on_other_parcel(
+        &mut self,
+        peer: Peer,
+        contents: Contents,
+        bytes: &[u8],
+    ) -> Result<(), Error> {
+        match contents {
             Contents::Refusal { window } => self.on_refusal(peer, window, bytes),
             Contents::Lock { window, asker, kind } => self.on_lock((peer, asker), window, kind),
             Contents::TryLock { window } => self.on_try_lock(peer, window),
             Contents::Grant { asker } => self.on_grant(peer, asker),
             Contents::Unlock { window, kind } => self.on_unlock(peer, window, kind),
             Contents::Released { window } => self.grant_locks(window),
+            Contents::Operations { .. } | Contents::Answer { .. } => Err(Error::BadPacket(peer.0)),
         }
     }
 }

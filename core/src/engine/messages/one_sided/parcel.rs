@@ -160,13 +160,12 @@ pub(super) trait Fill<P>: Fn(&Mover<P>, &[Entry], *mut u8) {}
 impl<P, F: Fn(&Mover<P>, &[Entry], *mut u8)> Fill<P> for F {}
 
 impl<S: Shell> Messages<S> {
-    /// Adds records to the peer's batch. With `is_due`, they begin no batch, but leave at once.
+    /// Adds records to the peer's batch.
     #[inline(always)]
     pub(super) fn gather(
         &mut self,
         (peer, channel): (Peer, usize),
         (len, answer): (u32, u32),
-        is_due: bool,
         fill: impl Fill<S::Probe>,
     ) -> Result<(), Error> {
         if let Some(place) = self.one_sided.channels[channel].queue.extend(len, answer) {
@@ -174,9 +173,6 @@ impl<S: Shell> Messages<S> {
             return Ok(());
         }
         let label = Label { contents: Contents::Operations { answer }, len };
-        if is_due {
-            return self.send_parcel(peer, label, fill);
-        }
         self.one_sided.batches += 1;
         if self.one_sided.batches > MOST_BATCHES {
             self.one_sided.batches = 0;
@@ -197,13 +193,19 @@ impl<S: Shell> Messages<S> {
         fill: impl Fill<S::Probe>,
     ) -> Result<(), Error> {
         if self.peers[peer].has_parcels {
+            core::hint::cold_path();
             self.flush(peer);
         }
         let (state, len) = (&self.peers[peer], label.len as usize);
-        let write = |slot| fill(&self.mover, &self.one_sided.windows, slot);
         if !state.has_parcels
             && len <= state.limits.fragment
-            && self.transport.send(peer.0, Packet::Parcel(label).emit().0, len, write)
+            && self.transport.send(
+                peer.0,
+                Packet::Parcel(label).emit().0,
+                len,
+                #[inline(always)]
+                |slot| fill(&self.mover, &self.one_sided.windows, slot),
+            )
         {
             return Ok(());
         }

@@ -10,8 +10,8 @@ pub mod receive;
 pub mod send;
 
 use rondo::Tag;
+use rondo::raw::Buffer;
 use rondo::raw::request::{Destination, Origin};
-use rondo::raw::{Buffer, Communicator};
 use rondo_core::arguments::ArgumentError;
 
 use crate::comm::Comm;
@@ -37,7 +37,7 @@ pub(crate) fn buffer(
 #[inline(always)]
 fn destination(comm: &Comm, dest: Int, tag: i32) -> Result<Destination> {
     ensure!(tag >= 0, ERR_TAG, "the tag of a send is {tag}, and cannot be negative");
-    Ok(peer(&comm.core, dest, "dest")?.map(|rank| (rank, Tag(tag as u32))))
+    Ok(peer(comm.core.peers().size(), dest, "dest")?.map(|rank| (rank, Tag(tag as u32))))
 }
 
 #[inline(always)]
@@ -49,12 +49,12 @@ fn origin(comm: &Comm, source: Int, tag: Int) -> Result<Origin> {
     if source.is(ANY_SOURCE) {
         return Ok(Some((None, tag)));
     }
-    Ok(peer(&comm.core, source, "source")?.map(|rank| (Some(rank), tag)))
+    Ok(peer(comm.core.peers().size(), source, "source")?.map(|rank| (Some(rank), tag)))
 }
 
 #[inline(always)]
-pub(crate) fn peer(comm: &Communicator, peer: Int, name: &'static str) -> Result<Option<u32>> {
-    let (rank, size) = (peer.number, comm.peers().size());
+pub(crate) fn peer(size: u32, peer: Int, name: &'static str) -> Result<Option<u32>> {
+    let rank = peer.number;
     if (rank as u32) < size {
         return Ok(Some(rank as u32));
     }

@@ -56,7 +56,7 @@ impl Window {
     /// The rank in the argument `name`, or `None` for `MPI_PROC_NULL`.
     #[inline(always)]
     fn peer(&self, rank: Int, name: &'static str) -> Result<Option<u32>> {
-        p2p::peer(self.core.comm(), rank, name)
+        p2p::peer(self.core.size(), rank, name)
     }
 }
 
