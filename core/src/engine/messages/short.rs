@@ -10,6 +10,10 @@ use crate::buffer::Buffer;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Phase, Shell, Transport};
 
+/// Peers cannot see that a rank waits on these paths, and choose how to reach its windows by whether
+/// it does. So a rank that serves a window leaves them after this many polls, or at any other packet.
+const SERVING_POLLS: u32 = 128;
+
 impl<S: Shell> Messages<S> {
     /// The size of the largest short message to or from `peer`.
     pub(in crate::engine) fn short_limit(&self, peer: Peer) -> u64 {
@@ -67,11 +71,14 @@ impl<S: Shell> Messages<S> {
         mut give_up: impl FnMut() -> bool,
     ) -> Option<Arrival> {
         self.mover.enter::<PROBED>(Phase::Wait);
+        let mut polls = 0;
         let arrival = loop {
             match self.transport.receive() {
                 Some(arrival) => break Some(arrival),
                 None if give_up() => break None,
-                None => {}
+                None if !self.serves_windows() => {}
+                None if polls == SERVING_POLLS => break None,
+                None => polls += 1,
             }
         };
         self.mover.enter::<PROBED>(Phase::Protocol);
@@ -133,7 +140,7 @@ impl<S: Shell> Messages<S> {
         self.has_queued_work() | self.fault.is_some()
     }
 
-    /// Waits for a packet, and returns false if `give_up` says so first. If it is a short message
+    /// Waits for a packet, and returns false if it is time to give up. If it is a short message
     /// with the context and tag of `wanted`, `take` is shown its sender and its bytes, and says
     /// whether it has used them. Any other packet is handled as usual.
     ///
@@ -155,6 +162,7 @@ impl<S: Shell> Messages<S> {
         } else {
             core::hint::cold_path();
             self.handle(&{ arrival });
+            return !self.serves_windows();
         }
         true
     }

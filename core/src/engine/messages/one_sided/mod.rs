@@ -113,6 +113,11 @@ impl<S: Shell> Messages<S> {
         self.count_served(1);
     }
 
+    #[inline(always)]
+    pub(super) fn serves_windows(&self) -> bool {
+        self.one_sided.served != 0
+    }
+
     fn count_served(&mut self, change: i32) {
         count(&self.presence.unfinished, change);
         let before = self.one_sided.served;
