@@ -13,7 +13,7 @@ use super::{Origin, Window};
 use crate::datatype::{Datatype, Primitive};
 use crate::op::{Op, Reduction};
 use crate::rank::Rank;
-use crate::runtime::{Buffer, Communicator, Operation, Runtime};
+use crate::runtime::{Buffer, Communicator, Context, Operation, Runtime};
 use crate::schedule::Collective;
 use crate::seam::{Key, Shell};
 use crate::store::{Array, Growing, LINE};
@@ -42,6 +42,8 @@ const ADDRESS_SPACE: u64 = i64::MAX as u64;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Description {
+    /// That of rank 0 becomes the window's.
+    context: Context,
     size: u64,
     disp_unit: u64,
     /// The bytes that `key` names, or that could not be allocated.
@@ -169,7 +171,8 @@ impl Holdings {
 /// A window that is being made.
 struct Draft<'a, S: Shell> {
     runtime: &'a Runtime<S>,
-    comm: Communicator,
+    /// The communicator that it is made on.
+    comm: &'a Communicator,
     holdings: Holdings,
     own: Description,
     /// Where this rank's key points.
@@ -249,7 +252,7 @@ impl<S: Shell> Draft<'_, S> {
             }
             Err(_) => self.own.flags = REFUSED,
         }
-        let all = self.runtime.gather_all(&self.comm, self.own)?;
+        let all = self.runtime.gather_all(self.comm, self.own)?;
         let own = own?;
         Description::check_all(&all)?;
         Ok((own, all))
@@ -320,8 +323,10 @@ impl<S: Shell> Draft<'_, S> {
             neighbours.iter_mut().zip(ranks).for_each(|(place, rank)| *place = rank);
             Ok(neighbours)
         })?;
-        let (place, comm) =
-            (neighbours.partition_point(|rank| *rank < own) as u32, self.comm.clone());
+        let (place, comm) = (
+            neighbours.partition_point(|rank| *rank < own) as u32,
+            self.comm.with_context(heap, all[0].context)?,
+        );
         Ok(WindowState { parts, epochs: Default::default(), flavor, neighbours, place, comm })
     }
 
@@ -372,7 +377,7 @@ impl<S: Shell> Draft<'_, S> {
         (operation.input, operation.output) = (Buffer::source(&own), Buffer::target(&mut all));
         operation.reduction = Some(Reduction::new(&Op::Max, &Datatype::of(Primitive::U32))?);
         // SAFETY: both buffers outlive the call.
-        unsafe { self.runtime.collective(&self.comm, &operation) }.and(Ok(all))
+        unsafe { self.runtime.collective(self.comm, &operation) }.and(Ok(all))
     }
 }
 
@@ -388,8 +393,8 @@ impl Window {
         own: Result<(Memory, u64), Error>,
     ) -> Result<Self, Error> {
         comm.check_intra()?;
-        let (comm, holdings) = (runtime.dup(comm)?, Holdings::default());
-        let (own_part, base) = (Description::zeroed(), null_mut());
+        let (context, holdings) = (runtime.fresh_context(), Holdings::default());
+        let (own_part, base) = (Description { context, ..Description::zeroed() }, null_mut());
         let mut draft = Draft { runtime, comm, holdings, own: own_part, base, control: None };
         // SAFETY: no rank has got the window.
         draft

@@ -31,12 +31,20 @@ impl NodeBytes {
 }
 
 impl Drop for NodeBytes {
-    /// Gives the whole pages back to the system.
+    /// Gives the whole pages back to the system, unless they are so few that the call, and their
+    /// faults on reuse, would cost more than they are worth.
     fn drop(&mut self) {
+        const KEPT: usize = 128 << 10;
         let _no_fork = arena::lock();
         // SAFETY: the block is this value's own, and is not used again.
         unsafe {
-            memory::discard(NonNull::from(&mut **self.0).cast(), self.0.len(), libc::MADV_REMOVE);
+            if self.0.len() > KEPT {
+                memory::discard(
+                    NonNull::from(&mut **self.0).cast(),
+                    self.0.len(),
+                    libc::MADV_REMOVE,
+                );
+            }
             ManuallyDrop::drop(&mut self.0);
         }
     }

@@ -46,10 +46,11 @@ fn origin(comm: &Comm, source: Int, tag: Int) -> Result<Origin> {
     let valid = number >= 0 || tag.is(ANY_TAG);
     ensure!(valid, ERR_TAG, "the tag of a receive is {number}: negative, but not MPI_ANY_TAG");
     let tag = u32::try_from(number).ok().map(Tag);
-    if source.is(ANY_SOURCE) {
+    let size = comm.core.peers().size();
+    if source.number as u32 >= size && source.is(ANY_SOURCE) {
         return Ok(Some((None, tag)));
     }
-    Ok(peer(comm.core.peers().size(), source, "source")?.map(|rank| (Some(rank), tag)))
+    Ok(peer(size, source, "source")?.map(|rank| (Some(rank), tag)))
 }
 
 #[inline(always)]
