@@ -4,7 +4,7 @@
 //! rank travels in its description or its vote, so that all ranks fail and none is left waiting.
 
 use core::mem::{ManuallyDrop, MaybeUninit};
-use core::ptr::{NonNull, null_mut};
+use core::ptr::{NonNull, null_mut, with_exposed_provenance_mut};
 
 use bytemuck::{Pod, Zeroable};
 
@@ -206,12 +206,15 @@ impl<S: Shell> Draft<'_, S> {
             Memory::Shared { is_contiguous, .. } => {
                 self.own.flags |= if is_contiguous { CONTIGUOUS } else { 0 };
             }
-            Memory::Dynamic => self.publish(null_mut(), usize::MAX, false)?,
+            Memory::Dynamic => self.publish(with_exposed_provenance_mut(0), usize::MAX, false)?,
         }
         Ok(flavor)
     }
 
     fn allocate(&mut self, bytes: u64, alignment: usize) -> Result<*mut u8, Error> {
+        if bytes == 0 {
+            return Ok(null_mut());
+        }
         let rank = self.comm.rank();
         let start = self.holdings.allocate(self.runtime, bytes, alignment);
         start.ok_or(WindowError::NoMemory { rank, bytes }.into())

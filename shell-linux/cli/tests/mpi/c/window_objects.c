@@ -108,17 +108,24 @@ CASE(the_hints_in_force_are_reported) {
     EQUAL((uintptr_t)memory % 65536, 0);
     CHECK(has_hint("mpi_minimum_memory_alignment", "65536") && !has_hint("color", NULL));
     CHECK(has_hint("no_locks", "true") && has_hint("same_size", "false"));
-    CHECK(has_hint("accumulate_ordering", "rar,raw,war,waw") && has_hint("accumulate_ops", "same_op_no_op"));
+    CHECK(has_hint("accumulate_ordering", "none") && has_hint("accumulate_ops", "same_op_no_op"));
+    OK(MPI_Info_set(info, "accumulate_ordering", "rar, waw"));
+    OK(MPI_Win_set_info(window, info));
+    OK(MPI_Info_set(info, "accumulate_ordering", "rar,backwards"));
     OK(MPI_Info_delete(info, "no_locks"));
     OK(MPI_Info_set(info, "accumulate_ops", "same_op"));
     OK(MPI_Win_set_info(window, info));
     CHECK(has_hint("no_locks", "true") && has_hint("accumulate_ops", "same_op"));
+    CHECK(has_hint("accumulate_ordering", "rar,waw"));
     OK(MPI_Win_free(&window));
 
     OK(MPI_Info_set(info, "alloc_shared_noncontig", "true"));
     OK(MPI_Win_allocate_shared(100, 1, info, WORLD, &memory, &window));
     EQUAL((uintptr_t)memory % 65536, 0);
-    CHECK(has_hint("alloc_shared_noncontig", "true"));
+    CHECK(has_hint("alloc_shared_noncontig", "true") && has_hint("accumulate_ordering", "rar,raw,war,waw"));
+    OK(MPI_Win_free(&window));
+    OK(MPI_Win_allocate_shared(0, 1, info, WORLD, &memory, &window));
+    CHECK(memory == NULL);
     OK(MPI_Win_free(&window));
     OK(MPI_Info_free(&info));
 }

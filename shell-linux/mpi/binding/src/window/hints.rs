@@ -15,6 +15,20 @@ const PROMISES: [Promise; 4] = [
     ("same_disp_unit", BOOLEAN),
 ];
 
+/// The orders that the program relies on. Accumulates keep all of them, whatever it says.
+const ORDERING: &str = "accumulate_ordering";
+const ORDERS: [&str; 4] = ["rar", "raw", "war", "waw"];
+
+fn adopt(hints: &Info, info: Option<&Info>) {
+    hints.adopt(&PROMISES, info);
+    let given = info.and_then(|info| info.value(ORDERING)).unwrap_or_default();
+    let given = String::from_utf8_lossy(&given);
+    let orders: Vec<_> = given.split(',').map(str::trim).collect();
+    if orders == ["none"] || orders.iter().all(|order| ORDERS.contains(order)) {
+        hints.set(ORDERING, orders.join(","));
+    }
+}
+
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 
 /// Whether each part of a shared window must begin where the one before it ends.
@@ -25,9 +39,8 @@ pub(super) fn is_contiguous(info: Option<&Info>) -> bool {
 /// The hints in force for a new window.
 pub(super) fn of_new(memory: &Memory, info: Option<&Info>) -> Info {
     let hints = Info::default();
-    hints.adopt(&PROMISES, info);
-    // Accumulates keep their order, and an element is atomic, whatever the program allows.
-    hints.set("accumulate_ordering", "rar,raw,war,waw");
+    hints.set(ORDERING, ORDERS.join(","));
+    adopt(&hints, info);
     hints.set("mpi_accumulate_granularity", "0");
     if let Memory::Allocated { alignment, .. } | Memory::Shared { alignment, .. } = memory {
         hints.set(ALIGNMENT_HINT, alignment.to_string());
@@ -39,7 +52,7 @@ pub(super) fn of_new(memory: &Memory, info: Option<&Info>) -> Info {
 }
 
 pub fn win_set_info(window: &Window, info: Option<&Info>) -> Result {
-    window.hints.adopt(&PROMISES, info);
+    adopt(&window.hints, info);
     Ok(())
 }
 
