@@ -13,20 +13,24 @@
 //! empty messages on it.
 
 mod access;
+mod accumulate;
 mod active;
+mod completion;
 mod create;
+mod holdings;
 mod passive;
+mod place;
 mod remote;
 
 use core::sync::atomic::AtomicU32;
 
 use spin::mutex::SpinMutex;
 
-pub use self::access::Target;
 pub use self::active::{COMPLETE_TAG, POST_TAG};
-use self::create::Holdings;
 pub use self::create::Memory;
+use self::holdings::Holdings;
 pub use self::passive::Completion;
+pub use self::place::Target;
 pub use crate::window::{Epoch, EpochKind, Flavor, LockKind, Update};
 
 use crate::runtime::{Communicator, Context, Runtime};
