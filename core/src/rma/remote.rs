@@ -88,7 +88,7 @@ impl Window {
                 true if messages.stays_away(part.peer) => Some(0),
                 _ => messages.copy_min(part, len, self.state.epochs.is_passive()),
             });
-            Ok((copy_min.filter(|min| len >= *min), messages.record_limit(part.peer)))
+            Ok((copy_min, messages.record_limit(part.peer)))
         })?;
         let element = action.update().map_or(1, Update::element);
         let most = if len <= limit { len } else { limit - limit % element };

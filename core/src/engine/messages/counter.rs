@@ -4,12 +4,10 @@
 //! has work under way, and its helper answers while it is away.
 
 use super::Messages;
-use super::matching::Pattern;
 use super::packet::Packet;
 use super::request::{Owner, Request, RequestId, State};
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::communicator::Context;
 use crate::rank::Peer;
 use crate::seam::Shell;
 use crate::store::Slot;
@@ -22,8 +20,7 @@ impl<S: Shell> Messages<S> {
         (peer, handle): (Peer, u32),
         number: u64,
     ) -> Result<Slot<Request>, Error> {
-        let pattern = Pattern { context: Context::WORLD, peer, tag: 0 };
-        let slot = self.new_request(state, owner, pattern, Buffer::EMPTY)?;
+        let slot = self.peer_request(state, owner, peer, Buffer::EMPTY)?;
         (self.requests[slot].rts.sender, self.requests[slot].moved) = (handle, number);
         Ok(slot)
     }
@@ -84,10 +81,7 @@ impl<S: Shell> Messages<S> {
     }
 
     pub(super) fn on_added(&mut self, peer: Peer, asker: u32, before: u64) -> Result<(), Error> {
-        let has_asked =
-            |it: &Request| matches!(it.state, State::AwaitingAdded) && it.pattern.peer == peer;
-        let slot = self.requests.find(asker).filter(|slot| has_asked(&self.requests[*slot]));
-        let slot = slot.ok_or(Error::BadPacket(peer.0))?;
+        let slot = self.asker((peer, asker), |state| matches!(state, State::AwaitingAdded))?;
         self.requests[slot].size = before;
         self.complete(slot, State::Done);
         Ok(())

@@ -8,7 +8,7 @@ use super::reduce::Operand;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Context;
-use crate::rank::Rank;
+use crate::rank::{Peer, Rank};
 use crate::seam::{Shell, count};
 use crate::store::{Link, Linked, Slot};
 use crate::tag::Tag;
@@ -278,6 +278,29 @@ impl<S: Shell> Messages<S> {
         let slot = slot.ok_or_else(|| Error::NoRequests(self.requests.capacity()))?;
         count(&self.presence.unfinished, 1);
         Ok(slot)
+    }
+
+    /// A request that has to do with `peer`, and that no message is matched to.
+    #[inline(always)]
+    pub(super) fn peer_request(
+        &mut self,
+        state: State,
+        owner: Owner,
+        peer: Peer,
+        buffer: Buffer,
+    ) -> Result<Slot<Request>, Error> {
+        self.new_request(state, owner, Pattern { context: Context::WORLD, peer, tag: 0 }, buffer)
+    }
+
+    /// The request that a packet from `peer` answers, which must be one that `has_asked` that peer.
+    pub(super) fn asker(
+        &self,
+        (peer, handle): (Peer, u32),
+        has_asked: fn(State) -> bool,
+    ) -> Result<Slot<Request>, Error> {
+        let is_asker = |it: &Request| has_asked(it.state) && it.pattern.peer == peer;
+        let slot = self.requests.find(handle).filter(|slot| is_asker(&self.requests[*slot]));
+        slot.ok_or(Error::BadPacket(peer.0))
     }
 
     /// Frees a request that was never started.

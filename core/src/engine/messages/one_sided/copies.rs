@@ -12,20 +12,24 @@ use crate::window::{PartState, Route, WindowState};
 
 impl<S: Shell> Messages<S> {
     /// The fewest contiguous bytes that are better copied than sent to the part's owner just now,
-    /// in an operation of `len` bytes.
+    /// unless an operation of `len` bytes has too few.
     ///
     /// Within a node, two pipelined copies beat the kernel's one if the owner is there to make the
     /// second. They do not if its core is far, and it will not read the bytes itself.
     pub(crate) fn copy_min(&mut self, part: &PartState, len: u64, is_passive: bool) -> Option<u64> {
-        let (peer, settings) = (part.peer, self.one_sided.settings.clone());
+        let (peer, settings) = (part.peer, &self.one_sided.settings);
+        let is_reached = |min: &u64| len >= *min;
         match part.route {
             Route::None => None,
-            Route::Network(_) => settings.window_network_min,
-            Route::Node(..) => settings.window_copy_min.filter(|min| match is_passive {
-                _ if len < *min => false,
-                true => self.is_away(peer) || self.transport.is_far(peer.0),
-                false => len > settings.window_backlog,
-            }),
+            Route::Network(_) => settings.window_network_min.filter(is_reached),
+            Route::Node(..) => {
+                let min = settings.window_copy_min.filter(is_reached)?;
+                let is_better = match is_passive {
+                    true => self.is_away(peer) || self.transport.is_far(peer.0),
+                    false => len > settings.window_backlog,
+                };
+                is_better.then_some(min)
+            }
         }
     }
 
@@ -69,7 +73,7 @@ impl<S: Shell> Messages<S> {
                 let (peer, copy) = (part.peer, RemoteCopy::new(is_put, (key, offset), local, len));
                 let index = self.channel_to(peer)?;
                 let state = State::Copying(window.own().number);
-                let slot = self.window_request(state, Owner::Nobody, peer, Buffer::EMPTY)?;
+                let slot = self.peer_request(state, Owner::Nobody, peer, Buffer::EMPTY)?;
                 self.requests[slot].source = Rank(rank);
                 let (token, memory) = (self.requests.handle(slot), self.transport.network_memory());
                 // SAFETY: the caller's contract.

@@ -64,8 +64,7 @@ impl<S: Shell> Messages<S> {
             return Ok(RequestId::COMPLETE);
         }
         let index = self.channel_to(peer)?;
-        let slot =
-            self.window_request(State::AwaitingAnswer, Owner::Caller, peer, Buffer::EMPTY)?;
+        let slot = self.peer_request(State::AwaitingAnswer, Owner::Caller, peer, Buffer::EMPTY)?;
         match &mut self.one_sided.channels[index] {
             it if it.awaiting.is_empty() => it.after_copies.push(&mut self.requests, slot),
             _ => self.await_answer(index, slot, 0),

@@ -17,7 +17,7 @@ impl<S: Shell> Messages<S> {
         &PartState { peer, number: window, .. }: &PartState,
         kind: LockKind,
     ) -> Result<RequestId, Error> {
-        let slot = self.window_request(State::AwaitingGrant, Owner::Caller, peer, Buffer::EMPTY)?;
+        let slot = self.peer_request(State::AwaitingGrant, Owner::Caller, peer, Buffer::EMPTY)?;
         let asker = self.requests.handle(slot);
         let sent = self.send_word(peer, Contents::Lock { window, asker, kind });
         sent.inspect_err(|_| self.discard(slot)).map(|()| RequestId(asker))
@@ -45,10 +45,8 @@ impl<S: Shell> Messages<S> {
     }
 
     pub(super) fn on_grant(&mut self, peer: Peer, asker: u32) -> Result<(), Error> {
-        let has_asked =
-            |it: &Request| matches!(it.state, State::AwaitingGrant) && it.pattern.peer == peer;
-        let slot = self.requests.find(asker).filter(|slot| has_asked(&self.requests[*slot]));
-        self.complete(slot.ok_or(Error::BadPacket(peer.0))?, State::Done);
+        let slot = self.asker((peer, asker), |state| matches!(state, State::AwaitingGrant))?;
+        self.complete(slot, State::Done);
         Ok(())
     }
 
@@ -85,7 +83,7 @@ impl<S: Shell> Messages<S> {
                 return this.send_word(peer, Contents::Grant { asker });
             }
             let slot =
-                this.window_request(State::Parked(kind), Owner::Nobody, peer, Buffer::EMPTY)?;
+                this.peer_request(State::Parked(kind), Owner::Nobody, peer, Buffer::EMPTY)?;
             (this.requests[slot].rts.sender, this.requests[slot].moved) = (asker, ticket.0);
             this.one_sided.windows[window as usize].parked.push(&mut this.requests, slot);
             this.grant_locks(window)

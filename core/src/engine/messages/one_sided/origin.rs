@@ -3,9 +3,7 @@
 use super::{Contents, Label, Messages};
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::communicator::Context;
 use crate::engine::messages::Mover;
-use crate::engine::messages::matching::Pattern;
 use crate::engine::messages::request::{Owner, Request, State};
 use crate::error::WindowError;
 use crate::rank::{Peer, Rank};
@@ -93,8 +91,7 @@ impl<S: Shell> Messages<S> {
     ) -> Result<(), Error> {
         let mut request = None;
         if let Some(into) = into {
-            request =
-                Some(self.window_request(State::AwaitingAnswer, Owner::Nobody, peer, into)?);
+            request = Some(self.peer_request(State::AwaitingAnswer, Owner::Nobody, peer, into)?);
         }
         send(self).inspect_err(|_| request.into_iter().for_each(|slot| self.discard(slot)))?;
         if let Some(slot) = request {
@@ -112,17 +109,6 @@ impl<S: Shell> Messages<S> {
         (request.posting, request.wanted) = (channel.asked, wanted.into());
         channel.awaiting.push(&mut self.requests, slot);
         channel.requests += 1;
-    }
-
-    #[inline(always)]
-    pub(super) fn window_request(
-        &mut self,
-        state: State,
-        owner: Owner,
-        peer: Peer,
-        buffer: Buffer,
-    ) -> Result<Slot<Request>, Error> {
-        self.new_request(state, owner, Pattern { context: Context::WORLD, peer, tag: 0 }, buffer)
     }
 
     #[inline(never)]

@@ -4,8 +4,8 @@ use rondo::raw::RequestId;
 use rondo::raw::request::Completion;
 
 use super::{Compound, Request, object, wait_until};
+use crate::comm;
 use crate::frame::*;
-use crate::{comm, window};
 
 /// Only `Wait` moves messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,10 +86,7 @@ pub(super) fn ask(handle: RequestHandle, how: Ask) -> Result<Option<Outcome>> {
 #[cold]
 #[inline(never)]
 fn failure(error: rondo::Error, context: rondo::raw::Context) -> Error {
-    match window::with_context(context) {
-        Some(window) => Error::from(error).on_window(window),
-        None => Error::from(error).on(comm::with_context(context)),
-    }
+    Error::from(error).on(comm::with_context(context))
 }
 
 #[inline(never)]

@@ -60,14 +60,10 @@ impl Window {
     }
 }
 
-/// The window whose ranks talk in `context`.
-pub(crate) fn with_context(context: Context) -> Option<WinHandle> {
-    Window::table().find(|window| window.core.comm().context() == context)
-}
-
 /// The name of the window that has `context`, for a report on a hang.
 pub(crate) fn name_of(context: Context) -> Option<String> {
-    Window::table().lookup(with_context(context)?)?.title()
+    let handle = Window::table().find(|window| window.core.comm().context() == context)?;
+    Window::table().lookup(handle)?.title()
 }
 
 /// Any flavor may be asked. A part that this rank cannot load from and store to has the size 0.
