@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::guard::Mode;
-use super::{Awaits, Operation, Pending, RequestId, Runtime};
+use super::{Awaits, Context, Operation, Pending, RequestId, Runtime};
 use crate::Error;
 use crate::engine::CallMode;
 use crate::schedule::Collective;
@@ -18,6 +18,38 @@ impl<S: Shell> Runtime<S> {
     /// still complete do so first.
     pub fn finish(&self) -> Result<(), Error> {
         let barrier = self.last_barrier()?;
+        self.finish_after(barrier, |_| true)
+    }
+
+    /// As [`Runtime::finish`], for a rank that goes on using the contexts that `ends` says no to.
+    #[doc(hidden)]
+    pub fn finish_in(&self, ends: impl Fn(Context) -> bool) -> Result<(), Error> {
+        let barrier = self.start_last_barrier(&ends)?;
+        self.finish_after(barrier, ends)
+    }
+
+    /// Waits for the work in some contexts without meeting the other ranks, so that the program may
+    /// reuse its buffers and exit. A receive counts once it has matched, or has been freed.
+    #[doc(hidden)]
+    pub fn complete_work_in(&self, ends: impl Fn(Context) -> bool) -> Result<(), Error> {
+        self.settle(|pending| match pending.awaits {
+            Awaits::Claim => false,
+            Awaits::Message => pending.detached && ends(pending.context),
+            _ => ends(pending.context),
+        })
+    }
+
+    /// Runs the requests that only this rank's own polls advance to their end, before it stops polling.
+    #[doc(hidden)]
+    pub fn complete_tasks(&self) -> Result<(), Error> {
+        self.finish_tasks()
+    }
+
+    fn finish_after(
+        &self,
+        barrier: RequestId,
+        ends: impl Fn(Context) -> bool,
+    ) -> Result<(), Error> {
         self.last_barrier.store(0, Relaxed);
         self.wait(barrier)?;
         // This exposes a non-blocking collective that only some ranks have called.
@@ -25,7 +57,7 @@ impl<S: Shell> Runtime<S> {
             self.check(&self.world, &Operation::new(Collective::Barrier, 0), CallMode::Blocking)?;
         }
         self.enter(|engine| engine.drain(|_| false))?;
-        self.settle(|pending| pending.detached && pending.awaits == Awaits::Bytes)
+        self.settle(|it| it.detached && it.awaits == Awaits::Bytes && ends(it.context))
     }
 
     /// The first half of [`Runtime::finish`]: waits for the other ranks to come to it too. Gives
@@ -51,21 +83,22 @@ impl<S: Shell> Runtime<S> {
     fn last_barrier(&self) -> Result<RequestId, Error> {
         if self.last_barrier.load(Relaxed) == 0 {
             self.finish_tasks()?;
-            self.settle(|pending| {
-                pending.detached && matches!(pending.awaits, Awaits::Receive | Awaits::Room)
-            })?;
-            let barrier = &Operation::new(Collective::Barrier, 0);
-            let request =
-                self.enter(|engine| engine.start_collective(&self.world, barrier, Some(LAST_TAG)))?;
-            self.last_barrier.store(request.to_bits(), Relaxed);
+            self.last_barrier.store(self.start_last_barrier(|_| true)?.to_bits(), Relaxed);
         }
         Ok(RequestId::from_bits(self.last_barrier.load(Relaxed)))
     }
 
-    fn settle(&self, unsettled: fn(Pending) -> bool) -> Result<(), Error> {
-        self.wait_for(
-            Idle::default(),
-            |engine| Ok((!engine.pending().any(unsettled)).then_some(())),
-        )
+    fn start_last_barrier(&self, ends: impl Fn(Context) -> bool) -> Result<RequestId, Error> {
+        self.settle(|it| {
+            it.detached && matches!(it.awaits, Awaits::Receive | Awaits::Room) && ends(it.context)
+        })?;
+        let barrier = &Operation::new(Collective::Barrier, 0);
+        self.enter(|engine| engine.start_collective(&self.world, barrier, Some(LAST_TAG)))
+    }
+
+    fn settle(&self, unsettled: impl Fn(Pending) -> bool) -> Result<(), Error> {
+        self.wait_for(Idle::default(), |engine| {
+            Ok((!engine.pending().any(&unsettled)).then_some(()))
+        })
     }
 }

@@ -64,18 +64,26 @@ fn supported(function: &Function, module: &str) -> String {
 
 /// Tells the handler that is responsible about `error`.
 pub fn failed(function: &Function, front_end: &str) -> String {
-    let (name, is_on_files) =
-        (&function.name, function.module.is_some_and(|it| it.starts_with("file")));
-    match (handles(function, "File").first(), handles(function, "Win").first()) {
-        (Some(file), _) => {
-            format!("rare::failed_file::<{front_end}>({name:?}, Some({file}), error)")
-        }
-        (_, Some(window)) => {
-            format!("rare::failed_window::<{front_end}>({name:?}, {window}, error)")
-        }
-        _ if is_on_files => format!("rare::failed_file::<{front_end}>({name:?}, None, error)"),
-        _ => format!("rare::failed::<{front_end}>({name:?}, {}, error)", blamed(function)),
-    }
+    let first = |kind| handles(function, kind).into_iter().next();
+    let (how, culprit) = if let Some(file) = first("File") {
+        ("failed_file", format!("Some({file})"))
+    } else if let Some(window) = first("Win") {
+        ("failed_window", window)
+    } else if function.module.is_some_and(|it| it.starts_with("file")) {
+        ("failed_file", "None".to_owned())
+    } else if first("Comm").is_some() {
+        ("failed", blamed(function))
+    } else if let Some(session) = first("Session") {
+        ("failed_session", session)
+    } else if let Some(handler) = first("Errhandler") {
+        let made = if function.module == Some("session") { "Session" } else { "Comm" };
+        ("failed_with", format!("{handler}, Culprit::{made}(Handle::NULL)"))
+    } else if let Some(group) = first("Group") {
+        ("failed_group", group)
+    } else {
+        ("failed", "None".to_owned())
+    };
+    format!("rare::{how}::<{front_end}>({:?}, {culprit}, error)", function.name)
 }
 
 /// A conversion between languages, which is generic over the kind of handle if it has one.
@@ -229,13 +237,10 @@ fn exports(function: &Function) -> String {
 
 fn unsupported(function: &Function, number: usize) -> String {
     let name = &function.name;
-    match handles(function, "Errhandler").first() {
-        _ if name.starts_with("MPI_T_") => {
-            format!("rare::unsupported_tool::<F>({name:?}, {number})")
-        }
-        Some(handler) => format!("rare::unsupported_with::<F>({name:?}, {number}, {handler})"),
-        None => format!("rare::unsupported::<F>({name:?}, {number}, {})", blamed(function)),
+    if name.starts_with("MPI_T_") {
+        return format!("rare::unsupported_tool::<F>({name:?}, {number})");
     }
+    format!("rare::unsupported::<F>({name:?}, {number}, {})", blamed(function))
 }
 
 /// The communicator whose error handler hears of a failure.

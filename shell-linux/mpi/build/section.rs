@@ -32,7 +32,9 @@ pub fn entry(function: &Function, name: &str, width: Width) -> String {
     // The error's handler is found from handles as C has them.
     let handles = all.iter().filter(|it| !it.is_pointer()).map(|it| match it.base(width) {
         "MPI_File" => format!("let {0} = *{0}.cast::<u32>() as usize;", variable(it)),
-        "MPI_Comm" | "MPI_Win" => format!("let {0} = *{0}.cast::<i32>();", variable(it)),
+        "MPI_Comm" | "MPI_Session" | "MPI_Win" => {
+            format!("let {0} = *{0}.cast::<i32>();", variable(it))
+        }
         _ => String::new(),
     });
     format!(

@@ -26,6 +26,7 @@ type Destroy = unsafe extern "C-unwind" fn(Opaque);
 type Handler = unsafe extern "C-unwind" fn(Opaque, *mut i32, ...);
 type HandlerX<Object> = unsafe extern "C-unwind" fn(Object, i32, Opaque);
 /// The first argument is the kind of object: 0 for a communicator, 1 for a file and 2 for a window.
+/// The libraries that have proxies know no sessions.
 type HandlerProxy = unsafe extern "C-unwind" fn(i32, Opaque, *mut i32, Function);
 type Convert<Count, Type> =
     unsafe extern "C-unwind" fn(Opaque, Type, Count, Opaque, i64, Opaque) -> i32;
@@ -85,9 +86,10 @@ constructors! {
     user_function_c -> UserFunction = combine_c;
     user_function_x -> UserFunction = combine_x;
     destructor_function -> DestructorFunction = destroy;
-    comm_errhandler_function | file_errhandler_function | win_errhandler_function
+    comm_errhandler_function | file_errhandler_function | session_errhandler_function | win_errhandler_function
         -> ErrhandlerFunction = handle_error;
-    comm_errhandler_function_x | file_errhandler_function_x | win_errhandler_function_x
+    comm_errhandler_function_x | file_errhandler_function_x | session_errhandler_function_x
+        | win_errhandler_function_x
         -> ErrhandlerFunction = handle_error_x;
     copy_function | comm_copy_attr_function | type_copy_attr_function | win_copy_attr_function
         -> CopyFunction = copy;
@@ -147,6 +149,7 @@ unsafe fn handle_error<F: FrontEnd>(
     let (kind, object) = match culprit {
         Culprit::Comm(handle) => (0, place(&mut integer, Handles::<F, _>::encode(handle))),
         Culprit::File(handle) => (1, place(&mut file, FileHandles::<F>::encode(handle))),
+        Culprit::Session(handle) => (3, place(&mut integer, Handles::<F, _>::encode(handle))),
         Culprit::Win(handle) => (2, place(&mut integer, Handles::<F, _>::encode(handle))),
     };
     // SAFETY: as in `combine`.
@@ -174,6 +177,9 @@ unsafe fn handle_error_x<F: FrontEnd>(
     unsafe {
         match culprit {
             Culprit::Comm(it) => {
+                typed::<HandlerX<_>>(function)(Handles::<F, _>::encode(it), code, state)
+            }
+            Culprit::Session(it) => {
                 typed::<HandlerX<_>>(function)(Handles::<F, _>::encode(it), code, state)
             }
             Culprit::Win(it) => {

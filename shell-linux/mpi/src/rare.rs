@@ -43,6 +43,35 @@ pub(crate) fn failed_window<F: FrontEnd>(
     Codes::<F>::encode(entry::failed(name, Culprit::Win(Handles::<F, _>::decode(window)), error))
 }
 
+#[cold]
+#[inline(never)]
+pub(crate) fn failed_session<F: FrontEnd>(
+    name: &'static str,
+    session: F::Handle,
+    error: Error,
+) -> i32 {
+    let culprit = Culprit::Session(Handles::<F, _>::decode(session));
+    Codes::<F>::encode(entry::failed(name, culprit, error))
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn failed_group<F: FrontEnd>(name: &'static str, group: F::Handle, error: Error) -> i32 {
+    let culprit = rondo_binding::group::culprit(Handles::<F, _>::decode(group));
+    Codes::<F>::encode(entry::failed(name, culprit, error))
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn failed_with<F: FrontEnd>(
+    name: &'static str,
+    handler: F::Handle,
+    null: Culprit,
+    error: Error,
+) -> i32 {
+    Codes::<F>::encode(entry::failed_with(name, Handles::<F, _>::decode(handler), null, error))
+}
+
 #[inline(never)]
 pub(crate) fn unsupported<F: FrontEnd>(
     name: &'static str,
@@ -51,16 +80,6 @@ pub(crate) fn unsupported<F: FrontEnd>(
 ) -> i32 {
     let comm = comm.map_or(Handle::NULL, Handles::<F, _>::decode);
     Codes::<F>::encode(entry::unsupported(name, number, Listener::Comm(comm)))
-}
-
-#[inline(never)]
-pub(crate) fn unsupported_with<F: FrontEnd>(
-    name: &'static str,
-    number: usize,
-    handler: F::Handle,
-) -> i32 {
-    let listener = Listener::Handler(Handles::<F, _>::decode(handler));
-    Codes::<F>::encode(entry::unsupported(name, number, listener))
 }
 
 #[inline(never)]

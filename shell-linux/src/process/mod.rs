@@ -1,21 +1,27 @@
 //! The runtime of this process, and the count of those who use it.
 //!
-//! A *life* lasts from a start that finds no other user to the finish of the last one. All ranks
-//! begin a life together and end it together, so they must all have the same number of lives.
+//! A *life* lasts from a start that finds no other user until the last one leaves. The process's first
+//! start meets the other ranks, and so does the end of the world model. All else is local, so ranks may
+//! have different numbers of lives.
 //!
 //! The runtime, its memory and its network endpoint are made by the first start and serve every
 //! life. So objects and contexts stay valid and distinct, no packet is lost between two lives, and
-//! nothing grows with their number. Between lives no thread of Rondo's runs, the profile is stored,
-//! and the process may exit without failing the job.
+//! nothing grows with their number. Between lives the profile is stored, and the process may exit
+//! without failing the job.
+//!
+//! What a rank has written to shared memory outlasts it, but what it has given to the network may not.
+//! So with a network the ranks *part* together: at the end of the world model's life, or else as they
+//! exit. Until then the network's thread runs between lives too.
 
 #[cfg(test)]
 mod tests;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use rondo_core::runtime::Seat;
+use rondo_core::runtime::{Context, Seat};
 
 use crate::job::{HangMonitor, Job};
 use crate::network::{self, NetworkControl};
@@ -33,6 +39,10 @@ pub struct Process {
     job: &'static Job,
     network: Option<NetworkControl>,
     threads: AtomicBool,
+    /// Whether the world model has ended in this life.
+    ends_together: AtomicBool,
+    /// Whether the launcher and the other ranks count on this one: from a start until it parts.
+    is_joined: AtomicBool,
 }
 
 enum Life {
@@ -68,7 +78,7 @@ fn with_life<R>(change: impl FnOnce(&mut Life) -> R) -> Option<R> {
 }
 
 impl Process {
-    /// Counts one more user of the runtime. If there is no other, it waits for all ranks to start.
+    /// Counts one more user of the runtime. The first start of a process waits for all ranks.
     ///
     /// With `threads`, every call takes a lock from now on, and any thread may use the runtime. That
     /// is granted only to a start that begins a life: while there are other users, one of them may
@@ -87,11 +97,11 @@ impl Process {
                 Life::Failed => return Err(StartError::Again),
             };
             if users == 0 {
-                if threads {
-                    process.runtime.allow_threads_between_calls();
-                    process.threads.store(true, Relaxed);
-                }
                 process.runtime.waiter().helper.open(&process.runtime);
+                if threads {
+                    // SAFETY: there is no other user.
+                    unsafe { process.allow_threads() };
+                }
             }
             *life = Life::Started { process, users: users + 1 };
             Ok(process)
@@ -118,9 +128,9 @@ impl Process {
             // registered by now.
             unsafe { libc::atexit(exiting) };
         }
-        let threads = AtomicBool::new(false);
-        let process: &'static Self =
-            Box::leak(Box::new(Self { runtime, notices, job, network, threads }));
+        let (threads, ends_together, is_joined) = (false.into(), false.into(), true.into());
+        let process = Self { runtime, notices, job, network, threads, ends_together, is_joined };
+        let process: &'static Self = Box::leak(Box::new(process));
         if let Some(monitor) = HangMonitor::new(process) {
             process.runtime.waiter().report_to(monitor);
         }
@@ -128,9 +138,11 @@ impl Process {
     }
 
     fn begin_again(&'static self) -> Result<&'static Self, StartError> {
-        self.job.rejoin()?;
-        if let Some(network) = &self.network {
-            network.resume(self.job, self.runtime.waiter().alarm())?;
+        if !self.is_joined.swap(true, Relaxed) {
+            self.job.rejoin()?;
+            if let Some(network) = &self.network {
+                network.resume(self.job, self.runtime.waiter().alarm())?;
+            }
         }
         if let Some(profiler) = self.runtime.active_probe() {
             profiler.resume();
@@ -148,46 +160,91 @@ impl Process {
         self.threads.load(Relaxed)
     }
 
-    /// Counts one user less. The last one ends this life, together with all the other ranks. After
-    /// an error the caller still counts as a user, and with no users there is nothing to do.
-    pub fn finish(&self) -> Result<(), Error> {
-        self.finish_if(|| true).map(drop)
+    /// Makes every call take a lock from now on, unless the caller is inside the engine.
+    ///
+    /// # Safety
+    /// Unless [`Process::allows_threads`], no other thread may be using the runtime.
+    pub unsafe fn allow_threads(&'static self) {
+        // Only a call from a reduction's function fails to enter.
+        if self.allows_threads() || self.runtime.pending(|_| ()).is_err() {
+            return;
+        }
+        // The helper takes the guard in another way once there is a lock.
+        let helper = self.runtime.waiter().helper;
+        let had_helper = helper.is_running();
+        helper.close();
+        self.runtime.allow_threads_between_calls();
+        self.threads.store(true, Relaxed);
+        helper.open(&self.runtime);
+        if had_helper {
+            helper.wake();
+        }
     }
 
-    /// As [`Process::finish`], but the last user first asks `ready`, and remains a user if that says
-    /// no. Gives that answer.
-    pub(crate) fn finish_if(&self, ready: impl FnOnce() -> bool) -> Result<bool, Error> {
-        let finish = |life: &mut Life| {
+    /// Ends the world model together with all the other ranks. The caller still counts as a user.
+    /// `kept` has the contexts of the other users, if there are any.
+    pub fn finish_world(&self, kept: Option<&BTreeSet<Context>>) -> Result<(), Error> {
+        match kept {
+            Some(kept) => self.runtime.finish_in(|context| !kept.contains(&context))?,
+            None => self.await_files().and_then(|()| self.runtime.finish())?,
+        }
+        self.ends_together.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// [`Process::finish_world`] and [`Process::leave`], for the only user.
+    pub fn finish(&self) -> Result<(), Error> {
+        self.finish_world(None).and_then(|()| self.leave())
+    }
+
+    /// Counts one user less, and the last one ends this life. After an error the caller still counts
+    /// as a user, and with no users there is nothing to do.
+    pub fn leave(&self) -> Result<(), Error> {
+        let leave = |life: &mut Life| {
             if let Life::Started { users: users @ 1.., .. } = life {
                 if *users == 1 {
-                    if !ready() {
-                        return Ok(false);
-                    }
                     self.end_life()?;
                 }
                 *users -= 1;
             }
-            Ok(true)
+            Ok(())
         };
-        with_life(finish).unwrap_or(Err(Error::Reentered))
+        with_life(leave).unwrap_or(Err(Error::Reentered))
+    }
+
+    fn await_files(&self) -> Result<(), Error> {
+        self.runtime.wait_until(|| file::background::is_idle().then_some(()))
     }
 
     fn end_life(&self) -> Result<(), Error> {
-        self.runtime.wait_until(|| file::background::is_idle().then_some(()))?;
-        self.runtime.finish()?;
+        self.await_files()?;
+        self.runtime.complete_tasks()?;
         file::background::stop();
         self.runtime.waiter().helper.close();
+        if let Some(profiler) = self.runtime.active_probe() {
+            profiler.finish();
+        }
+        let ends_together = self.ends_together.swap(false, Relaxed);
+        if ends_together || self.network.is_none() || EXITING.load(Relaxed) {
+            self.part();
+        }
+        Ok(())
+    }
+
+    /// Lets the process exit. With a network, it first waits for all ranks to come here.
+    fn part(&self) {
+        let was_joined = self.is_joined.swap(false, Relaxed);
         if let Some(network) = &self.network {
-            network.suspend(self.job);
+            if was_joined {
+                network.suspend(self.job);
+            }
             if EXITING.load(Relaxed) {
                 network.close();
             }
         }
-        if let Some(profiler) = self.runtime.active_probe() {
-            profiler.finish();
+        if was_joined {
+            self.job.finish();
         }
-        self.job.finish();
-        Ok(())
     }
 }
 
@@ -196,8 +253,7 @@ extern "C" fn exiting() {
     EXITING.store(true, Relaxed);
     if OWNER.load(Relaxed) == std::process::id()
         && let Ok(Life::Started { process, users: 0 }) = LIFE.try_lock().as_deref()
-        && let Some(network) = &process.network
     {
-        network.close();
+        process.part();
     }
 }

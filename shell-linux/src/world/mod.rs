@@ -65,14 +65,11 @@ impl Drop for World {
         let runtime = &self.process.runtime;
         let mut last = Instant::now();
         let due = || (last.elapsed() >= ROLL_CALL).then(|| last = Instant::now()).is_some();
-        let others_come = || {
-            runtime.name_call(&"the drop of World");
-            runtime.waiter().with_short_sleeps(|| runtime.await_finish(due)) != Ok(false)
-        };
-        match self.process.finish_if(others_come) {
-            Ok(true) => {}
-            Ok(false) => finish_at_exit(self.process),
-            Err(error) => fail(self.process, error),
+        runtime.name_call(&"the drop of World");
+        if runtime.waiter().with_short_sleeps(|| runtime.await_finish(due)) == Ok(false) {
+            finish_at_exit(self.process);
+        } else if let Err(error) = self.process.finish() {
+            fail(self.process, error);
         }
     }
 }

@@ -14,6 +14,7 @@ mod progress;
 mod protocols;
 mod release;
 mod schedules;
+mod sessions;
 mod valgrind;
 mod windows;
 

@@ -6,39 +6,62 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, OnceLock};
 use std::time::{Duration, Instant};
 
+use crate::comm::Comm;
+use crate::frame::entry::Model;
 use crate::frame::*;
 use crate::info::Info;
-use crate::p2p;
+use crate::{p2p, session};
 
-/// The kinds of memory that buffers may be in (MPI 4.1, 11.4.3).
-pub(crate) const MEMORY_KINDS: &str = "mpi,system";
+/// A thread level, and the thread that was given it.
+type Threads = (Constant, libc::pthread_t);
 
-/// The thread level of `MPI_Init`, and the thread that called it. A process calls it once, however
-/// many lives its runtime has.
-static THREADS: OnceLock<(Constant, libc::pthread_t)> = OnceLock::new();
-/// Stored with `Release`, which pairs with the `Acquire` in `finalized`.
+/// Those of `MPI_Init`. A process calls it once, however many lives its runtime has.
+static WORLD: OnceLock<Threads> = OnceLock::new();
+/// Those of the process's first start, which may be a session's.
+static FIRST: OnceLock<Threads> = OnceLock::new();
+/// Stored with `Release`, which pairs with the `Acquire` in `is_finalized`.
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 
 fn is_initialized() -> bool {
-    THREADS.get().is_some()
+    WORLD.get().is_some()
 }
 
-fn this_thread() -> libc::pthread_t {
+pub(crate) fn is_finalized() -> bool {
+    FINALIZED.load(Acquire)
+}
+
+/// Whether the predefined communicators exist.
+pub(crate) fn has_world() -> bool {
+    is_initialized() && !is_finalized()
+}
+
+fn threads() -> &'static Threads {
+    WORLD.get().unwrap_or_else(|| FIRST.wait())
+}
+
+pub(crate) fn this_thread() -> libc::pthread_t {
     // SAFETY: the call has no arguments and cannot fail.
     unsafe { libc::pthread_self() }
 }
 
-fn start(level: Constant) -> Result {
-    ensure!(!is_initialized(), ERR_OTHER, "a process can start MPI only once");
-    entry::enter(level == THREAD_MULTIPLE)?;
-    let is_first = THREADS.set((level, this_thread())).is_ok();
-    ensure!(is_first, ERR_OTHER, "two threads have started MPI at once");
+/// What a process does once, whichever model it begins with.
+pub(crate) fn first_start(level: Constant) -> Result {
+    FIRST.get_or_init(|| (level, this_thread()));
     process().job().name_communicators_with(crate::comm::name_of);
     crate::topology::cartesian::find_hardware()
 }
 
+/// Gives the thread level.
+fn start(required: Constant) -> Result<Constant> {
+    ensure!(!is_initialized(), ERR_OTHER, "a process can call MPI_Init only once");
+    let level = entry::enter(Model::World(required))?;
+    let is_first = WORLD.set((level, this_thread())).is_ok();
+    ensure!(is_first, ERR_OTHER, "two threads have started MPI at once");
+    Ok(level)
+}
+
 pub fn init(_argc: *mut i32, _argv: *mut *mut *mut u8) -> Result {
-    start(THREAD_SINGLE)
+    start(THREAD_SINGLE).map(drop)
 }
 
 pub fn init_thread(
@@ -53,15 +76,20 @@ pub fn init_thread(
     } else {
         THREAD_MULTIPLE
     });
-    provided.set(level);
-    start(level)
+    provided.set(start(level)?);
+    Ok(())
 }
 
 pub fn finalize() -> Result {
+    ensure!(is_initialized(), ERR_OTHER, "MPI_Init has not been called");
+    ensure!(!is_finalized(), ERR_OTHER, "a process can call MPI_Finalize only once");
     crate::attribute::clear_predefined()?;
-    p2p::buffered::flush_all()?;
+    let of_sessions = session::contexts_of_all();
+    p2p::buffered::release_all_but(&of_sessions.clone().unwrap_or_default())?;
+    process().finish_world(of_sessions.as_ref())?;
     entry::leave()?;
     FINALIZED.store(true, Release);
+    names::Comms::ALL.iter().for_each(|&name| Comm::table().retire(name));
     Ok(())
 }
 
@@ -71,17 +99,17 @@ pub fn initialized(flag: Out<bool>) -> Result {
 }
 
 pub fn finalized(flag: Out<bool>) -> Result {
-    flag.set(FINALIZED.load(Acquire));
+    flag.set(is_finalized());
     Ok(())
 }
 
 pub fn query_thread(provided: Out<Int>) -> Result {
-    provided.set(THREADS.wait().0);
+    provided.set(threads().0);
     Ok(())
 }
 
 pub fn is_thread_main(flag: Out<bool>) -> Result {
-    flag.set(THREADS.wait().1 == this_thread());
+    flag.set(threads().1 == this_thread());
     Ok(())
 }
 
@@ -108,13 +136,13 @@ fn exit(status: i32) -> ! {
 
 /// What `MPI_INFO_ENV` says about the job.
 pub(crate) fn description() -> Vec<(&'static str, String)> {
-    if !is_initialized() {
+    if !entry::has_started() {
         return Vec::new();
     }
     vec![
         ("maxprocs", process().job().size().to_string()),
-        ("thread_level", THREADS.wait().0.c_name()),
-        ("mpi_memory_alloc_kinds", MEMORY_KINDS.to_owned()),
+        ("thread_level", threads().0.c_name()),
+        (session::MEMORY_KINDS, session::memory_kinds(Handle::NULL)),
     ]
 }
 

@@ -1,20 +1,42 @@
 //! Groups (MPI 4.1, 7.3).
 
-pub(crate) use rondo::raw::Group;
-use rondo::raw::{GroupError, RankRange, Similarity};
+use std::ops::Deref;
+
+use rondo::raw::{Group as Members, GroupError, RankRange, Similarity};
 use rondo_core::store::Heap;
 
 use crate::frame::names::Groups::GROUP_EMPTY;
 use crate::frame::*;
 
-object!(Group, Groups, |GROUP_EMPTY| Group::first(runtime().heap(), 0).ok());
+pub struct Group {
+    members: Members,
+    pub(crate) session: SessionHandle,
+}
 
-pub type Made = std::result::Result<Group, rondo::Error>;
-pub type Combine = fn(&Group, Heap, &Group) -> Made;
+object!(Group, Groups, |GROUP_EMPTY| {
+    Some(Group { members: Members::first(runtime().heap(), 0).ok()?, session: Handle::NULL })
+});
 
-pub const UNION: Combine = Group::union;
-pub const INTERSECTION: Combine = Group::intersection;
-pub const DIFFERENCE: Combine = Group::difference;
+impl Deref for Group {
+    type Target = Members;
+
+    #[inline(always)]
+    fn deref(&self) -> &Members {
+        &self.members
+    }
+}
+
+/// Whose handler hears of an error in a call on a group: that of its session, if it has one.
+pub fn culprit(group: GroupHandle) -> Culprit {
+    Culprit::Session(Group::table().lookup(group).map_or(Handle::NULL, |group| group.session))
+}
+
+pub type Made = std::result::Result<Members, rondo::Error>;
+pub type Combine = fn(&Members, Heap, &Members) -> Made;
+
+pub const UNION: Combine = Members::union;
+pub const INTERSECTION: Combine = Members::intersection;
+pub const DIFFERENCE: Combine = Members::difference;
 pub const INCLUDE: bool = true;
 pub const EXCLUDE: bool = false;
 
@@ -36,8 +58,13 @@ pub(crate) fn similarity(similarity: Similarity) -> Constant {
     }
 }
 
-/// Gives the program a handle of `group`.
-pub(crate) fn hand_out(group: Group, handle: Out<GroupHandle>) -> Result {
+/// Gives the program a group that is derived from `session`.
+pub(crate) fn hand_out(
+    members: Members,
+    session: SessionHandle,
+    handle: Out<GroupHandle>,
+) -> Result {
+    let group = Group { members, session };
     handle.set(if group.size() == 0 { GROUP_EMPTY.into() } else { group.register()? });
     Ok(())
 }
@@ -77,7 +104,9 @@ pub fn group_compare(first: &Group, second: &Group, result: Out<Int>) -> Result 
 }
 
 pub fn combine(how: Combine, first: &Group, second: &Group, new: Out<GroupHandle>) -> Result {
-    hand_out(how(first, runtime().heap(), second)?, new)
+    // The empty group belongs to every session.
+    let session = if first.session.is_null() { second.session } else { first.session };
+    hand_out(how(first, runtime().heap(), second)?, session, new)
 }
 
 fn select(include: bool, group: &Group, ranks: impl Iterator<Item = u32> + Clone) -> Made {
@@ -93,7 +122,7 @@ pub fn by_ranks(
     new: Out<GroupHandle>,
 ) -> Result {
     let ranks = ranks.read(length(n)?)?.iter().map(|rank| rank.cast_unsigned());
-    hand_out(select(include, group, ranks)?, new)
+    hand_out(select(include, group, ranks)?, group.session, new)
 }
 
 pub fn by_ranges(
@@ -105,7 +134,11 @@ pub fn by_ranges(
 ) -> Result {
     let range = |&[first, last, stride]: &[i32; 3]| Ok(RankRange::new(first, last, stride)?);
     let ranges: Vec<_> = ranges.read(length(n)?)?.iter().map(range).collect::<Result<_>>()?;
-    hand_out(select(include, group, ranges.iter().flat_map(|range| range.ranks()))?, new)
+    hand_out(
+        select(include, group, ranges.iter().flat_map(|range| range.ranks()))?,
+        group.session,
+        new,
+    )
 }
 
 pub fn group_free(handle: Out<GroupHandle>) -> Result {

@@ -4,10 +4,10 @@ use std::ffi::{CStr, OsString};
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Mutex;
 
-use crate::environment;
 use crate::frame::entry::limit;
 use crate::frame::names::Infos::INFO_ENV;
 use crate::frame::*;
+use crate::{environment, session};
 
 type Text = Vec<u8>;
 
@@ -25,6 +25,11 @@ pub(crate) const BOOLEAN: [&str; 2] = ["false", "true"];
 impl Info {
     pub(crate) fn value(&self, key: impl AsRef<[u8]>) -> Option<Text> {
         lock(&self.0).iter().find(|pair| pair.0 == key.as_ref()).map(|pair| pair.1.clone())
+    }
+
+    /// The value as text, without the blanks around it.
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        self.value(key).map(|value| String::from_utf8_lossy(value.trim_ascii()).into())
     }
 
     pub(crate) fn set(&self, key: impl Into<Text>, value: impl Into<Text>) {
@@ -47,12 +52,17 @@ impl Info {
     }
 
     /// Gives the program these hints, with the default of each of `promises` that is not among them.
-    pub(crate) fn hand_out_hints(&self, promises: &[Promise], handle: Out<InfoHandle>) -> Result {
+    pub(crate) fn hand_out_hints(
+        &self,
+        promises: &[Promise],
+        session: SessionHandle,
+        handle: Out<InfoHandle>,
+    ) -> Result {
         let info = self.clone();
         for (key, [default, _]) in promises.iter().filter(|(key, _)| self.value(key).is_none()) {
             info.set(*key, *default);
         }
-        info.set("mpi_memory_alloc_kinds", environment::MEMORY_KINDS);
+        info.set(session::MEMORY_KINDS, session::memory_kinds(session));
         handle.set(info.register()?);
         Ok(())
     }

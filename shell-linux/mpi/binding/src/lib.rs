@@ -29,6 +29,7 @@ pub mod p2p;
 pub mod profiling;
 pub mod request;
 pub mod section;
+pub mod session;
 pub mod standard_abi;
 pub mod status;
 pub mod topology;

@@ -74,6 +74,9 @@ end module
 #include "windows.inc"
 #include "files.inc"
 #include "languages.inc"
+#if STANDARD >= 41
+#include "sessions.inc"
+#endif
 #if BINDING == 2008 && STANDARD >= 40
 #include "large_counts.inc"
 #endif
@@ -91,6 +94,9 @@ program chapters
   use windows
   use files
   use languages
+#if STANDARD >= 41
+  use sessions
+#endif
 #if BINDING == 2008 && STANDARD >= 40
   use large_counts
 #endif
@@ -99,6 +105,10 @@ program chapters
   integer :: provided, ranks, length
   logical :: flag
 
+#if STANDARD >= 41
+  chapter = 'sessions'
+  call test_sessions()
+#endif
   chapter = 'chapters'
   call MPI_Initialized(flag, e)
   CHECK(.not. flag)
@@ -120,6 +130,9 @@ program chapters
   RUN('windows', test_windows)
   RUN('files', test_files)
   RUN('languages', test_languages)
+#if STANDARD >= 41
+  RUN('sessions', test_sessions)
+#endif
 #if BINDING == 2008 && STANDARD >= 40
   RUN('large_counts', test_large_counts)
 #endif
@@ -128,5 +141,9 @@ program chapters
   call MPI_Finalize(e)
   call MPI_Finalized(flag, e)
   CHECK(flag)
+#if STANDARD >= 41
+  chapter = 'sessions'
+  call test_sessions()
+#endif
   if (me == 0) print '(2a, i0, a)', library(1:5), ' passed ', checks, ' checks'
 end program

@@ -20,6 +20,8 @@ pub(crate) struct Rounds {
     round: u64,
     reason: Reason,
     answers: Vec<Option<Answer>>,
+    /// The ranks that have finished and exited. They give no answer, and will wake nobody.
+    exited: Vec<bool>,
     missing: usize,
     /// The words of the round before, if all ranks were asleep.
     words: Option<Vec<u32>>,
@@ -30,7 +32,8 @@ pub(crate) struct Rounds {
 impl Rounds {
     pub fn new(ranks: usize) -> Self {
         let (reason, answers) = (Reason::Routine, vec![None; ranks]);
-        Self { round: 0, reason, answers, missing: ranks, words: None, deadline: None }
+        let exited = vec![false; ranks];
+        Self { round: 0, reason, answers, exited, missing: ranks, words: None, deadline: None }
     }
 
     pub fn reason(&self) -> Reason {
@@ -48,18 +51,25 @@ impl Rounds {
 
     /// Starts another round, and returns the answers to this one.
     pub fn begin(&mut self, reason: Reason) -> Vec<Option<Answer>> {
-        self.missing = self.answers.len();
+        self.missing = self.exited.iter().filter(|exited| !**exited).count();
         (self.round, self.reason) = (self.round + 1, reason);
         // The ranks of a deadlock are sure to answer, however loaded the machine is.
         let patience = if reason == Reason::Deadlock { TICK * 25 } else { TICK * 2 };
         self.deadline = (reason != Reason::Routine).then(|| Instant::now() + patience);
-        std::mem::replace(&mut self.answers, vec![None; self.missing])
+        std::mem::replace(&mut self.answers, vec![None; self.exited.len()])
     }
 
     /// A new process has become this rank, so what an earlier one said no longer holds.
     pub fn forget(&mut self, rank: usize) {
-        self.missing += usize::from(self.answers[rank].take().is_some());
+        let had_exited = std::mem::take(&mut self.exited[rank]);
+        self.missing += usize::from(self.answers[rank].take().is_some() || had_exited);
         self.words = None;
+    }
+
+    /// The rank has finished and exited, while others may go on in sessions of their own.
+    pub fn note_exit(&mut self, rank: usize) {
+        self.forget(rank);
+        (self.exited[rank], self.missing) = (true, self.missing - 1);
     }
 
     pub fn record(&mut self, rank: usize, round: u64, state: Answer) {
@@ -74,8 +84,9 @@ impl Rounds {
 
     /// Ends a routine round: whether all ranks sleep on the same words as in the one before.
     pub fn finds_deadlock(&mut self) -> bool {
-        let words = self.answers.iter().map(|answer| answer.as_ref()?.asleep_on).collect();
-        let before = std::mem::replace(&mut self.words, words);
+        let present = self.answers.iter().zip(&self.exited).filter(|(_, exited)| !**exited);
+        let words: Option<Vec<_>> = present.map(|(answer, _)| answer.as_ref()?.asleep_on).collect();
+        let before = std::mem::replace(&mut self.words, words.filter(|words| !words.is_empty()));
         before.is_some() && before == self.words
     }
 }

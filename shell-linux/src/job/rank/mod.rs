@@ -220,7 +220,7 @@ impl Job {
         self.launcher.iter().for_each(Pmi::finish);
     }
 
-    /// Undoes [`Job::finish`], and waits for all the other ranks to do the same.
+    /// Undoes [`Job::finish`].
     pub(crate) fn rejoin(&self) -> Result<(), JobError> {
         self.launcher.as_ref().map_or(Ok(()), Pmi::rejoin)
     }

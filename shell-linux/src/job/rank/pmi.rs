@@ -101,7 +101,7 @@ impl Pmi {
         self.finished.load(Ordering::Relaxed)
     }
 
-    /// Undoes [`Pmi::finish`], and waits for all ranks.
+    /// Undoes [`Pmi::finish`].
     pub fn rejoin(&self) -> Result<(), JobError> {
         if self.native {
             self.introduce(self.rank)?;
@@ -109,7 +109,7 @@ impl Pmi {
             exit_report::running().cannot("start MPI again")?;
         }
         self.finished.store(false, Ordering::Relaxed);
-        self.barrier()
+        Ok(())
     }
 
     fn replies(&self) -> MutexGuard<'_, Inbox> {

@@ -79,7 +79,7 @@ fn a_later_life_fails_as_the_first_does() {
         ("succeed", 1, "rank 0 exited with status 0 without calling MPI_Finalize"),
         ("kill", 137, "rank 0 was killed by signal 9"),
         ("wait", 125, "deadlock"),
-        ("absent", 1, "other ranks wait for it to start MPI again"),
+        ("absent", 125, "rank 0: exited"),
     ] {
         assert_ends(rondo_run(3, &format!("second {how}"), &[]), status, words);
     }

@@ -48,7 +48,7 @@ fn start() -> (&'static Process, Comm) {
 fn live(life: u32) {
     let (process, world) = start();
     communicate(&world, life);
-    process.finish().unwrap();
+    process.leave().unwrap();
 }
 
 /// A user before, beside and after the world model.
@@ -56,18 +56,21 @@ fn lives() {
     live(1);
     let (process, comm) = start();
     let world = crate::init().unwrap();
-    // Only the last finish waits for the other ranks, so their counts may differ on the way.
+    // Leaving waits for no other rank, so their counts may differ.
     for _ in 0..world.rank() {
         assert!(std::ptr::eq(start().0, process));
-        process.finish().unwrap();
+        process.leave().unwrap();
     }
     communicate(&world, 2);
     drop(world);
     communicate(&comm, 3);
-    process.finish().unwrap();
-    process.finish().unwrap();
+    process.leave().unwrap();
+    process.leave().unwrap();
     assert!(matches!(crate::init(), Err(StartError::Again)));
     live(4);
+    for _ in 0..comm.rank() {
+        start().0.leave().unwrap();
+    }
 }
 
 /// The process's threads, descriptors, mappings, and bytes from `malloc`.
@@ -87,7 +90,7 @@ fn many() {
         let (process, _) = start();
         process.runtime.waiter().helper.wake();
         live(life);
-        process.finish().unwrap();
+        process.leave().unwrap();
     };
     (0..20).for_each(live);
     let before = holdings();
@@ -100,13 +103,13 @@ fn many() {
     let peer = (world.rank() + world.size() / 2) % world.size();
     world.send(&[1u8], peer, Tag(0)).unwrap();
     world.recv(&mut [0u8], None, Tag(0)).unwrap();
-    process.finish().unwrap();
+    process.leave().unwrap();
 }
 
 fn threads() {
     let (process, _) = start();
     assert!(!Process::start(true).unwrap().allows_threads());
-    (0..2).for_each(|_| process.finish().unwrap());
+    (0..2).for_each(|_| process.leave().unwrap());
 
     assert!(Process::start(true).unwrap().allows_threads());
     let exchange = |tag| {
@@ -116,10 +119,10 @@ fn threads() {
             world.sendrecv(&[round], peer, &mut theirs, peer, Tag(tag)).unwrap();
             assert_eq!(theirs, [round]);
         }
-        process.finish().unwrap();
+        process.leave().unwrap();
     };
     thread::scope(|scope| (0..3).for_each(|tag| _ = scope.spawn(move || exchange(tag))));
-    process.finish().unwrap();
+    process.leave().unwrap();
     thread::spawn(|| live(3)).join().unwrap();
     assert!(process.allows_threads());
 }
@@ -130,7 +133,7 @@ fn profile() {
         let region = crate::profile::region(name);
         world.barrier().unwrap();
         drop(region);
-        process.finish().unwrap();
+        process.leave().unwrap();
         drop(crate::profile::region("between"));
     }
 }
@@ -163,7 +166,7 @@ fn ends_between_lives(how: &str) {
 /// Rank 0 ends while the others wait for it, or waits too, or never begins the second life.
 fn ends_in_the_second_life(how: &str) {
     let (process, world) = start();
-    process.finish().unwrap();
+    process.leave().unwrap();
     if world.rank() == 0 && how == "absent" {
         return;
     }

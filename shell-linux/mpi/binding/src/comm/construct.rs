@@ -26,7 +26,7 @@ fn checked_tag(tag: i32) -> Result<Tag> {
     Ok(Tag(tag.cast_unsigned()))
 }
 
-fn checked_leader(rank: i32, name: &'static str, group: &Group) -> Result<u32> {
+fn checked_leader(rank: i32, name: &'static str, group: &rondo::raw::Group) -> Result<u32> {
     let (leader, size) = (rank.cast_unsigned(), group.size());
     ensure!(leader < size, ERR_RANK, "{name} is {rank}, and its group has {size} ranks");
     Ok(leader)
@@ -179,9 +179,10 @@ fn parentless(
 ) -> Result {
     let (length, most) = (label.count_bytes(), entry::limit(MAX_STRINGTAG_LEN));
     ensure!(length <= most, ERR_ARG, "stringtag has {length} characters, and may have {most}");
-    let comm =
-        Comm::new(runtime().assemble(local, remote, label.to_bytes())?, HandlerSlot::default());
-    handlers::set(&comm, handler)?;
+    let errhandler = HandlerSlot::default();
+    errhandler.set(handlers::COMM, handler)?;
+    let core = runtime().assemble(local, remote.map(|group| &**group), label.to_bytes())?;
+    let comm = Comm::new(core, local.session, errhandler);
     comm.adopt(info);
     hand_out(Some(comm), new)
 }

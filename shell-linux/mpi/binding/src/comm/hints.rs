@@ -32,5 +32,5 @@ pub fn comm_set_info(comm: &Comm, info: Option<&Info>) -> Result {
 }
 
 pub fn comm_get_info(comm: &Comm, handle: Out<InfoHandle>) -> Result {
-    comm.hints.hand_out_hints(&ASSERTIONS, handle)
+    comm.hints.hand_out_hints(&ASSERTIONS, comm.session, handle)
 }

@@ -5,18 +5,18 @@ pub mod hints;
 
 use std::ffi::CStr;
 
-use rondo::raw::{Communicator, Context, GroupError};
+use rondo::raw::{Communicator, Context, Group, GroupError};
 
 use self::hints::Hints;
 use crate::attribute::Attributes;
 use crate::errors::handlers::HandlerSlot;
 use crate::frame::names::Comms::*;
 use crate::frame::*;
-use crate::group::{self, Group};
-use crate::p2p;
+use crate::{environment, group, p2p, session};
 
 pub struct Comm {
     pub(crate) core: Communicator,
+    pub(crate) session: SessionHandle,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) attributes: Attributes,
     name: Label,
@@ -25,21 +25,22 @@ pub struct Comm {
 
 object!(Comm, Comms, |name: names::Comms| {
     let core = match name {
+        _ if !environment::has_world() => return None,
         COMM_WORLD => runtime().world().clone(),
         COMM_SELF => runtime().alone().ok()?,
     };
-    Some(Comm { name: Label::of(name), ..Comm::new(core, HandlerSlot::default()) })
+    Some(Comm { name: Label::of(name), ..Comm::new(core, Handle::NULL, HandlerSlot::default()) })
 });
 
 impl Comm {
-    fn new(core: Communicator, errhandler: HandlerSlot) -> Self {
+    fn new(core: Communicator, session: SessionHandle, errhandler: HandlerSlot) -> Self {
         let (attributes, name, hints) = Default::default();
-        Self { core, errhandler, attributes, name, hints }
+        Self { core, session, errhandler, attributes, name, hints }
     }
 
-    /// A communicator that was made from this one. It inherits only the error handler.
+    /// A communicator that was made from this one. It inherits only the session and the error handler.
     fn heir(&self, core: Communicator) -> Self {
-        Self::new(core, self.errhandler.clone())
+        Self::new(core, self.session, self.errhandler.clone())
     }
 
     /// Gives the program a communicator that was made from this one, or else `MPI_COMM_NULL`.
@@ -93,15 +94,16 @@ pub fn comm_size(comm: &Comm, size: Out<i32>) -> Result {
 }
 
 pub fn comm_remote_size(comm: &Comm, size: Out<i32>) -> Result {
-    group::group_size(comm.remote_group()?, size)
+    size.set(comm.remote_group()?.size().cast_signed());
+    Ok(())
 }
 
 pub fn comm_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
-    group::hand_out(comm.core.group().clone(), handle)
+    group::hand_out(comm.core.group().clone(), comm.session, handle)
 }
 
 pub fn comm_remote_group(comm: &Comm, handle: Out<GroupHandle>) -> Result {
-    group::hand_out(comm.remote_group()?.clone(), handle)
+    group::hand_out(comm.remote_group()?.clone(), comm.session, handle)
 }
 
 pub fn comm_test_inter(comm: &Comm, flag: Out<bool>) -> Result {
@@ -140,6 +142,7 @@ pub fn comm_free(handle: Out<CommHandle>) -> Result {
         if comm.has_last_handle() {
             Attributes::clear(&comm)?;
             p2p::buffered::release(&comm)?;
+            session::note_freed(&comm)?;
         }
         Comm::free(handle)
     };

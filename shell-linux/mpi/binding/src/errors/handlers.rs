@@ -10,6 +10,7 @@ use crate::file::File;
 use crate::frame::names::Comms::*;
 use crate::frame::names::Errhandlers::*;
 use crate::frame::*;
+use crate::session::Session;
 use crate::window::Window;
 
 pub enum Errhandler {
@@ -23,11 +24,13 @@ pub enum Errhandler {
 pub enum Purpose {
     Comm,
     File,
+    Session,
     Win,
 }
 
 pub const COMM: Purpose = Purpose::Comm;
 pub const FILE: Purpose = Purpose::File;
+pub const SESSION: Purpose = Purpose::Session;
 pub const WIN: Purpose = Purpose::Win;
 
 object!(Errhandler, Errhandlers, |name| Some(match name {
@@ -72,7 +75,7 @@ impl HandlerSlot {
         lock(&self.0).clone()
     }
 
-    /// Gives the program the handler of a communicator or a window.
+    /// Gives the program the handler of a communicator, a session or a window.
     fn hand_out(&self, handle: Out<ErrhandlerHandle>) -> Result {
         handle.set(self.get().map_or(ERRORS_ARE_FATAL.into(), |handler| handler.reissue()));
         Ok(())
@@ -86,7 +89,7 @@ impl HandlerSlot {
         }
     }
 
-    fn set(&self, purpose: Purpose, handler: &Named<Errhandler>) -> Result {
+    pub(crate) fn set(&self, purpose: Purpose, handler: &Named<Errhandler>) -> Result {
         if let Errhandler::Function(own, ..) = **handler {
             ensure!(
                 own == purpose,
@@ -139,10 +142,15 @@ pub(crate) fn raise(call: &str, culprit: Culprit, error: Error) -> Code {
     if let Some(window) = window {
         return window.errhandler.invoke(Culprit::Win(window.handle()), code, detailed);
     }
+    if let Culprit::Session(session) = culprit
+        && let Some(session) = Session::table().lookup(session)
+    {
+        return session.errhandler.invoke(Culprit::Session(session.handle()), code, detailed);
+    }
     let comm = match culprit {
         Culprit::Comm(comm) => comm,
         Culprit::File(file) if is_running() => return tell_file(file, code, detailed),
-        Culprit::File(_) | Culprit::Win(_) => Handle::NULL,
+        Culprit::File(_) | Culprit::Session(_) | Culprit::Win(_) => Handle::NULL,
     };
     // An error with no communicator goes to MPI_COMM_SELF since MPI 4, and went to MPI_COMM_WORLD
     // before. Programs of either age get the one that they set. As on MPICH, the world's also serves
@@ -156,11 +164,22 @@ pub(crate) fn raise(call: &str, culprit: Culprit, error: Error) -> Code {
     }
 }
 
-/// As [`raise`], for a call that is given the handler to use.
-pub(crate) fn raise_with(call: &str, handler: ErrhandlerHandle, error: Error) -> Code {
-    match handler.id {
-        Id::Predefined(ERRORS_RETURN) => codes::record(call, &error.0),
-        _ => raise(call, Culprit::Comm(Handle::NULL), error),
+/// As [`raise`], for a call that is given the handler to use. That gets `null` as its object.
+pub(crate) fn raise_with(
+    call: &str,
+    handler: ErrhandlerHandle,
+    null: Culprit,
+    error: Error,
+) -> Code {
+    let purpose = if matches!(null, Culprit::Session(_)) { SESSION } else { COMM };
+    let slot = HandlerSlot::default();
+    match Errhandler::get(handler, "errhandler").and_then(|it| slot.set(purpose, it)) {
+        Ok(()) => {
+            let code = codes::record(call, &error.0);
+            slot.invoke(null, code, code);
+            code
+        }
+        Err(_) => raise(call, null, error),
     }
 }
 
@@ -203,6 +222,19 @@ pub fn get(comm: &Comm, handle: Out<ErrhandlerHandle>) -> Result {
 
 pub fn call(comm: &Named<Comm>, code: Code) -> Result {
     comm.errhandler.invoke(Culprit::Comm(comm.handle()), code, code);
+    Ok(())
+}
+
+pub fn session_set_errhandler(session: &Session, handler: &Named<Errhandler>) -> Result {
+    session.errhandler.set(SESSION, handler)
+}
+
+pub fn session_get_errhandler(session: &Session, handle: Out<ErrhandlerHandle>) -> Result {
+    session.errhandler.hand_out(handle)
+}
+
+pub fn session_call_errhandler(session: &Named<Session>, code: Code) -> Result {
+    session.errhandler.invoke(Culprit::Session(session.handle()), code, code);
     Ok(())
 }
 

@@ -5,10 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 use rondo_core::io::Hints;
 
 use super::File;
-use crate::environment::MEMORY_KINDS;
 use crate::frame::entry::limit;
 use crate::frame::*;
 use crate::info::Info;
+use crate::session;
 
 pub(super) fn with_info(mut hints: Hints, info: Option<&Info>) -> Hints {
     info.into_iter().flat_map(Info::pairs).for_each(|[key, value]| hints.set(&key, &value));
@@ -33,7 +33,7 @@ pub fn file_get_info(file: &File, handle: Out<InfoHandle>) -> Result {
     if name.len() < limit(MAX_INFO_VAL) {
         info.set("filename", name);
     }
-    info.set("mpi_memory_alloc_kinds", MEMORY_KINDS);
+    info.set(session::MEMORY_KINDS, session::memory_kinds(file.session));
     handle.set(info.register()?);
     Ok(())
 }

@@ -29,6 +29,7 @@ use crate::info::Info;
 
 pub struct File {
     open: Arc<OpenFile>,
+    session: SessionHandle,
     pub(crate) errhandler: HandlerSlot,
     view: Mutex<ViewArguments>,
     /// The split collective that has begun.
@@ -143,6 +144,7 @@ pub fn file_open(
     let open = OpenFile::open(ranks, name, (mode, &hints), hints::permissions(info));
     let file = File {
         open: Arc::new(own.and(open.map_err(|error| failure(name, error)))?),
+        session: comm.session,
         errhandler: FOR_FILES.clone(),
         view: Mutex::new(ViewArguments::of_bytes()?),
         split: Mutex::new(None),
@@ -192,7 +194,7 @@ pub fn file_get_size(file: &File, size: Out<i64>) -> Result {
 }
 
 pub fn file_get_group(file: &File, handle: Out<GroupHandle>) -> Result {
-    group::hand_out(file.open.comm().group().clone(), handle)
+    group::hand_out(file.open.comm().group().clone(), file.session, handle)
 }
 
 pub fn file_get_amode(file: &File, amode: Out<Flags>) -> Result {

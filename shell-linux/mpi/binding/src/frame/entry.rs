@@ -4,6 +4,7 @@
 //! A front end passes closures for what only a failure or a rare mode needs, so that the usual call
 //! decodes nothing for them.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, Mutex};
@@ -46,31 +47,70 @@ fn state() -> u8 {
     STATE.load(Acquire)
 }
 
-/// How many users the runtime has here. `MPI_Init` makes one.
-static USERS: Mutex<usize> = Mutex::new(0);
+/// `MPI_Init` is one user of the runtime, and each session is another.
+struct Users {
+    count: usize,
+    /// The only thread that may call MPI, while all users have promised that.
+    confined_to: Option<libc::pthread_t>,
+}
 
-/// Counts one more user, and starts the runtime if it is the only one.
-pub(crate) fn enter(threads: bool) -> Result {
+static USERS: Mutex<Users> = Mutex::new(Users { count: 0, confined_to: None });
+
+/// A user of the runtime, with the thread level that it asks for.
+#[derive(Clone, Copy)]
+pub(crate) enum Model {
+    World(Constant),
+    Sessions(Option<Constant>),
+}
+
+/// Counts one more user, and starts the runtime if it is the only one. Gives its thread level.
+pub(crate) fn enter(model: Model) -> Result<Constant> {
     let mut users = lock(&USERS);
     refuse_two_abis();
     (abi().prepare)();
-    let process = Process::start(threads).map_err(|error| Error::new(ERR_OTHER, || error))?;
-    if !has_started() {
+    // Two sessions may be used by two threads, whatever each has asked for.
+    let (asked, wants_lock) = match model {
+        Model::World(level) => (Some(level), level == THREAD_MULTIPLE),
+        Model::Sessions(level) => (level, level != Some(THREAD_SINGLE)),
+    };
+    let is_first = !has_started();
+    let process = Process::start(wants_lock).map_err(|error| Error::new(ERR_OTHER, || error))?;
+    let thread = environment::this_thread();
+    let is_alone = users.count == 0 || users.confined_to == Some(thread);
+    if wants_lock && is_alone {
+        // SAFETY: no other thread may call MPI.
+        unsafe { process.allow_threads() };
+    }
+    let level = match asked.unwrap_or(THREAD_MULTIPLE) {
+        THREAD_MULTIPLE if !process.allows_threads() => THREAD_SERIALIZED,
+        level => level,
+    };
+    let is_confined = matches!(level, THREAD_SINGLE | THREAD_FUNNELED);
+    users.confined_to = (is_alone && is_confined).then_some(thread);
+    users.count += 1;
+    if is_first {
         // SAFETY: this holds the lock, and nothing reads it until the state has changed.
         unsafe { PROCESS = Some(process) };
     }
-    *users += 1;
     let tracked = process.allows_threads() || process.runtime.active_probe().is_some();
     STATE.store(through(abi().number, if tracked { TRACKED } else { PLAIN }), Release);
-    Ok(())
+    if is_first {
+        environment::first_start(level)?;
+    }
+    Ok(level)
 }
 
-/// Counts one user less. After the last, calls are refused until the next enters.
+/// Counts one user less, without waiting for other ranks. After the last, calls are refused until the
+/// next enters.
 pub(crate) fn leave() -> Result {
-    process().finish()?;
+    // Not under the lock, because it may wait for a message, and may run a program's callbacks.
+    if lock(&USERS).count == 1 {
+        crate::p2p::buffered::release_all_but(&BTreeSet::new())?;
+    }
+    process().leave()?;
     let mut users = lock(&USERS);
-    *users -= 1;
-    if *users == 0 {
+    users.count -= 1;
+    if users.count == 0 {
         STATE.store(ENDED, Release);
     }
     Ok(())
@@ -135,6 +175,18 @@ pub fn failed(name: &'static str, culprit: Culprit, error: Error) -> Code {
     raise(name, culprit, error)
 }
 
+/// As [`failed`], for a call that is given the handler of the object that it makes. `null` is the
+/// null handle of that kind.
+#[cold]
+pub fn failed_with(
+    name: &'static str,
+    handler: ErrhandlerHandle,
+    null: Culprit,
+    error: Error,
+) -> Code {
+    raise_with(name, handler, null, error)
+}
+
 /// Tells the profiler about a call, and keeps its objects alive in case another thread frees them.
 #[derive(Default)]
 struct Tracked {
@@ -188,14 +240,17 @@ fn not_running() -> Error {
     if is_running() {
         two_abis();
     }
-    let when = if has_started() { "after MPI_Finalize" } else { "before MPI_Init" };
+    let when = match (has_started(), environment::is_finalized()) {
+        (false, _) => "before MPI_Init or MPI_Session_init",
+        (true, false) => "after the last MPI_Session_finalize",
+        (true, true) => "after MPI_Finalize, with no session open",
+    };
     error!(ERR_OTHER, "called {when}")
 }
 
 /// Who hears that a function is not supported.
 pub enum Listener {
     Comm(CommHandle),
-    Handler(ErrhandlerHandle),
     /// The tool interface has no error handlers (MPI 4.1, 15.3.10).
     Caller,
 }
@@ -211,7 +266,6 @@ pub fn unsupported(name: &'static str, number: usize, listener: Listener) -> Cod
         Listener::Comm(comm) => {
             raise(name, Culprit::Comm(comm), error!(ERR_UNSUPPORTED_OPERATION, "{WHY}"))
         }
-        Listener::Handler(it) => raise_with(name, it, error!(ERR_UNSUPPORTED_OPERATION, "{WHY}")),
         Listener::Caller => ERR_UNSUPPORTED_OPERATION.into(),
     };
     if OWN.is_new(number) && (!has_started() || process().notices.is_new(number)) {

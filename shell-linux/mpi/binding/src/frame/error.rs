@@ -6,6 +6,7 @@ use rondo_core::arguments::ArgumentError;
 
 use super::*;
 use crate::file::File;
+use crate::session::Session;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
@@ -52,6 +53,12 @@ impl Error {
     /// Sends the error to the handler of `window`.
     pub(crate) fn on_window(mut self, window: WinHandle) -> Self {
         self.0.culprit = Some(Culprit::Win(window));
+        self
+    }
+
+    /// Sends the error to the handler of `session`.
+    pub(crate) fn on_session(mut self, session: &Named<Session>) -> Self {
+        self.0.culprit = Some(Culprit::Session(session.handle()));
         self
     }
 

@@ -118,5 +118,6 @@ pub enum AnyHandle {
 pub enum Culprit {
     Comm(CommHandle),
     File(FileHandle),
+    Session(SessionHandle),
     Win(WinHandle),
 }

@@ -98,6 +98,10 @@ pub(crate) fn bad_handle<K: Kind>(handle: Handle<K>, name: &'static str) -> Erro
     }
     Error::new(K::ERROR, || match handle.is_null() {
         true => format!("{name} is MPI_{}", K::NULL_NAME),
+        false if K::ERROR == ERR_COMM && !crate::environment::has_world() => format!(
+            "{name} is {handle}, which is no communicator of a session: MPI_COMM_WORLD and \
+             MPI_COMM_SELF exist only from MPI_Init to MPI_Finalize"
+        ),
         false => {
             format!("{name} is {handle}, which is no {}: was it freed, or never set?", K::NOUN)
         }
@@ -339,14 +343,28 @@ impl<T: Object> Table<T> {
         self.occupant(id)
     }
 
+    /// Takes a predefined object's handle away. The object is never freed, as a request may hold it.
+    pub(crate) fn retire(&self, name: T::Kind) {
+        let _writing = lock(&self.spare);
+        self.used_slot(Id::Predefined(name)).store(ptr::null_mut(), Relaxed);
+    }
+
     /// Some object that passes `test`.
     pub(crate) fn find(&self, test: impl Fn(&T) -> bool) -> Option<Handle<T::Kind>> {
+        self.look(|objects| objects.filter(|object| test(object)).map(Named::handle).next())
+    }
+
+    /// What `pick` gives for the objects.
+    pub(crate) fn each<R>(&self, pick: impl Fn(&Named<T>) -> Option<R>) -> Vec<R> {
+        self.look(|objects| objects.filter_map(pick).collect())
+    }
+
+    fn look<R>(&self, look: impl FnOnce(&mut dyn Iterator<Item = &Named<T>>) -> R) -> R {
         // No slot is emptied while the lock is held.
         let spare = lock(&self.spare);
         let predefined = T::Kind::ALL.iter().copied().map(Id::Predefined);
         let others = (0..spare.as_ref().map_or(0, |spare| spare.fresh)).map(Id::Object);
-        let mut objects = predefined.chain(others).filter_map(|id| self.occupant(id));
-        objects.find(|object| test(object)).map(Named::handle)
+        look(&mut predefined.chain(others).filter_map(|id| self.occupant(id)))
     }
 
     fn insert(&self, value: T) -> Result<Handle<T::Kind>> {

@@ -1,6 +1,6 @@
-//! The buffers of buffered sends (MPI 4.1, 3.6): one for the process, and one a communicator.
+//! The buffers of buffered sends (MPI 4.1, 3.6): of a communicator, a session or the process.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
@@ -13,14 +13,27 @@ use rondo_core::arguments::ArgumentError;
 use crate::comm::Comm;
 use crate::frame::*;
 use crate::request;
+use crate::session::Session;
 
 /// What a message takes besides its bytes. An ABI's `MPI_BSEND_OVERHEAD` must be no less.
 pub const OVERHEAD: u64 = SendBuffer::OVERHEAD;
 
 type CoreResult<T = ()> = std::result::Result<T, rondo::Error>;
 
-/// A communicator's context, or `None` for the process.
-type Owner = Option<Context>;
+/// A send takes the first of these that has a buffer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Owner {
+    Comm(Context),
+    /// The number in its handle.
+    Session(u32),
+    Process,
+}
+
+impl Owner {
+    fn of_session(session: SessionHandle) -> Self {
+        if let Id::Object(number) = session.id { Self::Session(number) } else { Self::Process }
+    }
+}
 
 struct Buffers {
     attached: BTreeMap<Owner, Attached>,
@@ -67,10 +80,15 @@ impl Attached {
     }
 }
 
-pub(super) fn send(comm: &Communicator, message: (u32, Tag, &Buffer)) -> CoreResult {
+pub(super) fn send(
+    comm: &Communicator,
+    session: SessionHandle,
+    message: (u32, Tag, &Buffer),
+) -> CoreResult {
     let Buffers { attached, sent } = &mut *lock(&BUFFERS);
-    let (owner, bytes) =
-        (Some(comm.context()).filter(|&it| attached.contains_key(&Some(it))), message.2.bytes());
+    let (owners, bytes) =
+        ([Owner::Comm(comm.context()), Owner::of_session(session)], message.2.bytes());
+    let owner = owners.into_iter().find(|it| attached.contains_key(it)).unwrap_or(Owner::Process);
     let buffer = attached.get_mut(&owner).ok_or(ArgumentError::NoBuffer(bytes))?;
     let stamp = std::mem::replace(sent, *sent + 1);
     if buffer.try_send(comm, message, stamp)? {
@@ -89,13 +107,16 @@ pub(super) fn send(comm: &Communicator, message: (u32, Tag, &Buffer)) -> CoreRes
 /// `MPI_Bsend_init`
 pub(super) struct PersistentSend {
     pub(super) comm: Communicator,
+    pub(super) session: SessionHandle,
     pub(super) to: Destination,
     pub(super) buffer: Buffer,
 }
 
 impl RequestKind<Linux> for PersistentSend {
     fn start(&self, _: &Runtime) -> CoreResult<Step> {
-        self.to.map_or(Ok(()), |(rank, tag)| send(&self.comm, (rank, tag, &self.buffer)))?;
+        self.to.map_or(Ok(()), |(rank, tag)| {
+            send(&self.comm, self.session, (rank, tag, &self.buffer))
+        })?;
         Ok(Step::Last(RequestId::COMPLETE))
     }
 
@@ -187,17 +208,33 @@ pub(crate) fn release(comm: &Comm) -> Result {
     remove(owner(comm)).map(drop)
 }
 
-pub(crate) fn flush_all() -> Result {
-    let owners: Vec<_> = lock(&BUFFERS).attached.keys().copied().collect();
+/// Detaches the buffer of a session that ends, and those of its communicators, which have `contexts`.
+pub(crate) fn release_session(session: SessionHandle, contexts: &BTreeSet<Context>) -> Result {
+    release_each(|owner| match owner {
+        Owner::Comm(context) => contexts.contains(&context),
+        _ => owner == Owner::of_session(session),
+    })
+}
+
+/// Detaches the buffer of the process, and those of the communicators that have none of `contexts`.
+pub(crate) fn release_all_but(contexts: &BTreeSet<Context>) -> Result {
+    release_each(|owner| match owner {
+        Owner::Comm(context) => !contexts.contains(&context),
+        _ => owner == Owner::Process,
+    })
+}
+
+fn release_each(ends: impl Fn(Owner) -> bool) -> Result {
+    let owners: Vec<_> = lock(&BUFFERS).attached.keys().copied().filter(|&it| ends(it)).collect();
     owners.into_iter().try_for_each(|owner| remove(owner).map(drop))
 }
 
 fn owner(comm: &Comm) -> Owner {
-    Some(comm.core.context())
+    Owner::Comm(comm.core.context())
 }
 
 pub fn buffer_attach(start: Choice, size: i64) -> Result {
-    attach(None, start, size)
+    attach(Owner::Process, start, size)
 }
 
 pub fn comm_attach_buffer(comm: &Comm, start: Choice, size: i64) -> Result {
@@ -205,7 +242,7 @@ pub fn comm_attach_buffer(comm: &Comm, start: Choice, size: i64) -> Result {
 }
 
 pub fn buffer_detach(start: Out<*mut c_void>, size: OutCount) -> Result {
-    detach(None, start, size)
+    detach(Owner::Process, start, size)
 }
 
 pub fn comm_detach_buffer(comm: &Comm, start: Out<*mut c_void>, size: OutCount) -> Result {
@@ -213,7 +250,7 @@ pub fn comm_detach_buffer(comm: &Comm, start: Out<*mut c_void>, size: OutCount) 
 }
 
 pub fn buffer_flush() -> Result {
-    flush(None)
+    flush(Owner::Process)
 }
 
 pub fn comm_flush_buffer(comm: &Comm) -> Result {
@@ -221,11 +258,32 @@ pub fn comm_flush_buffer(comm: &Comm) -> Result {
 }
 
 pub fn buffer_iflush(handle: Out<RequestHandle>) -> Result {
-    handle.set(request::compound(Flush::now(None), None)?);
+    handle.set(request::compound(Flush::now(Owner::Process), None)?);
     Ok(())
 }
 
 pub fn comm_iflush_buffer(comm: &Comm, handle: Out<RequestHandle>) -> Result {
     handle.set(request::compound(Flush::now(owner(comm)), None)?);
+    Ok(())
+}
+
+pub fn session_attach_buffer(session: &Named<Session>, start: Choice, size: i64) -> Result {
+    attach(Owner::of_session(session.handle()), start, size)
+}
+
+pub fn session_detach_buffer(
+    session: &Named<Session>,
+    start: Out<*mut c_void>,
+    size: OutCount,
+) -> Result {
+    detach(Owner::of_session(session.handle()), start, size)
+}
+
+pub fn session_flush_buffer(session: &Named<Session>) -> Result {
+    flush(Owner::of_session(session.handle()))
+}
+
+pub fn session_iflush_buffer(session: &Named<Session>, handle: Out<RequestHandle>) -> Result {
+    handle.set(request::compound(Flush::now(Owner::of_session(session.handle())), None)?);
     Ok(())
 }

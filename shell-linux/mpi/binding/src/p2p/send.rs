@@ -53,7 +53,9 @@ fn prepare(
             request::compound(kind, Some(comm))
         }
         Mode::Buffered => {
-            request::compound(PersistentSend { comm: comm.core.clone(), to, buffer }, Some(comm))
+            let kind =
+                PersistentSend { comm: comm.core.clone(), session: comm.session, to, buffer };
+            request::compound(kind, Some(comm))
         }
     }
 }
@@ -76,7 +78,9 @@ fn start(mode: Mode, comm: &Comm, to: Destination, buffer: &Buffer) -> Result<Re
             // SAFETY: the program's promise.
             return Ok(unsafe { runtime().isend(&comm.core, rank, tag, buffer, mode) }?);
         }
-        (Some((rank, tag)), Mode::Buffered) => buffered::send(&comm.core, (rank, tag, buffer))?,
+        (Some((rank, tag)), Mode::Buffered) => {
+            buffered::send(&comm.core, comm.session, (rank, tag, buffer))?
+        }
         (None, _) => {}
     }
     Ok(RequestId::COMPLETE)

@@ -58,7 +58,9 @@ fn construct(
     let part = core.part(rank)?;
     let (errhandler, attributes, name) = Default::default();
     let description = OfWindow::new(core.flavor(), part);
-    handle.set(Window { core, errhandler, attributes, description, name, hints }.register()?);
+    let session = comm.session;
+    let window = Window { core, session, errhandler, attributes, description, name, hints };
+    handle.set(window.register()?);
     Ok(part.base.cast())
 }
 

@@ -57,5 +57,5 @@ pub fn win_set_info(window: &Window, info: Option<&Info>) -> Result {
 }
 
 pub fn win_get_info(window: &Window, handle: Out<InfoHandle>) -> Result {
-    window.hints.hand_out_hints(&PROMISES, handle)
+    window.hints.hand_out_hints(&PROMISES, window.session, handle)
 }

@@ -20,6 +20,7 @@ use crate::{group, p2p};
 
 pub struct Window {
     core: rma::Window,
+    session: SessionHandle,
     pub(crate) errhandler: HandlerSlot,
     pub(crate) attributes: Attributes,
     pub(crate) description: OfWindow,
@@ -85,7 +86,7 @@ pub fn win_shared_query(
 }
 
 pub fn win_get_group(window: &Window, handle: Out<GroupHandle>) -> Result {
-    group::hand_out(window.core.comm().group().clone(), handle)
+    group::hand_out(window.core.comm().group().clone(), window.session, handle)
 }
 
 pub fn win_set_name(window: &Window, name: &CStr) -> Result {

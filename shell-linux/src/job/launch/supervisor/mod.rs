@@ -247,6 +247,9 @@ impl<'a> Supervisor<'a> {
         entry.process.ended = None;
         // Its last words may be an abort.
         self.server.connection(rank).map_or(Ok(()), |connection| self.serve(connection))?;
+        if self.server.membership(rank) == Membership::Finalized {
+            self.rounds.note_exit(rank);
+        }
         let own_process = self.server.process(rank) == Some(self.ranks[rank].process.child.id());
         match self.server.membership(rank) {
             _ if exit.success() && !own_process => {}
