@@ -137,13 +137,13 @@ impl Window {
         let applier = self.applier(runtime, control);
         // SAFETY: as for `accumulate`, and the place lies within the part.
         let apply = || unsafe { apply_in_pieces(&applier, update, (place, len), origin, result) };
-        runtime.mover().enter::<true>(Phase::Reduce);
+        runtime.enter_phase(Phase::Reduce);
         let applied = if self.needs_guard(place.target.rank) {
             runtime.inspect(|_| apply())
         } else {
             apply()
         };
-        runtime.mover().enter::<true>(Phase::Protocol);
+        runtime.enter_phase(Phase::Protocol);
         applied
     }
 }

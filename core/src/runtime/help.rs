@@ -66,7 +66,8 @@ impl<S: Shell> Runtime<S> {
     /// way. It returns as soon as the rank is back or nothing moves, and says when to call again.
     ///
     /// It runs none of the program's code, so a reduction with a user's operation waits for the rank.
-    /// The probe hears only [`Probe::sent_by_helper`](crate::seam::Probe::sent_by_helper).
+    /// The probe hears of no phase, and of a send by
+    /// [`Probe::sent_by_helper`](crate::seam::Probe::sent_by_helper).
     ///
     /// # Safety
     /// One thread or interrupt at a time may call this, beside the rank's own calls. The transport

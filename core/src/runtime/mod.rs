@@ -14,12 +14,13 @@ mod jobs;
 #[cfg(all(test, loom))]
 mod model;
 mod point;
+mod probing;
 #[doc(hidden)]
 pub mod request;
 mod topology;
 mod wait;
 
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 pub use self::buffered::SendBuffer;
 pub use self::collective::PersistentCollective;
@@ -80,7 +81,10 @@ impl Seat<'_> {
 pub struct Runtime<S: Shell> {
     guard: Guard<S>,
     waiter: S::Waiter,
+    /// It tells the probe nothing: the engine has a mover of its own.
     mover: Mover<S::Probe>,
+    /// Whether the probe was active when it was last asked.
+    probed: AtomicBool,
     /// The call in progress, as a `&'static &'static str`.
     call: AtomicPtr<&'static str>,
     heap: Heap,
@@ -156,7 +160,8 @@ impl<S: Shell> Runtime<S> {
         let runtime = Self {
             guard: Guard::new(engine, mode),
             waiter,
-            mover,
+            probed: AtomicBool::new(mover.probe().is_some()),
+            mover: mover.with_active(false),
             call,
             heap,
             tasks: Tasks::new(),
@@ -224,7 +229,7 @@ impl<S: Shell> Runtime<S> {
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     #[inline(always)]
     pub fn active_probe(&self) -> Option<&S::Probe> {
-        self.mover.probe()
+        self.probed.load(Ordering::Relaxed).then_some(self.mover.any_probe())
     }
 
     /// The node of a world rank, virtual nodes counted.
@@ -331,9 +336,9 @@ impl<S: Shell> Runtime<S> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn in_file_phase<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.mover.enter::<true>(Phase::File);
+        self.enter_phase(Phase::File);
         let result = work();
-        self.mover.enter::<true>(Phase::Protocol);
+        self.enter_phase(Phase::Protocol);
         result
     }
 

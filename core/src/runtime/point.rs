@@ -363,6 +363,11 @@ impl<S: Shell> Runtime<S> {
     #[inline(always)]
     pub unsafe fn copy(&self, to: &Buffer, from: &Buffer) {
         // SAFETY: the caller's contract.
-        unsafe { self.mover.transfer(to, from) }
+        unsafe {
+            match self.active_probe() {
+                None => self.mover.transfer(to, from),
+                Some(_) => self.copy_probed(to, from),
+            }
+        }
     }
 }

@@ -24,7 +24,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<R, Error> {
         let (mut announced, mut ticket, mut is_counted) = (false, None::<u32>, false);
         let result = loop {
-            self.mover.enter::<true>(Phase::Wait);
+            self.enter_phase(Phase::Wait);
             let mut moved = match turn(ticket.is_some()) {
                 Ok(Turn::Ready(value)) => break Ok(value),
                 Err(error) => break Err(error),
@@ -55,7 +55,7 @@ impl<S: Shell> Runtime<S> {
         if is_counted {
             self.end_wait();
         }
-        self.mover.enter::<true>(Phase::Protocol);
+        self.enter_phase(Phase::Protocol);
         result
     }
 
@@ -181,9 +181,9 @@ impl<S: Shell> Runtime<S> {
         };
         let moved = self.poll_with(|engine| engine.drain(enough))? | self.advance_tasks();
         if !moved && !found {
-            self.mover.enter::<true>(Phase::Wait);
+            self.enter_phase(Phase::Wait);
             self.waiter.tested();
-            self.mover.enter::<true>(Phase::Protocol);
+            self.enter_phase(Phase::Protocol);
         }
         Ok(())
     }

@@ -16,10 +16,47 @@ pub enum Phase {
     File,
 }
 
+/// Something that happens to a message.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Milestone {
+    /// It has been sent eagerly, in one packet.
+    SentShort,
+    /// It is being sent eagerly, in fragments.
+    SentEager,
+    /// Its request to send has left.
+    SentRendezvous,
+    /// It is a rendezvous only because its sender has no credit.
+    LackedCredit,
+    /// It has arrived before its receive.
+    Unexpected,
+    /// Its receiver has read it from the sender's buffer.
+    SingleCopy,
+    /// Its receiver has read the end of it from a sender that was away.
+    Pulled,
+}
+
+/// A message, as a probe is shown it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Traced {
+    /// The process at the other end.
+    pub peer: u32,
+    /// Its tag. In a collective it is the serial number of the call.
+    pub tag: u32,
+    /// The context of its communicator, which is 0 for the world.
+    pub context: u64,
+    /// Whether it belongs to a collective, or to the making of a communicator.
+    pub in_collective: bool,
+    /// Its size.
+    pub bytes: u64,
+}
+
 /// Told whenever the engine changes [`Phase`]. A call begins and ends in [`Phase::Protocol`].
 pub trait Probe {
-    /// Whether this probe wants to hear anything. Asked once, when the runtime is created: the
-    /// small-message paths of a runtime with an inactive probe hold no probe code at all.
+    /// Whether this probe wants to hear anything. Asked when the runtime is created, and again only
+    /// if the shell says so: the small-message paths of a runtime with an inactive probe hold no
+    /// probe code at all.
     fn is_active(&self) -> bool;
 
     /// The calling thread is in `phase` from now on. It may be in it already.
@@ -34,9 +71,18 @@ pub trait Probe {
     /// A message of `bytes` bytes has been started towards the world rank `peer`.
     fn sent(&self, _peer: u32, _bytes: u64) {}
 
-    /// As [`sent`](Self::sent), for a message that the rank's helper has started. This is all that a
-    /// helper tells a probe.
+    /// As [`sent`](Self::sent), for a message that the rank's helper has started. A helper tells a
+    /// probe of no phase and no call.
     fn sent_by_helper(&self, _peer: u32, _bytes: u64) {}
+
+    /// A message has reached a milestone. The rank or its helper says so, inside the guard.
+    #[doc(hidden)]
+    fn reached(&self, _milestone: Milestone, _message: &Traced) {}
+
+    /// So many receives wait for a message, and so many messages for a receive. The rank or its
+    /// helper says so inside the guard: not at every change, but before either falls from a peak.
+    #[doc(hidden)]
+    fn queued(&self, _posted: usize, _unexpected: usize) {}
 
     /// The calling thread starts the API call named `call`. Calls may nest, and only the outermost
     /// counts.

@@ -196,4 +196,8 @@ impl Kind<Algorithm> for Among {
             .iter()
             .try_for_each(|name| write!(f, "{}{name}", core::mem::replace(&mut lead, ", ")))
     }
+
+    fn word(&self, number: i32) -> Option<&'static str> {
+        self.0.get(number as usize).map(|algorithm| algorithm.name())
+    }
 }

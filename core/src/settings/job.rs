@@ -22,18 +22,18 @@ section! {
     pub struct Job in job {
         /// Gives each rank an equal share of the cores if the ranks fit and otherwise spreads them
         /// unbound (auto), gives them one core each in turn (core), or leaves them alone (none).
-        bind: Bind = Bind::Auto => Choice(&[("auto", Bind::Auto), ("core", Bind::Core), ("none", Bind::None)]);
+        bind: Bind = Bind::Auto => Choice(&[("auto", Bind::Auto), ("core", Bind::Core), ("none", Bind::None)]), for launcher;
         /// The most ranks that the launcher starts.
-        max_ranks: u32 = 4096 => Count(1, 1 << 20);
+        max_ranks: u32 = 4096 => Count(1, 1 << 20), for launcher;
         /// Puts the rank in front of each line of output.
-        label_output: bool = false => Switch;
+        label_output: bool = false => Switch, for launcher;
         /// Ends a job whose ranks all wait for each other, with a report.
-        deadlock_detection: bool = true => Switch;
+        deadlock_detection: bool = true => Switch, for launcher;
         /// Compares the kind, root, operation and size of each collective call across the ranks.
         check_collectives: bool = false => Switch;
         /// How long a job may run before the launcher prints its state and ends it.
-        timeout: Option<Duration> = None => Or("never", Time);
+        timeout: Option<Duration> = None => Or("never", Time), for launcher;
         /// How long ranks have to act on SIGTERM or SIGINT before they are killed.
-        kill_delay: Duration = Duration::from_millis(500) => Time;
+        kill_delay: Duration = Duration::from_millis(500) => Time, for launcher;
     }
 }

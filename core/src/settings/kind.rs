@@ -23,7 +23,15 @@ pub(crate) trait Kind<T> {
 
     /// Describes the valid values.
     fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result;
+
+    /// The word that `number` stands for: a choice from 0 up, or at [`NO_NUMBER`] the word of an [`Or`].
+    fn word(&self, _number: i32) -> Option<&'static str> {
+        None
+    }
 }
+
+/// The number of a word such as `auto` or `never`.
+pub(super) const NO_NUMBER: i32 = -1;
 
 const UNITS: [(&str, u32); 4] = [("T", 40), ("G", 30), ("M", 20), ("K", 10)];
 
@@ -160,6 +168,10 @@ impl Kind<bool> for Switch {
     fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str("on or off")
     }
+
+    fn word(&self, number: i32) -> Option<&'static str> {
+        ["off", "on"].get(number as usize).copied()
+    }
 }
 
 /// One of a list of names.
@@ -189,6 +201,12 @@ impl<T: Copy + PartialEq> Kind<T> for Choice<T> {
         }
         Ok(())
     }
+
+    /// A second name for a value has no number.
+    fn word(&self, number: i32) -> Option<&'static str> {
+        let is_first = |at: &usize| self.0[..*at].iter().all(|(_, it)| *it != self.0[*at].1);
+        (0..self.0.len()).filter(is_first).nth(number as usize).map(|at| self.0[at].0)
+    }
 }
 
 /// A value of another kind, or a word such as `auto` or `never` that stands for `None`.
@@ -215,5 +233,9 @@ impl<T, K: Kind<T>> Kind<Option<T>> for Or<K> {
     fn expected(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}, or ", self.0)?;
         self.1.expected(f)
+    }
+
+    fn word(&self, number: i32) -> Option<&'static str> {
+        if number == NO_NUMBER { Some(self.0) } else { self.1.word(number) }
     }
 }

@@ -4,11 +4,14 @@
 //! typed field, its default, its parser and its line in `rondo info`.
 
 pub(crate) mod kind;
+mod number;
 mod spelling;
 
 use core::fmt::{self, Formatter};
 
 pub use kind::{ShowBytes, parse_bytes};
+#[doc(hidden)]
+pub use number::Form;
 pub(crate) use spelling::same_name;
 
 /// One row of the table.
@@ -21,6 +24,8 @@ pub struct Setting {
     pub(crate) show: fn(&Settings, &mut Formatter<'_>) -> fmt::Result,
     pub(crate) expected: fn(&mut Formatter<'_>) -> fmt::Result,
     pub(crate) set_nearest: fn(&mut Settings, &str) -> Option<()>,
+    pub(crate) word: fn(i32) -> Option<&'static str>,
+    pub(crate) is_for_launcher: bool,
 }
 
 impl Setting {
@@ -37,6 +42,12 @@ impl Setting {
     /// What the setting does.
     pub fn meaning(&self) -> &'static str {
         self.meaning.trim_start()
+    }
+
+    /// Whether the launcher acts on it, so that it is fixed before a rank's first instruction.
+    #[doc(hidden)]
+    pub fn is_for_launcher(&self) -> bool {
+        self.is_for_launcher
     }
 
     /// Its value in `settings`, in a form that reads back.
@@ -64,12 +75,16 @@ impl Setting {
 }
 
 /// Defines a section, which is the field `$field` of [`Settings`]. A row is
-/// `name: Type = default => kind;` under a doc comment that gives its meaning.
+/// `name: Type = default => kind;` under a doc comment that gives its meaning. If the launcher
+/// acts on it, `, for launcher` follows the kind.
 macro_rules! section {
     (
         $(#[$about:meta])*
         pub struct $section:ident in $field:ident {
-            $($(#[doc = $meaning:literal])+ $name:ident: $type:ty = $default:expr => $kind:expr;)*
+            $(
+                $(#[doc = $meaning:literal])+
+                $name:ident: $type:ty = $default:expr => $kind:expr $(, for $reader:ident)?;
+            )*
         }
     ) => {
         $(#[$about])*
@@ -102,8 +117,19 @@ macro_rules! section {
                     $crate::settings::kind::Kind::<$type>::show(&$kind, &settings.$field.$name, f)
                 },
                 expected: |f| $crate::settings::kind::Kind::<$type>::expected(&$kind, f),
+                word: |number| $crate::settings::kind::Kind::<$type>::word(&$kind, number),
+                is_for_launcher: is_for_launcher!($($reader)?),
             },)*];
         }
+    };
+}
+
+macro_rules! is_for_launcher {
+    () => {
+        false
+    };
+    (launcher) => {
+        true
     };
 }
 
@@ -112,17 +138,20 @@ pub(crate) const fn unit_of<T, K: kind::Kind<T>>(_kind: &K) -> &'static str {
 }
 
 macro_rules! table {
-    ($($(#[$about:meta])+ $field:ident: $section:ty,)*) => {
+    ($(#[doc = $about:literal] $field:ident: $section:ty,)*) => {
         /// A value for every setting. All ranks of a job must have the same.
         #[derive(Clone, Debug, Default, PartialEq)]
         #[non_exhaustive]
         pub struct Settings {
-            $($(#[$about])+ pub $field: $section,)*
+            $(#[doc = $about] pub $field: $section,)*
         }
 
         impl Settings {
             /// The name and rows of each section.
             pub const TABLE: &[(&str, &[Setting])] = &[$((stringify!($field), <$section>::ROWS),)*];
+            /// What each section of [`Self::TABLE`] is about.
+            #[doc(hidden)]
+            pub const ABOUT: &[&str] = &[$($about.trim_ascii_start(),)*];
         }
     };
 }

@@ -6,7 +6,7 @@ use super::kind::{Choice, Count, Kind, Switch};
 use crate::pmu::Source;
 
 /// The most bytes in a setting that holds text.
-const TEXT_BYTES: usize = 512;
+pub(super) const TEXT_BYTES: usize = 512;
 
 /// The value of a setting that holds text.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -66,5 +66,7 @@ section! {
         /// The instructions stepped in one call's waits, and after which its further copies, or
         /// reductions, are estimated.
         step_loop_limit: u32 = 4 << 10 => Count(0, u32::MAX);
+        /// The most `MPI_T` events that wait for their callbacks. Further ones are dropped.
+        event_backlog: u32 = 64 << 10 => Count(1, u32::MAX);
     }
 }

@@ -15,6 +15,8 @@ mod process;
 mod profiler;
 #[doc(hidden)]
 pub mod stored;
+#[doc(hidden)]
+pub mod tally;
 mod thread;
 mod totals;
 

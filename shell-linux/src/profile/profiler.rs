@@ -3,15 +3,17 @@
 use std::io;
 
 use rondo_core::pmu::Source;
-use rondo_core::seam::{Phase, Probe};
+use rondo_core::seam::{Milestone, Phase, Probe, Traced};
 use rondo_core::settings::Settings;
 
 use super::process::ProcessProfile;
+use super::tally;
 use super::thread::{ProfileEvent, ThreadProfile};
 use super::totals::{Activity, Overhead, Spent};
 use crate::counters::step;
 
-/// The runtime's probe. It is inactive unless the setting `profile_dir` names a directory.
+/// The runtime's probe. It is inactive unless the setting `profile_dir` names a directory, or a tool
+/// of `MPI_T` wants a [`tally`].
 ///
 /// What it records belongs to the process and its threads, so all copies are alike.
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,16 +95,17 @@ fn tell_between_steps<'a>(event: impl FnOnce() -> ProfileEvent<'a>) {
 impl Probe for Profiler {
     #[inline(always)]
     fn is_active(&self) -> bool {
-        self.source.is_some()
+        self.source.is_some() || tally::is_wanted()
     }
 
     #[inline(always)]
     fn enter(&self, phase: Phase) {
+        tally::enter(phase);
         self.tell(move || ProfileEvent::Enter(phase.into()));
     }
 
     fn wants_inline_copies(&self) -> bool {
-        self.source != Some(Source::Time)
+        self.source.is_some_and(|source| source != Source::Time)
             || ProcessProfile::get().is_some_and(|process| process.settings.time_inline_copies)
     }
 
@@ -115,8 +118,17 @@ impl Probe for Profiler {
         ProcessProfile::get().inspect(|process| process.record_helper_message(peer, bytes));
     }
 
+    fn reached(&self, milestone: Milestone, message: &Traced) {
+        tally::reached(milestone, message);
+    }
+
+    fn queued(&self, posted: usize, unexpected: usize) {
+        tally::queued([posted, unexpected]);
+    }
+
     #[inline(always)]
     fn begin(&self, call: &'static str) {
+        tally::begin();
         self.tell(move || ProfileEvent::Begin(call));
     }
 
@@ -128,5 +140,6 @@ impl Probe for Profiler {
     #[inline(always)]
     fn end(&self) {
         self.tell(move || ProfileEvent::End);
+        tally::end();
     }
 }

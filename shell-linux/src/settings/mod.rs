@@ -3,6 +3,7 @@
 mod error;
 mod file;
 mod open_mpi;
+pub mod own;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

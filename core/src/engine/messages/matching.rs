@@ -188,6 +188,7 @@ impl<T: Keyed> Table<T> {
 pub(super) struct Posted {
     exact: Table<Request>,
     wild: List<Request>,
+    wild_len: usize,
     postings: u64,
 }
 
@@ -197,7 +198,12 @@ impl Posted {
     }
 
     pub(super) fn new(region: &mut Region, requests: &Slab<Request>) -> Option<Self> {
-        Some(Self { exact: Table::new(region, requests)?, wild: List::EMPTY, postings: 0 })
+        let exact = Table::new(region, requests)?;
+        Some(Self { exact, wild: List::EMPTY, wild_len: 0, postings: 0 })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.exact.len + self.wild_len
     }
 
     #[inline(always)]
@@ -210,6 +216,7 @@ impl Posted {
         self.postings += 1;
         requests[slot].posting = self.postings;
         if requests[slot].pattern.is_wild() {
+            self.wild_len += 1;
             self.wild.push(requests, slot)
         } else {
             self.exact.insert(requests, slot)
@@ -219,6 +226,7 @@ impl Posted {
     #[inline(always)]
     pub(super) fn remove(&mut self, requests: &mut Slab<Request>, slot: Slot<Request>) {
         if requests[slot].pattern.is_wild() {
+            self.wild_len -= 1;
             self.wild.remove(requests, slot)
         } else {
             self.exact.remove(requests, slot)
@@ -248,6 +256,7 @@ impl Posted {
                 .wild
                 .find(requests, |wild| wild.posting > before || wild.pattern.takes(message));
             if let Some(wild) = wild.filter(|wild| requests[*wild].posting < before) {
+                self.wild_len -= 1;
                 self.wild.remove(requests, wild);
                 return Some(wild);
             }
@@ -278,6 +287,10 @@ impl Unexpected {
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.arrivals.is_empty()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.table.len
     }
 
     pub(super) fn insert(

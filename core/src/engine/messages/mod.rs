@@ -36,6 +36,7 @@ mod send;
 mod short;
 mod stall;
 mod ticket;
+mod trace;
 
 use core::ptr::NonNull;
 

@@ -43,6 +43,17 @@ impl<P: Probe> Mover<P> {
         }
     }
 
+    /// The same mover, whose probe is heard or not.
+    pub(crate) fn with_active(self, active: bool) -> Self {
+        Self { active, ..self }
+    }
+
+    /// The probe, whether it is active or not.
+    #[inline(always)]
+    pub(crate) fn any_probe(&self) -> &P {
+        &self.probe
+    }
+
     /// The probe, if it wants to hear anything.
     #[inline(always)]
     pub(crate) fn probe(&self) -> Option<&P> {

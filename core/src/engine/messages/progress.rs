@@ -3,7 +3,7 @@
 use super::Messages;
 use super::packet::Packet;
 use crate::Error;
-use crate::seam::{Arrival, Phase, Shell, Transport};
+use crate::seam::{Arrival, Shell, Transport};
 
 impl<S: Shell> Messages<S> {
     /// Handles the next packet, and says whether there was one.
@@ -35,7 +35,9 @@ impl<S: Shell> Messages<S> {
 
     #[inline(never)]
     pub(super) fn handle(&mut self, arrival: &Arrival) {
-        self.mover.enter::<true>(Phase::Protocol);
+        if self.is_probed() {
+            self.trace_arrival();
+        }
         let handled = match Packet::parse_short(arrival.header) {
             Some(envelope) if self.deliver_short(arrival, &envelope) => Ok(()),
             // Its receive is often posted as soon as the packets of other peers are in.

@@ -11,7 +11,7 @@ use super::request::{Request, State};
 use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::rank::Peer;
-use crate::seam::{Arrival, Phase, Shell, Transport};
+use crate::seam::{Arrival, Milestone, Phase, Shell, Transport};
 use crate::store::Slot;
 
 /// The receiver's half. A receive that waits for fragments is in `pullable` if it has a ticket.
@@ -96,6 +96,7 @@ impl<S: Shell> Messages<S> {
         let request = &self.requests[slot];
         if request.moved == request.wanted {
             self.peers[request.pattern.peer].pulled |= request.rts.ticket.bit();
+            self.trace(Milestone::Pulled, request.pattern, request.size.min(request.buffer.len));
         }
         self.reply(slot, State::SendingPulled);
     }

@@ -10,7 +10,7 @@ use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::{Peer, Rank};
-use crate::seam::{Arrival, Fetch, Phase, Shell, Transport};
+use crate::seam::{Arrival, Fetch, Milestone, Phase, Shell, Transport};
 use crate::store::Slot;
 
 impl<S: Shell> Messages<S> {
@@ -277,6 +277,7 @@ impl<S: Shell> Messages<S> {
         content: Content,
     ) -> Result<Slot<UnexpectedMessage>, Error> {
         let slot = self.unexpected.insert(peer, envelope, size, content);
+        self.trace(Milestone::Unexpected, Pattern::of(peer, envelope), size);
         slot.ok_or_else(|| Error::NoEnvelopes(self.unexpected.messages.capacity()))
     }
 
@@ -376,6 +377,8 @@ impl<S: Shell> Messages<S> {
 
     fn queue_cts(&mut self, slot: Slot<Request>, fetched: bool) {
         if fetched {
+            let Request { pattern, wanted, .. } = self.requests[slot];
+            self.trace(Milestone::SingleCopy, pattern, wanted);
             self.requests[slot].wanted = 0;
         }
         self.reply(slot, State::SendingCts);

@@ -39,6 +39,7 @@ impl<S: Shell> Messages<S> {
     /// Tries the first two remedies, and if they do nothing, perhaps the third. Says whether anything
     /// happened here.
     pub(crate) fn relieve(&mut self, summons: bool) -> bool {
+        self.trace_queues();
         let moved =
             self.fault.is_none() && (self.start_trickles() | self.hurry_parents() || self.pull());
         if moved {

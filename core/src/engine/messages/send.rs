@@ -10,6 +10,7 @@ use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::Peer;
+use crate::seam::Milestone::{LackedCredit, SentEager, SentRendezvous, SentShort};
 use crate::seam::{SMALL_PAYLOAD, Shell, Transport};
 use crate::store::Slot;
 
@@ -104,6 +105,8 @@ impl<S: Shell> Messages<S> {
         };
         if sent {
             self.peers[peer].credit.left -= size + MESSAGE_OVERHEAD;
+            let milestone = if route == Route::Eager { SentShort } else { SentEager };
+            self.trace(milestone, Pattern::of(peer, &envelope), size);
             if route == Route::EagerFragments {
                 self.requests[slot].state = State::SendingEager;
             }
@@ -199,6 +202,10 @@ impl<S: Shell> Messages<S> {
         if sent {
             self.peers[peer].sends.remove(&mut self.requests, slot);
             self.use_ticket(peer, ticket);
+            self.trace(SentRendezvous, Pattern::of(peer, &envelope), size);
+            if lacks_credit {
+                self.trace(LackedCredit, Pattern::of(peer, &envelope), size);
+            }
             let request = &mut self.requests[slot];
             (request.state, request.rts.ticket) = (State::AwaitingCts, ticket);
         } else if ticket.asks(Question::LastBytes) {

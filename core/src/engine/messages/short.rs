@@ -43,7 +43,7 @@ impl<S: Shell> Messages<S> {
         // SAFETY: the buffer's owner keeps it readable.
         let sent = unsafe { self.mover.send::<PROBED>(&mut self.transport, head, buffer, 0, len) };
         if sent {
-            self.charge::<PROBED>(to.peer, buffer.len);
+            self.charge::<PROBED>(to, buffer.len);
         }
         sent
     }
@@ -53,15 +53,17 @@ impl<S: Shell> Messages<S> {
         let header = Packet::Short(to.envelope).emit().0;
         let sent = self.may_send_short(to.peer, bytes) && self.transport.repeat(to.peer.0, header);
         if sent {
-            self.charge::<true>(to.peer, bytes);
+            self.charge::<true>(to, bytes);
         }
         sent
     }
 
     #[inline(always)]
-    fn charge<const PROBED: bool>(&mut self, peer: Peer, bytes: u64) {
-        self.peers[peer].credit.left -= bytes + MESSAGE_OVERHEAD;
-        self.mover.sent::<PROBED>(peer, bytes);
+    fn charge<const PROBED: bool>(&mut self, to: &Address, bytes: u64) {
+        self.peers[to.peer].credit.left -= bytes + MESSAGE_OVERHEAD;
+        if PROBED && self.is_probed() {
+            self.trace_short(to, bytes);
+        }
     }
 
     /// Polls the transport alone, until a packet arrives or `give_up` says to give up.

@@ -47,7 +47,7 @@ impl Job {
         if launcher.as_ref().is_none_or(|pmi| pmi.rank == 0) {
             chosen.warn();
         }
-        let settings = chosen.settings().clone();
+        let settings = settings::own::fix(&chosen);
         let mut job = Self {
             launcher: None,
             settings,

@@ -1,0 +1,45 @@
+//! The probe, which a shell may switch on and off while the rank runs.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::guard::Mode;
+use super::{Buffer, Runtime};
+use crate::Error;
+use crate::seam::{Phase, Probe, Shell};
+
+impl<S: Shell> Runtime<S> {
+    /// Asks the probe again whether it is active, and if so tells it the lengths of the queues.
+    #[doc(hidden)]
+    pub fn refresh_probe(&self) -> Result<(), Error> {
+        let probed = self.inspect(|engine| {
+            let probed = self.mover.any_probe().is_active();
+            engine.messages.set_probed(probed);
+            engine.messages.trace_queues();
+            self.probed.store(probed, Relaxed);
+            Ok(probed)
+        })?;
+        // With threads the mode never changes, and the fast paths are off anyway.
+        let mut mode = self.guard.mode();
+        if !mode.contains(Mode::THREADED) {
+            mode.set(Mode::PROBED, probed);
+            self.guard.set_mode(mode);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter_phase(&self, phase: Phase) {
+        if let Some(probe) = self.active_probe() {
+            core::hint::cold_path();
+            probe.enter(phase);
+        }
+    }
+
+    /// [`Runtime::copy`], for an active probe.
+    #[cold]
+    #[inline(never)]
+    pub(super) unsafe fn copy_probed(&self, to: &Buffer, from: &Buffer) {
+        // SAFETY: the caller's contract.
+        unsafe { self.mover.with_active(true).transfer(to, from) }
+    }
+}

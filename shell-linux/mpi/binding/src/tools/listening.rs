@@ -1,0 +1,95 @@
+//! Switches the runtime's probe on while a tool wants something from it, and off again.
+//!
+//! The probe is off the fast paths, so until then a program pays nothing. A tool may call from any
+//! thread, but without `MPI_THREAD_MULTIPLE` the engine has no lock, and only the thread that makes
+//! MPI calls may enter it. Any other thread only marks calls as tracked, and the next of them does
+//! the switching.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use rondo::profile::tally::{self, Queue};
+
+use super::delivery::{self, Safety};
+use super::*;
+use crate::environment;
+
+/// Whether a tool wants something, or the runtime has yet to learn that none does. It changes under
+/// the lock.
+static ENGAGED: AtomicBool = AtomicBool::new(false);
+/// The thread that began this life of the runtime.
+static FIRST_THREAD: AtomicU64 = AtomicU64::new(0);
+
+/// Whether each call has to [`catch_up`] as it begins and as it ends.
+#[inline(always)]
+pub(crate) fn is_engaged() -> bool {
+    ENGAGED.load(Relaxed)
+}
+
+/// The calling thread has begun a life of the runtime.
+pub(crate) fn life_began() {
+    FIRST_THREAD.store(environment::this_thread(), Relaxed);
+    refresh_in_call();
+    // A tool may have come since this thread chose whether to track calls.
+    let _tools = lock(&TOOLS);
+    entry::retrack();
+}
+
+/// Runs `edit` on the state, and then has the probe listen for whatever is wanted.
+pub(super) fn change<R>(edit: impl FnOnce(&mut Tools) -> Result<R>) -> Result<R> {
+    let mut tools = tools()?;
+    let result = edit(&mut tools);
+    let gauges = tools.sessions.values().flat_map(|session| session.values());
+    let mut started = gauges.filter(|gauge| gauge.is_started).peekable();
+    let wants_events = tools.registrations.values().any(|it| it.has_callbacks());
+    let (was_wanted, is_wanted) = (tally::is_wanted(), wants_events || started.peek().is_some());
+    tally::want(is_wanted, started.any(|gauge| gauge.measure.is_time()));
+    delivery::want(wants_events);
+    if is_wanted != was_wanted {
+        ENGAGED.store(true, Relaxed);
+        entry::retrack();
+        drop(tools);
+        refresh();
+    }
+    result
+}
+
+/// Brings the probe and the lengths of the queues up to date, if this thread may enter the engine.
+/// Says whether it has.
+pub(super) fn refresh() -> bool {
+    let is_only_caller = || {
+        // Under `MPI_THREAD_SERIALIZED` the program keeps its MPI calls apart, but not those of a tool
+        // that has asked for threads.
+        FIRST_THREAD.load(Relaxed) == environment::this_thread()
+            && !(environment::is_serialized() && lock(&TOOLS).threads)
+    };
+    is_running() && (process().allows_threads() || is_only_caller()) && refresh_in_call()
+}
+
+/// As [`refresh`], on a thread that is making an MPI call. It fails inside a reduction's function.
+fn refresh_in_call() -> bool {
+    let is_last = is_engaged() && !tally::is_wanted();
+    let has_refreshed = is_running() && runtime().refresh_probe().is_ok();
+    if is_last && has_refreshed {
+        let _tools = lock(&TOOLS);
+        ENGAGED.store(tally::is_wanted(), Relaxed);
+        entry::retrack();
+    }
+    has_refreshed
+}
+
+/// What a tracked call does for tools, outside the engine.
+#[cold]
+#[inline(never)]
+pub(crate) fn catch_up() {
+    if refresh_in_call() {
+        delivery::deliver_events(Safety::None);
+    } else if !is_running() {
+        delivery::deliver_events(Safety::MpiRestricted);
+    }
+}
+
+/// The length of a queue, unless the probe is not yet there to give it.
+pub(super) fn length(queue: Queue) -> Option<u64> {
+    if is_running() { runtime().active_probe().map(|_| queue.length()) } else { Some(0) }
+}
