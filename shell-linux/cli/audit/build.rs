@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn tables() -> String {
-    let mpich = ["libmpi.so.12", "libmpich.so.12", "libmpi.so"];
+    let mpich = ["libmpi.so.12", "libmpich.so.12", "libmpi.so.0", "libmpi.so"];
     let mut names = mpich.map(|name| (name, "lib/libmpi.so.12".to_owned())).to_vec();
     let mut exports = Vec::new();
     for library in libraries() {

@@ -56,10 +56,11 @@ fn supported(function: &Function, module: &str) -> String {
             )
         }
     };
-    format!(
-        "match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => {} }}",
-        failed(function, "F")
-    )
+    let failed = match module.starts_with("tools") {
+        true => format!("tools::failed::<F>({:?}, error)", function.name),
+        false => failed(function, "F"),
+    };
+    format!("match {guarded} {{ Ok(()) => rare::SUCCESS, Err(error) => {failed} }}")
 }
 
 /// Tells the handler that is responsible about `error`.
@@ -161,6 +162,7 @@ fn codec(parameter: &Parameter) -> Option<String> {
         (Meaning::Keyval, _) => "Keyvals<F>".to_owned(),
         (Meaning::Flags, _) => format!("Sum<F, {}>", parameter.constants.join("_or_")),
         (_, "MPI_File") => "FileHandles<F>".to_owned(),
+        (_, "MPI_T_pvar_handle") => "tools::PvarHandles<F>".to_owned(),
         (_, "MPI_Offset") if !parameter.constants.is_empty() => "Displacement<F>".to_owned(),
         (_, base) if HANDLES.contains(&base) => {
             format!("Handles<F, names::{}s>", without_prefix(base))
@@ -237,9 +239,6 @@ fn exports(function: &Function) -> String {
 
 fn unsupported(function: &Function, number: usize) -> String {
     let name = &function.name;
-    if name.starts_with("MPI_T_") {
-        return format!("rare::unsupported_tool::<F>({name:?}, {number})");
-    }
     format!("rare::unsupported::<F>({name:?}, {number}, {})", blamed(function))
 }
 
@@ -293,6 +292,7 @@ fn base_type(c_type: &str, handle: &'static str) -> &'static str {
         "double" => "f64",
         "MPI_Aint" | "MPI_Count" | "MPI_Offset" => "i64",
         "MPI_File" => "usize",
+        "MPI_T_cb_safety" | "MPI_T_source_order" => "i32",
         tool if tool.starts_with("MPI_T_") => "usize",
         _ if HANDLES.contains(&c_type) => handle,
         // Every other type is an `int`, or a status, which is an array of them.

@@ -29,6 +29,11 @@ pub(crate) fn weights<F: FrontEnd>(start: *const i32) -> Option<*mut i32> {
     (start.addr() != unweighted).then_some(list.cast_mut())
 }
 
+/// `MPI_T_PVAR_ALL_HANDLES`.
+pub(crate) fn all_handles<F: FrontEnd>() -> usize {
+    const { F::ABI.values().all_handles }.unwrap_or(ptr::from_ref(MPI_T_PVAR_ALL_HANDLES.0).addr())
+}
+
 /// An address that means something, in a variable because C cannot make a constant of it.
 #[repr(transparent)]
 struct Sentinel(&'static i32);

@@ -15,6 +15,7 @@ use crate::handle::{FileHandles, Handles, Keyvals};
 use crate::integer::Codes;
 use crate::language::Languages;
 use crate::status;
+use crate::tools::{free_registration, raise_event, report_drops};
 
 type Opaque = *mut c_void;
 type Function = *const ();
@@ -101,6 +102,9 @@ constructors! {
     datarep_conversion_function -> ConversionFunction = convert;
     datarep_conversion_function_c -> ConversionFunction = convert_c;
     datarep_extent_function -> ExtentFunction = extent;
+    t_event_cb_function -> EventFunction = raise_event;
+    t_event_free_cb_function -> EventFreeFunction = free_registration;
+    t_event_dropped_cb_function -> EventDroppedFunction = report_drops;
 }
 
 unsafe fn combine<F: FrontEnd>(function: Function, convention: Convention, it: Operands) {

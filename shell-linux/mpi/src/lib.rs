@@ -20,6 +20,7 @@ mod objects;
 mod predefined;
 mod rare;
 mod status;
+mod tools;
 
 #[allow(
     non_camel_case_types,
@@ -38,7 +39,7 @@ mod exports {
     use crate::front_end::*;
     use crate::handle::{FileHandles, Handles, Keyvals};
     use crate::integer::*;
-    use crate::{address, callback, fortran, language, rare, status};
+    use crate::{address, callback, fortran, language, rare, status, tools};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

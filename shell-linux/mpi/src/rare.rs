@@ -1,7 +1,7 @@
 //! What an entry does only on failure or in a rare mode. It is not inlined, so that the hundreds of
 //! entries stay small and quick to compile.
 
-use rondo_binding::frame::entry::{self, Listener};
+use rondo_binding::frame::entry;
 use rondo_binding::frame::{AnyHandle, Codec, Culprit, Error, Handle};
 
 use crate::front_end::FrontEnd;
@@ -79,12 +79,7 @@ pub(crate) fn unsupported<F: FrontEnd>(
     comm: Option<F::Handle>,
 ) -> i32 {
     let comm = comm.map_or(Handle::NULL, Handles::<F, _>::decode);
-    Codes::<F>::encode(entry::unsupported(name, number, Listener::Comm(comm)))
-}
-
-#[inline(never)]
-pub(crate) fn unsupported_tool<F: FrontEnd>(name: &'static str, number: usize) -> i32 {
-    Codes::<F>::encode(entry::unsupported(name, number, Listener::Caller))
+    Codes::<F>::encode(entry::unsupported(name, number, comm))
 }
 
 #[inline(never)]

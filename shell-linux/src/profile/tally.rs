@@ -119,7 +119,7 @@ pub(super) fn begin() {
 
 #[inline(always)]
 pub(super) fn enter(phase: Phase) {
-    if TIMED.load(Relaxed) {
+    if !cfg!(feature = "_no-probes") && TIMED.load(Relaxed) {
         change_phase(phase);
     }
 }

@@ -105,6 +105,11 @@ impl Process {
         };
         for name in object.needed() {
             names::unsupported(name).inspect(|what| lack(name, what));
+            if name == names::SHARED_NAME
+                && object.imports().any(|it| it.name.starts_with(b"ompi_"))
+            {
+                lack(name, names::OLD_OPEN_MPI);
+            }
         }
         self.open_mpi |= object.needed().filter_map(names::replacement).any(names::is_open_mpi);
         self.keeps_fortran |= object.needed().any(|name| names::replacement(name) == Some(FORTRAN))

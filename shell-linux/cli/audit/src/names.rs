@@ -5,6 +5,9 @@ use crate::private;
 include!(concat!(env!("OUT_DIR"), "/tables.rs"));
 
 pub(crate) const OPEN_MPI: &str = "lib/openmpi/libmpi.so.40";
+pub(crate) const OLD_OPEN_MPI: &str = "a library of Open MPI before version 3";
+/// MVAPICH 4's name for its library, which has MPICH's ABI. It was also Open MPI 1.4's.
+pub(crate) const SHARED_NAME: &[u8] = b"libmpi.so.0";
 
 /// The file of a prefix that stands for the library `name`.
 pub(crate) fn replacement(name: &[u8]) -> Option<&'static str> {
@@ -25,9 +28,9 @@ pub(crate) fn is_open_mpi(file: &str) -> bool {
 /// What the library `name` is, if no program that needs it can run on Rondo.
 pub(crate) fn unsupported(name: &[u8]) -> Option<&'static str> {
     match split(name)? {
-        (b"libmpi", b"0" | b"1" | b"20")
+        (b"libmpi", b"1" | b"20")
         | (b"libmpi_mpifh", b"2" | b"12" | b"20")
-        | (b"libmpi_f77" | b"libmpi_f90", _) => Some("a library of Open MPI before version 3"),
+        | (b"libmpi_f77" | b"libmpi_f90", _) => Some(OLD_OPEN_MPI),
         (b"libmpi_ilp64", _) => Some("Intel MPI's interface for 8-byte integers"),
         (b"liboshmem", _) => Some("Open MPI's OpenSHMEM"),
         (b"libmpifort_abi", _) => Some("another MPI's Fortran library for the standard ABI"),

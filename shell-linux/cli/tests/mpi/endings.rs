@@ -21,7 +21,7 @@ fn an_unsupported_function_gives_its_name() {
 #[test]
 fn an_unsupported_function_whose_error_is_returned_is_named_once() {
     let said = fails(&mut job("errors", "goes_on_after_unsupported_calls", 3), 0);
-    for name in ["MPIX_Comm_revoke", "MPI_T_init_thread"] {
+    for name in ["MPIX_Comm_revoke", "MPIX_Comm_failure_ack"] {
         assert_eq!(said.matches(&format!("{name}: Rondo does not support")).count(), 1, "{said}");
     }
     assert_eq!(said.lines().count(), 2, "{said}");

@@ -15,6 +15,7 @@ mod protocols;
 mod release;
 mod schedules;
 mod sessions;
+mod tools;
 mod valgrind;
 mod windows;
 

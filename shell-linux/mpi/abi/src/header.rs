@@ -29,8 +29,9 @@ fn addresses(abi: Abi) -> String {
     if let Some((unweighted, empty)) = values.weights {
         all.extend([("UNWEIGHTED", "int", unweighted), ("WEIGHTS_EMPTY", "int", empty)]);
     }
-    all.iter()
-        .map(|(name, to, it)| define(name, &format!("({to} *){}", it.cast_signed())))
+    let all = all.iter().map(|&(name, to, it)| (name, format!("{to} *"), it));
+    all.chain(values.all_handles.map(|it| ("T_PVAR_ALL_HANDLES", "MPI_T_pvar_handle".into(), it)))
+        .map(|(name, c_type, it)| define(name, &format!("({c_type}){}", it.cast_signed())))
         .collect()
 }
 

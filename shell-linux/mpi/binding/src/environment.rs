@@ -64,18 +64,18 @@ pub fn init(_argc: *mut i32, _argv: *mut *mut *mut u8) -> Result {
     start(THREAD_SINGLE).map(drop)
 }
 
+/// The standard gives the nearest thread level that there is (MPI 4.1, 11.2.1).
+pub(crate) fn nearest_level(required: Int) -> Constant {
+    required.constant.unwrap_or(if required.number < 0 { THREAD_SINGLE } else { THREAD_MULTIPLE })
+}
+
 pub fn init_thread(
     _argc: *mut i32,
     _argv: *mut *mut *mut u8,
     required: Int,
     provided: Out<Int>,
 ) -> Result {
-    // The standard gives the nearest level that there is (MPI 4.1, 11.2.1).
-    let level = required.constant.unwrap_or(if required.number < 0 {
-        THREAD_SINGLE
-    } else {
-        THREAD_MULTIPLE
-    });
+    let level = nearest_level(required);
     provided.set(start(level)?);
     Ok(())
 }

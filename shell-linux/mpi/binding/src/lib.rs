@@ -32,5 +32,6 @@ pub mod section;
 pub mod session;
 pub mod standard_abi;
 pub mod status;
+pub mod tools;
 pub mod topology;
 pub mod window;

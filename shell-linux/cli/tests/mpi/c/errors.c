@@ -65,7 +65,6 @@ CASE(a_sentence_names_the_call_and_the_value) {
     int code = MPI_Open_port(MPI_INFO_NULL, port);
     FAILS(code, MPI_ERR_UNSUPPORTED_OPERATION);
     says(code, "MPI_Open_port");
-    FAILS(MPI_T_init_thread(MPI_THREAD_SINGLE, &x), MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
 static int calls, last_class;
@@ -153,9 +152,9 @@ BARE_CASE(revokes_the_world) {
 }
 
 CASE(goes_on_after_unsupported_calls) {
-    for (int i = 0, level; i < 3; i++) {
+    for (int i = 0; i < 3; i++) {
         FAILS(MPIX_Comm_revoke(WORLD), MPI_ERR_UNSUPPORTED_OPERATION);
-        CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &level) != MPI_SUCCESS);
+        FAILS(MPIX_Comm_failure_ack(WORLD), MPI_ERR_UNSUPPORTED_OPERATION);
     }
 }
 #endif

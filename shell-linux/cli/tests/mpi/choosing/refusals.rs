@@ -80,6 +80,15 @@ fn a_private_variable_is_named() {
 }
 
 #[test]
+fn an_old_open_mpi_is_told_from_mvapich_by_its_handles() {
+    let site = Site::new(Mpich);
+    let mpi = site.other_mpi("libmpi.so.0", "int ompi_mpi_comm_world;");
+    let text = "extern int ompi_mpi_comm_world; int main() { return ompi_mpi_comm_world; }";
+    site.program("program", text, &[&mpi, RUNPATH]);
+    assert!(refusal(&site, &["./program"]).contains("libmpi.so.0, a library of Open MPI before"));
+}
+
+#[test]
 fn a_weak_or_unrelated_symbol_is_no_reason() {
     let site = Site::new(OpenMpi);
     let mpi = site.other_mpi("libmpi.so.40", "");

@@ -36,6 +36,8 @@ pub struct Values {
     pub status_ignore: usize,
     /// `MPI_UNWEIGHTED` and `MPI_WEIGHTS_EMPTY`, as addresses, unless they are variables.
     pub weights: Option<(usize, usize)>,
+    /// `MPI_T_PVAR_ALL_HANDLES`, as an address, unless it is a variable.
+    pub all_handles: Option<usize>,
     /// The predefined handles of each C type. The null handle comes first.
     pub handles: Groups,
     /// The integers, under their headings in `mpi.h`.
@@ -69,9 +71,8 @@ impl Abi {
     /// The ABI of a program that needs the library `soname`, if Rondo stands in for that.
     pub fn of_library(soname: &str) -> Option<Self> {
         match soname {
-            "libmpi.so.12" | "libmpich.so.12" | "libmpifort.so.12" | "libmpichfort.so.12" => {
-                Some(Self::Mpich)
-            }
+            "libmpi.so.12" | "libmpich.so.12" | "libmpi.so.0" | "libmpifort.so.12"
+            | "libmpichfort.so.12" => Some(Self::Mpich),
             "libmpi_abi.so.1" => Some(Self::Standard),
             "libmpi.so.40"
             | "libmpi_mpifh.so.40"

@@ -7,6 +7,7 @@ pub(super) const VALUES: Values = Values {
     buffer_automatic: usize::MAX - 1,
     status_ignore: 1,
     weights: None,
+    all_handles: None,
     handles: groups! {
         "MPI_Comm" {
             COMM_NULL = 0x04000000, COMM_WORLD = 0x44000000, COMM_SELF = 0x44000001,

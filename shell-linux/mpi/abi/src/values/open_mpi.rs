@@ -7,6 +7,7 @@ pub(super) const VALUES: Values = Values {
     buffer_automatic: 4,
     status_ignore: 0,
     weights: Some((2, 3)),
+    all_handles: Some(usize::MAX),
     handles: groups! {
         "MPI_Comm" {
             COMM_NULL = 2, COMM_WORLD = 0, COMM_SELF = 1,
@@ -157,6 +158,10 @@ pub(super) const VALUES: Values = Values {
         "Integers" {
             COMM_TYPE_RESOURCE_GUIDED = 14, COMBINER_VALUE_INDEX = 19, T_ERR_NOT_SUPPORTED = 81,
             T_ERR_NOT_ACCESSIBLE = 82, ERR_ABI = 83,
+        }
+        "The events of the tool interface, which Open MPI 5.0 lacks" {
+            T_CB_REQUIRE_NONE = 0, T_CB_REQUIRE_MPI_RESTRICTED = 1, T_CB_REQUIRE_THREAD_SAFE = 2,
+            T_CB_REQUIRE_ASYNC_SIGNAL_SAFE = 3, T_SOURCE_ORDERED = 0,
         }
         "Open MPI reports a bad error handler as MPI_ERR_ARG" {
             ERR_ERRHANDLER = 13,

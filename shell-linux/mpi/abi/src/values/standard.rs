@@ -7,6 +7,7 @@ pub(super) const VALUES: Values = Values {
     buffer_automatic: 2,
     status_ignore: 0,
     weights: Some((10, 11)),
+    all_handles: Some(1),
     handles: groups! {
         "MPI_Comm" {
             COMM_NULL = 0x100, COMM_WORLD = 0x101, COMM_SELF = 0x102,

@@ -58,8 +58,8 @@ pub(crate) fn text_of(code: Code) -> Result<Vec<u8>> {
             let known = sentences.iter().find(|it| (it.0, it.1) == (serial, class));
             let general = || format!("{} ({})", class.meaning(), class.c_name());
             // An ABI whose codes are their classes has no room for a serial number.
-            let is_class =
-                (abi().code)(Code::Predefined { class, serial: 1 }) == (abi().code)(code);
+            let is_class = class.is_of_tools()
+                || (abi().code)(Code::Predefined { class, serial: 1 }) == (abi().code)(code);
             let latest = sentences.iter().rfind(|it| serial == 0 && is_class && it.1 == class);
             match (known, latest) {
                 (Some(known), _) => known.2.clone(),

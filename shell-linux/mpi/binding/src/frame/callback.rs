@@ -116,6 +116,11 @@ pub type CancelFunction = Callback<(Opaque, bool), Code>;
 pub type ConversionFunction = Callback<Conversion, Code>;
 /// Gives the bytes that a predefined type takes in a file.
 pub type ExtentFunction = Callback<(DatatypeHandle, Opaque), (Code, i64)>;
+/// Takes the handles of the event and of its registration, and the level of safety.
+pub type EventFunction = Callback<(usize, usize, Constant, Opaque)>;
+pub type EventFreeFunction = Callback<(usize, Constant, Opaque)>;
+/// Takes the count, the registration and the source.
+pub type EventDroppedFunction = Callback<(i64, usize, i32, Constant, Opaque)>;
 
 /// The `extra_state` that a program gives with a callback.
 #[derive(Default)]

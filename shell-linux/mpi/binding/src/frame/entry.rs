@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, Mutex};
 
+use rondo::profile::Profiler;
 use rondo::raw::{Notices, Process, Runtime};
 use rondo_core::seam::Probe;
 
@@ -21,10 +22,11 @@ use crate::datatype::Type;
 use crate::environment;
 use crate::errors::handlers::{raise, raise_with};
 use crate::op::Operation;
+use crate::tools::listening;
 
 const UNSTARTED: u8 = 0;
 const PLAIN: u8 = 1;
-/// Running, with threads or a profile: calls need a [`Tracked`].
+/// Running, with threads, a profile or a tool: calls need a [`Tracked`].
 const TRACKED: u8 = 2;
 /// The last user has left. Another may come.
 const ENDED: u8 = 3;
@@ -92,8 +94,8 @@ pub(crate) fn enter(model: Model) -> Result<Constant> {
         // SAFETY: this holds the lock, and nothing reads it until the state has changed.
         unsafe { PROCESS = Some(process) };
     }
-    let tracked = process.allows_threads() || process.runtime.active_probe().is_some();
-    STATE.store(through(abi().number, if tracked { TRACKED } else { PLAIN }), Release);
+    STATE.store(running_state(), Release);
+    listening::mpi_has_started();
     if is_first {
         environment::first_start(level)?;
     }
@@ -114,6 +116,23 @@ pub(crate) fn leave() -> Result {
         STATE.store(ENDED, Release);
     }
     Ok(())
+}
+
+fn running_state() -> u8 {
+    let tracked =
+        process().allows_threads() || runtime().active_probe().is_some() || listening::is_engaged();
+    through(abi().number, if tracked { TRACKED } else { PLAIN })
+}
+
+/// A tool has come or gone. Any thread may call it, but only one at a time.
+pub(crate) fn retrack() {
+    let update = |state| matches!(state & 3, PLAIN | TRACKED).then(running_state);
+    _ = STATE.fetch_update(Release, Acquire, update);
+}
+
+/// The only thread that may call MPI, if the program has promised that.
+pub(crate) fn confined_to() -> Option<libc::pthread_t> {
+    lock(&USERS).confined_to
 }
 
 #[inline(always)]
@@ -193,6 +212,8 @@ struct Tracked {
     comms: [Option<Held<Comm>>; 2],
     types: [Option<Held<Type>>; 3],
     op: [Option<Held<Operation>>; 1],
+    /// The probe, if it was told of the call. A tool may switch it on or off meanwhile.
+    probe: Option<&'static Profiler>,
 }
 
 impl Tracked {
@@ -211,17 +232,21 @@ impl Tracked {
                 AnyHandle::Win(_) => {}
             }
         }
-        if let Some(probe) = runtime().active_probe() {
-            probe.begin(name);
+        if listening::is_engaged() {
+            listening::catch_up();
         }
+        tracked.probe = runtime().active_probe().inspect(|probe| probe.begin(name));
         Ok(tracked)
     }
 
     #[cold]
     #[inline(never)]
     fn end(self) {
-        if let Some(probe) = runtime().active_probe() {
+        if let Some(probe) = self.probe {
             probe.end();
+        }
+        if listening::is_engaged() {
+            listening::catch_up();
         }
     }
 }
@@ -248,26 +273,14 @@ fn not_running() -> Error {
     error!(ERR_OTHER, "called {when}")
 }
 
-/// Who hears that a function is not supported.
-pub enum Listener {
-    Comm(CommHandle),
-    /// The tool interface has no error handlers (MPI 4.1, 15.3.10).
-    Caller,
-}
-
 /// A library that gets the error back often reports something else, so the node's first rank to
 /// come here also prints it. Each function has a `number` of its own.
 #[cold]
 #[inline(never)]
-pub fn unsupported(name: &'static str, number: usize, listener: Listener) -> Code {
+pub fn unsupported(name: &'static str, number: usize, comm: CommHandle) -> Code {
     static OWN: LazyLock<Notices> = LazyLock::new(Notices::default);
     const WHY: &str = "Rondo does not support this function";
-    let code = match listener {
-        Listener::Comm(comm) => {
-            raise(name, Culprit::Comm(comm), error!(ERR_UNSUPPORTED_OPERATION, "{WHY}"))
-        }
-        Listener::Caller => ERR_UNSUPPORTED_OPERATION.into(),
-    };
+    let code = raise(name, Culprit::Comm(comm), error!(ERR_UNSUPPORTED_OPERATION, "{WHY}"));
     if OWN.is_new(number) && (!has_started() || process().notices.is_new(number)) {
         environment::say(&format!("{name}: {WHY}, and has returned an error to its caller"));
     }

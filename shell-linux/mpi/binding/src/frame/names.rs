@@ -64,6 +64,10 @@ names! {
         MODE_APPEND MODE_SEQUENTIAL SEEK_SET SEEK_CUR SEEK_END DISPLACEMENT_CURRENT MAX_DATAREP_STRING
         LOCK_EXCLUSIVE LOCK_SHARED MODE_NOCHECK MODE_NOSTORE MODE_NOPUT MODE_NOPRECEDE MODE_NOSUCCEED
         WIN_FLAVOR_CREATE WIN_FLAVOR_ALLOCATE WIN_FLAVOR_DYNAMIC WIN_FLAVOR_SHARED WIN_UNIFIED
+        T_VERBOSITY_USER_BASIC T_VERBOSITY_TUNER_BASIC T_BIND_NO_OBJECT T_SCOPE_CONSTANT T_SCOPE_ALL_EQ
+        T_PVAR_CLASS_LEVEL T_PVAR_CLASS_HIGHWATERMARK T_PVAR_CLASS_COUNTER T_PVAR_CLASS_AGGREGATE
+        T_PVAR_CLASS_TIMER T_CB_REQUIRE_NONE T_CB_REQUIRE_MPI_RESTRICTED T_CB_REQUIRE_THREAD_SAFE
+        T_CB_REQUIRE_ASYNC_SIGNAL_SAFE T_SOURCE_ORDERED
     }
     /// The predefined communicators.
     Comms { COMM_WORLD COMM_SELF }
@@ -113,6 +117,11 @@ macro_rules! classes {
         impl Class {
             pub(crate) fn meaning(self) -> &'static str {
                 concat!($($meaning, "\n"),*).lines().nth(self.index()).unwrap_or_default()
+            }
+
+            /// Whether it is one of `MPI_T`'s, whose codes are their classes in every ABI.
+            pub(crate) fn is_of_tools(self) -> bool {
+                self.c_name().starts_with("MPI_T_")
             }
         }
     };

@@ -91,7 +91,11 @@ pub(super) static VARIABLES: LazyLock<Vec<Variable>> = LazyLock::new(|| {
     }
     for &EventType { name, milestone, clause } in EVENT_TYPES {
         let (messages, bytes) = (Sum::Messages(milestone), Sum::Bytes(milestone));
-        add(format!("{name}s"), format!("The messages that were {clause}."), Measure::Sum(messages));
+        add(
+            format!("{name}s"),
+            format!("The messages that were {clause}."),
+            Measure::Sum(messages),
+        );
         let description = format!("The bytes of the messages that were {clause}.");
         add(format!("{name}_bytes"), description, Measure::Sum(bytes));
     }

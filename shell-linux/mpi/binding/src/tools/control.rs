@@ -201,7 +201,8 @@ fn enumeration(handle: ToolHandle) -> Result<(&'static str, Vec<(i32, &'static s
     }
     let row = Settings::rows().nth(handle.wrapping_sub(ELEMENT_NAMES + 1));
     let row = row.filter(|row| row.form() == Form::Choice);
-    row.map(|row| (row.name(), row.words().collect())).ok_or_else(|| bad_handle(handle, "enumeration"))
+    row.map(|row| (row.name(), row.words().collect()))
+        .ok_or_else(|| bad_handle(handle, "enumeration"))
 }
 
 pub fn t_enum_get_info(

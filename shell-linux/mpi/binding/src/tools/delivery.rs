@@ -165,7 +165,8 @@ impl Tools {
         };
         self.backlog.current = Some((id, instance));
         // SAFETY: the program gave this function for this pointer.
-        let call = move |level| unsafe { callback.0.call((id, handle, level, callback.1.pointer())) };
+        let call =
+            move |level| unsafe { callback.0.call((id, handle, level, callback.1.pointer())) };
         let drops = tell_of_drops(handle, registration, dropped_before, safety);
         drops.into_iter().chain([Box::new(call) as Call]).collect()
     }
@@ -174,7 +175,8 @@ impl Tools {
     fn take_drops(&mut self, safety: Safety) -> Vec<Call> {
         let Self { registrations, backlog, .. } = self;
         let is_next = |handle| backlog.events.iter().all(|event| event.registration != handle);
-        let due = registrations.iter_mut().filter(|(handle, it)| it.dropped > 0 && is_next(**handle));
+        let due =
+            registrations.iter_mut().filter(|(handle, it)| it.dropped > 0 && is_next(**handle));
         due.filter_map(|(&handle, registration)| {
             let count = std::mem::take(&mut registration.dropped);
             tell_of_drops(handle, registration, count, safety)

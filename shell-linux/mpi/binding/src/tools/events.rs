@@ -33,8 +33,18 @@ pub(super) const ELEMENTS: [Element; 5] = [
     Element { name: "peer", datatype: INT, displacement: 0, of: |it| it.peer.into() },
     Element { name: "tag", datatype: INT, displacement: 4, of: |it| it.tag.into() },
     Element { name: "bytes", datatype: COUNT, displacement: 8, of: |it| it.bytes },
-    Element { name: "context", datatype: UNSIGNED_LONG_LONG, displacement: 16, of: |it| it.context },
-    Element { name: "in_collective", datatype: INT, displacement: 24, of: |it| it.in_collective.into() },
+    Element {
+        name: "context",
+        datatype: UNSIGNED_LONG_LONG,
+        displacement: 16,
+        of: |it| it.context,
+    },
+    Element {
+        name: "in_collective",
+        datatype: INT,
+        displacement: 24,
+        of: |it| it.in_collective.into(),
+    },
 ];
 
 impl Element {
@@ -231,7 +241,8 @@ pub fn t_event_set_dropped_handler(
 
 fn instance(handle: ToolHandle) -> Result<Instance> {
     let current = tools()?.backlog.current.filter(|(current, _)| *current == handle);
-    let stale = || error!(T_ERR_INVALID_HANDLE, "{handle:#x} is no event whose callback is running");
+    let stale =
+        || error!(T_ERR_INVALID_HANDLE, "{handle:#x} is no event whose callback is running");
     current.map(|(_, instance)| instance).ok_or_else(stale)
 }
 

@@ -5,8 +5,8 @@
 //! MPI calls may enter it. Any other thread only marks calls as tracked, and the next of them does
 //! the switching.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rondo::profile::tally::{self, Queue};
 
@@ -17,8 +17,6 @@ use crate::environment;
 /// Whether a tool wants something, or the runtime has yet to learn that none does. It changes under
 /// the lock.
 static ENGAGED: AtomicBool = AtomicBool::new(false);
-/// The thread that began this life of the runtime.
-static FIRST_THREAD: AtomicU64 = AtomicU64::new(0);
 
 /// Whether each call has to [`catch_up`] as it begins and as it ends.
 #[inline(always)]
@@ -26,11 +24,8 @@ pub(crate) fn is_engaged() -> bool {
     ENGAGED.load(Relaxed)
 }
 
-/// The calling thread has begun a life of the runtime.
-pub(crate) fn life_began() {
-    FIRST_THREAD.store(environment::this_thread(), Relaxed);
-    refresh_in_call();
-    // A tool may have come since this thread chose whether to track calls.
+/// Has calls tracked if a tool has come before MPI started, or while it did.
+pub(crate) fn mpi_has_started() {
     let _tools = lock(&TOOLS);
     entry::retrack();
 }
@@ -57,11 +52,10 @@ pub(super) fn change<R>(edit: impl FnOnce(&mut Tools) -> Result<R>) -> Result<R>
 /// Brings the probe and the lengths of the queues up to date, if this thread may enter the engine.
 /// Says whether it has.
 pub(super) fn refresh() -> bool {
-    let is_only_caller = || {
-        // Under `MPI_THREAD_SERIALIZED` the program keeps its MPI calls apart, but not those of a tool
-        // that has asked for threads.
-        FIRST_THREAD.load(Relaxed) == environment::this_thread()
-            && !(environment::is_serialized() && lock(&TOOLS).threads)
+    let is_only_caller = || match entry::confined_to() {
+        Some(thread) => thread == environment::this_thread(),
+        // The program keeps its calls apart, but not those of a tool that has asked for threads.
+        None => !lock(&TOOLS).threads,
     };
     is_running() && (process().allows_threads() || is_only_caller()) && refresh_in_call()
 }

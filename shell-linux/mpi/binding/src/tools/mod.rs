@@ -26,6 +26,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use rondo_core::settings::Setting;
 
+use crate::environment;
 use crate::errors::codes;
 use crate::frame::*;
 
@@ -72,7 +73,7 @@ fn check_started() -> Result {
 }
 
 pub fn t_init_thread(required: Int, provided: Wanted<Int>) -> Result {
-    let level = crate::environment::nearest_thread_level(required);
+    let level = environment::nearest_level(required);
     let mut tools = lock(&TOOLS);
     tools.users += 1;
     tools.threads |= level == THREAD_MULTIPLE;

@@ -70,9 +70,8 @@ impl Gauge {
 
     fn write(&mut self, from: Value) -> Result {
         // SAFETY: as in `read`.
-        self.value = unsafe {
-            if self.measure.is_time() { nanos(from.get())? } else { from.get() }
-        };
+        self.value =
+            unsafe { if self.measure.is_time() { nanos(from.get())? } else { from.get() } };
         Ok(())
     }
 }
@@ -173,7 +172,9 @@ pub fn t_pvar_session_create(session: Out<ToolHandle>) -> Result {
 }
 
 pub fn t_pvar_session_free(session: Out<ToolHandle>) -> Result {
-    change(|tools| tools.sessions.remove(&session.get()).ok_or_else(|| bad_session(session.get())))?;
+    change(|tools| {
+        tools.sessions.remove(&session.get()).ok_or_else(|| bad_session(session.get()))
+    })?;
     session.set(NULL);
     Ok(())
 }
