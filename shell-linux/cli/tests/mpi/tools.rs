@@ -5,7 +5,7 @@ use std::fs;
 use rondo_abi::Abi;
 use rondo_core::settings::Settings;
 
-use crate::harness::{cases, job, job_for, output, succeeds};
+use crate::harness::{RONDO, cases, command, job, job_for, output, succeeds};
 
 cases!(tool_controls:
     the_interface_counts_its_own_starts on [2],
@@ -70,6 +70,19 @@ fn the_control_variables_are_the_table_of_settings() {
             assert!(row.set(&mut read, word.filter(|_| value == "-1").unwrap_or(value)), "{line}");
         }
         assert_eq!(read, expected);
+    }
+}
+
+#[test]
+fn a_profile_and_a_tool_share_the_probe() {
+    for (case, ranks) in
+        [("each_phase_is_timed", 2), ("another_thread_may_sample_a_rank_that_has_no_lock", 1)]
+    {
+        let place = tempfile::tempdir().unwrap();
+        let mut job = job("tool_variables", case, ranks);
+        succeeds(job.env("RONDO_PROFILE_DIR", place.path()).env("RONDO_PROFILE_SOURCE", "time"));
+        let profile = succeeds(command(RONDO).args(["profile", "--from"]).arg(place.path()));
+        assert!(profile.contains("MPI_Recv"), "{profile}");
     }
 }
 

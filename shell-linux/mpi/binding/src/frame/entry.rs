@@ -244,9 +244,9 @@ impl Tracked {
     fn end(self) {
         if let Some(probe) = self.probe {
             probe.end();
-        }
-        if listening::is_engaged() {
-            listening::catch_up();
+            if listening::is_engaged() {
+                listening::catch_up();
+            }
         }
     }
 }

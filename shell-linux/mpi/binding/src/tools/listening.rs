@@ -17,6 +17,8 @@ use crate::environment;
 /// Whether a tool wants something, or the runtime has yet to learn that none does. It changes under
 /// the lock.
 static ENGAGED: AtomicBool = AtomicBool::new(false);
+/// Whether the engine has given the lengths of the queues since a tool came to want something.
+static HAS_LENGTHS: AtomicBool = AtomicBool::new(false);
 
 /// Whether each call has to [`catch_up`] as it begins and as it ends.
 #[inline(always)]
@@ -42,6 +44,7 @@ pub(super) fn change<R>(edit: impl FnOnce(&mut Tools) -> Result<R>) -> Result<R>
     delivery::want(wants_events);
     if is_wanted != was_wanted {
         ENGAGED.store(true, Relaxed);
+        HAS_LENGTHS.store(false, Relaxed);
         entry::retrack();
         drop(tools);
         refresh();
@@ -62,14 +65,18 @@ pub(super) fn refresh() -> bool {
 
 /// As [`refresh`], on a thread that is making an MPI call. It fails inside a reduction's function.
 fn refresh_in_call() -> bool {
-    let is_last = is_engaged() && !tally::is_wanted();
-    let has_refreshed = is_running() && runtime().refresh_probe().is_ok();
-    if is_last && has_refreshed {
+    let was_wanted = tally::is_wanted();
+    if !is_running() || runtime().refresh_probe().is_err() {
+        return false;
+    }
+    if was_wanted {
+        HAS_LENGTHS.store(true, Relaxed);
+    } else if is_engaged() {
         let _tools = lock(&TOOLS);
         ENGAGED.store(tally::is_wanted(), Relaxed);
         entry::retrack();
     }
-    has_refreshed
+    true
 }
 
 /// What a tracked call does for tools, outside the engine.
@@ -83,7 +90,7 @@ pub(crate) fn catch_up() {
     }
 }
 
-/// The length of a queue, unless the probe is not yet there to give it.
+/// The length of a queue, unless the engine has yet to give it.
 pub(super) fn length(queue: Queue) -> Option<u64> {
-    if is_running() { runtime().active_probe().map(|_| queue.length()) } else { Some(0) }
+    if is_running() { HAS_LENGTHS.load(Relaxed).then(|| queue.length()) } else { Some(0) }
 }
