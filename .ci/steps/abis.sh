@@ -36,7 +36,7 @@ static void show(const char *name, long value) {
 #define SHOW(it) show(#it, (long)(it));
 int main(void) {
 END
-    # MPICH 5.0 states a newer standard, and Open MPI's predefined callbacks each have a symbol.
+    # Open MPI's predefined callbacks each have a symbol.
     comm -12 constants their-names | grep -vxE "$4" | sed 's/.*/SHOW(&)/'
     for name in Status F08_status Aint Count Offset Fint Comm Datatype Errhandler File Group Info \
       Message Op Request Session Win T_enum T_cb_safety; do
@@ -62,7 +62,7 @@ functions_of() { nm -D --defined-only "$1" | awk '$2 ~ /[TW]/ && $3 ~ /^P?MPI_[A
 has_all() { ! comm -13 <(functions_of "$1") <(functions_of "$2") | grep .; }
 
 mpich=$TOOLS/mpich
-agree "$prefix/include/mpi.h" "$mpich/include/mpi.h" "$prefix/lib/libmpi.so.12" 'MPI_(SUB)?VERSION'
+agree "$prefix/include/mpi.h" "$mpich/include/mpi.h" "$prefix/lib/libmpi.so.12" MPI_INCLUDED
 has_all "$prefix/lib/libmpi.so.12" "$mpich/lib/libmpi.so.12"
 
 standard=$prefix/include/mpi_abi/mpi.h

@@ -25,6 +25,10 @@ impl Shell for Linux {
     fn locate() -> rondo_core::grid::Location {
         crate::hardware::locate()
     }
+
+    fn piece(kind: crate::Hardware) -> Option<u32> {
+        crate::hardware::piece(kind)
+    }
 }
 
 /// The core's runtime on Linux.

@@ -31,7 +31,7 @@ impl<S: Shell> Comm<'_, S> {
     }
 
     /// The ranks that share a piece of `hardware` with this one, in order. A rank always has a
-    /// node, but has a socket or a cache only if it is bound within one.
+    /// node, but has a piece of another kind only if it is bound within one.
     pub fn split_by(&self, hardware: Hardware) -> Result<Option<Self>, Error> {
         self.derive(&"split_by", |runtime, comm| runtime.split_by(comm, Some(hardware), 0))
     }

@@ -28,6 +28,7 @@ mod error;
 mod graph;
 mod machine;
 mod place;
+mod resource;
 mod shape;
 mod topology;
 
@@ -36,6 +37,7 @@ pub use error::Error;
 pub use graph::{Graph, Link};
 pub use machine::{Location, Machine, parse_lengths};
 pub use place::{Placement, Traffic};
+pub use resource::Hardware;
 pub use shape::{balanced, least_halo};
 pub use topology::{Neighbor, Topology};
 

@@ -27,7 +27,6 @@ pub use self::collective::PersistentCollective;
 /// The old name of [`PersistentCollective`].
 #[cfg_attr(not(rondo_all_items), doc(hidden))]
 pub use self::collective::PersistentCollective as Persistent;
-pub use self::construct::Hardware;
 pub(crate) use self::counter::Counter;
 #[doc(hidden)]
 pub use self::counter::NodeWords;
@@ -41,6 +40,7 @@ pub use crate::buffer::Buffer;
 pub use crate::communicator::{Communicator, Context};
 pub use crate::engine::{Awaits, MessageId, Operation, Pending, RequestId, Root, Route};
 pub use crate::error::Mismatch;
+pub use crate::grid::Hardware;
 pub use crate::group::{Group, GroupError, RankRange, Similarity};
 
 use crate::Error;

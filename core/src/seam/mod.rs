@@ -31,4 +31,10 @@ pub trait Shell {
     fn locate() -> crate::grid::Location {
         crate::grid::Location::default()
     }
+
+    /// The piece of a kind of hardware that this rank stays in, by a number that no other such piece
+    /// of its node has. It is asked about the kinds that [`Shell::locate`] leaves out.
+    fn piece(_kind: crate::grid::Hardware) -> Option<u32> {
+        None
+    }
 }

@@ -10,8 +10,8 @@
 //! without failing the job.
 //!
 //! What a rank has written to shared memory outlasts it, but what it has given to the network may not.
-//! So with a network the ranks *part* together: at the end of the world model's life, or else as they
-//! exit. Until then the network's thread runs between lives too.
+//! So with a network the ranks *part* together: at the end of the world model if no rank has another
+//! user then, or else as they exit. Until then the network's thread runs between lives too.
 
 #[cfg(test)]
 mod tests;
@@ -28,7 +28,7 @@ use crate::network::{self, NetworkControl};
 use crate::node::{self, Notices};
 use crate::profile::Profiler;
 use crate::start::{Runtime, StartError};
-use crate::{Error, file, memory};
+use crate::{Collectives, Comm, Error, InPlace, Max, file, memory};
 
 /// This process's membership of its job, and its runtime. It lasts as long as the process.
 pub struct Process {
@@ -39,7 +39,7 @@ pub struct Process {
     job: &'static Job,
     network: Option<NetworkControl>,
     threads: AtomicBool,
-    /// Whether the world model has ended in this life.
+    /// Whether the world model has ended in this life, and no rank had another user then.
     ends_together: AtomicBool,
     /// Whether the launcher and the other ranks count on this one: from a start until it parts.
     is_joined: AtomicBool,
@@ -183,17 +183,22 @@ impl Process {
 
     /// Ends the world model together with all the other ranks. The caller still counts as a user.
     /// `kept` has the contexts of the other users, if there are any.
-    pub fn finish_world(&self, kept: Option<&BTreeSet<Context>>) -> Result<(), Error> {
+    pub fn finish_world(&'static self, kept: Option<&BTreeSet<Context>>) -> Result<(), Error> {
         match kept {
             Some(kept) => self.runtime.finish_in(|context| !kept.contains(&context))?,
             None => self.await_files().and_then(|()| self.runtime.finish())?,
         }
-        self.ends_together.store(true, Relaxed);
+        // A rank that goes on in a session may yet need any other, in a later session of that one's.
+        let mut goes_on = [u8::from(kept.is_some())];
+        if self.job.needs_network() {
+            Comm::world(&self.runtime).allreduce(InPlace, &mut goes_on, Max)?;
+        }
+        self.ends_together.store(goes_on == [0], Relaxed);
         Ok(())
     }
 
     /// [`Process::finish_world`] and [`Process::leave`], for the only user.
-    pub fn finish(&self) -> Result<(), Error> {
+    pub fn finish(&'static self) -> Result<(), Error> {
         self.finish_world(None).and_then(|()| self.leave())
     }
 

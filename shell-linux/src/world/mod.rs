@@ -83,8 +83,9 @@ fn fail(process: &Process, error: Error) -> ! {
 fn finish_at_exit(process: &'static Process) {
     extern "C" fn exiting(status: c_int, owner: *mut c_void) {
         // SAFETY: it is the box below, and a handler runs once. `gettid` has no preconditions.
-        let ((process, thread), own) =
-            unsafe { (*Box::from_raw(owner.cast::<(&Process, libc::pid_t)>()), libc::gettid()) };
+        let ((process, thread), own) = unsafe {
+            (*Box::from_raw(owner.cast::<(&'static Process, libc::pid_t)>()), libc::gettid())
+        };
         // The runtime belongs to one thread of one process.
         if status == 0 && thread == own {
             process.finish().unwrap_or_else(|error| fail(process, error));

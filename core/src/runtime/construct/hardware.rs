@@ -1,25 +1,15 @@
 //! Splitting a communicator along the parts of the machine.
 
 use crate::Error;
-use crate::grid::Location;
-use crate::runtime::{Communicator, Runtime};
+use crate::grid::{Hardware, Location};
+use crate::runtime::{Communicator, Group, Runtime};
 use crate::seam::Shell;
 
-/// A kind of hardware that ranks can share. Each lies within one of the kind before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Hardware {
-    /// Memory. Under the `virtual_nodes` setting, a virtual node.
-    Node,
-    /// A processor package.
-    Socket,
-    /// A last-level cache.
-    Cache,
-}
-
-impl Hardware {
-    const ALL: [Self; 3] = [Self::Node, Self::Socket, Self::Cache];
-}
+/// The kinds of hardware in the order in which they usually contain each other.
+const LARGEST_FIRST: [Hardware; 8] = {
+    use Hardware::*;
+    [Node, Socket, NumaNode, Cache, L2Cache, L1Cache, Core, Thread]
+};
 
 impl<S: Shell> Runtime<S> {
     /// A communicator of the ranks that share a piece of `hardware`, ordered by `key`.
@@ -33,7 +23,9 @@ impl<S: Shell> Runtime<S> {
         key: i32,
     ) -> Result<Option<Communicator>, Error> {
         let mut part = self.split(comm, hardware.and(self.piece(Hardware::Node)), key)?;
-        for &kind in Hardware::ALL[1..].iter().filter(|&&kind| Some(kind) <= hardware) {
+        // A last-level cache is numbered within its socket, and all else within the node.
+        let socket = (hardware == Some(Hardware::Cache)).then_some(Hardware::Socket);
+        for kind in socket.into_iter().chain(hardware.filter(|&kind| kind != Hardware::Node)) {
             let Some(whole) = &part else { break };
             part = self.split(whole, self.piece(kind), key)?;
         }
@@ -48,7 +40,7 @@ impl<S: Shell> Runtime<S> {
         key: i32,
     ) -> Result<Option<(Communicator, Hardware)>, Error> {
         let mut whole = comm.clone();
-        for kind in Hardware::ALL {
+        for kind in LARGEST_FIRST {
             let Some(part) = self.split(&whole, self.piece(kind), key)? else { break };
             if part.size() < comm.size() || part.peers().size() < comm.peers().size() {
                 return Ok(Some((part, kind)));
@@ -58,12 +50,34 @@ impl<S: Shell> Runtime<S> {
         Ok(None)
     }
 
+    /// A communicator of the ranks that name the same set of processes, which they are in. A set
+    /// comes with the number of its kind, and the sets of one kind are disjoint.
+    #[doc(hidden)]
+    pub fn split_into(
+        &self,
+        comm: &Communicator,
+        set: Option<(&Group, u8)>,
+        key: i32,
+    ) -> Result<Option<Communicator>, Error> {
+        let mut sides = [comm.group(), comm.peers()];
+        sides.sort_unstable_by_key(|side| self.first_process(side));
+        // All members of a set find the same one first.
+        let color = |(set, kind): (&Group, u8)| {
+            let first =
+                sides.into_iter().flat_map(Group::members).position(|peer| set.has(peer))?;
+            Some((first as u32) << 8 | u32::from(kind))
+        };
+        self.split(comm, set.and_then(color), key)
+    }
+
     /// The number of the piece of hardware that this rank stays in.
-    fn piece(&self, kind: Hardware) -> Option<u32> {
+    #[doc(hidden)]
+    pub fn piece(&self, kind: Hardware) -> Option<u32> {
         let piece = match kind {
             Hardware::Node => self.node_of(self.world.rank()),
             Hardware::Socket => S::locate().socket,
             Hardware::Cache => S::locate().cache,
+            _ => S::piece(kind)?,
         };
         (piece != Location::ANYWHERE).then_some(piece)
     }

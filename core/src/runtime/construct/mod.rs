@@ -8,7 +8,6 @@ mod inter;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use self::hardware::Hardware;
 use super::{Buffer, Communicator, Context, Group, Operation, RequestId, Root, Runtime};
 use crate::group::GroupError;
 use crate::rank::{Peer, Rank};

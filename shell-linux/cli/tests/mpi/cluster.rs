@@ -83,6 +83,10 @@ macro_rules! across {
 mod windows;
 
 across! {
+    sessions: they_come_before_beside_and_after_the_world on [PAIR], with [DEFAULT];
+    sessions: ranks_have_different_numbers_of_them on [EVEN], with [DEFAULT];
+    sessions: one_that_outlives_the_world_holds_nobody_up on [PAIR], with [DEFAULT];
+    sessions: finalizing_completes_freed_requests on [PAIR], with [DEFAULT];
     protocols: sizes_around_every_threshold_arrive on [PAIR; 3], with [DEFAULT, CRAMPED, DIRECT];
     protocols: sizes_around_every_threshold_arrive_from_alloc_mem on [(&[1, 1][..], 3), PAIR], with [DEFAULT];
     protocols: truncation_spares_the_guards_and_frees_the_sender on [PAIR; 3], with [DEFAULT, CRAMPED, DIRECT];

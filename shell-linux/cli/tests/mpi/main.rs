@@ -135,6 +135,7 @@ cases!(reductions:
     elements_of_any_size_reduce on [2, 3],
     an_in_place_ireduce_keeps_the_roots_share on [4],
     integers_wrap_and_know_their_sign on [2],
+    sized_integers_and_logicals_use_all_their_bytes on [3],
     floats_reduce_at_any_offset_and_count on [2],
     a_nan_wins_and_minus_zero_is_least on [2],
     sums_have_the_same_bits_everywhere on [3, 4],

@@ -1,4 +1,4 @@
-//! Sessions, alone and beside the world model.
+//! Sessions, alone and beside the world model, and the resources that a process can ask about.
 
 use crate::harness::{cases, fails, job, succeeds};
 
@@ -19,10 +19,19 @@ cases!(sessions:
     a_level_is_lowered_while_another_thread_may_hold_no_lock on [1],
 );
 
+cases!(resources:
+    the_hardware_info_agrees_with_splits on [3],
+    a_process_set_guides_a_split on [3],
+);
+
 #[test]
 fn the_set_of_a_node_follows_virtual_nodes() {
-    let mut job = job("sessions", "process_sets_have_names_sizes_and_groups", 4);
-    succeeds(job.env("RONDO_VIRTUAL_NODES", "2"));
+    for (file, case) in [
+        ("sessions", "process_sets_have_names_sizes_and_groups"),
+        ("resources", "a_process_set_guides_a_split"),
+    ] {
+        succeeds(job(file, case, 4).env("RONDO_VIRTUAL_NODES", "2"));
+    }
 }
 
 #[test]

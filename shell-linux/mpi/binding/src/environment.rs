@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use crate::comm::Comm;
 use crate::frame::entry::Model;
 use crate::frame::*;
-use crate::info::Info;
 use crate::{p2p, session};
 
 /// A thread level, and the thread that was given it.
@@ -167,12 +166,6 @@ pub(crate) fn host_name() -> Vec<u8> {
 
 pub fn get_processor_name(name: OutText, length: Out<i32>) -> Result {
     length.set(name.set(host_name()));
-    Ok(())
-}
-
-/// The standard lets a library name no kinds of hardware (MPI 4.1, 9.1.2).
-pub fn get_hw_resource_info(info: Out<InfoHandle>) -> Result {
-    info.set(Info::default().register()?);
     Ok(())
 }
 

@@ -70,6 +70,9 @@ CASE(bounds_follow_padding_and_markers) {
 #ifdef MPI_LB
     OK(MPI_Type_struct(3, INTS(1, 1, 1), AINTS(-3, 0, 6), TYPES(MPI_LB, MPI_INT, MPI_UB), &type));
     has_bounds(type, -3, 9);
+    /* With no MPI_UB, the upper bound is the end of the last entry, which here is the MPI_LB. */
+    OK(MPI_Type_struct(1, INTS(1), AINTS(10), TYPES(MPI_LB), &type));
+    has_bounds(type, 10, 0);
 #endif
     has_bounds(MPI_SHORT_INT, 0, sizeof(struct { short value; int index; }));
     has_bounds(MPI_LONG_DOUBLE_INT, 0, sizeof(struct { long double value; int index; }));

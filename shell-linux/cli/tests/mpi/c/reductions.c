@@ -166,6 +166,42 @@ CASE(integers_wrap_and_know_their_sign) {
     }
 }
 
+CASE(sized_integers_and_logicals_use_all_their_bytes) {
+    const __int128 big = (__int128)1 << 100;
+    const struct {
+        MPI_Op op;
+        __int128 expected;
+    } results[] = {{MPI_SUM, -3}, {MPI_MAX, big - 1}, {MPI_MIN, -big - 1},
+                   {MPI_PROD, -1}, {MPI_BXOR, (big - 1) ^ -1 ^ (-big - 1)}};
+    __int128 own = (rank - 1) * big - 1, result;
+    MPI_Datatype type;
+    OK(MPI_Type_match_size(MPI_TYPECLASS_INTEGER, 16, &type));
+    CHECK(type == MPI_INTEGER16);
+    for (int i = 0; i < LENGTH(results); i++) {
+        OK(MPI_Allreduce(&own, &result, 1, type, results[i].op, WORLD));
+        CHECK(result == results[i].expected);
+    }
+
+    const MPI_Datatype logicals[] = {
+        MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8,
+#ifdef MPI_LOGICAL16
+        MPI_LOGICAL16,
+#endif
+    };
+    for (int i = 0, bytes = 1; i < LENGTH(logicals); i++, bytes *= 2) {
+        /* The first is true on all ranks, by its highest byte alone, and the second on one. */
+        char truths[33] = {0}, expected[33] = {1};
+        truths[bytes - 1] = 1, truths[bytes] = rank == 1, truths[2 * bytes] = expected[2 * bytes] = rank;
+        OK(MPI_Allreduce(MPI_IN_PLACE, truths, 2, logicals[i], MPI_LAND, WORLD));
+        CHECK(memcmp(truths, expected, sizeof truths) == 0);
+        FAILS(MPI_Allreduce(MPI_IN_PLACE, truths, 2, logicals[i], MPI_SUM, WORLD), MPI_ERR_OP);
+#ifdef MPIX_TYPECLASS_LOGICAL
+        OK(MPI_Type_match_size(MPIX_TYPECLASS_LOGICAL, bytes, &type));
+        CHECK(type == logicals[i]);
+#endif
+    }
+}
+
 CASE(floats_reduce_at_any_offset_and_count) {
     float in[150], out[150];
     for (int i = 0; i < LENGTH(in); i++) in[i] = 0.1f * i + rank;

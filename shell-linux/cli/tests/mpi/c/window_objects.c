@@ -122,6 +122,10 @@ CASE(the_hints_in_force_are_reported) {
     OK(MPI_Info_set(info, "alloc_shared_noncontig", "true"));
     OK(MPI_Win_allocate_shared(100, 1, info, WORLD, &memory, &window));
     EQUAL((uintptr_t)memory % 65536, 0);
+    /* The parts stay where they are, so the hint does too. */
+    OK(MPI_Info_set(info, "alloc_shared_noncontig", "false"));
+    OK(MPI_Win_set_info(window, info));
+    OK(MPI_Info_set(info, "alloc_shared_noncontig", "true"));
     CHECK(has_hint("alloc_shared_noncontig", "true") && has_hint("accumulate_ordering", "rar,raw,war,waw"));
     OK(MPI_Win_free(&window));
     OK(MPI_Win_allocate_shared(0, 1, info, WORLD, &memory, &window));

@@ -181,10 +181,8 @@ impl Parameter {
 
 /// The constants that `pattern` names, unless there are none.
 fn constants(pattern: &str) -> Option<Vec<&'static str>> {
-    let all = crate::Abi::Mpich
-        .values()
-        .integers
-        .iter()
+    let values = crate::Abi::Mpich.values();
+    let all = (values.integers.iter().chain(values.private))
         .flat_map(|(_, group)| *group)
         .map(|&(name, _)| name);
     let matches = |name: &&str| match pattern.strip_suffix('*') {

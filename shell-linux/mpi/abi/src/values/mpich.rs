@@ -79,7 +79,7 @@ pub(super) const VALUES: Values = Values {
     },
     integers: groups! {
         "The version of the standard" {
-            VERSION = 4, SUBVERSION = 1,
+            VERSION = 5, SUBVERSION = 0,
         }
         "Above every error code but a program's own" {
             ERR_LASTCODE = 0x3fffffff,
@@ -175,6 +175,9 @@ pub(super) const VALUES: Values = Values {
         }
         "What MPICH's C++ library sets to make its calls throw" {
             ERRORS_THROW_EXCEPTIONS = 0x54000002,
+        }
+        "What mpi4py takes MPI_TYPECLASS_LOGICAL to be, which no standard has yet" {
+            X_TYPECLASS_LOGICAL = 4,
         }
         "A receive from MPI_PROC_NULL" {
             REQUEST_NO_PROC = 0x6c000001,

@@ -157,7 +157,7 @@ pub(super) const VALUES: Values = Values {
         }
         "Integers" {
             COMM_TYPE_RESOURCE_GUIDED = 14, COMBINER_VALUE_INDEX = 19, T_ERR_NOT_SUPPORTED = 81,
-            T_ERR_NOT_ACCESSIBLE = 82, ERR_ABI = 83,
+            T_ERR_NOT_ACCESSIBLE = 82, ERR_ABI = 83, X_TYPECLASS_LOGICAL = 4,
         }
         "The events of the tool interface, which Open MPI 5.0 lacks" {
             T_CB_REQUIRE_NONE = 0, T_CB_REQUIRE_MPI_RESTRICTED = 1, T_CB_REQUIRE_THREAD_SAFE = 2,

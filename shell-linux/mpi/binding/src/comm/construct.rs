@@ -3,9 +3,8 @@
 use std::ffi::CStr;
 
 use rondo::Tag;
-use rondo::raw::{Communicator, Hardware};
+use rondo::raw::Communicator;
 
-use super::hints::HARDWARE;
 use super::{Comm, NewComm, hand_out};
 use crate::attribute::Attributes;
 use crate::errors::handlers::{self, Errhandler, HandlerSlot};
@@ -13,13 +12,6 @@ use crate::frame::*;
 use crate::group::Group;
 use crate::info::Info;
 use crate::request;
-
-/// What programs call each kind of hardware. The first name is the one that Rondo gives.
-const HARDWARE_NAMES: [(Hardware, &[&str]); 3] = [
-    (Hardware::Node, &["mpi_shared_memory", "machine", "node"]),
-    (Hardware::Socket, &["hwloc://Package", "package", "socket"]),
-    (Hardware::Cache, &["hwloc://L3Cache", "l3cache", "l3ucache"]),
-];
 
 fn checked_tag(tag: i32) -> Result<Tag> {
     ensure!(tag >= 0, ERR_TAG, "tag is {tag}, and cannot be negative");
@@ -68,43 +60,6 @@ pub fn comm_split(comm: &Comm, color: Int, key: i32, new: NewComm) -> Result {
     let valid = color.number >= 0 || color.is(UNDEFINED);
     ensure!(valid, ERR_ARG, "color is {color}, and must be MPI_UNDEFINED or at least 0");
     comm.child(runtime().split(&comm.core, color.number.try_into().ok(), key)?, new)
-}
-
-pub fn comm_split_type(
-    comm: &Comm,
-    kind: Int,
-    key: i32,
-    info: Option<&Info>,
-    new: NewComm,
-) -> Result {
-    let split_by =
-        |hardware| runtime().split_by(&comm.core, hardware, key).map(|part| part.zip(hardware));
-    let part = match kind.constant {
-        Some(UNDEFINED) => split_by(None),
-        Some(COMM_TYPE_SHARED) => split_by(Some(Hardware::Node)),
-        Some(COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED) => {
-            split_by(info.and_then(hardware_in))
-        }
-        Some(COMM_TYPE_HW_UNGUIDED) => runtime().split_further(&comm.core, key),
-        _ => return Err(error!(ERR_ARG, "split_type is {kind}, which is no MPI_COMM_TYPE_")),
-    };
-    let child = part?.map(|(core, hardware)| {
-        let (child, name) = (comm.heir(core), HARDWARE_NAMES[hardware as usize].1[0]);
-        child.adopt(info);
-        child.hints.set(HARDWARE, name);
-        if let (Some(COMM_TYPE_HW_UNGUIDED), Some(info)) = (kind.constant, info) {
-            info.set(HARDWARE, name);
-        }
-        child
-    });
-    hand_out(child, new)
-}
-
-fn hardware_in(info: &Info) -> Option<Hardware> {
-    let value = info.value(HARDWARE)?.trim_ascii().to_ascii_lowercase();
-    let bare = value.strip_prefix(b"hwloc://").unwrap_or(&value);
-    let known = HARDWARE_NAMES.iter().find(|kind| kind.1.iter().any(|it| it.as_bytes() == bare));
-    known.map(|kind| kind.0)
 }
 
 pub fn comm_create(comm: &Comm, group: &Group, new: NewComm) -> Result {

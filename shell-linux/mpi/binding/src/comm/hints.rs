@@ -13,9 +13,6 @@ const ASSERTIONS: [Promise; 5] = [
     ("mpi_assert_strict_persistent_collective_ordering", BOOLEAN),
 ];
 
-/// The kind of hardware that a communicator was split by.
-pub(super) const HARDWARE: &str = "mpi_hw_resource_type";
-
 /// The hints that have been set. A duplicate does not inherit them.
 pub(super) type Hints = Info;
 

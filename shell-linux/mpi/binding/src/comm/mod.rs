@@ -2,6 +2,7 @@
 
 pub mod construct;
 pub mod hints;
+pub mod resource;
 
 use std::ffi::CStr;
 

@@ -86,6 +86,7 @@ pub fn type_match_size(class: Int, size: i32, datatype: Out<DatatypeHandle>) -> 
         Some(TYPECLASS_INTEGER) => &[INTEGER1, INTEGER2, INTEGER4, INTEGER8, INTEGER16],
         Some(TYPECLASS_REAL) => &[REAL2, REAL4, REAL8, REAL16],
         Some(TYPECLASS_COMPLEX) => &[COMPLEX4, COMPLEX8, COMPLEX16, COMPLEX32],
+        Some(X_TYPECLASS_LOGICAL) => &[LOGICAL1, LOGICAL2, LOGICAL4, LOGICAL8, LOGICAL16],
         _ => {
             return Err(error!(
                 ERR_ARG,
