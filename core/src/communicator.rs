@@ -30,8 +30,11 @@ impl Context {
     /// Marks a context whose maker is named by its process number.
     const ACROSS_JOBS: u64 = 1 << 39;
 
-    /// For a maker that knows no other job. From the top, 24 bits hold the maker, one is
-    /// `ACROSS_JOBS`, 37 hold the serial number, and two are left for the methods below.
+    /// Marks the context in which partitioned sends and receives are matched.
+    const PARTITIONED: u64 = 1 << 38;
+
+    /// For a maker that knows no other job. From the top, 24 bits hold the maker, two are the marks
+    /// above, 36 hold the serial number, and two are left for the methods below.
     pub(crate) const fn new(world_rank: u32, serial: u64) -> Self {
         Self((world_rank as u64) << 40 | serial << 2)
     }
@@ -50,6 +53,15 @@ impl Context {
     /// For making communicators among only some of the ranks, under a tag of the program's.
     pub(crate) fn for_creation(self) -> Self {
         Self(self.0 | 2)
+    }
+
+    pub(crate) fn for_partitioned(self) -> Self {
+        Self(self.0 | Self::PARTITIONED)
+    }
+
+    /// Undoes [`Context::for_partitioned`], if that has made it.
+    pub(crate) fn of_partitioned(self) -> Option<Self> {
+        (self.0 & Self::PARTITIONED != 0).then_some(Self(self.0 & !Self::PARTITIONED))
     }
 
     pub(crate) fn of_communicator(self) -> Self {

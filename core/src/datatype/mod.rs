@@ -22,6 +22,7 @@
 mod array;
 mod bounds;
 mod construct;
+mod digest;
 mod error;
 mod external;
 mod node;
@@ -36,6 +37,7 @@ use core::ptr::NonNull;
 
 pub use array::{ArrayOrder, Distribution, Share, Window};
 pub use construct::Field;
+pub(crate) use digest::{Outline, Signature};
 pub use error::TypeError;
 pub use primitive::Primitive;
 pub(crate) use runs::Runs;

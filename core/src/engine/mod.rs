@@ -15,6 +15,7 @@ pub(crate) use self::collectives::{CallMode, Replayed};
 pub use self::collectives::{Operation, Root};
 pub(crate) use self::messages::{ANY_TAG, Address, Envelope, Mover, Pattern, RANK_BITS, SendKind};
 pub use self::messages::{Awaits, MessageId, Pending, RequestId, Route, Status};
+pub(crate) use self::messages::{Direction, End, Handover, Runs};
 
 use self::collectives::Executor;
 use self::messages::Messages;

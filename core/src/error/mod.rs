@@ -5,6 +5,8 @@ mod file;
 mod group;
 mod mismatch;
 mod op;
+mod partition;
+mod signature;
 mod window;
 
 use core::fmt;
@@ -15,6 +17,8 @@ pub use self::group::GroupError;
 pub use self::mismatch::Mismatch;
 pub(crate) use self::mismatch::{Description, Word};
 pub use self::op::OpError;
+pub use self::partition::PartitionError;
+pub(crate) use self::signature::{Clash, SignatureError};
 pub use self::window::{WindowError, WindowId};
 use crate::grid;
 use crate::schedule;
@@ -112,6 +116,12 @@ pub enum Error {
     /// A call on a file has failed.
     #[doc(hidden)]
     File(FileError),
+    /// A call on a partitioned request has been refused.
+    #[doc(hidden)]
+    Partition(PartitionError),
+    /// Under `check_types`, a message has been received as other types than it was sent with.
+    #[doc(hidden)]
+    Signature(SignatureError),
 }
 
 impl Error {
@@ -149,6 +159,12 @@ impl From<ArgumentError> for Error {
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
         Self::File(cause.into())
+    }
+}
+
+impl From<PartitionError> for Error {
+    fn from(error: PartitionError) -> Self {
+        Self::Partition(error)
     }
 }
 
@@ -221,6 +237,8 @@ impl fmt::Display for Error {
             Self::Op(error) => error.fmt(f),
             Self::Argument(error) => error.fmt(f),
             Self::File(error) => error.cause.fmt(f),
+            Self::Partition(error) => error.fmt(f),
+            Self::Signature(error) => error.fmt(f),
             Self::Window(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),

@@ -52,7 +52,7 @@ pub(super) const fn column(op: &Op) -> usize {
 const fn choose(op: &Op, primitive: Primitive, simd: Simd) -> Option<Kernel> {
     use Primitive as P;
     match primitive {
-        P::Byte => bitwise(op, simd),
+        P::Byte | P::Packed => bitwise(op, simd),
         // The standard leaves out `char`, but other libraries take it, and programs rely on that.
         P::I8 | P::Char => integer::<i8, u8>(op, simd),
         P::I16 => integer::<i16, u16>(op, simd),

@@ -65,10 +65,9 @@ impl SendBuffer {
         while self.first < self.len && self.release_after(runtime, None)? {}
         let size = Self::OVERHEAD + message.bytes();
         let Some((before, at)) = self.find_gap(runtime, size)? else { return Ok(false) };
-        let copy = Buffer::contiguous(self.address(at + Self::OVERHEAD), message.bytes());
         // SAFETY: the gap is this message's until its request has completed.
         let request = unsafe {
-            runtime.copy(&copy, message);
+            let copy = runtime.stand_in_for(message, self.address(at + Self::OVERHEAD));
             runtime.isend(comm, to, tag, &copy, SendMode::Standard)?
         };
         if request != RequestId::COMPLETE {

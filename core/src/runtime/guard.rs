@@ -3,14 +3,18 @@
 //! A rank with one thread sets `BUSY` and then looks at `helped`. Its helper sets `helped` and then
 //! looks at `BUSY`. One of them must see the other, which takes a fence on both sides. The helper's
 //! barrier is both, so the rank pays only a load.
+//!
+//! A thread with partitions to send does not wait for the lock. It leaves them in `handover`, and then
+//! tries the lock. A holder lets go of the lock, and then looks at `handover`. With a fence on both sides,
+//! one of them sees the other. A holder pays for that only while a partitioned send is under way.
 
 use core::cell::UnsafeCell;
 
 use bitflags::bitflags;
 
 use crate::Error;
-use crate::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, light_fence};
-use crate::engine::Engine;
+use crate::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering, fence, light_fence};
+use crate::engine::{Engine, Handover, Runs};
 use crate::seam::{Helper, Shell, Waiter};
 
 bitflags! {
@@ -29,8 +33,13 @@ bitflags! {
         const CHECKED = 16;
         /// There are requests that every poll must advance.
         const TASKS = 32;
+        /// Messages carry their type signatures.
+        const TYPED = 64;
     }
 }
+
+/// Stands for the helper where a thread's number would.
+const HELPER: usize = usize::MAX;
 
 pub(super) struct Guard<S: Shell> {
     /// Threads and the helper read it. It changes only while there is one thread.
@@ -41,6 +50,7 @@ pub(super) struct Guard<S: Shell> {
     contended: AtomicBool,
     /// Whether the helper is inside, or about to look whether it may be. Unused with threads.
     helped: AtomicBool,
+    handover: Handover,
     engine: UnsafeCell<Engine<S>>,
 }
 
@@ -51,6 +61,7 @@ impl<S: Shell> Guard<S> {
             holder: AtomicUsize::new(0),
             contended: AtomicBool::new(false),
             helped: AtomicBool::new(false),
+            handover: Handover::default(),
             engine: UnsafeCell::new(engine),
         }
     }
@@ -85,7 +96,8 @@ impl<S: Shell> Guard<S> {
         }
     }
 
-    /// Runs `work` unless the rank is inside. It should end soon after [`Guard::is_wanted`].
+    /// Runs `work` unless the rank is inside. It should end soon after [`Guard::is_wanted`]. The result
+    /// is dropped if partitions have been handed over meanwhile, because they are new work.
     pub(super) fn enter_as_helper<R>(
         &self,
         helper: &impl Helper,
@@ -95,13 +107,8 @@ impl<S: Shell> Guard<S> {
         let work = || work(unsafe { &mut *self.engine.get() });
         if self.mode().contains(Mode::THREADED) {
             self.contended.store(false, Ordering::Relaxed);
-            // Pairs with the `Release` in `unlock`, and the store below with the `Acquire` in `lock`.
-            self.holder
-                .compare_exchange(0, usize::MAX, Ordering::Acquire, Ordering::Relaxed)
-                .ok()?;
-            let result = work();
-            self.holder.store(0, Ordering::Release);
-            return Some(result);
+            let result = self.try_lock(HELPER).then(work)?;
+            return (!self.release()).then_some(result);
         } else if self.is_wanted() {
             return None;
         }
@@ -166,18 +173,51 @@ impl<S: Shell> Guard<S> {
         result
     }
 
+    /// Refuses what [`Guard::hand_over`] would, before the caller has marked any partition.
+    pub(super) fn refuse_reentry(&self) -> Result<(), Error> {
+        if self.mode().contains(Mode::BUSY) { Err(Error::Reentered) } else { Ok(()) }
+    }
+
+    /// Gives partitions to the engine, and runs `then`. If another thread is inside, the partitions are
+    /// left for that one, and `then` is not run.
+    pub(super) fn hand_over(
+        &self,
+        waiter: &S::Waiter,
+        runs: Runs,
+        then: impl FnOnce(&mut Engine<S>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let send = |engine: &mut Engine<S>, runs| {
+            engine.messages.send_partitions(runs);
+            then(engine)
+        };
+        if !self.mode().contains(Mode::THREADED) {
+            return self.enter(waiter, |_| true, |engine| send(engine, runs));
+        }
+        self.handover.give(runs);
+        // Pairs with the fence in `release_to_threads`.
+        fence(Ordering::SeqCst);
+        if !self.try_lock(waiter.thread()) {
+            self.contended.store(true, Ordering::Relaxed);
+            return Ok(());
+        }
+        // SAFETY: this thread has the lock.
+        let result = send(unsafe { &mut *self.engine.get() }, self.handover.take());
+        self.unlock(waiter, true);
+        result
+    }
+
+    fn try_lock(&self, thread: usize) -> bool {
+        // Pairs with each `Release` that frees the lock.
+        self.holder.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed).is_ok()
+    }
+
     #[cold]
     fn lock(&self, waiter: &S::Waiter) -> Result<(), Error> {
         let thread = waiter.thread();
         if self.mode().contains(Mode::BUSY) || self.holder.load(Ordering::Relaxed) == thread {
             return Err(Error::Reentered);
         }
-        // Pairs with the `Release` in `unlock`.
-        while self
-            .holder
-            .compare_exchange_weak(0, thread, Ordering::Acquire, Ordering::Relaxed)
-            .is_err()
-        {
+        while !self.try_lock(thread) {
             self.contended.store(true, Ordering::Relaxed);
             waiter.yield_now();
         }
@@ -186,10 +226,39 @@ impl<S: Shell> Guard<S> {
 
     #[cold]
     fn unlock(&self, waiter: &S::Waiter, wake: bool) {
-        // Pairs with the `Acquire` in `lock`.
-        self.holder.store(0, Ordering::Release);
-        if wake {
+        if self.release() | wake {
             waiter.rouse();
+        }
+    }
+
+    /// Frees the lock, and says whether it has first had to send partitions for other threads.
+    #[inline(always)]
+    fn release(&self) -> bool {
+        // SAFETY: this thread has the lock.
+        if unsafe { &*self.engine.get() }.messages.sends_partitions() {
+            return self.release_to_threads();
+        }
+        // Pairs with the `Acquire` in `try_lock`.
+        self.holder.store(0, Ordering::Release);
+        false
+    }
+
+    #[inline(never)]
+    fn release_to_threads(&self) -> bool {
+        let (thread, mut has_sent) = (self.holder.load(Ordering::Relaxed), false);
+        loop {
+            // Pairs with the `Acquire` in `try_lock`, and the fence with the one in `hand_over`.
+            self.holder.store(0, Ordering::Release);
+            fence(Ordering::SeqCst);
+            if self.handover.is_empty() || !self.try_lock(thread) {
+                return has_sent;
+            }
+            // SAFETY: this thread has the lock again.
+            let messages = unsafe { &mut (*self.engine.get()).messages };
+            messages.set_helping(thread == HELPER);
+            messages.send_partitions(self.handover.take());
+            messages.set_helping(false);
+            has_sent = true;
         }
     }
 }

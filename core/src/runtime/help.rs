@@ -57,6 +57,16 @@ impl<S: Shell> Runtime<S> {
         if self.presence.helper.load(Relaxed) == DOZING {
             self.wake_helper();
         }
+        self.leave_backlog();
+    }
+
+    /// The call has polled, and may have taken the very packet that a parked helper was waiting for, such
+    /// as a clear to send. Nothing else would then wake the helper for the rest of that message.
+    #[inline(always)]
+    pub(super) fn leave_backlog(&self) {
+        if self.presence.backlogged.load(Relaxed) {
+            self.leave_work();
+        }
     }
 }
 

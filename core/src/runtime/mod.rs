@@ -18,6 +18,7 @@ mod probing;
 #[doc(hidden)]
 pub mod request;
 mod topology;
+mod typed;
 mod wait;
 
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
@@ -155,6 +156,7 @@ impl<S: Shell> Runtime<S> {
         mode.set(Mode::PROBED, mover.probe().is_some());
         mode.set(Mode::STRICT, settings.protocol.synchronous_sends);
         mode.set(Mode::CHECKED, settings.job.check_collectives);
+        mode.set(Mode::TYPED, settings.job.check_types);
         let (call, contexts) = (AtomicPtr::default(), AtomicU64::new(1));
         let presence = engine.messages.presence();
         let runtime = Self {

@@ -8,7 +8,9 @@ use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
 
 use super::guard::Mode;
+use super::request::{Partitioned, Request};
 use super::{Buffer, Runtime, Seat};
+use crate::Tag;
 use crate::seam::{Helper, Idle, NoProbe, Presence, Rest, Shell, Waiter, state};
 use crate::settings::Settings;
 use crate::shm::model::{Node, Rank, model, node};
@@ -89,26 +91,37 @@ unsafe impl<T> Send for Shared<T> {}
 /// Runs `rank` beside `other` on a job of one rank that `prepare` has seen first, and then `check`.
 fn beside<T: Default + 'static, R: Send + 'static>(
     prepare: fn(&Runtime<Sleeper>),
-    (rank, other): (fn(&Runtime<Sleeper>, &T), fn(&Runtime<Sleeper>, &T) -> R),
+    threads: (fn(&Runtime<Sleeper>, &T), fn(&Runtime<Sleeper>, &T) -> R),
     check: fn(&Runtime<Sleeper>, R),
 ) {
+    let prepare = move |runtime: &_| (prepare(runtime), T::default()).1;
+    beside_with(prepare, threads, move |runtime, _, result| check(runtime, result));
+}
+
+/// The same, where `prepare` makes what the threads share.
+fn beside_with<T: 'static, R: Send + 'static>(
+    prepare: impl Fn(&Runtime<Sleeper>) -> T + Copy + Send + Sync + 'static,
+    (rank, other): (fn(&Runtime<Sleeper>, &T), fn(&Runtime<Sleeper>, &T) -> R),
+    check: impl Fn(&Runtime<Sleeper>, &T, R) + Copy + Send + Sync + 'static,
+) {
     let run = move || {
-        let ([Rank { end, _storage }], mut settings) = (node(2, 1), Settings::default());
+        let ([Rank { end, _storage }], mut settings) = (node(8, 1), Settings::default());
         let pools = &mut settings.memory;
-        (pools.max_requests, pools.max_envelopes) = (1, 1);
-        (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (0, 0, 4096);
+        (pools.max_requests, pools.max_envelopes) = (8, 1);
+        (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (4096, 0, 8192);
         let storage = Box::new_uninit_slice(Runtime::<Sleeper>::storage_bytes(pools, 1));
         let (seat, storage) = (Seat::new(0, 1), Region::new(Box::leak(storage)));
         let runtime = Runtime::new(&seat, &settings, storage, end, Sleeper::default(), NoProbe);
-        let own = Rc::new((runtime.unwrap(), T::default()));
-        prepare(&own.0);
+        let runtime = runtime.unwrap();
+        let shared = prepare(&runtime);
+        let own = Rc::new((runtime, shared));
         let shared = Shared(own.clone());
         let other = spawn(move || {
             let Shared(shared) = { shared };
             other(&shared.0, &shared.1)
         });
         rank(&own.0, &own.1);
-        check(&own.0, other.join().unwrap());
+        check(&own.0, &own.1, other.join().unwrap());
     };
     model(3, move || spawn(run).join().unwrap());
 }
@@ -172,4 +185,42 @@ fn a_helper_does_not_doze_past_the_end_of_a_wait() {
         runtime.waiter.will_help.store(false, Ordering::Relaxed);
     };
     beside(wait, (|runtime, ()| runtime.end_wait(), help), comes_back);
+}
+
+/// A send of two empty partitions that its receiver has cleared, under the lock for threads.
+fn cleared_send(runtime: &Runtime<Sleeper>) -> Request<Sleeper> {
+    let [_receive, send] = [Partitioned::receive, Partitioned::send].map(|make| {
+        // SAFETY: the buffer is empty.
+        let kind = unsafe { make(runtime, runtime.world(), Some((0, Tag(0))), (Buffer::EMPTY, 2)) };
+        let request = Request::new(runtime, kind.unwrap()).unwrap();
+        request.start(runtime).map(|()| request).unwrap()
+    });
+    runtime.progress().unwrap();
+    runtime.allow_threads_between_calls();
+    send
+}
+
+fn mark_ready<const FIRST: i64, const LAST: i64>(
+    runtime: &Runtime<Sleeper>,
+    send: &Request<Sleeper>,
+) {
+    send.mark_ready(runtime, [FIRST..=LAST].into_iter()).unwrap();
+}
+
+/// Nobody polls afterwards, so the send is complete only if one of the two threads has sent all of it.
+#[test]
+fn partitions_leave_whoever_has_the_lock() {
+    let others: [fn(&Runtime<Sleeper>, &Request<Sleeper>); 2] = [
+        |runtime, _| runtime.inspect(|_| Ok(())).unwrap(),
+        |runtime, _| _ = runtime.guard.enter_as_helper(&runtime.waiter, |_| ()),
+    ];
+    // A look under the lock would itself send what was left behind, but only after it has looked.
+    let has_left = |runtime: &Runtime<_>, send: &Request<_>, ()| {
+        assert!(runtime.inspect(|engine| Ok(!engine.messages.sends_partitions())).unwrap());
+        assert!(send.is_complete(runtime).unwrap());
+    };
+    for other in others {
+        beside_with(cleared_send, (mark_ready::<0, 1>, other), has_left);
+    }
+    beside_with(cleared_send, (mark_ready::<0, 0>, mark_ready::<1, 1>), has_left);
 }

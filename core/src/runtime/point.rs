@@ -83,16 +83,35 @@ impl<S: Shell> Runtime<S> {
         nonblocking: bool,
     ) -> Result<RequestId, Error> {
         let kind = match mode {
-            SendMode::Standard if self.guard.mode().contains(Mode::STRICT) => SendKind::Unbuffered,
             SendMode::Standard => SendKind::Standard,
             SendMode::Synchronous => SendKind::Synchronous,
         };
         self.sized(buffer.len);
-        let request = self.enter(|engine| engine.start_send(&to, buffer, (kind, nonblocking)))?;
+        let request = match self.guard.mode().intersects(Mode::STRICT | Mode::TYPED) {
+            false => self.enter(|engine| engine.start_send(&to, buffer, (kind, nonblocking)))?,
+            true => self.start_checked_send(&to, buffer, (kind, nonblocking))?,
+        };
         if nonblocking {
             self.leave_work();
         }
         Ok(request)
+    }
+
+    #[cold]
+    fn start_checked_send(
+        &self,
+        to: &Address,
+        buffer: &Buffer,
+        (mut kind, nonblocking): (SendKind, bool),
+    ) -> Result<RequestId, Error> {
+        if kind == SendKind::Standard && self.guard.mode().contains(Mode::STRICT) {
+            kind = SendKind::Unbuffered;
+        }
+        let (how, signature) = ((kind, nonblocking), self.signature_of(buffer));
+        self.enter(|engine| match signature {
+            Some(signature) => engine.messages.start_typed_send(to, (buffer, signature), how),
+            None => engine.start_send(to, buffer, how),
+        })
     }
 
     /// Sends, and waits until the buffer is free.

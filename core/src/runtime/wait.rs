@@ -180,7 +180,9 @@ impl<S: Shell> Runtime<S> {
             found
         };
         let moved = self.poll_with(|engine| engine.drain(enough))? | self.advance_tasks();
-        if !moved && !found {
+        if moved {
+            self.leave_backlog();
+        } else if !found {
             self.enter_phase(Phase::Wait);
             self.waiter.tested();
             self.enter_phase(Phase::Protocol);

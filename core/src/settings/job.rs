@@ -31,6 +31,8 @@ section! {
         deadlock_detection: bool = true => Switch, for launcher;
         /// Compares the kind, root, operation and size of each collective call across the ranks.
         check_collectives: bool = false => Switch;
+        /// Compares the type signature of each message with that of its receive.
+        check_types: bool = false => Switch;
         /// How long a job may run before the launcher prints its state and ends it.
         timeout: Option<Duration> = None => Or("never", Time), for launcher;
         /// How long ranks have to act on SIGTERM or SIGINT before they are killed.

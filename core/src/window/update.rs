@@ -95,6 +95,7 @@ impl Update {
         let plain = |primitive| match primitive {
             Primitive::Long => Primitive::I64,
             Primitive::UnsignedLong => Primitive::U64,
+            Primitive::Packed => Primitive::Byte,
             other => other,
         };
         match datatype.primitive() {

@@ -151,7 +151,7 @@ fn scalar(op: &Op, primitive: Primitive, values: [&[u8]; 3]) -> Option<bool> {
         P::I32 => integer!(i32),
         P::I64 | P::Long => integer!(i64),
         P::I128 => integer!(i128),
-        P::U8 | P::Byte | P::Bool8 => integer!(u8),
+        P::U8 | P::Byte | P::Packed | P::Bool8 => integer!(u8),
         P::U16 | P::Bool16 => integer!(u16),
         P::U32 | P::Bool32 => integer!(u32),
         P::U64 | P::UnsignedLong | P::Bool64 => integer!(u64),

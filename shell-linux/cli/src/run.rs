@@ -10,8 +10,8 @@ use crate::args::SettingsArgs;
 use crate::{Result, prefix};
 
 /// What `--check` stands for.
-pub(crate) const CHECK: [(&str, &str); 2] =
-    [("synchronous_sends", "on"), ("check_collectives", "on")];
+pub(crate) const CHECK: [(&str, &str); 3] =
+    [("synchronous_sends", "on"), ("check_collectives", "on"), ("check_types", "on")];
 
 /// Runs an MPI program on this machine
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     /// Puts the rank in front of each line of output
     #[arg(short, long)]
     label: bool,
-    /// Makes every standard send synchronous, and compares each collective call across the ranks
+    /// Makes every standard send synchronous, and compares collective calls and type signatures
     #[arg(long)]
     check: bool,
     /// Prints what each rank is doing and ends the job after this long: 90, 500ms, 10m, 2h

@@ -63,8 +63,10 @@ fn needs_only_addresses(function: &Function) -> bool {
 
 fn plan(function: &Function, all: &[&Parameter], position: usize, width: Width) -> String {
     let buffer = all[position];
+    let is_partitioned = all.get(position + 1).is_some_and(|it| it.name == "partitions");
+    let width = if is_partitioned { Width::Wide } else { width };
     let is_typed = all
-        .get(position + 2)
+        .get(position + 2 + usize::from(is_partitioned))
         .is_some_and(|it| it.base(width) == "MPI_Datatype" && !it.is_pointer());
     // A collective's count is that of one block, and a reduction needs its own datatype.
     let is_whole = match function.module.unwrap_or_default() {
@@ -75,7 +77,7 @@ fn plan(function: &Function, all: &[&Parameter], position: usize, width: Width) 
     let count = format!("fortran::section::Count::{width:?}");
     let blocks = blocks(function, all, position, &count);
     format!(
-        "fortran::section::Buffer {{ name: {:?}, position: {position}, count: {}, blocks: {}, is_written: {}, is_kept: {} }}",
+        "fortran::section::Buffer {{ name: {:?}, position: {position}, count: {}, is_partitioned: {is_partitioned}, blocks: {}, is_written: {}, is_kept: {} }}",
         buffer.name,
         optional((is_typed && is_whole).then_some(count)),
         optional(blocks),

@@ -9,12 +9,14 @@ mod files;
 mod finishing;
 mod model;
 mod packets;
+mod partitioned;
 mod point;
 mod progress;
 mod refusals;
 mod requests;
 mod serial;
 mod setup;
+mod signatures;
 mod stories;
 #[path = "../../../tests/data/typemap.rs"]
 #[allow(dead_code, reason = "files and windows need only its generator")]
@@ -43,6 +45,16 @@ fn for_seeds(seeds: u64, scenario: fn(&mut Unstructured) -> arbitrary::Result<()
 #[test]
 fn point_to_point_follows_the_model() {
     for_seeds(3000, point::check);
+}
+
+#[test]
+fn partitions_arrive_as_the_model_says() {
+    for_seeds(1500, partitioned::check);
+}
+
+#[test]
+fn type_signatures_are_compared_on_every_path() {
+    for_seeds(500, signatures::check);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! buffer, and once it has reported a fault it must leave the buffers alone.
 
 use arbitrary::{Arbitrary, Result, Unstructured};
+use rondo_core::runtime::request::{Partitioned, Request};
 use rondo_core::runtime::{RequestId, SendMode};
 use rondo_core::schedule::Collective;
 use rondo_core::{Error, Tag};
@@ -19,6 +20,8 @@ const RANKS: u32 = 2;
 enum Call {
     Send,
     Receive,
+    /// Both ends of a partitioned message, with half of it ready.
+    Partitioned,
     Collective,
     Cancel,
     Poll,
@@ -28,7 +31,7 @@ enum Call {
 
 /// A word that is likely to mean something: a size, a request's handle, or a kind of packet.
 fn word(input: &mut Unstructured, old: u64) -> Result<u64> {
-    let (small, generation) = (input.int_in_range(0..=18)?, input.int_in_range(0..=1u64)?);
+    let (small, generation) = (input.int_in_range(0..=21)?, input.int_in_range(0..=1u64)?);
     Ok(match input.int_in_range(0..=7)? {
         0 | 1 => old,
         2 => old & !0xffff_ffff | generation << 24 | small,
@@ -86,6 +89,24 @@ pub fn check(input: &mut Unstructured) -> Result<()> {
                     }
                 };
                 request.map(|request| requests.push((rank, request, guarded)))
+            }
+            Call::Partitioned => {
+                let (shape, len) = setup::extent(input)?;
+                let ends = [Partitioned::send, Partitioned::receive].into_iter();
+                for (make, (own, other)) in ends.zip([(rank as u32, peer), (peer, rank as u32)]) {
+                    let (runtime, mut guarded) =
+                        (&job.ranks()[own as usize], Guarded::blank(shape, 2 * len));
+                    let buffer = (guarded.whole(runtime), 2);
+                    requests.push((own as usize, RequestId::COMPLETE, guarded));
+                    // SAFETY: as above.
+                    let kind =
+                        unsafe { make(runtime, runtime.world(), Some((other, tag)), buffer) };
+                    if let Ok(request) = kind.and_then(|kind| Request::new(runtime, kind)) {
+                        _ = request.start(runtime);
+                        _ = request.mark_ready(runtime, [1..=1].into_iter());
+                    }
+                }
+                Ok(())
             }
             Call::Collective => {
                 let collective = *input.choose(Collective::ALL)?;

@@ -13,7 +13,7 @@ use core::ptr::NonNull;
 
 use super::Messages;
 use super::matching::{Content, UnexpectedMessage};
-use super::packet::{Packet, Rts};
+use super::packet::{Extra, Packet, Rts};
 use super::request::{Owner, Request, State};
 use super::ticket::Question;
 use crate::Error;
@@ -214,12 +214,15 @@ impl<S: Shell> Messages<S> {
     /// that has matched it meanwhile.
     #[cold]
     pub(super) fn finish_spare(&mut self, slot: Slot<Request>) {
-        let Request { owner, size, pattern, ref buffer, .. } = self.requests[slot];
+        let Request { owner, size, pattern, rts, ref buffer, .. } = self.requests[slot];
         let bytes = NonNull::new(buffer.base).expect("it is a block of the arena");
         self.requests.remove(slot);
         match owner {
             Owner::Spare(message) => {
-                self.unexpected.messages[message].content = Content::Eager { bytes, filled: size };
+                self.unexpected.messages[message].content = match rts.extra {
+                    Extra::Signature(signature) => Content::Typed(bytes, signature),
+                    _ => Content::Eager { bytes, filled: size },
+                };
             }
             // SAFETY: the block is the message's own, and has all of its bytes.
             Owner::Relay(receive) => unsafe {

@@ -8,6 +8,7 @@ use core::ptr::NonNull;
 use super::packet::{Envelope, Rts};
 use super::request::Request;
 use crate::communicator::Context;
+use crate::datatype::Signature;
 use crate::rank::{Peer, Rank};
 use crate::store::{Backing, Link, Linked, List, Region, Slab, Slot, bytes_for};
 
@@ -71,6 +72,8 @@ pub(super) enum Content {
         filled: u64,
     },
     Rendezvous(Rts),
+    /// A whole message in spare memory, whose signature has yet to be compared.
+    Typed(NonNull<u8>, Signature),
     /// A rendezvous that this request is receiving into spare memory.
     Arriving(Slot<Request>),
 }

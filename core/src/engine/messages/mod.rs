@@ -10,10 +10,12 @@
 //! | applying a reduction, also to what arrives | [`reduce`] |
 //! | a number that any rank adds to | [`counter`] |
 //! | operations on windows | [`one_sided`] |
+//! | partitioned sends and receives | [`partitioned`] |
 //! | temporary memory, copies, and stopping for good | this file |
 //!
 //! The rest is the protocol itself. Read [`packet`], [`request`], [`send`] and [`receive`] in that
 //! order. [`credit`] bounds what is sent eagerly, and [`relief`] is for peers that are away from MPI.
+//! [`typed`] compares type signatures.
 
 mod counter;
 mod credit;
@@ -23,6 +25,7 @@ mod mover;
 mod one_sided;
 mod packet;
 mod parent;
+mod partitioned;
 mod peer;
 mod pending;
 mod progress;
@@ -37,6 +40,7 @@ mod short;
 mod stall;
 mod ticket;
 mod trace;
+mod typed;
 
 use core::ptr::NonNull;
 
@@ -44,6 +48,7 @@ pub(crate) use self::matching::{ANY_TAG, Pattern};
 pub(crate) use self::mover::Mover;
 pub(crate) use self::packet::{Envelope, RANK_BITS};
 pub(super) use self::parent::{Parent, ParentData, Ready};
+pub(crate) use self::partitioned::{Direction, End, Handover, Runs};
 pub use self::pending::{Awaits, Pending};
 pub(super) use self::reduce::Reducer;
 pub(crate) use self::request::SendKind;
@@ -55,9 +60,11 @@ use self::credit::Spare;
 use self::direct::DirectTransfers;
 use self::matching::{Posted, Unexpected};
 use self::one_sided::OneSided;
+use self::partitioned::Partitioned;
 use self::peer::PeerState;
 use self::request::Request;
 use self::stall::StallDetector;
+use self::typed::Clashes;
 use crate::Error;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Presence, Shell, Transport};
@@ -101,6 +108,8 @@ pub(crate) struct Messages<S: Shell> {
     mapped_far_min: u64,
     stall: StallDetector,
     one_sided: OneSided,
+    partitioned: Partitioned,
+    clashes: Clashes,
 }
 
 impl<S: Shell> Messages<S> {
@@ -164,6 +173,8 @@ impl<S: Shell> Messages<S> {
             mapped_far_min: settings.protocol.mapped_far_min,
             stall: StallDetector::new(own, job_size),
             one_sided: OneSided::new(heap, &settings.windows),
+            partitioned: Partitioned::default(),
+            clashes: Clashes::default(),
         })
     }
 

@@ -12,6 +12,7 @@
 use super::one_sided::Label;
 use super::ticket::Ticket;
 use crate::communicator::Context;
+use crate::datatype::{Outline, Signature};
 use crate::rank::{Peer, Rank};
 use crate::seam::{Arrival, Header, Key};
 
@@ -32,26 +33,40 @@ pub(crate) struct Envelope {
 pub(crate) struct Rts {
     /// The handle of the send.
     pub sender: u32,
-    /// The key of its buffer, if that is exposed. It is for a fetch, unless the ticket allows a pull.
-    pub key: Option<Key>,
+    pub extra: Extra,
     pub ticket: Ticket,
     /// Whether the message would have been eager, had there been credit for it.
     pub lacks_credit: bool,
 }
 
+/// What a request to send may have in its last two words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extra {
+    None,
+    /// The key of an exposed buffer. It is for a fetch, unless the ticket allows a pull.
+    Key(Key),
+    /// The message's type signature. Its buffer has a layout, so it is never exposed.
+    Signature(Signature),
+}
+
 impl Rts {
     pub(super) const BLANK: Self =
-        Self { sender: 0, key: None, ticket: Ticket::NONE, lacks_credit: false };
+        Self { sender: 0, extra: Extra::None, ticket: Ticket::NONE, lacks_credit: false };
 
-    /// All but the key.
+    #[inline(always)]
+    pub(super) fn key(&self) -> Option<Key> {
+        if let Extra::Key(key) = self.extra { Some(key) } else { None }
+    }
+
+    /// All but the extra.
     fn word(&self) -> u64 {
         u64::from(self.lacks_credit) << 48 | u64::from(self.ticket.0) << 32 | u64::from(self.sender)
     }
 
-    fn from_word(word: u64, key: Option<Key>) -> Self {
+    fn from_word(word: u64, extra: Extra) -> Self {
         Self {
             sender: word as u32,
-            key,
+            extra,
             ticket: Ticket((word >> 32) as u16),
             lacks_credit: word >> 48 != 0,
         }
@@ -119,6 +134,18 @@ pub(crate) enum Packet {
     },
     /// A part of what the ends of a window's operations send each other, in the payload.
     Parcel(Label),
+    /// A partitioned receive of `room` bytes has started. `serial` is from the sender's announcement.
+    ClearPartitions {
+        sender: u32,
+        serial: u32,
+        receiver: u32,
+        room: u64,
+    },
+    /// The bytes of a partitioned message from `offset` on. If the message is empty, that is a partition.
+    PartitionData {
+        receiver: u32,
+        offset: u64,
+    },
     /// The token of a search for a stall, with the traffic of the ranks that it has passed.
     Token {
         origin: Peer,
@@ -147,6 +174,9 @@ mod kind {
     pub(super) const ADD: u64 = 16;
     pub(super) const ADDED: u64 = 17;
     pub(super) const PARCEL: u64 = 18;
+    pub(super) const CLEAR_PARTITIONS: u64 = 19;
+    pub(super) const PARTITION_DATA: u64 = 20;
+    pub(super) const RTS_WITH_SIGNATURE: u64 = 21;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -170,9 +200,13 @@ impl Packet {
                 (addressed(kind::EAGER_START, envelope), one(size))
             }
             Self::EagerData => (plain(kind::EAGER_DATA, 0, 0), none),
-            Self::RequestToSend { envelope, size, rts } => match rts.key {
-                None => (addressed(kind::RTS, envelope), ([size, rts.word(), 0, 0], 2)),
-                Some([a, b]) => {
+            Self::RequestToSend { envelope, size, rts } => match rts.extra {
+                Extra::None => (addressed(kind::RTS, envelope), ([size, rts.word(), 0, 0], 2)),
+                Extra::Signature(Signature { hash, outline }) => {
+                    let words = [size, rts.word(), hash, outline.0];
+                    (addressed(kind::RTS_WITH_SIGNATURE, envelope), (words, 4))
+                }
+                Extra::Key([a, b]) => {
                     (addressed(kind::RTS_WITH_KEY, envelope), ([size, rts.word(), a, b], 4))
                 }
             },
@@ -199,6 +233,13 @@ impl Packet {
                 let [wide, rest] = plain(kind::PARCEL, wide, narrow);
                 ([wide, rest | u64::from(code) << u32::BITS], none)
             }
+            Self::ClearPartitions { sender, serial, receiver, room } => {
+                let word = u64::from(serial) << u32::BITS | u64::from(receiver);
+                (plain(kind::CLEAR_PARTITIONS, room, sender), one(word))
+            }
+            Self::PartitionData { receiver, offset } => {
+                (plain(kind::PARTITION_DATA, offset, receiver), none)
+            }
             Self::Token { origin, total } => (plain(kind::TOKEN, total, origin.0), none),
             Self::Stuck => (plain(kind::STUCK, 0, 0), none),
         }
@@ -218,17 +259,20 @@ impl Packet {
             (envelope(arrival.header), arrival.header[0], arrival.header[1] as u32);
         // SAFETY: each arm that reads a word has matched a length that covers it.
         let word = |index| unsafe { arrival.payload.cast::<u64>().add(index).read_unaligned() };
-        let rts = |key| Self::RequestToSend {
+        let rts = |extra| Self::RequestToSend {
             envelope,
             size: word(0),
-            rts: Rts::from_word(word(1), key),
+            rts: Rts::from_word(word(1), extra),
         };
         Some(match (arrival.header[1] >> KIND_SHIFT, arrival.len) {
             (kind::SHORT, _) => Self::Short(envelope),
             (kind::EAGER_START, 8) => Self::EagerStart { envelope, size: word(0) },
             (kind::EAGER_DATA, _) => Self::EagerData,
-            (kind::RTS, 16) => rts(None),
-            (kind::RTS_WITH_KEY, 32) => rts(Some([word(2), word(3)])),
+            (kind::RTS, 16) => rts(Extra::None),
+            (kind::RTS_WITH_KEY, 32) => rts(Extra::Key([word(2), word(3)])),
+            (kind::RTS_WITH_SIGNATURE, 32) => {
+                rts(Extra::Signature(Signature { hash: word(2), outline: Outline(word(3)) }))
+            }
             (kind::CTS, 8) => {
                 Self::ClearToSend { sender: narrow, receiver: word(0) as u32, wanted: wide }
             }
@@ -242,6 +286,11 @@ impl Packet {
             (kind::ADD, 8) => Self::Add { counter: narrow, asker: word(0) as u32, amount: wide },
             (kind::ADDED, 0) => Self::Added { asker: narrow, before: wide },
             (kind::PARCEL, _) => Self::Parcel(Label::parse(envelope.source.0 as u8, wide, narrow)?),
+            (kind::CLEAR_PARTITIONS, 8) => {
+                let (serial, receiver) = ((word(0) >> u32::BITS) as u32, word(0) as u32);
+                Self::ClearPartitions { sender: narrow, serial, receiver, room: wide }
+            }
+            (kind::PARTITION_DATA, _) => Self::PartitionData { receiver: narrow, offset: wide },
             (kind::TOKEN, 0) => Self::Token { origin: Peer(narrow), total: wide },
             (kind::STUCK, 0) => Self::Stuck,
             _ => return None,
@@ -270,6 +319,7 @@ mod tests {
             source: Rank((1 << RANK_BITS) - 1),
         };
         let (sender, receiver, size) = (u32::MAX, u32::MAX - 2, u64::MAX - 3);
+        let extra = Extra::Signature(Signature { hash: size, outline: Outline(u64::MAX) });
         for packet in [
             Packet::Short(envelope),
             Packet::EagerStart { envelope, size },
@@ -280,16 +330,19 @@ mod tests {
                 size,
                 rts: Rts {
                     sender,
-                    key: Some([7, u64::MAX]),
+                    extra: Extra::Key([7, u64::MAX]),
                     ticket: Ticket(u16::MAX),
                     lacks_credit: true,
                 },
             },
+            Packet::RequestToSend { envelope, size, rts: Rts { extra, ..Rts::BLANK } },
             Packet::ClearToSend { sender, receiver, wanted: size },
             Packet::RendezvousData { receiver, ticket: size },
             Packet::Pulled { sender, whole: true },
             Packet::Add { counter: sender, asker: receiver, amount: size },
             Packet::Added { asker: sender, before: size },
+            Packet::ClearPartitions { sender, serial: sender - 1, receiver, room: size },
+            Packet::PartitionData { receiver, offset: size },
             Packet::Recall,
             Packet::Repay(size),
             Packet::CancelSend { envelope, sender },

@@ -120,6 +120,12 @@ impl<S: Shell> Messages<S> {
         self.keep_if_unfinished(peer);
     }
 
+    /// As [`Self::flush`], but it goes on for as long as there is room.
+    pub(super) fn flush_all(&mut self, peer: Peer) {
+        while self.send_queued(peer) {}
+        self.keep_if_unfinished(peer);
+    }
+
     /// Gives each peer in the backlog a turn, and says whether any packet left.
     pub(super) fn send_backlog(&mut self) -> bool {
         let (mut next, mut moved) = (self.backlog.take(), false);
@@ -183,6 +189,7 @@ impl<S: Shell> Messages<S> {
                 State::Cancelling => self.send_cancel(peer, slot),
                 State::SendingPulled => self.send_pulled(peer, slot),
                 State::SendingAdd | State::SendingAdded => self.send_number(peer, slot),
+                State::Anchor(_) => self.send_clear_partitions(peer, slot),
                 _ => self.send_cts(peer, slot),
             }
         } else if state.credit.is_due() {

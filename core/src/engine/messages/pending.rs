@@ -24,6 +24,9 @@ pub enum Awaits {
     Bytes,
     /// A message that has arrived, and that no receive has taken.
     Claim,
+    /// A partitioned send of which the program has not marked all partitions ready.
+    #[doc(hidden)]
+    Ready,
 }
 
 /// An unfinished send or receive, or an unclaimed message.
@@ -50,22 +53,31 @@ pub struct Pending {
     pub awaited: bool,
     /// Whether it is a send that the caller asked to be synchronous.
     pub synchronous: bool,
+    /// Whether it is a partitioned send or receive, or a partitioned send's announcement.
+    #[doc(hidden)]
+    pub partitioned: bool,
+    /// The first of its partitions that is not ready, or has not arrived.
+    #[doc(hidden)]
+    pub partition: Option<u32>,
 }
 
 impl Pending {
     fn new(awaits: Awaits, pattern: &Pattern, bytes: u64) -> Self {
-        let context = pattern.context.of_communicator();
+        let announced_in = pattern.context.of_partitioned();
+        let context = announced_in.unwrap_or(pattern.context.of_communicator());
         Self {
             awaits,
             context,
             peer: Some(pattern.peer).filter(|peer| *peer != Peer::ANY).map(u32::from),
             tag: Some(Tag(pattern.tag)).filter(|tag| tag.0 != ANY_TAG),
             bytes,
-            in_collective: context != pattern.context,
+            in_collective: announced_in.is_none() && context != pattern.context,
             collective: None,
             detached: false,
             awaited: false,
             synchronous: false,
+            partitioned: announced_in.is_some(),
+            partition: None,
         }
     }
 
@@ -74,7 +86,14 @@ impl Pending {
         messages: &Messages<S>,
         collective_of: impl Fn(ParentData) -> Collective,
     ) -> Option<Self> {
+        let mut partition = None;
         let awaits = match request.state {
+            State::Transfer(end) => {
+                let awaits;
+                (awaits, partition) = end.awaits();
+                awaits
+            }
+            State::Anchor(_) => return None,
             State::AwaitingCts => Awaits::Receive,
             State::Posted => Awaits::Message,
             State::AwaitingPull => Awaits::Room,
@@ -94,11 +113,13 @@ impl Pending {
             State::Counter | State::Parent(_) | State::Done | State::Cancelled => return None,
         };
         let mut pending = Self::new(awaits, &request.pattern, request.buffer.len);
+        (pending.partitioned, pending.partition) =
+            (matches!(request.state, State::Transfer(_)), partition);
         let mut awaited_at = request.awaited_at;
         match request.owner {
             Owner::Caller => {}
-            // The message or the receive stands for it.
-            Owner::Spare(_) | Owner::Relay(_) => return None,
+            // The message, the receive or the transfer stands for it.
+            Owner::Spare(_) | Owner::Relay(_) | Owner::Anchor(_) => return None,
             Owner::Reporter => awaited_at = messages.sleeps,
             Owner::Nobody => pending.detached = true,
             Owner::Parent(parent) => {

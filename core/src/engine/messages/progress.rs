@@ -79,6 +79,12 @@ impl<S: Shell> Messages<S> {
             }
             Packet::Added { asker, before } => self.on_added(peer, asker, before)?,
             Packet::Parcel(label) => self.on_parcel(label, arrival)?,
+            Packet::ClearPartitions { sender, serial, receiver, room } => {
+                self.on_clear_partitions(peer, (sender, serial), (receiver, room))
+            }
+            Packet::PartitionData { receiver, offset } => {
+                self.on_partition_data(arrival, receiver, offset)?
+            }
             Packet::Token { origin, total } => {
                 self.on_token(origin, total);
                 return Ok(());

@@ -57,7 +57,7 @@ impl<S: Shell> Messages<S> {
         // which is contiguous.
         let read = request
             .rts
-            .key
+            .key()
             .is_some_and(|key| unsafe { self.transport.pull(peer, key, range, into) });
         self.mover.enter::<true>(Phase::Protocol);
         request.wanted = if read { start } else { request.size.min(request.buffer.len) };

@@ -2,7 +2,7 @@
 
 use super::Messages;
 use super::matching::{Content, Pattern, UnexpectedMessage};
-use super::packet::{Envelope, Packet, Rts};
+use super::packet::{Envelope, Extra, Packet, Rts};
 use super::peer::EagerTarget;
 use super::reduce::Operand;
 use super::request::{MessageId, Owner, Request, RequestId, State, Status};
@@ -92,6 +92,12 @@ impl<S: Shell> Messages<S> {
             Content::Arriving(arriving) => {
                 self.requests[arriving].owner = Owner::Relay(slot);
                 self.requests[slot].state = State::AwaitingSpare;
+                if let Extra::Signature(signature) = self.requests[arriving].rts.extra {
+                    self.compare_types(slot, signature);
+                }
+            }
+            Content::Typed(bytes, signature) => {
+                self.receive_typed(slot, (bytes, size), signature);
             }
             Content::Eager { bytes, filled } => {
                 if filled < size {
@@ -323,7 +329,7 @@ impl<S: Shell> Messages<S> {
                 }
             }
         }
-        if rts.lacks_credit {
+        if rts.lacks_credit && !matches!(rts.extra, Extra::Signature(_)) {
             self.lend(peer, size);
         }
         Ok(())
@@ -331,11 +337,14 @@ impl<S: Shell> Messages<S> {
 
     /// Fetches the message if it is exposed and that works, and otherwise asks for it.
     pub(super) fn answer_rts(&mut self, slot: Slot<Request>, rts: Rts) {
+        if let Extra::Signature(signature) = rts.extra {
+            self.compare_types(slot, signature);
+        }
         let token = self.requests.handle(slot);
         let request = &mut self.requests[slot];
         (request.rts, request.wanted) = (rts, request.size.min(request.buffer.len));
         let (peer, len) = (request.pattern.peer, request.wanted as usize);
-        let key = rts.key.filter(|_| len != 0 && !rts.ticket.asks(Question::LastBytes));
+        let key = rts.key().filter(|_| len != 0 && !rts.ticket.asks(Question::LastBytes));
         let Some(key) = key else { return self.queue_cts(slot, false) };
         let into = request.buffer.dense().filter(|_| request.operand.is_none());
         self.mover.enter::<true>(Phase::Copy);

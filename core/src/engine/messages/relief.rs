@@ -67,7 +67,7 @@ impl<S: Shell> Messages<S> {
             let (state, peer) = (self.requests[slot].state, self.requests[slot].pattern.peer);
             let is_needed = |presence: &Presence| match state {
                 State::Parent(_) | State::Done | State::Cancelled | State::Reducing => false,
-                State::Parked(_) => false,
+                State::Parked(_) | State::Anchor(_) => false,
                 State::Posted => presence.has_messages_due(),
                 _ => true,
             };

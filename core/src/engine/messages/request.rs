@@ -4,10 +4,12 @@ use super::Messages;
 use super::matching::{Pattern, UnexpectedMessage};
 use super::packet::Rts;
 use super::parent::{Parent, ParentData};
+use super::partitioned::EndRef;
 use super::reduce::Operand;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Context;
+use crate::error::SignatureError;
 use crate::rank::{Peer, Rank};
 use crate::seam::{Shell, count};
 use crate::store::{Link, Linked, Slot};
@@ -43,6 +45,9 @@ impl Status {
         cancelled: false,
     };
 
+    /// No message is so large. From here on, `sent` numbers a [clash of types](super::typed).
+    pub(super) const CLASH: u64 = 1 << 63;
+
     #[inline(always)]
     pub(super) fn new(pattern: &Pattern, source: Rank, sent: u64, room: u64) -> Self {
         let context = pattern.context.of_communicator();
@@ -60,7 +65,11 @@ impl Status {
     #[inline(always)]
     pub fn check(self) -> Result<Self, Error> {
         if self.sent > self.bytes {
-            Err(Error::Truncated { sent: self.sent, room: self.bytes })
+            core::hint::cold_path();
+            Err(match self.sent.checked_sub(Self::CLASH) {
+                Some(number) => Error::Signature(SignatureError::Numbered(number)),
+                None => Error::Truncated { sent: self.sent, room: self.bytes },
+            })
         } else {
             Ok(self)
         }
@@ -180,6 +189,11 @@ pub(super) enum State {
     Parked(LockKind),
     /// Work that is done by other requests. In `ready` when it has nothing to wait for.
     Parent(ParentData),
+    /// The anchor of a [partitioned](super::partitioned) end. In the peer's `replies` while a receive's
+    /// `ClearPartitions` has not left, and in its `streams` while a send has data that is clear to go.
+    Anchor(EndRef),
+    /// The same end, from a start to its completion.
+    Transfer(EndRef),
     Done,
     Cancelled,
 }
@@ -197,6 +211,8 @@ pub(super) enum Owner {
     Spare(Slot<UnexpectedMessage>),
     /// The receive that has matched that message meanwhile.
     Relay(Slot<Request>),
+    /// The anchor of the partitioned end whose announcement this one carries.
+    Anchor(Slot<Request>),
 }
 
 pub(super) struct Request {
@@ -324,6 +340,7 @@ impl<S: Shell> Messages<S> {
             Owner::Parent(parent) => self.finish_child(parent, slot),
             Owner::Reporter => self.report(slot),
             Owner::Spare(_) | Owner::Relay(_) => self.finish_spare(slot),
+            Owner::Anchor(anchor) => self.on_announced(anchor, slot),
         }
     }
 

@@ -3,12 +3,13 @@
 use super::Messages;
 use super::credit::MESSAGE_OVERHEAD;
 use super::matching::Pattern;
-use super::packet::{Envelope, Packet, Rts};
+use super::packet::{Envelope, Extra, Packet, Rts};
 use super::request::{Owner, Request, RequestId, SendKind, State};
 use super::route::Route;
 use super::ticket::{Question, Ticket};
 use crate::Error;
 use crate::buffer::Buffer;
+use crate::datatype::Signature;
 use crate::rank::Peer;
 use crate::seam::Milestone::{LackedCredit, SentEager, SentRendezvous, SentShort};
 use crate::seam::{SMALL_PAYLOAD, Shell, Transport};
@@ -49,10 +50,32 @@ impl<S: Shell> Messages<S> {
         self.queue_send(to, buffer.clone(), (kind, nonblocking), Owner::Caller)
     }
 
+    /// Starts a send whose [signature](super::typed) the receiver is to compare.
+    #[cold]
+    pub(crate) fn start_typed_send(
+        &mut self,
+        to: &Address,
+        (buffer, signature): (&Buffer, Signature),
+        how: (SendKind, bool),
+    ) -> Result<RequestId, Error> {
+        self.queue_send_with(to, (buffer.clone(), Some(signature)), how, Owner::Caller)
+    }
+
     pub(super) fn queue_send(
         &mut self,
         to: &Address,
         buffer: Buffer,
+        how: (SendKind, bool),
+        owner: Owner,
+    ) -> Result<RequestId, Error> {
+        self.queue_send_with(to, (buffer, None), how, owner)
+    }
+
+    #[inline(always)]
+    fn queue_send_with(
+        &mut self,
+        to: &Address,
+        (buffer, signature): (Buffer, Option<Signature>),
         (kind, nonblocking): (SendKind, bool),
         owner: Owner,
     ) -> Result<RequestId, Error> {
@@ -66,6 +89,9 @@ impl<S: Shell> Messages<S> {
         let id = self.id(slot);
         let request = &mut self.requests[slot];
         (request.source, request.nonblocking) = (to.envelope.source, nonblocking);
+        if let Some(signature) = signature {
+            request.rts.extra = Extra::Signature(signature);
+        }
         self.mover.sent::<true>(to.peer, bytes);
         self.peers[to.peer].sends.push(&mut self.requests, slot);
         self.flush(to.peer);
@@ -87,8 +113,9 @@ impl<S: Shell> Messages<S> {
         let (envelope, size) = (request.envelope(), request.buffer.len);
         request.wanted = size;
         let route = match kind {
-            // An exposed buffer stays with the rendezvous that it was exposed for.
-            _ if request.rts.key.is_some() => Route::SingleCopy,
+            // An exposed buffer stays with the rendezvous that it was exposed for. A signature needs one
+            // too, which is then pipelined because its buffer has a layout.
+            _ if !matches!(request.rts.extra, Extra::None) => Route::SingleCopy,
             SendKind::Standard => Route::choose(size, &state.limits, state.credit.left),
             SendKind::Synchronous | SendKind::Unbuffered => Route::rendezvous(size, &state.limits),
             SendKind::SingleCopy => Route::SingleCopy,
@@ -196,8 +223,8 @@ impl<S: Shell> Messages<S> {
             self.expose(slot);
         }
         let ticket = self.ticket_for(peer, slot);
-        let (sender, key) = (self.requests.handle(slot), self.requests[slot].rts.key);
-        let rts = Rts { sender, key, ticket, lacks_credit };
+        let (sender, extra) = (self.requests.handle(slot), self.requests[slot].rts.extra);
+        let rts = Rts { sender, extra, ticket, lacks_credit };
         let sent = self.send_control(peer, Packet::RequestToSend { envelope, size, rts });
         if sent {
             self.peers[peer].sends.remove(&mut self.requests, slot);
@@ -218,7 +245,7 @@ impl<S: Shell> Messages<S> {
     fn ticket_for(&mut self, peer: Peer, slot: Slot<Request>) -> Ticket {
         let Request { nonblocking, owner, rts, ref buffer, .. } = self.requests[slot];
         let suits_pull =
-            rts.key.is_none() && self.settings.pull_min.is_some_and(|min| buffer.len >= min);
+            rts.key().is_none() && self.settings.pull_min.is_some_and(|min| buffer.len >= min);
         let is_wanted = nonblocking || suits_pull && matches!(owner, Owner::Parent(_));
         if !is_wanted || self.next_ticket(peer, false) == Ticket::NONE {
             return Ticket::NONE;
@@ -230,11 +257,13 @@ impl<S: Shell> Messages<S> {
     /// Exposes a send's buffer if that is possible, and says whether it is exposed.
     fn expose(&mut self, slot: Slot<Request>) -> bool {
         let Request { rts, buffer, pattern, .. } = &mut self.requests[slot];
-        if let Some(start) = buffer.dense().filter(|_| rts.key.is_none()) {
-            rts.key = self.transport.expose(pattern.peer.0, start, buffer.len as usize);
-            self.direct.exposed += u32::from(rts.key.is_some());
+        if let Some(start) = buffer.dense().filter(|_| rts.key().is_none())
+            && let Some(key) = self.transport.expose(pattern.peer.0, start, buffer.len as usize)
+        {
+            rts.extra = Extra::Key(key);
+            self.direct.exposed += 1;
         }
-        rts.key.is_some()
+        rts.key().is_some()
     }
 
     /// The send that `peer` has answered. Its request to send is over.
@@ -255,7 +284,8 @@ impl<S: Shell> Messages<S> {
 
     pub(super) fn withdraw(&mut self, slot: Slot<Request>) {
         let request = &mut self.requests[slot];
-        if let Some(key) = request.rts.key.take() {
+        if let Some(key) = request.rts.key() {
+            request.rts.extra = Extra::None;
             self.transport.withdraw(request.pattern.peer.0, key);
             self.direct.exposed -= 1;
         }
@@ -296,7 +326,10 @@ impl<S: Shell> Messages<S> {
     #[inline(always)]
     pub(super) fn stream_next(&mut self, peer: Peer) -> bool {
         let Some(slot) = self.peers[peer].streams.first() else { return false };
-        let Request { rts, wanted, moved, .. } = self.requests[slot];
+        let Request { state, rts, wanted, moved, .. } = self.requests[slot];
+        if let State::Anchor(_) = state {
+            return self.stream_partition(peer, slot);
+        }
         let is_last = wanted - moved <= self.peers[peer].limits.fragment as u64;
         if is_last && rts.ticket.asks(Question::LastBytes) && !self.keeps_last_bytes(peer, slot) {
             return true;

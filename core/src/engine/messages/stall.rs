@@ -18,6 +18,8 @@ pub(super) struct StallDetector {
     /// This rank, and the one that follows it in the ring.
     pub(super) own: Peer,
     next: Peer,
+    /// The size of the job.
+    pub(super) ranks: u32,
     /// Grows with every packet that arrives, except those that are still counted in a peer's `owed`.
     pub traffic: u64,
     /// The highest rank that is known to start tokens.
@@ -35,6 +37,7 @@ impl StallDetector {
         let (next, origin) = (Peer((own.0 + 1) % job_size), Peer(0));
         Self {
             own,
+            ranks: job_size,
             next,
             traffic: 0,
             origin,

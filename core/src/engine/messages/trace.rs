@@ -31,6 +31,7 @@ impl<S: Shell> Messages<S> {
     #[cold]
     #[inline(never)]
     fn tell(&self, milestone: Milestone, Pattern { context, peer, tag }: Pattern, bytes: u64) {
+        let context = context.of_partitioned().unwrap_or(context);
         let own = context.of_communicator();
         let message =
             Traced { peer: peer.0, tag, context: own.0, in_collective: own != context, bytes };

@@ -5,6 +5,7 @@
 //! being advanced by every poll are then the same as for all others.
 
 mod kinds;
+mod partitioned;
 mod tasks;
 
 use core::cell::Cell;
@@ -13,9 +14,11 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 pub use self::kinds::{CollectiveRequest, Destination, Exchange, Origin, PersistentRequest};
+pub use self::partitioned::Partitioned;
 pub(super) use self::tasks::Tasks;
 use super::{RequestId, Runtime};
 use crate::error::ArgumentError;
+pub use crate::error::PartitionError;
 use crate::seam::Shell;
 use crate::store::Shared;
 use crate::{Error, Status};
@@ -44,6 +47,11 @@ pub trait RequestKind<S: Shell> {
     /// Shows `visit` the engine's requests that it has started and has yet to await. They are
     /// cancelled with it. Another thread may be in `resume` meanwhile.
     fn unawaited(&self, _visit: &mut dyn FnMut(RequestId)) {}
+
+    /// Itself, if it has partitions.
+    fn as_partitioned(&self) -> Option<&Partitioned> {
+        None
+    }
 }
 
 /// What a request does next.
@@ -309,6 +317,7 @@ impl<S: Shell> Request<S> {
 
     /// As [`Runtime::cancel`], for all that it has under way.
     pub fn cancel(&self, runtime: &Runtime<S>) -> Result<(), Error> {
+        self.check_may_end()?;
         self.0.each_part(|request| runtime.cancel(request))
     }
 
@@ -317,6 +326,9 @@ impl<S: Shell> Request<S> {
     /// # Safety
     /// Nothing may be done with it afterwards, except to drop it.
     pub unsafe fn detach(&self, runtime: &Runtime<S>) -> Result<(), Error> {
+        if let Some(partitioned) = self.0.kind().as_partitioned() {
+            return self.check_may_end().and_then(|()| partitioned.close(runtime));
+        }
         match self.0.upkeep {
             _ if self.is_complete(runtime)? => {}
             Upkeep::None => {

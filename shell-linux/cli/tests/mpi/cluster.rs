@@ -98,6 +98,8 @@ across! {
     sends: a_synchronous_send_waits_for_its_receive on [EVEN], with [DEFAULT];
     sends: a_matched_message_is_hidden_from_others on [UNEVEN], with [DEFAULT];
     sends: exchanges_shift_round_a_ring on [UNEVEN], with [CRAMPED];
+    partitioned: the_two_ends_may_cut_a_message_differently on [PAIR; 3], with [DEFAULT, CRAMPED, DIRECT];
+    partitioned: threads_share_the_partitions on [PAIR], with [DEFAULT];
     requests: persistent_ones_restart_and_cancel on [EVEN], with [DEFAULT];
     datatypes: records_travel_from_bottom on [PAIR], with [DIRECT];
     environment: threads_communicate_at_once on [PAIR; 2], with [DEFAULT, CRAMPED];

@@ -15,6 +15,7 @@ mod protocols;
 mod release;
 mod schedules;
 mod sessions;
+mod signatures;
 mod tools;
 mod valgrind;
 mod windows;
@@ -102,6 +103,19 @@ cases!(sends:
     a_buffer_holds_what_the_standard_promises on [1, 3],
     a_waiting_message_blocks_no_space on [1, 3],
     a_communicators_buffer_grows_and_flushes on [1, 3],
+);
+cases!(partitioned:
+    the_two_ends_may_cut_a_message_differently on [1, 2],
+    pready_returns_before_the_receiver_has_started on [1, 2],
+    ranges_and_lists_go_through_many_rounds on [3, 1],
+    derived_types_transpose_a_matrix on [2],
+    requests_match_in_the_order_that_they_were_made on [1, 3],
+    an_intercommunicator_names_the_remote_group on [3],
+    null_peers_and_inactive_requests_have_arrived on [1],
+    bad_calls_are_refused_and_change_nothing on [1],
+    sizes_that_differ_fail_at_both_ends on [2],
+    threads_share_the_partitions on [1, 2],
+    pready_does_not_wait_for_a_thread_that_holds_the_lock on [2],
 );
 cases!(topologies:
     dims_are_balanced_around_fixed_entries on [1],

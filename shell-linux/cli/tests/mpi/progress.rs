@@ -6,10 +6,11 @@ use tempfile::tempdir;
 use crate::harness::{RONDO, command, fails, job, program, succeeds};
 
 /// The cases in which one rank is away, and all that the others wait for completes.
-pub const AWAY: [&str; 5] = [
+pub const AWAY: [&str; 6] = [
     "large_sends_arrive_while_their_sender_is_away",
     "queued_sends_arrive_while_their_sender_is_away",
     "sends_return_while_their_receiver_is_away",
+    "partitions_move_while_either_end_is_away",
     "collectives_finish_while_a_rank_is_away",
     "a_send_is_cancelled_while_its_receiver_is_away",
 ];

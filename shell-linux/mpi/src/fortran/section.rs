@@ -16,6 +16,8 @@ pub(crate) struct Buffer {
     /// The type of the next argument, if that and the one after it are the count and the datatype of
     /// all that the call takes from the buffer.
     pub(crate) count: Option<Count>,
+    /// Whether a number of partitions comes before those two, which are then of each partition.
+    pub(crate) is_partitioned: bool,
     pub(crate) blocks: Option<Blocks>,
     pub(crate) is_written: bool,
     /// Whether it is in use after the call has returned.
@@ -95,23 +97,28 @@ pub(crate) unsafe fn call(
             }
             let section = descriptor::section(given);
             blocks.map_or(Ok(()), |blocks| section.check_blocks(&blocks))?;
-            let count = buffer.count.map(|count| count.read(arguments[1]));
-            let datatype = || Handles::<Mpich, _>::decode(*arguments[2].cast());
+            let partitions =
+                if buffer.is_partitioned { Count::Narrow.read(arguments[1]) } else { 1 };
+            let (start, arguments) = arguments.split_at_mut(1 + usize::from(buffer.is_partitioned));
+            let count =
+                buffer.count.map(|it| it.read(arguments[0]).saturating_mul(partitions.max(0)));
+            let datatype = || Handles::<Mpich, _>::decode(*arguments[1].cast());
             match count.map_or(Ok(None), |count| section.describe(count, datatype()))? {
                 Some(described) => {
                     *handle = Handles::<Mpich, _>::encode(described.0);
-                    (arguments[1], arguments[2]) =
+                    (arguments[0], arguments[1]) =
                         ((&raw mut one).cast(), (&raw mut *handle).cast());
                     types.push(described);
                 }
                 // The call reports a negative count, and with none it takes nothing.
                 None if count.is_some_and(|count| count <= 0) => {}
-                None if buffer.is_kept && request.is_none() => {
+                // A copy is made at the start, when no partition need be ready.
+                None if buffer.is_kept && request.is_none() || buffer.is_partitioned => {
                     return Err(cannot_stage(buffer.name));
                 }
                 None => {
                     let stage = Stage::new(section, buffer.is_written)?;
-                    arguments[0] = stage.address();
+                    start[0] = stage.address();
                     stages.push(stage);
                 }
             }

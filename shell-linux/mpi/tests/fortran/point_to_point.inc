@@ -11,6 +11,34 @@ contains
     call probes()
     call buffered()
     call generalized()
+#if STANDARD >= 40
+    call partitioned()
+  end subroutine
+
+  ! Partitions are numbered from 0, as in C.
+  subroutine partitioned()
+    HANDLE(MPI_Request) :: requests(2)
+    integer, KEPT :: sent(12), got(12)
+    integer :: n
+    logical :: flag
+    call MPI_Psend_init(sent, 6, 2_wide, MPI_INTEGER, right, 3, world, MPI_INFO_NULL, requests(1), e)
+    call MPI_Precv_init(got, 2, 6_wide, MPI_INTEGER, left, 3, world, MPI_INFO_NULL, requests(2), e)
+    call MPI_Startall(2, requests, e)
+    call MPI_Parrived(requests(2), 1, flag, e)
+    CHECK(.not. flag)
+    call MPI_Barrier(world, e)
+    sent = [(100 * me + n, n = 1, 12)]
+    call MPI_Pready_range(1, 2, requests(1), e)
+    call MPI_Pready_list(3, [5, 3, 4], requests(1), e)
+    call MPI_Pready(0, requests(1), e)
+    do while (.not. flag)
+      call MPI_Parrived(requests(2), 1, flag, e)
+    end do
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, e)
+    CHECK(all(got == [(100 * left + n, n = 1, 12)]))
+    call MPI_Request_free(requests(1), e)
+    call MPI_Request_free(requests(2), e)
+#endif
   end subroutine
 
   subroutine blocking()

@@ -23,6 +23,7 @@ program sections
   CHECK(MPI_SUBARRAYS_SUPPORTED .and. MPI_ASYNC_PROTECTS_NONBLOCKING)
   call counts()
   call persistent()
+  call partitioned()
   call derived_datatypes()
   call long_messages()
 #ifndef WITHOUT_COMPONENTS
@@ -99,6 +100,32 @@ contains
       expected(2:8:3, 2) = round * left + [1, 2, 3]
       CHECK(all(b == expected))
     end do
+    call MPI_Request_free(requests(1))
+    call MPI_Request_free(requests(2))
+  end subroutine
+
+  ! A partition is read when it is ready, and is in the section once it has arrived.
+  subroutine partitioned()
+    integer(MPI_COUNT_KIND), parameter :: ten = 10, five = 5
+    integer :: column, theirs(20, 3)
+    logical :: flag
+    call reset()
+    theirs = -table(left)
+    call MPI_Psend_init(a(1:20:2, :), 3, ten, MPI_INTEGER, right, 0, world, MPI_INFO_NULL, requests(1))
+    call MPI_Precv_init(b(20:1:-2, :), 6, five, MPI_INTEGER, left, 0, world, MPI_INFO_NULL, requests(2))
+    call MPI_Startall(2, requests)
+    do column = 1, 3
+      a(:, column) = -a(:, column)
+      call MPI_Pready(column - 1, requests(1))
+      flag = .false.
+      do while (.not. flag)
+        call MPI_Parrived(requests(2), 2 * column - 1, flag)
+      end do
+      expected(20:1:-2, column) = theirs(1:20:2, column)
+      CHECK(all(b(:10, column) == expected(:10, column)))
+    end do
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    CHECK(all(b == expected))
     call MPI_Request_free(requests(1))
     call MPI_Request_free(requests(2))
   end subroutine

@@ -39,7 +39,8 @@ fn awaited<'a>(
 
 /// The ranks that `rank` waits for, each with the item that it awaits of them, or none for a lock.
 fn blockers<'a>(states: &Answers<'a>, rank: usize) -> Vec<(usize, Option<&'a PendingItem>)> {
-    let peers = awaited(states, rank).filter_map(|item| Some((item.peer? as usize, Some(item))));
+    let of_peers = awaited(states, rank).filter(|item| item.kind != ItemKind::Unready);
+    let peers = of_peers.filter_map(|item| Some((item.peer? as usize, Some(item))));
     let locks = states[rank].into_iter().flat_map(Answer::awaited_locks);
     peers.chain(locks.flat_map(|lock| lock.holders(states)).map(|holder| (holder, None))).collect()
 }

@@ -21,11 +21,29 @@ pub(super) enum ItemKind {
     Fence,
     /// A post that has arrived, and that no start has taken.
     UnusedPost,
+    /// A partitioned send that waits for its own program.
+    Unready,
+    /// A partitioned send that waits for its receiver.
+    PartitionedSend,
+    PartitionedReceive,
+    /// A partitioned send that no partitioned receive has matched.
+    Announced,
 }
 
 impl ItemKind {
     pub fn is_on_window(self) -> bool {
         matches!(self, Self::Post | Self::Complete | Self::Fence | Self::UnusedPost)
+    }
+
+    /// The kind whose room in an answer it shares.
+    pub fn family(self) -> Self {
+        match self {
+            Self::Unready | Self::PartitionedSend => Self::Send,
+            Self::PartitionedReceive => Self::Receive,
+            Self::Announced => Self::Unreceived,
+            _ if self.is_on_window() => Self::Post,
+            _ => self,
+        }
     }
 
     /// Whether it is a step of a collective, which is no concern of the user's.
@@ -35,11 +53,15 @@ impl ItemKind {
 
     /// Whether it has come from a peer, so that the rank cannot be waiting for it.
     pub fn has_arrived(self) -> bool {
-        matches!(self, Self::Unreceived | Self::UnusedPost)
+        matches!(self, Self::Unreceived | Self::UnusedPost | Self::Announced)
     }
 
     pub fn of(pending: &Pending) -> Option<Self> {
         Some(match pending.awaits {
+            Awaits::Ready => Self::Unready,
+            Awaits::Claim if pending.partitioned => Self::Announced,
+            Awaits::Message if pending.partitioned => Self::PartitionedReceive,
+            _ if pending.partitioned => Self::PartitionedSend,
             Awaits::Claim if pending.in_collective => return None,
             Awaits::Claim => Self::Unreceived,
             _ if pending.in_collective => Self::Collective,
@@ -62,7 +84,7 @@ impl ItemKind {
 }
 
 /// A line gives a kind by its place here, so new ones come last.
-pub(super) const KINDS: [ItemKind; 9] = [
+pub(super) const KINDS: [ItemKind; 13] = [
     ItemKind::Send,
     ItemKind::SynchronousSend,
     ItemKind::Receive,
@@ -72,4 +94,8 @@ pub(super) const KINDS: [ItemKind; 9] = [
     ItemKind::Complete,
     ItemKind::Fence,
     ItemKind::UnusedPost,
+    ItemKind::Unready,
+    ItemKind::PartitionedSend,
+    ItemKind::PartitionedReceive,
+    ItemKind::Announced,
 ];

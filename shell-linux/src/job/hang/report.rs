@@ -76,6 +76,9 @@ fn describe(status: &RankStatus, states: &[Option<&Answer>]) -> String {
     lines.extend(epochs.map(|epoch| (describe_epoch(epoch, states), false)));
     lines.extend(others.map(|item| match item.kind {
         ItemKind::Unreceived => line(item, "has not received"),
+        ItemKind::Announced => line(item, "has made no MPI_Precv_init for"),
+        ItemKind::Unready => line(item, "also needs"),
+        ItemKind::PartitionedReceive => line(item, "also lacks"),
         ItemKind::UnusedPost => line(item, "has made no start for"),
         kind if kind.is_on_window() => line(item, "also waits for"),
         _ => line(item, "has also started"),
@@ -143,6 +146,19 @@ impl fmt::Display for PendingItem {
             ItemKind::Receive => write!(f, "a message from {peer} with {tag} on {context}"),
             ItemKind::Collective => write!(f, "a collective on {context}"),
             ItemKind::Unreceived => write!(f, "{bytes} bytes from {peer} with {tag} on {context}"),
+            ItemKind::Unready => write!(
+                f,
+                "MPI_Pready for partition {bytes} of a send to {peer} with {tag} on {context}"
+            ),
+            ItemKind::PartitionedSend => {
+                write!(f, "a partitioned send of {bytes} bytes to {peer} with {tag} on {context}")
+            }
+            ItemKind::PartitionedReceive => {
+                write!(f, "partition {bytes} of a receive from {peer} with {tag} on {context}")
+            }
+            ItemKind::Announced => {
+                write!(f, "a partitioned send from {peer} with {tag} on {context}")
+            }
             ItemKind::Post => write!(f, "{peer} to post on {context}"),
             ItemKind::Complete => write!(f, "{peer} to complete its access to {context}"),
             ItemKind::Fence => write!(f, "all ranks to fence or free {context}"),

@@ -9,7 +9,7 @@ use rondo_core::runtime::{Context, Pending};
 use super::epochs::{MAX_EPOCHS, OpenEpoch};
 use super::kind::{ItemKind, KINDS};
 
-/// The most items of each kind that a rank describes. Those on windows count as one kind.
+/// The most items of each [family](ItemKind::family) that a rank describes.
 const MAX_ITEMS: usize = 12;
 /// So many bytes of a name are kept, which lets the largest answer fit in a line.
 const MAX_NAME: usize = 40;
@@ -43,6 +43,7 @@ pub(super) struct PendingItem {
     pub peer: Option<u32>,
     pub tag: Option<u32>,
     pub context: Context,
+    /// Its size, or the first partition that it lacks.
     pub bytes: u64,
     /// What the program calls the communicator or window, or nothing.
     pub name: String,
@@ -78,9 +79,9 @@ impl Answer {
         let kind =
             if is_on_window { ItemKind::on_window(&pending) } else { ItemKind::of(&pending) };
         let Some(kind) = kind else { return };
-        let is_alike =
-            |other: &PendingItem| other.kind == kind || is_on_window && other.kind.is_on_window();
+        let is_alike = |other: &PendingItem| other.kind.family() == kind.family();
         let Pending { awaited, peer, tag, context, bytes, .. } = pending;
+        let bytes = pending.partition.map_or(bytes, u64::from);
         let (tag, name) = (tag.map(|tag| tag.0), String::new());
         let item = PendingItem { kind, awaited, peer, tag, context, bytes, name };
         if self.items.iter().filter(|other| is_alike(other)).count() < MAX_ITEMS {

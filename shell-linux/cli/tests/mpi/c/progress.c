@@ -111,6 +111,25 @@ static void transfer(int away, int count, int bytes, MPI_Datatype type) {
     if (rank < 2) is_filled(count * bytes, round);
 }
 
+/* The rank that is away makes its request before the other does, and leaves at once. */
+CASE(partitions_move_while_either_end_is_away) {
+    for (int away = 0; away < 2 && rank < 2; away++) {
+        MPI_Info none = MPI_INFO_NULL;
+        fill(MIB, rank == 0 ? away : 9);
+        if (rank != away) stay_away_until("started", away);
+        if (rank == 0) OK(MPI_Psend_init(data, 4, MIB / 4, MPI_BYTE, 1, 0, WORLD, none, requests));
+        if (rank == 1) OK(MPI_Precv_init(data, 1, MIB, MPI_BYTE, 0, 0, WORLD, none, requests));
+        OK(MPI_Start(requests));
+        if (rank == 0) OK(MPI_Pready_range(0, 3, requests[0]));
+        if (rank == away) tell("started", away), stay_away_until("done", away);
+        for (int arrived = rank == 0; !arrived;) OK(MPI_Parrived(requests[0], 0, &arrived));
+        OK(MPI_Wait(requests, IGNORE));
+        if (rank != away) tell("done", away);
+        is_filled(MIB, away);
+        OK(MPI_Request_free(requests));
+    }
+}
+
 /* Two halves that change places, so that the bytes do not lie in order. */
 static MPI_Datatype swapped(int bytes) {
     MPI_Datatype type;

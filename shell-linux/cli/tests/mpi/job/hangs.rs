@@ -1,7 +1,7 @@
 //! Deadlock reports, the state of a running job, and `--check`.
 
 use super::{Running, assert_has, case, read_until, signal};
-use crate::harness::{command, fails, output, program, succeeds};
+use crate::harness::{command, fails, job, output, program, succeeds};
 
 const DEADLOCKED: i32 = 125;
 
@@ -48,6 +48,26 @@ fn a_message_that_nearly_matched_is_shown() {
         &[
             "rank 1: in MPI_Probe\n    waits for a message from any rank with tag 7 on the twin (comm",
             "only the communicator differs",
+        ],
+    );
+}
+
+#[test]
+fn a_partition_that_is_never_ready_or_never_matched_is_named() {
+    let expected = "\
+rank 0: in MPI_Wait
+    waits for MPI_Pready for partition 3 of a send to rank 1 with tag 7 on MPI_COMM_WORLD
+rank 1: in MPI_Wait
+    waits for partition 1 of a receive from rank 0 with tag 7 on MPI_COMM_WORLD
+";
+    let report = fails(&mut job("partitioned", "forgets_a_partition", 2), DEADLOCKED);
+    assert!(report.ends_with(expected), "{report}");
+    assert_has(
+        &fails(&mut job("partitioned", "receives_partitions_as_a_message", 2), DEADLOCKED),
+        &[
+            "waits for a partitioned send of 16 bytes to rank 1 with tag 7",
+            "has made no MPI_Precv_init for a partitioned send from rank 0 with tag 7",
+            "rank 0 -> rank 1 -> rank 0",
         ],
     );
 }

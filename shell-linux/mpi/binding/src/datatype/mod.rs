@@ -25,6 +25,10 @@ pub(crate) const FIRST_ADDRESS: i64 = 4096;
 
 pub struct Type {
     pub(crate) layout: Datatype,
+    /// A message of up to so many elements is only an address and a length.
+    untyped_count: u64,
+    /// Whether one element is all that a call takes from an array section.
+    pub(crate) is_section: bool,
     committed: AtomicBool,
     /// Whether a predefined operation may be tried on it (MPI 4.1, 6.9.2).
     pub(crate) is_operand: bool,
@@ -43,6 +47,8 @@ impl Type {
     /// A type that is neither named nor committed.
     fn new(layout: Datatype, contents: Contents) -> Self {
         Self {
+            untyped_count: if entry::has_started() { runtime().untyped_count(&layout) } else { 0 },
+            is_section: false,
             layout,
             committed: false.into(),
             is_operand: false,
@@ -56,7 +62,7 @@ impl Type {
     pub(crate) fn standing_for(layout: Datatype, old: &Named<Self>) -> Result<DatatypeHandle> {
         let count = layout.size() / old.layout.size();
         let contents = Contents::new(COMBINER_CONTIGUOUS, true).counts([count as i64]).types([old]);
-        Self { committed: true.into(), ..Self::new(layout, contents) }.register()
+        Self { committed: true.into(), is_section: true, ..Self::new(layout, contents) }.register()
     }
 
     /// The layout, if the type may be used in communication.
@@ -84,6 +90,17 @@ impl Type {
     pub(crate) fn buffer(&self, base: Choice, count: u64, name: &'static str) -> Result<Buffer> {
         self.check_buffer(base, count, name)?;
         Ok(Buffer::new(base.address.cast(), count, &self.layout)?)
+    }
+
+    /// The same for a send or a receive, which keeps its type under `check_types`.
+    #[inline(always)]
+    pub(crate) fn message(&self, base: Choice, count: u64, name: &'static str) -> Result<Buffer> {
+        let (bytes, origin) = (self.check_buffer(base, count, name)?, base.address.cast::<u8>());
+        if count <= self.untyped_count {
+            let start = origin.wrapping_offset(self.layout.true_lb() as isize);
+            return Ok(Buffer::contiguous(start, bytes));
+        }
+        Ok(runtime().message(origin, count, &self.layout)?)
     }
 }
 

@@ -23,7 +23,8 @@ macro_rules! named {
 }
 
 named! {
-    Byte: BYTE PACKED,
+    Byte: BYTE,
+    Packed: PACKED,
     Char: CHAR CHARACTER,
     WideChar: WCHAR,
     I8: SIGNED_CHAR INT8_T INTEGER1,

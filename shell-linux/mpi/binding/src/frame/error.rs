@@ -95,6 +95,8 @@ impl From<rondo::Error> for Error {
             Grid(error) => crate::topology::error_class(error),
             File(error) => crate::file::class_of(error),
             Window(error) => crate::window::class_of(error),
+            Partition(error) => crate::p2p::partitioned::class_of(error),
+            Signature(_) => return Self::new(ERR_TYPE, || runtime().explain(error)),
             Argument(error) => class_of(error),
             _ => ERR_OTHER,
         };

@@ -4,7 +4,7 @@ use rondo::raw::Buffer;
 use rondo::raw::request::{Destination, Exchange, Origin};
 
 use super::send::{self, STANDARD};
-use super::{Datatype, buffer, destination, origin, receive};
+use super::{Datatype, destination, origin, receive, typed};
 use crate::comm::Comm;
 use crate::frame::*;
 use crate::request;
@@ -42,8 +42,8 @@ pub fn sendrecv(
     comm: &Comm,
     finish: Finish,
 ) -> Result {
-    let outgoing = buffer(sendbuf, sendcount, sendtype, "sendbuf")?;
-    let incoming = buffer(recvbuf, recvcount, recvtype, "recvbuf")?;
+    let outgoing = typed(sendbuf, sendcount, sendtype, "sendbuf")?;
+    let incoming = typed(recvbuf, recvcount, recvtype, "recvbuf")?;
     let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
     exchange(comm, (to, &outgoing), (from, &incoming), None, finish)
 }
@@ -59,12 +59,11 @@ pub fn sendrecv_replace(
     comm: &Comm,
     finish: Finish,
 ) -> Result {
-    let buffer = buffer(base, count, datatype, "buf")?;
+    let buffer = typed(base, count, datatype, "buf")?;
     let (to, from) = (destination(comm, dest, sendtag)?, origin(comm, source, recvtag)?);
     let mut storage = super::allocate(buffer.bytes())?;
-    let copy = Buffer::contiguous(storage.as_mut_ptr(), buffer.bytes());
     // SAFETY: the program's promise, and the copy is fresh and as large.
-    unsafe { runtime().copy(&copy, &buffer) };
+    let copy = unsafe { runtime().stand_in_for(&buffer, storage.as_mut_ptr()) };
     exchange(comm, (to, &copy), (from, &buffer), Some(storage), finish)
 }
 

@@ -6,6 +6,7 @@
 
 pub mod buffered;
 pub mod exchange;
+pub mod partitioned;
 pub mod receive;
 pub mod send;
 
@@ -32,6 +33,15 @@ pub(crate) fn buffer(
         return Ok(Buffer::EMPTY);
     }
     datatype.get()?.buffer(base, count, name)
+}
+
+/// As [`buffer`], for a send or a receive.
+#[inline(always)]
+fn typed(base: Choice, count: u64, datatype: Datatype, name: &'static str) -> Result<Buffer> {
+    if datatype.is_null() && count == 0 {
+        return Ok(Buffer::EMPTY);
+    }
+    datatype.get()?.message(base, count, name)
 }
 
 #[inline(always)]

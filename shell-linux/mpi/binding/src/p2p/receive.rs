@@ -3,7 +3,7 @@
 use rondo::raw::request::{Origin, PersistentRequest};
 use rondo::raw::{Buffer, MessageId};
 
-use super::{Datatype, buffer, origin};
+use super::{Datatype, origin, typed};
 use crate::comm::Comm;
 use crate::frame::names::Messages::MESSAGE_NO_PROC;
 use crate::frame::*;
@@ -19,7 +19,7 @@ pub fn recv(
     comm: &Comm,
     status: OutStatus,
 ) -> Result {
-    receive(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, "buf")?, status)
+    receive(comm, origin(comm, source, tag)?, &typed(base, count, datatype, "buf")?, status)
 }
 
 #[inline(always)]
@@ -49,7 +49,7 @@ pub fn irecv(
     comm: &Comm,
     handle: Out<RequestHandle>,
 ) -> Result {
-    handle.set(start(comm, origin(comm, source, tag)?, &buffer(base, count, datatype, "buf")?)?);
+    handle.set(start(comm, origin(comm, source, tag)?, &typed(base, count, datatype, "buf")?)?);
     Ok(())
 }
 
@@ -62,7 +62,7 @@ pub fn recv_init(
     comm: &Named<Comm>,
     handle: Out<RequestHandle>,
 ) -> Result {
-    let (from, buffer) = (origin(comm, source, tag)?, buffer(base, count, datatype, "buf")?);
+    let (from, buffer) = (origin(comm, source, tag)?, typed(base, count, datatype, "buf")?);
     // SAFETY: the program's promise.
     let kind = unsafe { PersistentRequest::receive(&comm.core, from, buffer) };
     handle.set(request::compound(kind, Some(comm))?);
@@ -146,7 +146,7 @@ pub fn mrecv(
     message: Out<MessageHandle>,
     status: OutStatus,
 ) -> Result {
-    let buffer = &buffer(base, count, datatype, "buf")?;
+    let buffer = &typed(base, count, datatype, "buf")?;
     // SAFETY: the program's promise.
     match take_reserved(message, |id| unsafe { runtime().mrecv(id, buffer) })? {
         Some(received) => return report(received, status),
@@ -162,7 +162,7 @@ pub fn imrecv(
     message: Out<MessageHandle>,
     handle: Out<RequestHandle>,
 ) -> Result {
-    let buffer = &buffer(base, count, datatype, "buf")?;
+    let buffer = &typed(base, count, datatype, "buf")?;
     // SAFETY: the program's promise.
     let started = take_reserved(message, |id| unsafe { runtime().imrecv(id, buffer) })?;
     handle.set(started.map_or(FROM_NOBODY, request::plain));

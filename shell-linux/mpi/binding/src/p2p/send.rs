@@ -4,7 +4,7 @@ use rondo::raw::request::{Destination, PersistentRequest};
 use rondo::raw::{Buffer, RequestId, SendMode};
 
 use super::buffered::{self, PersistentSend};
-use super::{Datatype, buffer, destination};
+use super::{Datatype, destination, typed};
 use crate::comm::Comm;
 use crate::frame::*;
 use crate::request;
@@ -31,7 +31,7 @@ pub fn send(
     comm: &Named<Comm>,
     form: Form,
 ) -> Result {
-    let (buffer, to) = (buffer(base, count, datatype, "buf")?, destination(comm, dest, tag)?);
+    let (buffer, to) = (typed(base, count, datatype, "buf")?, destination(comm, dest, tag)?);
     match form {
         Form::Blocking => run(mode, comm, to, &buffer)?,
         Form::Nonblocking(handle) => handle.set(request::plain(start(mode, comm, to, &buffer)?)),

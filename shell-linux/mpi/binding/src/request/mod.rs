@@ -35,7 +35,7 @@ object!(Request, Requests);
 
 struct Compound {
     core: request::Request<Linux>,
-    /// Whose handler hears that a persistent request could not be started.
+    /// Whose handler hears of the errors of a persistent request.
     comm: Option<Held<Comm>>,
 }
 
@@ -44,6 +44,13 @@ struct Compound {
 unsafe impl Send for Compound {}
 // SAFETY: as above.
 unsafe impl Sync for Compound {}
+
+impl Compound {
+    #[cold]
+    fn blame(&self, error: impl Into<Error>) -> Error {
+        self.comm.iter().fold(error.into(), |error, comm| error.on(comm.handle()))
+    }
+}
 
 #[inline(always)]
 pub(crate) fn plain(id: RequestId) -> RequestHandle {
@@ -87,8 +94,8 @@ pub fn startall(count: u64, handles: Slots<RequestHandle>) -> Result {
 #[inline(always)]
 fn restart(handle: RequestHandle) -> Result {
     match object(handle)? {
-        Some(Request::Compound(Compound { core, comm: Some(comm) })) => {
-            core.start(runtime()).map_err(|error| Error::from(error).on(comm.handle()))
+        Some(Request::Compound(request @ Compound { comm: Some(_), .. })) => {
+            request.core.start(runtime()).map_err(|error| request.blame(error))
         }
         Some(Request::Staged(request)) => request.restart(),
         _ => Err(rondo::Error::from(ArgumentError::NotPersistent).into()),
@@ -104,6 +111,20 @@ fn object<'call>(handle: RequestHandle) -> Result<Option<&'call Request>> {
     }
 }
 
+/// Makes a call that concerns partitions on the core's request behind a handle, if there is one.
+pub(crate) fn on_partitions<R>(
+    handle: RequestHandle,
+    call: impl FnOnce(Option<&request::Request<Linux>>) -> Result<R>,
+) -> Result<R> {
+    match object(handle)? {
+        Some(Request::Compound(request)) => {
+            call(Some(&request.core)).map_err(|error| request.blame(error))
+        }
+        Some(Request::Staged(request)) => on_partitions(request.inner, call),
+        _ => call(None),
+    }
+}
+
 /// The engine's request behind a handle that has no object.
 fn engine_request(handle: RequestHandle) -> RequestId {
     if let Id::Engine(bits) = handle.id { RequestId::from_bits(bits) } else { RequestId::COMPLETE }
@@ -116,7 +137,9 @@ pub fn cancel(handle: Out<RequestHandle>) -> Result {
 fn cancel_request(handle: RequestHandle) -> Result {
     match object(handle)? {
         None => Ok(runtime().cancel(engine_request(handle))?),
-        Some(Request::Compound(request)) => Ok(request.core.cancel(runtime())?),
+        Some(Request::Compound(request)) => {
+            request.core.cancel(runtime()).map_err(|error| request.blame(error))
+        }
         Some(Request::Generalized(request)) => request.cancel(),
         Some(Request::File(_)) => Ok(()),
         Some(Request::Staged(request)) => cancel_request(request.inner),
@@ -124,7 +147,7 @@ fn cancel_request(handle: RequestHandle) -> Result {
 }
 
 pub fn request_free(handle: Out<RequestHandle>) -> Result {
-    object(handle.get())?;
+    on_partitions(handle.get(), |request| Ok(request.map_or(Ok(()), |it| it.check_may_end())?))?;
     let result = free(handle.get());
     handle.set(Handle::NULL);
     result

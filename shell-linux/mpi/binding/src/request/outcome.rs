@@ -141,7 +141,7 @@ impl Compound {
             Some(Completion::Message(status)) => Outcome::of_message(status),
             Some(Completion::NoPeer) => Outcome::new(Status::PROC_NULL, Ok(())),
             Some(Completion::Empty) => Outcome::new(Status::EMPTY, Ok(())),
-            Some(Completion::Failed(error)) => Outcome::new(Status::EMPTY, Err(error.into())),
+            Some(Completion::Failed(error)) => Outcome::new(Status::EMPTY, Err(self.blame(error))),
         };
         Ok(Some(outcome))
     }
