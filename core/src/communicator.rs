@@ -7,7 +7,7 @@ use crate::buffer::Buffer;
 use crate::error::WindowId;
 use crate::grid::Topology;
 use crate::group::{Group, GroupError, Similarity};
-use crate::rank::{Peer, Process, Rank};
+use crate::rank::{Other, Peer, Rank};
 use crate::schedule::Nodes;
 use crate::store::{Array, Heap, Shared};
 
@@ -27,22 +27,23 @@ impl Context {
     /// Stands in for the parent of a communicator that has none. No serial number is 0.
     pub(crate) const NO_PARENT: Self = Self::new(1, 0);
 
-    /// Marks a context whose maker is named by its process number.
+    /// Marks a context whose maker knows another job.
     const ACROSS_JOBS: u64 = 1 << 39;
 
     /// Marks the context in which partitioned sends and receives are matched.
     const PARTITIONED: u64 = 1 << 38;
 
-    /// For a maker that knows no other job. From the top, 24 bits hold the maker, two are the marks
+    /// From the top, 24 bits hold the maker, two are the marks
     /// above, 36 hold the serial number, and two are left for the methods below.
     pub(crate) const fn new(world_rank: u32, serial: u64) -> Self {
         Self((world_rank as u64) << 40 | serial << 2)
     }
 
-    /// For a maker that knows another job. It differs from every context that any job has made
-    /// while it was alone, and from those of all other processes that a member can know.
-    pub(crate) const fn across_jobs(maker: Process, serial: u64) -> Self {
-        Self(Self::new(maker.0, serial).0 | Self::ACROSS_JOBS)
+    /// For a maker that knows another job. It differs from every context that any job has made while
+    /// it was alone, and from all others of its own job. The id of a job is random, so it equals a given
+    /// context of another job with a chance of 2⁻⁶⁰.
+    pub(crate) const fn across_jobs(self, job: u64) -> Self {
+        Self(self.0 ^ job & !(Self::PARTITIONED | 3) | Self::ACROSS_JOBS)
     }
 
     #[inline(always)]
@@ -84,7 +85,7 @@ impl core::fmt::Display for Context {
             Self(bits) if bits & Self::ACROSS_JOBS == 0 => {
                 write!(f, "communicator {maker}.{serial}")
             }
-            _ => write!(f, "communicator {serial} of process {maker}"),
+            _ => write!(f, "communicator {:04x}", (maker ^ serial) % (1 << 16)),
         }
     }
 }
@@ -100,6 +101,8 @@ struct Inner {
     inter: bool,
     /// The words of [`Nodes`] for the local group. Absent when the job has one node.
     nodes: Option<Shared<Array<u32>>>,
+    /// The members that belong to other jobs, in the order of the two groups.
+    others: Option<Shared<Array<Shared<Other>>>>,
     topology: Option<Shared<Topology>>,
     /// How many collectives have been started, and how many persistent ones made.
     collectives: [AtomicU32; 2],
@@ -114,22 +117,21 @@ struct Inner {
 pub struct Communicator(Shared<Inner>);
 
 impl Communicator {
-    /// `node_of` gives the node of each peer, or is empty if all are on one.
+    /// `node_of` gives the node of each peer, unless all are on one.
     pub(crate) fn new(
         heap: Heap,
         context: Context,
         own: Peer,
         (local, remote): (Group, Option<Group>),
-        node_of: &[u32],
+        node_of: Option<impl Fn(Peer) -> u32>,
+        others: Option<Array<Shared<Other>>>,
     ) -> Result<Self, Error> {
         let size = local.size();
         let rank = local.find(own).ok_or(Error::Rank { rank: own.0, size })?;
         let mut nodes = None;
-        if !node_of.is_empty() {
+        if let Some(node_of) = node_of {
             let mut words = heap.filled(0, Nodes::words(size))?;
-            Nodes::build(&mut words, size, |rank| {
-                local.member(Rank(rank)).map_or(0, |peer| node_of[peer.0 as usize])
-            });
+            Nodes::build(&mut words, size, |rank| local.member(Rank(rank)).map_or(0, &node_of));
             nodes = Some(heap.share(words)?);
         }
         let (inter, peers) = (remote.is_some(), remote.unwrap_or_else(|| local.clone()));
@@ -140,6 +142,7 @@ impl Communicator {
             peers,
             inter,
             nodes,
+            others: others.map(|others| heap.share(others)).transpose()?,
             topology: None,
             collectives: Default::default(),
             serial: 0.into(),
@@ -157,6 +160,7 @@ impl Communicator {
             peers: peers.clone(),
             inter,
             nodes: nodes.clone(),
+            others: self.0.others.clone(),
             topology: topology.clone(),
             collectives: Default::default(),
             serial: 0.into(),
@@ -239,6 +243,12 @@ impl Communicator {
     #[inline(always)]
     pub fn nodes(&self) -> Nodes<'_> {
         self.0.nodes.as_deref().map_or(Nodes::ONE, |words| Nodes::view(words))
+    }
+
+    /// The members that belong to other jobs.
+    #[inline]
+    pub(crate) fn others(&self) -> &[Shared<Other>] {
+        self.0.others.as_deref().map_or(&[], |others| others)
     }
 
     /// The grid or graph that the communicator was made with.

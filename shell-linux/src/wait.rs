@@ -1,7 +1,7 @@
 //! Waiting: spin briefly, then yield, then sleep on a futex.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, ptr};
 
@@ -76,15 +76,21 @@ impl Yields {
     }
 }
 
+/// A second thread of the rank has called MPI.
+const THREADS: u8 = 1;
+/// With the processes of the jobs that it is connected to, the machine has more ranks than cores.
+const OTHER_JOBS: u8 = 2;
+
 /// How a rank waits on Linux.
 pub struct Futex {
     bell: &'static Bell,
     pub(crate) helper: &'static HelperThread,
     load: NodeLoad,
     home: Option<HomeCpu>,
-    /// Under `MPI_THREAD_MULTIPLE`, the thread that called first, and whether another has since.
+    /// Under `MPI_THREAD_MULTIPLE`, the thread that called first.
     first_thread: AtomicUsize,
-    threaded: AtomicBool,
+    /// Who else may need this rank's core, besides the node's ranks: [`THREADS`] and [`OTHER_JOBS`].
+    rivals: AtomicU8,
     yield_after: Duration,
     sleep_after: Duration,
     yields: Yields,
@@ -106,7 +112,7 @@ impl Futex {
             load,
             home,
             first_thread: AtomicUsize::new(0),
-            threaded: AtomicBool::new(false),
+            rivals: AtomicU8::new(0),
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
             yields: Yields::default(),
@@ -128,6 +134,14 @@ impl Futex {
         }
     }
 
+    /// Says whether other jobs leave too few cores for a wait to spin.
+    pub(crate) fn set_crowded_by_others(&self, is_crowded: bool) {
+        match is_crowded {
+            true => self.rivals.fetch_or(OTHER_JOBS, Ordering::Relaxed),
+            false => self.rivals.fetch_and(!OTHER_JOBS, Ordering::Relaxed),
+        };
+    }
+
     /// From now on, an idle rank answers the launcher's questions about hangs.
     pub(crate) fn report_to(&self, monitor: HangMonitor) {
         let _ = self.monitor.set(monitor);
@@ -145,7 +159,7 @@ impl Futex {
     /// A rank's threads may share one core, so once a second has called, no wait spins.
     #[inline(always)]
     fn is_crowded(&self) -> bool {
-        self.load.lacks_cores() || self.threaded.load(Ordering::Relaxed)
+        self.load.lacks_cores() || self.rivals.load(Ordering::Relaxed) != 0
     }
 
     #[cold]
@@ -165,7 +179,8 @@ impl Futex {
         self.yield_now();
         let end = self.epoch.elapsed();
         self.yields.note(now, end, self.sleep_after / 2);
-        if let Some(home) = self.home.as_ref().filter(|_| !self.threaded.load(Ordering::Relaxed)) {
+        if let Some(home) = self.home.as_ref().filter(|_| self.rivals.load(Ordering::Relaxed) == 0)
+        {
             home.move_there_if_due(self.load, end);
         }
         false
@@ -233,7 +248,9 @@ impl Waiter for Futex {
         let thread = unsafe { libc::pthread_self() as usize };
         match self.first_thread.load(Ordering::Relaxed) {
             0 => self.first_thread.store(thread, Ordering::Relaxed),
-            first if first != thread => self.threaded.store(true, Ordering::Relaxed),
+            first if first != thread && self.rivals.load(Ordering::Relaxed) & THREADS == 0 => {
+                self.rivals.fetch_or(THREADS, Ordering::Relaxed);
+            }
             _ => {}
         }
         thread

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use rondo_core::op::{Op, Reduction};
 use rondo_core::runtime::{
-    Buffer, Communicator, Context, Group, GroupError, Operation, OtherJob, Runtime, Seat, SendMode,
+    Bridge, Buffer, Card, Communicator, Context, GroupError, Hardware, Links, Offer, Operation,
+    Runtime, Seat, SendMode,
 };
 use rondo_core::schedule::Collective;
 use rondo_core::seam::{Arrival, Header, Idle, Limits, NoProbe, Shell, Transport, Waiter};
@@ -16,16 +17,19 @@ use rondo_core::settings::Settings;
 use rondo_core::store::Region;
 use rondo_core::{Error, Tag, datatype};
 
-/// The process numbers of three jobs. Each is on a node of its own.
+/// The processes of three jobs.
 const JOBS: [Range<u32>; 3] = [0..2, 100..103, 2..4];
+const NOBODY: u32 = u32::MAX;
 
-/// The sender's process number, and its packet.
+/// The sender's process, and its packet.
 type Packet = (u32, Header, Vec<u8>);
 type Inboxes = Mutex<BTreeMap<u32, VecDeque<Packet>>>;
+/// What the first process of one job has sent to that of another, outside MPI.
+type Pipes = Mutex<BTreeMap<(usize, usize), VecDeque<Vec<u8>>>>;
 
 struct Queues {
     process: u32,
-    /// The process number of each peer.
+    /// The process of each peer.
     peers: Vec<u32>,
     inboxes: &'static Inboxes,
     lent: Vec<u8>,
@@ -47,7 +51,7 @@ unsafe impl Transport for Queues {
         true
     }
 
-    /// Packets from a process that is not yet a peer wait.
+    /// Packets from a process that is no peer wait.
     fn receive(&mut self) -> Option<Arrival> {
         let mut inboxes = self.inboxes.lock().unwrap();
         let inbox = inboxes.entry(self.process).or_default();
@@ -77,133 +81,189 @@ impl Shell for Threads {
     type Probe = NoProbe;
 }
 
-type Rank = Runtime<Threads>;
-
-fn start(job: Range<u32>, process: u32, inboxes: &'static Inboxes) -> Result<Rank, Error> {
-    let mut settings = Settings::default();
-    let pools = &mut settings.memory;
-    (pools.max_requests, pools.max_envelopes) = (64, 256);
-    (pools.eager_memory, pools.scratch_memory, pools.object_memory) = (8 << 10, 64 << 10, 1 << 20);
-    let mut seat = Seat::new(process - job.start, job.len() as u32);
-    seat.first_process = job.start;
-    let bytes = Rank::storage_bytes(&settings.memory, seat.size);
-    let storage = Region::new(Box::leak(Box::new_uninit_slice(bytes)));
-    let queues = Queues { process, peers: job.collect(), inboxes, lent: Vec::new() };
-    Runtime::new(&seat, &settings, storage, queues, Threads(Instant::now()), NoProbe)
+struct Rank {
+    runtime: Runtime<Threads>,
+    job: usize,
+    process: u32,
+    pipes: &'static Pipes,
 }
 
-/// Runs `work`, with the index of the job, on every rank of all three.
-fn run<R: Send>(work: impl Fn(&Rank, usize) -> Result<R, Error> + Sync) -> Vec<R> {
-    let (inboxes, work): (&Inboxes, _) = (Box::leak(Box::default()), &work);
+/// The links of a process, which cannot reach the one in the second field.
+struct Directory(u32, u32);
+
+// SAFETY: it only changes where packets go.
+unsafe impl Links<Queues> for Directory {
+    fn card(&mut self) -> Card {
+        [self.0.into(); _]
+    }
+
+    fn offer(&mut self, _: &mut Queues, _: u32, card: &Card) -> Option<Offer> {
+        Some([self.0.into(), card[0]])
+    }
+
+    fn link(&mut self, queues: &mut Queues, peer: u32, card: &Card, offer: Offer) -> bool {
+        assert_eq!(offer, [card[0], self.0.into()]);
+        queues.peers.resize(queues.peers.len().max(peer as usize + 1), NOBODY);
+        assert_eq!(std::mem::replace(&mut queues.peers[peer as usize], card[0] as u32), NOBODY);
+        card[0] != self.1.into()
+    }
+
+    fn unlink(&mut self, queues: &mut Queues, peer: u32) {
+        queues.peers.get_mut(peer as usize).into_iter().for_each(|process| *process = NOBODY);
+    }
+
+    fn has_ended(&self, _: u32) -> bool {
+        false
+    }
+
+    fn is_remote(&self, _: u32) -> bool {
+        true
+    }
+}
+
+struct Pipe<'a>(&'a Rank, usize);
+
+impl Bridge for Pipe<'_> {
+    fn swap(&mut self, ours: &[u8], theirs: &mut [u8]) -> Result<(), Error> {
+        let (Rank { runtime, job, pipes, .. }, other) = (self.0, self.1);
+        pipes.lock().unwrap().entry((*job, other)).or_default().push_back(ours.into());
+        let next = || pipes.lock().unwrap().get_mut(&(other, *job))?.pop_front();
+        runtime.wait_until(next).map(|bytes| theirs.copy_from_slice(&bytes))
+    }
+}
+
+impl Rank {
+    fn start(
+        job: usize,
+        process: u32,
+        (inboxes, pipes): (&'static Inboxes, &'static Pipes),
+    ) -> Self {
+        let mut settings = Settings::default();
+        let pools = &mut settings.memory;
+        (pools.max_requests, pools.max_envelopes) = (64, 256);
+        (pools.eager_memory, pools.scratch_memory, pools.object_memory) =
+            (8 << 10, 64 << 10, 1 << 20);
+        let mut seat = Seat::new(process - JOBS[job].start, JOBS[job].len() as u32);
+        (seat.job, seat.crowded) = (fastrand::Rng::with_seed(job as u64).u64(..), job == 1);
+        let bytes = Runtime::<Threads>::storage_bytes(&settings.memory, seat.size);
+        let storage = Region::new(Box::leak(Box::new_uninit_slice(bytes)));
+        let queues =
+            Queues { process, peers: JOBS[job].clone().collect(), inboxes, lent: Vec::new() };
+        let runtime =
+            Runtime::new(&seat, &settings, storage, queues, Threads(Instant::now()), NoProbe);
+        Self { runtime: runtime.unwrap(), job, process, pipes }
+    }
+
+    fn links(&self) -> Directory {
+        Directory(self.process, NOBODY)
+    }
+
+    /// Meets another job, with `local`, whose rank 0 is that of this job.
+    fn meet(&self, local: &Communicator, job: usize) -> Result<Communicator, Error> {
+        self.runtime.meet((local, 0), Some(&mut Pipe(self, job)), Some(&mut self.links()))
+    }
+
+    /// All processes, in the order of [`JOBS`]. The last two jobs never meet by a pipe.
+    fn everyone(&self) -> Result<Communicator, Error> {
+        let (runtime, world) = (&self.runtime, self.runtime.world());
+        let merged = |other| runtime.merge(&self.meet(world, other)?, self.job != 0);
+        let (local, bridge) = match self.job {
+            0 => (merged(1)?, merged(2)?),
+            1 => (merged(0)?, world.clone()),
+            _ => (world.clone(), merged(0)?),
+        };
+        let bridge = Some((&bridge, if self.job == 2 { 0 } else { 2 }, Tag(3)));
+        let inter = runtime.connect_with(&local, 0, bridge, Some(&mut self.links()))?;
+        runtime.merge(&inter, self.job == 2)
+    }
+
+    /// The processes of the ranks that `comm` sends to.
+    fn processes(&self, comm: &Communicator) -> Result<Vec<u32>, Error> {
+        let (mut own, mut all) = ([self.process], vec![0; comm.peers().size() as usize]);
+        let mut operation = Operation::new(Collective::Allgather, 4);
+        (operation.input, operation.output) = (buffer(&mut own), buffer(&mut all));
+        // SAFETY: both buffers outlive the call.
+        unsafe { self.runtime.collective(comm, &operation) }.and(Ok(all))
+    }
+
+    /// The processes of other jobs that the transport reaches.
+    fn linked(&self) -> Result<Vec<u32>, Error> {
+        let mut peers = self.runtime.with_transport(|queues| queues.peers.clone())?;
+        peers.retain(|peer| *peer != NOBODY && !JOBS[self.job].contains(peer));
+        Ok(peers)
+    }
+}
+
+/// Runs `work` on every rank of the first so many jobs.
+fn run<R: Send>(jobs: usize, work: impl Fn(&Rank) -> Result<R, Error> + Sync) -> Vec<R> {
+    let (shared, work) = ((&*Box::leak(Box::default()), &*Box::leak(Box::default())), &work);
     thread::scope(|scope| {
-        let ranks = (0..JOBS.len()).flat_map(|job| JOBS[job].clone().map(move |it| (job, it)));
+        let ranks = (0..jobs).flat_map(|job| JOBS[job].clone().map(move |it| (job, it)));
         let spawn = |(job, process): (usize, u32)| {
             scope.spawn(move || {
-                let rank = start(JOBS[job].clone(), process, inboxes)?;
-                work(&rank, job).and_then(|result| rank.finish().and(Ok(result)))
+                let rank = Rank::start(job, process, shared);
+                let result = work(&rank).unwrap();
+                rank.runtime.finish().and(rank.runtime.finish_links(&mut rank.links())).unwrap();
+                result
             })
         };
         let threads = Vec::from_iter(ranks.map(spawn));
-        threads.into_iter().map(|thread| thread.join().unwrap().unwrap()).collect()
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     })
-}
-
-fn add(rank: &Rank, job: Range<u32>, node: u32, eager_credit: u64) -> Result<Group, Error> {
-    let known = rank.with_transport(|queues| {
-        queues.peers.extend(job.clone());
-        queues.peers.len() - job.len()
-    })?;
-    let nodes = &vec![node; job.len()];
-    let added = rank.add_job(&OtherJob { first_process: job.start, nodes, eager_credit });
-    if added.is_err() {
-        rank.with_transport(|queues| queues.peers.truncate(known))?;
-    }
-    added
-}
-
-/// Adds the other jobs, in an order that differs between ranks. Gives the group of each job.
-fn meet_all(rank: &Rank, job: usize, eager_credit: u64) -> Result<[Group; 3], Error> {
-    let mut groups = [(); 3].map(|()| rank.world().group().clone());
-    for step in if rank.world().rank() == 0 { [1, 2] } else { [2, 1] } {
-        let other = (job + step) % 3;
-        groups[other] = add(rank, JOBS[other].clone(), step as u32, eager_credit)?;
-    }
-    Ok(groups)
-}
-
-fn everyone(rank: &Rank, [a, b, c]: &[Group; 3]) -> Result<Communicator, Error> {
-    rank.assemble(&a.union(rank.heap(), b)?.union(rank.heap(), c)?, None, b"everyone")
 }
 
 fn buffer(values: &mut [u32]) -> Buffer {
     Buffer::contiguous(values.as_mut_ptr().cast(), size_of_val(values) as u64)
 }
 
-fn own_process(rank: &Rank, job: usize) -> u32 {
-    JOBS[job].start + rank.world().rank()
-}
-
-/// The process numbers of the ranks that `comm` sends to.
-fn processes(rank: &Rank, job: usize, comm: &Communicator) -> Result<Vec<u32>, Error> {
-    let (mut own, mut all) = ([own_process(rank, job)], vec![0; comm.peers().size() as usize]);
-    let mut operation = Operation::new(Collective::Allgather, 4);
-    (operation.input, operation.output) = (buffer(&mut own), buffer(&mut all));
-    // SAFETY: both buffers outlive the call.
-    unsafe { rank.collective(comm, &operation) }.and(Ok(all))
-}
-
 #[test]
 fn work_goes_on_while_the_peers_grow_and_then_reaches_the_new_ones() {
-    for eager_credit in [0, 1024] {
-        run(|rank, job| {
-            let (world, own) = (rank.world(), own_process(rank, job));
-            let next = (world.rank() + 1) % world.size();
-            let (mut sent, mut received) = ([own; 500], [0; 500]);
-            // SAFETY: the buffers outlive the requests.
-            let (send, groups, status) = unsafe {
-                let send =
-                    rank.isend(world, next, Tag(0), &buffer(&mut sent), SendMode::Standard)?;
-                let groups = meet_all(rank, job, eager_credit)?;
-                (send, groups, rank.recv(world, None, None, &buffer(&mut received))?)
-            };
-            rank.wait(send)?;
-            assert_eq!(received, [JOBS[job].start + status.source; 500]);
+    run(3, |rank| {
+        let (runtime, world) = (&rank.runtime, rank.runtime.world());
+        let next = (world.rank() + 1) % world.size();
+        let (mut sent, mut received) = ([rank.process; 500], [0; 500]);
+        // SAFETY: the buffers outlive the requests.
+        let (send, all, status) = unsafe {
+            let send =
+                runtime.isend(world, next, Tag(0), &buffer(&mut sent), SendMode::Standard)?;
+            (send, rank.everyone()?, runtime.recv(world, None, None, &buffer(&mut received))?)
+        };
+        runtime.wait(send)?;
+        assert_eq!(received, [JOBS[rank.job].start + status.source; 500]);
 
-            let all = everyone(rank, &groups)?;
-            assert_eq!(processes(rank, job, &all)?, [0, 1, 100, 101, 102, 2, 3]);
-            assert_eq!((all.nodes().count(), all.nodes().ranks(1)), (3, Some(&[2, 3, 4][..])));
-            assert_eq!(rank.node_of(groups[(job + 2) % 3].world_rank(0).unwrap()), 2);
-            // One packet, several, and a rendezvous, often enough that credit has to come back.
-            for len in [1, 50, 500].repeat(8) {
-                let (mut input, mut output) = (vec![own; len], vec![0; len]);
-                let mut sum = Operation::new(Collective::Allreduce, 4 * len as u64);
-                let of_u32 = datatype::Datatype::of(datatype::Primitive::U32);
-                sum.reduction = Some(Reduction::new(&Op::Sum, &of_u32)?);
-                (sum.input, sum.output) = (buffer(&mut input), buffer(&mut output));
-                // SAFETY: both buffers outlive the call.
-                unsafe { rank.collective(&all, &sum) }?;
-                assert_eq!(output, vec![309; len]);
-            }
-            Ok(())
-        });
-    }
+        assert_eq!(rank.processes(&all)?, [0, 1, 100, 101, 102, 2, 3]);
+        assert_eq!((all.nodes().count(), all.nodes().ranks(1)), (3, Some(&[2, 3, 4][..])));
+        let node = runtime.split_by(&all, Some(Hardware::Node), 0)?.unwrap();
+        assert_eq!(node.group(), world.group());
+        // One packet, several, and a rendezvous, often enough that credit has to come back.
+        for len in [1, 50, 500].repeat(8) {
+            let (mut input, mut output) = (vec![rank.process; len], vec![0; len]);
+            let mut sum = Operation::new(Collective::Allreduce, 4 * len as u64);
+            let of_u32 = datatype::Datatype::of(datatype::Primitive::U32);
+            sum.reduction = Some(Reduction::new(&Op::Sum, &of_u32)?);
+            (sum.input, sum.output) = (buffer(&mut input), buffer(&mut output));
+            // SAFETY: both buffers outlive the call.
+            unsafe { runtime.collective(&all, &sum) }?;
+            assert_eq!(output, vec![309; len]);
+        }
+        Ok(())
+    });
 }
 
 #[test]
 fn no_rank_has_two_communicators_in_one_context() {
-    let made: Vec<(Vec<Context>, Context)> = run(|rank, job| {
+    let made: Vec<(Vec<Context>, Context)> = run(3, |rank| {
         // Every job makes the same contexts while it is alone.
-        let mut comms = vec![rank.world().clone()];
+        let (runtime, mut comms) = (&rank.runtime, vec![rank.runtime.world().clone()]);
         for _ in 0..20 {
-            comms.extend([rank.dup(rank.world())?, rank.alone()?]);
+            comms.extend([runtime.dup(runtime.world())?, runtime.alone()?]);
         }
-        let first = comms[1].context();
-        let all = everyone(rank, &meet_all(rank, job, 1024)?)?;
+        let (first, all) = (comms[1].context(), rank.everyone()?);
         // Each process in turn is rank 0, and so makes the context of the duplicate.
         for turn in 0..all.size() {
             let key = (all.rank() + turn) % all.size();
-            let turned = rank.split(&all, Some(0), key as i32)?.unwrap();
-            comms.extend([rank.dup(&turned)?, rank.dup(rank.world())?, rank.alone()?, turned]);
+            let turned = runtime.split(&all, Some(0), key as i32)?.unwrap();
+            comms.extend([runtime.dup(&turned)?, runtime.dup(runtime.world())?, turned]);
         }
         Ok((comms.iter().chain([&all]).map(Communicator::context).collect(), first))
     });
@@ -214,53 +274,44 @@ fn no_rank_has_two_communicators_in_one_context() {
     }
 }
 
-/// The serial numbers of the three jobs' first ranks are equal, and so are their world ranks.
 #[test]
-fn the_first_ranks_of_different_jobs_make_different_contexts() {
-    let mut made = run(|rank, job| {
-        let before = rank.alone()?.context();
-        meet_all(rank, job, 0)?;
-        Ok((rank.alone()?.context(), before))
-    });
-    assert_eq!(made[0].1, made[2].1);
-    assert_eq!(made[2].0.to_string(), "communicator 2 of process 100");
-    made.sort();
-    assert!(made.windows(2).all(|pair| pair[0].0 != pair[1].0), "{made:?}");
-}
-
-#[test]
-fn communicators_are_made_alike_on_ranks_that_number_their_peers_differently() {
-    run(|rank, job| {
-        let groups = meet_all(rank, job, 1024)?;
-        let all = everyone(rank, &groups)?;
-        let side =
-            if job == 1 { groups[1].clone() } else { groups[2].union(rank.heap(), &groups[0])? };
-        let local = rank.create(&all, &side)?.unwrap();
-        let inter = rank.connect(&local, 0, Some((&all, if job == 1 { 5 } else { 2 }, Tag(3))))?;
-        let remote: &[u32] = if job == 1 { &[2, 3, 0, 1] } else { &[100, 101, 102] };
-        assert_eq!(processes(rank, job, &inter)?, remote);
-        assert_eq!(processes(rank, job, &rank.merge(&inter, false)?)?, [2, 3, 0, 1, 100, 101, 102]);
+fn a_link_goes_only_when_neither_end_has_a_use_for_it() {
+    run(2, |rank| {
+        let (runtime, other) = (&rank.runtime, 1 - rank.job);
+        let meet = || rank.meet(runtime.world(), other);
+        // More rounds than the pools would bear if anything were kept.
+        for _ in 0..40 {
+            let (first, second) = (meet()?, meet()?);
+            assert_eq!(first.remote_group(), second.remote_group());
+            runtime.disconnect(first, &mut rank.links())?;
+            assert!(rank.processes(&second)?.into_iter().eq(JOBS[other].clone()));
+            // Only one process keeps a communicator.
+            let kept = Some(runtime.dup(&second)?).filter(|_| rank.process == 101);
+            runtime.disconnect(second, &mut rank.links())?;
+            let expected: &[u32] =
+                if rank.job == 0 { &[101] } else { &[0, 1][..2 * kept.iter().len()] };
+            assert_eq!(rank.linked()?, expected);
+            drop(kept);
+            let third = meet()?;
+            let group = third.peers().clone();
+            runtime.disconnect(third, &mut rank.links())?;
+            assert_eq!(rank.linked()?, []);
+            let stale = runtime.assemble(runtime.world().group(), Some(&group), b"");
+            assert_eq!(stale.err(), Some(GroupError::Parted.into()));
+        }
         Ok(())
     });
 }
 
 #[test]
-fn a_job_that_cannot_be_added_changes_nothing() -> Result<(), Error> {
-    const END: u32 = 1 << 24;
-    let inboxes = Box::leak(Box::default());
-    let refused = |first| Some(Error::Group(GroupError::JobNumbers(first)));
-    assert_eq!(start(END - 1..END + 1, END, inboxes).err(), refused(END - 1));
-
-    let rank = start(10..12, 10, inboxes)?;
-    assert_eq!(add(&rank, 20..25, 1, 0)?.world_rank(0), Some(2));
-    for job in [9..11, 11..13, 0..30, 24..26, 21..22, END - 1..END + 1] {
-        assert_eq!(add(&rank, job.clone(), 7, 0).err(), refused(job.start));
-    }
-    assert!(matches!(add(&rank, 1000..3000, 7, 0), Err(Error::NoScratch(_))));
-    // Each table gives its room back, or these would not fit.
-    for process in 1000..1100 {
-        assert_eq!(add(&rank, process..process + 1, 2, 0)?.world_rank(0), Some(process - 993));
-    }
-    assert_eq!([1, 2, 6, 7].map(|peer| rank.node_of(peer)), [0, 1, 1, 2]);
-    Ok(())
+fn a_meeting_that_fails_on_one_rank_fails_on_all_and_leaves_nothing() {
+    run(2, |rank| {
+        let (runtime, other) = (&rank.runtime, 1 - rank.job);
+        let links = &mut Directory(rank.process, if rank.process == 1 { 102 } else { NOBODY });
+        let failed = runtime.meet((runtime.world(), 0), Some(&mut Pipe(rank, other)), Some(links));
+        assert_eq!((failed.err(), rank.linked()?), (Some(GroupError::NoLink.into()), vec![]));
+        let inter = rank.meet(runtime.world(), other)?;
+        assert!(rank.processes(&inter)?.into_iter().eq(JOBS[other].clone()));
+        Ok(())
+    });
 }

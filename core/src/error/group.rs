@@ -38,12 +38,12 @@ pub enum GroupError {
     NotInter,
     /// The call needs an intracommunicator.
     NotIntra,
-    /// The job that starts at this process number overlaps another, or ends above 2²⁴.
+    /// A member could not reach another job.
     #[doc(hidden)]
-    JobNumbers(u32),
-    /// A member with this process number is in a job that has not been added.
+    NoLink,
+    /// A member belongs to another job, from which this process has disconnected.
     #[doc(hidden)]
-    UnknownProcess(u32),
+    Parted,
 }
 
 impl fmt::Display for GroupError {
@@ -72,13 +72,8 @@ impl fmt::Display for GroupError {
             ),
             Self::NotInter => f.write_str("the communicator must be an intercommunicator"),
             Self::NotIntra => f.write_str("the communicator must not be an intercommunicator"),
-            Self::JobNumbers(first) => write!(
-                f,
-                "the job whose processes are numbered from {first} overlaps another, or ends above 2^24: start it with other numbers"
-            ),
-            Self::UnknownProcess(process) => {
-                write!(f, "process {process} is in a job that this rank is not connected to")
-            }
+            Self::NoLink => f.write_str("a member of the two groups cannot reach the other job"),
+            Self::Parted => f.write_str("the group has a process that has been disconnected"),
         }
     }
 }

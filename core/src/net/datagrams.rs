@@ -75,13 +75,24 @@ pub(super) struct Flow {
     pub slots: u8,
     pub held: u8,
     pub greeted: bool,
+    /// What its datagrams have as their sender, and what this rank's to it have. A peer of another job
+    /// has a number that is used again, so the bits above that count the uses.
+    pub sender: Option<u32>,
+    pub own_sender: u32,
     pub traffic: Traffic,
+}
+
+impl Flow {
+    pub(super) fn new(sender: u32, own_sender: u32) -> Self {
+        Self { sender: Some(sender), own_sender, ..Self::default() }
+    }
 }
 
 /// One rank's end of the network.
 pub struct Datagrams<E> {
     pub(super) endpoint: E,
-    pub(super) rank: Peer,
+    /// The ranks of this job. Any further peers are [links](super::links).
+    pub(super) ranks: u32,
     pub(super) peers: Lent<Flow, Peer>,
     pub(super) window: u16,
     pub(super) inject: usize,
@@ -152,8 +163,10 @@ impl<E: Endpoint> Datagrams<E> {
         empty.extend(0..RECEIVES as u32);
         Ok(Self {
             endpoint,
-            rank: Peer(rank),
-            peers: storage.take_slice(size as usize, |_| Flow::default()).ok_or(short)?,
+            ranks: size,
+            peers: storage
+                .take_slice(size as usize, |peer| Flow::new(peer as u32, rank))
+                .ok_or(short)?,
             window: settings.network_window.clamp(2, 1 << 14) as u16,
             inject: sizes.inject,
             limits: Limits::new(

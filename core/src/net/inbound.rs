@@ -3,14 +3,15 @@
 use super::datagrams::{Datagrams, Fault};
 use super::endpoint::Endpoint;
 use super::frame::{PAYLOAD_AT, Prefix, RECEIPT};
+use crate::engine::RANK_BITS;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Header};
 
 /// A packet in a receive slot.
 #[derive(Clone, Copy)]
 pub(super) struct Received {
-    slot: u32,
-    peer: Peer,
+    pub slot: u32,
+    pub peer: Peer,
     sequence: u16,
     payload: usize,
 }
@@ -38,8 +39,12 @@ impl<E: Endpoint> Datagrams<E> {
         // SAFETY: the endpoint has written at least a prefix, and has finished with the slot.
         let Prefix { sender, sequence, released } =
             unsafe { self.slot(slot, RECEIPT).cast::<Prefix>().read() };
-        let peer = Peer(sender);
-        let state = ((sender as usize) < self.peers.len()).then(|| &mut self.peers[peer])?;
+        let peer = Peer(sender % (1 << RANK_BITS));
+        let state = ((peer.0 as usize) < self.peers.len()).then(|| &mut self.peers[peer])?;
+        if state.sender != Some(sender) {
+            // A process that has disconnected may have sent one last receipt, or credit.
+            return (peer.0 >= self.ranks).then(|| self.empty.extend([slot]));
+        }
         // A datagram that has been overtaken brings old news, which is outside this range.
         if released.wrapping_sub(state.settled) <= state.sent.wrapping_sub(state.settled) {
             state.settled = released;

@@ -8,6 +8,7 @@ mod datagrams;
 mod endpoint;
 mod frame;
 mod inbound;
+mod links;
 mod outbound;
 mod routed;
 

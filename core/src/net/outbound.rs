@@ -55,7 +55,8 @@ impl<E: Endpoint> Datagrams<E> {
     #[inline(never)]
     pub(super) fn dispatch(&mut self, filled: Filled) {
         let state = &mut self.peers[filled.peer];
-        let prefix = Prefix { sender: self.rank.0, sequence: state.sent, released: state.released };
+        let prefix =
+            Prefix { sender: state.own_sender, sequence: state.sent, released: state.released };
         state.told = state.released;
         state.sent = state.sent.wrapping_add((filled.len != RECEIPT).into());
         state.held += 1;
@@ -89,7 +90,7 @@ impl<E: Endpoint> Datagrams<E> {
 
     pub(super) fn on_sent(&mut self, slot: u32, failure: Option<Code>) {
         let peer = self.addressees[slot as usize - RECEIVES];
-        if let Some(code) = failure {
+        if let Some(code) = failure.filter(|_| self.peers[peer].sender.is_some()) {
             self.fail(Fault::Send(peer.0, code));
         }
         self.peers[peer].slots -= 1;

@@ -20,17 +20,19 @@ const LOCAL_RUN: u32 = 32;
 ///
 /// Without a network transport, each call costs one test more than `L`'s own.
 pub struct Routed<L, N> {
-    local: L,
-    network: Option<Routes<N>>,
+    pub(super) local: L,
+    pub(super) network: Option<Routes<N>>,
 }
 
 /// The network, and which peers it reaches.
-struct Routes<N> {
-    transport: N,
+pub(super) struct Routes<N> {
+    pub transport: N,
     /// The local transport's number for each peer that it reaches, and the reverse.
-    node_ranks: Lent<Option<NodeRank>, Peer>,
-    /// In ascending order, and filled up with [`Peer::ANY`].
-    peers: Lent<Peer, NodeRank>,
+    pub node_ranks: Lent<Option<NodeRank>, Peer>,
+    pub peers: Lent<Peer, NodeRank>,
+    /// How many ranks the job has, and this node. These come first in `peers`, in ascending order.
+    pub ranks: u32,
+    pub node_size: u32,
     local_run: u32,
     /// Whether the last send went to the local transport, which alone is asked to repeat one. The
     /// engine repeats only straight after a send that succeeded.
@@ -75,8 +77,22 @@ impl<L: Transport, N: Transport> Routed<L, N> {
         rank: u32,
         nodes: &[u32],
         settings: &Network,
-        mut storage: Region,
+        storage: Region,
     ) -> Result<Self, Error> {
+        let mut routed = Self::alone(local);
+        routed.add_network(network, rank, nodes, settings, storage).and(Ok(routed))
+    }
+
+    /// The second half of [`Routed::new`], for a transport that has had no network.
+    #[doc(hidden)]
+    pub fn add_network(
+        &mut self,
+        network: N,
+        rank: u32,
+        nodes: &[u32],
+        settings: &Network,
+        mut storage: Region,
+    ) -> Result<(), Error> {
         let size = nodes.len() as u32;
         Error::check_rank(rank, size)?;
         let short = Error::NoStorage { needed: Self::storage_bytes(size) as u64 };
@@ -86,6 +102,7 @@ impl<L: Transport, N: Transport> Routed<L, N> {
             storage.take_slice(nodes.len(), |_| Peer::ANY).ok_or(short)?;
         let forced = settings.transport == Transports::Network;
         let neighbours = (0..size).filter(|peer| nodes[*peer as usize] == nodes[rank as usize]);
+        let node_size = neighbours.clone().count() as u32;
         for (to, peer) in (0..).map(NodeRank).zip(neighbours.map(Peer)) {
             peers[to] = peer;
             node_ranks[peer] = (peer == Peer(rank) || !forced).then_some(to);
@@ -94,12 +111,15 @@ impl<L: Transport, N: Transport> Routed<L, N> {
             transport: network,
             node_ranks,
             peers,
+            ranks: size,
+            node_size,
             local_run: 0,
             local_has_last: false,
             deferral: settings.network_deferral,
             deferred: 0,
         };
-        Ok(Self { local, network: Some(network) })
+        self.network = Some(network);
+        Ok(())
     }
 
     /// The transport within this node.
@@ -302,7 +322,7 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
     /// A node's ranks share memory even if their packets take the network.
     fn node_rank(&self, peer: u32) -> Option<u32> {
         let Some(network) = &self.network else { return self.local.node_rank(peer) };
-        let peers = network.peers.iter().as_slice();
+        let peers = &network.peers.iter().as_slice()[..network.node_size as usize];
         self.local.node_rank(peers.binary_search(&Peer(peer)).ok()? as u32)
     }
 

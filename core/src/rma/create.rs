@@ -147,6 +147,7 @@ impl<S: Shell> Draft<'_, S> {
             }
             if may_register
                 && len != 0
+                && self.comm.others().is_empty()
                 && self.comm.group().members().any(|peer| messages.node_rank(peer).is_none())
                 && let Some(key) = messages.network_memory().and_then(|it| it.register(base, len))
             {

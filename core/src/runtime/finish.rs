@@ -96,7 +96,7 @@ impl<S: Shell> Runtime<S> {
         self.enter(|engine| engine.start_collective(&self.world, barrier, Some(LAST_TAG)))
     }
 
-    fn settle(&self, unsettled: impl Fn(Pending) -> bool) -> Result<(), Error> {
+    pub(super) fn settle(&self, unsettled: impl Fn(Pending) -> bool) -> Result<(), Error> {
         self.wait_for(Idle::default(), |engine| {
             Ok((!engine.pending().any(&unsettled)).then_some(()))
         })

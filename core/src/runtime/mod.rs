@@ -34,7 +34,7 @@ pub use self::counter::NodeWords;
 use self::guard::{Guard, Mode};
 use self::jobs::Jobs;
 #[doc(hidden)]
-pub use self::jobs::OtherJob;
+pub use self::jobs::{Bridge, Card, Links, Offer};
 pub use self::point::SendMode;
 use self::request::Tasks;
 pub use crate::buffer::Buffer;
@@ -66,15 +66,15 @@ pub struct Seat<'a> {
     pub nodes: &'a [u32],
     /// Whether any node has more ranks than cores. It must be the same on all ranks.
     pub crowded: bool,
-    /// The process number of rank 0. Jobs that are to be connected need ranges that do not overlap.
+    /// The same on all ranks. Jobs that are to meet need random ones.
     #[doc(hidden)]
-    pub first_process: u32,
+    pub job: u64,
 }
 
 impl Seat<'_> {
     /// A rank of a job on one node that has a core for each.
     pub fn new(rank: u32, size: u32) -> Self {
-        Self { rank, size, nodes: &[], crowded: false, first_process: 0 }
+        Self { rank, size, nodes: &[], crowded: false, job: 0 }
     }
 }
 
@@ -120,7 +120,6 @@ impl<S: Shell> Runtime<S> {
         let Seat { rank, size, crowded, .. } = *seat;
         Error::check_rank(rank, size)?;
         Error::check_rank(size - 1, 1 << RANK_BITS)?;
-        let numbers = jobs::process_numbers(seat.first_process, size as usize)?;
         if ![0, size as usize].contains(&seat.nodes.len()) {
             return Err(Error::NodeList(seat.nodes.len()));
         }
@@ -149,7 +148,8 @@ impl<S: Shell> Runtime<S> {
             Context::WORLD,
             Peer(rank),
             (Group::first(heap, size)?, None),
-            &nodes,
+            several.then_some(|peer: Peer| nodes[peer.0 as usize]),
+            None,
         )?;
 
         let mut mode = Mode::empty();
@@ -170,7 +170,7 @@ impl<S: Shell> Runtime<S> {
             presence,
             polls_seen: AtomicU32::new(0),
             world,
-            jobs: Jobs::new(numbers, nodes),
+            jobs: Jobs::new(seat.job, size, nodes),
             contexts,
             last_barrier: AtomicU32::new(0),
             settings: settings.clone(),
@@ -236,7 +236,7 @@ impl<S: Shell> Runtime<S> {
 
     /// The node of a world rank, virtual nodes counted.
     pub fn node_of(&self, world_rank: u32) -> u32 {
-        self.jobs.look(|known| known.node(Peer(world_rank)))
+        self.jobs.node(Peer(world_rank))
     }
 
     /// Names the call that the program is in, for a report on a hang.
@@ -288,9 +288,10 @@ impl<S: Shell> Runtime<S> {
         local: Group,
         remote: Option<Group>,
     ) -> Result<Communicator, Error> {
-        self.jobs.look(|known| {
-            Communicator::new(self.heap, context, self.own_peer(), (local, remote), known.nodes)
-        })
+        let others = self.jobs.others_in(self.heap, [Some(&local), remote.as_ref()])?;
+        let several = others.is_some() || !self.jobs.own_nodes().is_empty();
+        let node_of = several.then_some(|peer| self.jobs.node(peer));
+        Communicator::new(self.heap, context, self.own_peer(), (local, remote), node_of, others)
     }
 
     /// A new communicator of this rank alone.

@@ -8,6 +8,7 @@ use crate::Error;
 use crate::grid::{
     self, Axis, Cartesian, Graph, Link, Location, Machine, Neighbor, Placement, Topology,
 };
+use crate::rank::Peer;
 use crate::schedule::Collective;
 use crate::seam::Shell;
 use crate::store::{Array, Heap};
@@ -177,7 +178,7 @@ impl<S: Shell> Runtime<S> {
     fn locations(&self, comm: &Communicator, ask: bool) -> Result<Array<Location>, Error> {
         let ranks = comm.group().world_ranks();
         let world = self.world.size();
-        let last = self.jobs.look(|known| known.nodes.iter().take(world as usize).max().copied());
+        let last = self.jobs.own_nodes().iter().max();
         let nodes = last.map_or(1, |last| last.saturating_add(1));
         // The description says where the ranks of one job run, and nothing about those of several.
         if let Some(machine) = &self.settings.grid.machine
@@ -186,11 +187,14 @@ impl<S: Shell> Runtime<S> {
         {
             return Ok(self.heap.array(ranks.map(|rank| machine.locate(rank, world)))?);
         }
-        let on_node = |rank, within| Location { node: self.node_of(rank), ..within };
-        match ask {
-            true => self.gather_all(comm, on_node(self.world.rank(), S::locate())),
-            false => Ok(self.heap.array(ranks.map(|rank| on_node(rank, Location::default())))?),
+        let mut places = match ask {
+            true => self.gather_all(comm, S::locate())?,
+            false => self.heap.filled(Location::default(), comm.size() as usize)?,
+        };
+        for (place, peer) in places.iter_mut().zip(ranks) {
+            place.node = self.shared_node(comm, Peer(peer));
         }
+        Ok(places)
     }
 
     /// Sends each item to its rank, and returns those that arrive, in the order of their senders.

@@ -157,6 +157,7 @@ macro_rules! table {
 }
 
 mod collectives;
+mod connections;
 mod files;
 mod grid;
 mod job;
@@ -167,6 +168,7 @@ mod protocol;
 mod windows;
 
 pub use collectives::{Collectives, Placement, Preset};
+pub use connections::Connections;
 pub use files::Files;
 pub use grid::Grid;
 pub use job::{Bind, Job};
@@ -193,6 +195,8 @@ table! {
     files: Files,
     /// Launching and watching a job.
     job: Job,
+    /// Spawning processes, and connecting to other jobs.
+    connections: Connections,
     /// Messages between nodes.
     network: Network,
     /// Profiling.

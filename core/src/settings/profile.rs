@@ -21,7 +21,7 @@ impl core::ops::Deref for Text {
 }
 
 /// Any text that fits, where the given word stands for the empty text.
-struct TextOr(&'static str);
+pub(super) struct TextOr(pub &'static str);
 
 impl Kind<Text> for TextOr {
     const UNIT: &'static str = "text";

@@ -73,6 +73,32 @@ impl Bulk {
         })
     }
 
+    pub(super) fn growth_bytes(&self, peers: u32) -> usize {
+        let (peers, row) = (peers as usize, self.mask as usize + 1);
+        bytes_for::<Holder>(peers) + bytes_for::<Hold>(peers * row)
+    }
+
+    /// Makes room for more peers.
+    pub(super) fn grow(&mut self, peers: u32, storage: &mut Region) -> Option<()> {
+        let row = self.mask as usize + 1;
+        let holds = storage.take_array(peers as usize * row)?;
+        let used = self.holders.len() * row;
+        self.holders.grow(storage, peers, |_| Holder::default())?;
+        // SAFETY: the new table is fresh, and no shorter than the old.
+        unsafe { holds.copy_from_nonoverlapping(self.holds, used) };
+        self.holds = holds;
+        Some(())
+    }
+
+    /// Ends the holds of a peer that will read no more.
+    pub(super) fn forget(&mut self, peer: NodeRank) {
+        for nth in 0..self.holders[peer].count {
+            // SAFETY: the holds that are counted are initialized.
+            self.let_go(unsafe { (*self.hold(peer, nth)).chunk });
+        }
+        self.holders[peer] = Holder::default();
+    }
+
     /// The offset of `len` bytes for the next cell to `peer`.
     #[inline]
     pub(super) fn claim(

@@ -43,7 +43,7 @@ pub struct Layout {
     pub(super) ranks: u32,
     pub(super) chunk_bytes: usize,
     pub(super) chunks: u32,
-    cells: usize,
+    pub(super) cells: usize,
     cursors_at: usize,
     rings_at: usize,
     bulk_at: usize,

@@ -12,6 +12,7 @@ mod bulk;
 mod distance;
 mod host;
 mod layout;
+mod links;
 #[cfg(all(test, loom))]
 pub(crate) mod model;
 mod poll_set;
@@ -23,6 +24,8 @@ use core::ptr::NonNull;
 pub use bell::Bell;
 pub use host::{Host, OneAddressSpace};
 pub use layout::Layout;
+#[doc(hidden)]
+pub use links::Link;
 
 use self::bulk::Bulk;
 use self::distance::Distance;
@@ -49,6 +52,8 @@ struct Pair {
     control: NonNull<Control>,
     bulk: NonNull<u8>,
     distance: Distance,
+    /// The number that the peer has for this rank.
+    own_number: NodeRank,
 }
 
 impl Pair {
@@ -64,6 +69,8 @@ type Pairs = Lent<Pair, NodeRank>;
 /// One rank's end of the shared-memory transport.
 pub struct SharedMemory<H> {
     rank: NodeRank,
+    /// The ranks of the region. Any further pairs are [links](links).
+    ranks: u32,
     pairs: Pairs,
     /// The pairs while the transport is lent, when `pairs` is empty. The bounds check that every
     /// packet has anyway then refuses it.
@@ -77,6 +84,8 @@ pub struct SharedMemory<H> {
     far_latency: Option<u32>,
     /// The size of the bulk space, until it has been populated.
     unpopulated: Option<usize>,
+    /// Present once there is room for peers of other regions.
+    vacancy: Option<NonNull<links::Vacancy>>,
     host: H,
 }
 
@@ -113,11 +122,13 @@ impl<H: Host> SharedMemory<H> {
                 control: layout.control(shared, peer),
                 bulk: layout.bulk(shared, peer),
                 distance: Distance::default(),
+                own_number: rank,
             }
         });
         let pairs: Pairs = pairs.ok_or(short)?;
         Ok(Self {
             rank,
+            ranks: layout.ranks,
             poll_set: PollSet::new(pairs[rank].control, layout.ranks, settings.watched_peers),
             pairs,
             lent_pairs: Lent::NONE,
@@ -127,6 +138,7 @@ impl<H: Host> SharedMemory<H> {
             limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),
             far_latency: settings.far_latency,
             unpopulated: Some(layout.chunks as usize * layout.chunk_bytes),
+            vacancy: None,
             host,
         })
     }
@@ -145,7 +157,7 @@ impl<H: Host> SharedMemory<H> {
         // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
         // finds the cell, or the loads below see that it has stopped looking.
         fence(Ordering::SeqCst);
-        poll_set::notify_unless_watched(control, self.rank);
+        poll_set::notify_unless_watched(control, pair.own_number);
         wake(&self.host, peer, control);
     }
 
@@ -337,7 +349,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     }
 
     fn node_rank(&self, peer: u32) -> Option<u32> {
-        Some(peer)
+        (peer < self.ranks).then_some(peer)
     }
 
     fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {

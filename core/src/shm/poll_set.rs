@@ -1,6 +1,6 @@
 //! Which rings a receiver polls, so that an idle poll costs O(active peers).
 //!
-//! Senders fall in 64 classes, by rank modulo 64. The receiver publishes the classes that it
+//! Senders fall in 64 classes, by their numbers modulo 64. The receiver publishes the classes that it
 //! watches. A sender of any other class notifies it, by setting its bit in a second word.
 
 use core::ptr::NonNull;
@@ -64,6 +64,11 @@ impl PollSet {
             last_sender: NodeRank(0),
             priority: 0,
         }
+    }
+
+    /// There are now more rings.
+    pub(super) fn set_ranks(&mut self, ranks: u32) {
+        self.ranks = ranks;
     }
 
     /// The next peer whose `ring` is ready, taking turns. `None` follows a whole fresh sweep.

@@ -181,8 +181,13 @@ impl<T> Shared<T> {
 
     /// Whether no other reference to the object is left.
     pub(crate) fn is_only(this: &Self) -> bool {
+        Self::count(this) == 1
+    }
+
+    /// How many references the object has.
+    pub(crate) fn count(this: &Self) -> usize {
         // Pairs with the `Release` in `drop`.
-        this.counted().references.load(Ordering::Acquire) == 1
+        this.counted().references.load(Ordering::Acquire)
     }
 
     /// The address of the value, which keeps the reference until [`Shared::from_raw`].

@@ -110,6 +110,19 @@ impl<T, I: Into<u32>> Lent<T, I> {
         self.0.len()
     }
 
+    /// Moves the values to the front of `region`, and makes more after them until there are `len`.
+    pub(crate) fn grow(
+        &mut self,
+        region: &mut Region,
+        len: u32,
+        make: impl FnMut(usize) -> T,
+    ) -> Option<()> {
+        let more = (len as usize).checked_sub(self.len())?;
+        // SAFETY: the place is fresh, and has room for all of them.
+        unsafe { self.extend_into(region.take_array(len as usize)?, more, make) };
+        Some(())
+    }
+
     /// Moves the values to `place`, and makes `more` after them.
     ///
     /// # Safety

@@ -126,6 +126,8 @@ impl<'a> Entry<'a> {
             _ if parameter.is_callback() || parameter.name == "extra_state" => {
                 self.callback(parameter)
             }
+            _ if parameter.name == "array_of_errcodes" => format!("fortran::errcodes({it})"),
+            ("char", _) if parameter.depth() > 1 => self.texts(parameter),
             ("char", _) => self.text(parameter),
             ("void", Meaning::Plain)
                 if parameter.name == "buffer" && function.name.contains("attach") =>
@@ -177,10 +179,6 @@ impl<'a> Entry<'a> {
 
     fn text(&mut self, parameter: &Parameter) -> String {
         let it = variable(parameter);
-        if parameter.depth() > 1 {
-            assert!(self.function.module.is_none(), "arrays of strings have no conversion yet");
-            return "std::ptr::null_mut()".to_owned();
-        }
         if parameter.intent == Intent::In {
             // Leading blanks count only in what a program shows to people (MPI 4.1, 7.8 and 9.5).
             let keeps = self.function.name.ends_with("_set_name") || parameter.name == "string";
@@ -195,6 +193,27 @@ impl<'a> Entry<'a> {
             self.after += &format!("fortran::text::count_terminator({length}, -1);");
         }
         "room.start()".to_owned()
+    }
+
+    /// The commands or arguments of a spawn. Only the root's may be read.
+    fn texts(&mut self, parameter: &Parameter) -> String {
+        if self.before.is_empty() {
+            let ask = self.call("MPI_Comm_rank", "*_comm.cast(), &mut rank");
+            self.before += &format!(
+                "let (mut texts, mut rank) = (fortran::spawn::Texts::default(), -1); {ask};"
+            );
+        }
+        let it = variable(parameter);
+        let convert = match parameter.name {
+            "argv" => format!("arguments(fortran::arguments({it}), {it}_length, 1)"),
+            "array_of_argv" => {
+                format!("rows(fortran::arguments({it}), {it}_length, *_count.cast())")
+            }
+            _ => format!("commands({it}, {it}_length, *_count.cast())"),
+        };
+        format!(
+            "if rank == *_root.cast::<i32>() {{ texts.{convert}.cast() }} else {{ std::ptr::null_mut() }}"
+        )
     }
 
     fn attribute(&mut self, parameter: &Parameter) -> String {

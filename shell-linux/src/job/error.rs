@@ -43,7 +43,7 @@ impl From<SettingsError> for JobError {
 }
 
 /// Says what a failed system call was for.
-pub(super) trait Cannot<T> {
+pub(crate) trait Cannot<T> {
     /// `action` completes "cannot ...".
     fn cannot(self, action: impl fmt::Display) -> Result<T, JobError>;
 }

@@ -6,14 +6,24 @@
 mod error;
 mod hang;
 mod launch;
+mod order;
 pub(crate) mod os;
 mod rank;
 
 pub use error::JobError;
 pub(crate) use hang::TICK;
 pub use launch::{JobOutcome, Launch, Program};
+pub(crate) use order::Order;
 pub(crate) use rank::HangMonitor;
 pub use rank::Job;
+
+/// The variables of a spawned job: its family with the port of its parents, and the launcher's number
+/// for its rank 0.
+const PARENT: &str = "_RONDO_PARENT";
+const FIRST_NUMBER: &str = "_RONDO_FIRST_NUMBER";
+
+/// In place of the launcher's number, for a process that it does not watch.
+pub(crate) const UNWATCHED: u32 = u32::MAX - 1;
 
 /// The reason with which Rondo's launcher refuses a second process of one rank. PMI-1 has no room
 /// for a sentence, so the rank makes one of it.

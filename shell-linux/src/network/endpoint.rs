@@ -38,6 +38,13 @@ impl FabricEndpoint {
         }
     }
 
+    /// Has `peer`, which belongs to another job, stand for an address.
+    pub fn learn(&mut self, peer: u32, address: &[u8]) -> Result<(), Code> {
+        self.peers.resize(self.peers.len().max(peer as usize + 1), abi::ADDR_UNSPEC);
+        self.peers[peer as usize] = self.port.learn(address)?;
+        Ok(())
+    }
+
     /// Whether a peer may be reading or writing memory of this rank.
     pub fn exposes(&self) -> bool {
         !self.exposed.is_empty()

@@ -1,10 +1,11 @@
-//! The network between nodes, through libfabric. Nothing here runs in a job on one node.
+//! The network between nodes, through libfabric. Nothing here runs while all peers are on one node.
 
 mod abi;
 mod choice;
 mod endpoint;
 mod fork;
 mod library;
+mod links;
 mod port;
 mod progress;
 #[cfg(test)]
@@ -56,9 +57,18 @@ pub(crate) fn attach<N: Transport>(
     shared_memory: N,
     ring: impl Fn() + Send + 'static,
 ) -> Result<(Routed<N, NetworkTransport>, Option<NetworkControl>), StartError> {
-    if !job.needs_network() {
-        return Ok((Routed::alone(shared_memory), None));
-    }
+    let mut routed = Routed::alone(shared_memory);
+    let control = job.needs_network().then(|| open(job, &mut routed, ring)).transpose()?;
+    Ok((routed, control))
+}
+
+/// Adds the network to `routed`. If the job needs it, all ranks call this together. Otherwise it is for
+/// reaching other jobs, and each rank calls it when it has to.
+pub(crate) fn open<N: Transport>(
+    job: &'static Job,
+    routed: &mut Routed<N, NetworkTransport>,
+    ring: impl Fn() + Send + 'static,
+) -> Result<NetworkControl, StartError> {
     let (settings, rank, size) = (&job.settings().network, job.rank(), job.size());
     if settings.transport == Transports::SharedMemory {
         let nodes = job.nodes().iter().max().map_or(0, |last| last + 1);
@@ -79,17 +89,20 @@ pub(crate) fn attach<N: Transport>(
     }
     let limits = datagrams.limits(rank);
     let endpoint = SharedEndpoint::new(datagrams).map_err(no_thread)?;
-    let both = (shared_memory, NetworkTransport::new(Arc::clone(&endpoint), limits));
+    let transport = NetworkTransport::new(Arc::clone(&endpoint), limits);
     let control = NetworkControl { endpoint, thread: Mutex::default(), library };
     control.resume(job, ring)?;
     let storage = reserve(Routed::<N, NetworkTransport>::storage_bytes(size))?;
-    let routed = Routed::new(both, rank, job.nodes(), settings, storage)?;
-    Ok((routed, Some(control)))
+    routed.add_network(transport, rank, job.nodes(), settings, storage)?;
+    Ok(control)
 }
 
-/// Opens an endpoint, and learns those of all ranks.
+/// Opens an endpoint, and learns those of all ranks if the job needs them.
 fn exchange_addresses(job: &Job, library: &Library) -> Result<FabricEndpoint, StartError> {
     let mut port = Port::open(library, job.size(), job.settings().network.network_wait)?;
+    if !job.needs_network() {
+        return Ok(FabricEndpoint::new(port, Vec::new()));
+    }
     let provider = port.provider.clone();
     let failed = |what: &str, code| {
         let cause = library.explain(code);
@@ -159,7 +172,9 @@ impl NetworkControl {
     pub(crate) fn suspend(&self, job: &Job) {
         // Until all have got this far, a peer may need a packet that the provider still holds.
         self.endpoint.hand_over();
-        if let Err(error) = job.barrier() {
+        if job.needs_network()
+            && let Err(error) = job.barrier()
+        {
             give_up(job, error);
         }
         if let Some(thread) = self.thread.lock().unwrap_or_else(PoisonError::into_inner).take() {

@@ -1,17 +1,19 @@
 //! Having the kernel copy to and from another rank's memory.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use rondo_core::seam::RemoteCopy;
 
 /// How to reach a rank's memory. A process id means another process in another PID namespace, so a
 /// peer first checks that it finds the secret where the rank says it is.
 #[repr(C)]
-pub(super) struct ProcessIdentity {
+pub(crate) struct ProcessIdentity {
     process: AtomicU64,
     secret: AtomicU64,
     secret_at: AtomicU64,
+    /// Whether the process may end without failing the jobs that it is connected to.
+    has_finished: AtomicBool,
 }
 
 static SECRET: AtomicU64 = AtomicU64::new(0);
@@ -23,6 +25,18 @@ impl ProcessIdentity {
         self.process.store(std::process::id().into(), Ordering::Relaxed);
         self.secret.store(SECRET.load(Ordering::Relaxed), Ordering::Relaxed);
         self.secret_at.store(SECRET.as_ptr().expose_provenance() as u64, Ordering::Relaxed);
+    }
+
+    pub fn process(&self) -> u64 {
+        self.process.load(Ordering::Relaxed)
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.has_finished.load(Ordering::SeqCst)
+    }
+
+    pub fn set_finished(&self, has_finished: bool) {
+        self.has_finished.store(has_finished, Ordering::SeqCst);
     }
 
     pub fn is_reachable(&self) -> bool {

@@ -1,9 +1,11 @@
 //! The ranks of one node: their shared region, and reading each other's buffers.
 
 mod identity;
+pub(crate) mod neighbour;
 mod windows;
 
 use std::ops::Range;
+use std::os::fd::{AsRawFd, RawFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
@@ -13,7 +15,8 @@ use rondo_core::seam::{Fetch, Key, NodeMemory, RemoteCopy};
 use rondo_core::settings::{Bind, Settings};
 use rondo_core::shm::{Bell, Host, Layout, SharedMemory};
 
-use self::identity::ProcessIdentity;
+pub(crate) use self::identity::ProcessIdentity;
+use self::neighbour::Neighbour;
 use self::windows::Windows;
 use crate::job::Job;
 use crate::memory::{self, page};
@@ -32,6 +35,21 @@ struct RegionHeader {
     words: [AtomicU64; 256],
     /// How much of the file past the region has been given out for large windows.
     extended: AtomicU64,
+}
+
+/// Where the parts of a node's region begin. The identities follow the header.
+struct Parts {
+    layout: Layout,
+    rings_at: usize,
+    buffers_at: usize,
+}
+
+impl Parts {
+    fn new(layout: Layout, ranks: u32) -> Self {
+        let identities = ranks as usize * size_of::<ProcessIdentity>();
+        let rings_at = (size_of::<RegionHeader>() + identities).next_multiple_of(page());
+        Self { layout, rings_at, buffers_at: (rings_at + layout.bytes()).next_multiple_of(page()) }
+    }
 }
 
 /// Which of some numbered notices have been printed, so that each is printed once.
@@ -67,6 +85,9 @@ pub struct LinuxHost {
     opened: Vec<(usize, i32)>,
     windows: Windows,
     identities: &'static [ProcessIdentity],
+    /// The peers after the node's own ranks, which belong to other jobs.
+    neighbours: Vec<Option<Neighbour>>,
+    file: RawFd,
     /// Whether each peer's memory can be read, once that has been tried.
     readable: Vec<Option<bool>>,
     epoch: Instant,
@@ -81,9 +102,7 @@ pub(crate) fn attach(
 ) -> Result<(SharedMemory<LinuxHost>, Futex), StartError> {
     let layout = Layout::new(ranks, &settings.protocol).ok_or(StartError::TooManyRanks(ranks))?;
     let identities_at = size_of::<RegionHeader>();
-    let rings_at =
-        (identities_at + ranks as usize * size_of::<ProcessIdentity>()).next_multiple_of(page());
-    let buffers_at = (rings_at + layout.bytes()).next_multiple_of(page());
+    let Parts { rings_at, buffers_at, .. } = Parts::new(layout, ranks);
     let part = memory::node_buffer_bytes(&settings.memory, ranks);
     let (shared, file) = job.share(buffers_at, ranks as usize * part)?;
     let file = &*Box::leak(Box::new(file));
@@ -121,6 +140,8 @@ pub(crate) fn attach(
         opened,
         windows: Windows::new(file, (buffers_at + ranks as usize * part) as u64, &header.extended),
         identities,
+        neighbours: Vec::new(),
+        file: file.as_raw_fd(),
         readable: vec![None; ranks as usize],
         epoch: Instant::now(),
     };
@@ -162,6 +183,11 @@ impl LinuxHost {
         &self.header.notices
     }
 
+    /// The descriptor of the node's region, and the identity in it of the node's rank `rank`.
+    pub(crate) fn seen_from_outside(&self, rank: u32) -> (RawFd, &'static ProcessIdentity) {
+        (self.file, &self.identities[rank as usize])
+    }
+
     pub(crate) fn words(&self) -> NodeWords {
         &self.header.words
     }
@@ -174,12 +200,12 @@ impl LinuxHost {
 
     /// Has the kernel copy to or from an address of `peer`. After a failure it is not asked again.
     unsafe fn copy_by_kernel(&mut self, peer: u32, copy: &RemoteCopy) -> bool {
-        let (identity, readable) =
-            (&self.identities[peer as usize], &mut self.readable[peer as usize]);
+        let own = || &self.identities[peer as usize];
+        let identity = self.neighbour(peer).map_or_else(own, Neighbour::identity);
         // SAFETY: the caller gives both ranges.
-        let is_done =
-            readable.unwrap_or_else(|| identity.is_reachable()) && unsafe { identity.copy(copy) };
-        *readable = Some(is_done);
+        let is_done = self.readable[peer as usize].unwrap_or_else(|| identity.is_reachable())
+            && unsafe { identity.copy(copy) };
+        self.readable[peer as usize] = Some(is_done);
         is_done
     }
 
@@ -203,8 +229,11 @@ impl LinuxHost {
 
 // SAFETY: a fetch or a pull writes only the bytes that it is given.
 unsafe impl Host for LinuxHost {
-    fn wake(&self, _peer: u32, bell: &Bell) {
-        wait::wake(self.load, bell);
+    fn wake(&self, peer: u32, bell: &Bell) {
+        match self.neighbour(peer) {
+            Some(neighbour) => neighbour.with_load(|load| wait::wake(load, bell)),
+            None => wait::wake(self.load, bell),
+        }
     }
 
     fn wake_helper(&self, _peer: u32, bell: &Bell) {
@@ -228,13 +257,14 @@ unsafe impl Host for LinuxHost {
         };
     }
 
-    fn is_mapped(&self, _peer: u32, start: *const u8, len: usize) -> bool {
-        self.offset_of(start, len).is_some()
+    fn is_mapped(&self, peer: u32, start: *const u8, len: usize) -> bool {
+        self.offset_of(start, len).is_some() && (peer as usize) < self.identities.len()
     }
 
-    fn expose(&mut self, _peer: u32, start: *const u8, len: usize) -> Option<Key> {
+    fn expose(&mut self, peer: u32, start: *const u8, len: usize) -> Option<Key> {
         let elsewhere = [start.expose_provenance() as u64, AT_ADDRESS];
-        Some(self.offset_of(start, len).map_or(elsewhere, |offset| [offset as u64, IN_NODE_BUFFER]))
+        let offset = self.offset_of(start, len).filter(|_| self.is_mapped(peer, start, len));
+        Some(offset.map_or(elsewhere, |offset| [offset as u64, IN_NODE_BUFFER]))
     }
 
     unsafe fn fetch(&mut self, peer: u32, key: Key, into: Option<*mut u8>, len: usize) -> Fetch {

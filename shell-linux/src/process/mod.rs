@@ -19,11 +19,12 @@ mod tests;
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rondo_core::runtime::{Context, Seat};
 
-use crate::job::{HangMonitor, Job};
+use crate::connect::Connections;
+use crate::job::{HangMonitor, Job, JobError};
 use crate::network::{self, NetworkControl};
 use crate::node::{self, Notices};
 use crate::profile::Profiler;
@@ -37,7 +38,9 @@ pub struct Process {
     /// The notices that any rank of this node has printed.
     pub notices: &'static Notices,
     job: &'static Job,
-    network: Option<NetworkControl>,
+    /// A job on one node opens it only to reach another job.
+    pub(crate) network: OnceLock<NetworkControl>,
+    pub(crate) connections: Connections,
     threads: AtomicBool,
     /// Whether the world model has ended in this life, and no rank had another user then.
     ends_together: AtomicBool,
@@ -90,6 +93,7 @@ impl Process {
             return Err(StartError::Again);
         }
         let start = |life: &mut Life| {
+            let is_first = matches!(life, Life::Unstarted);
             let (process, users) = match std::mem::replace(life, Life::Failed) {
                 Life::Unstarted => (Self::create()?, 0),
                 Life::Started { process, users: 0 } => (process.begin_again()?, 0),
@@ -103,6 +107,14 @@ impl Process {
                     unsafe { process.allow_threads() };
                 }
             }
+            if is_first {
+                let explain = |error| {
+                    JobError::new(format!(
+                        "cannot reach the job that has spawned this one: {error}"
+                    ))
+                };
+                process.meet_parents().map_err(explain)?;
+            }
             *life = Life::Started { process, users: users + 1 };
             Ok(process)
         };
@@ -114,33 +126,49 @@ impl Process {
         let mut settings = job.settings().clone();
         let mut seat = Seat::new(job.rank(), job.size());
         (seat.nodes, seat.crowded) = (job.nodes(), job.crowded());
+        seat.job = job.id();
         let (local_rank, local_ranks) = job.place_on_node();
         let (shared, waiter) = node::attach(job, &settings, local_rank, local_ranks)?;
         let notices = shared.host().notices();
+        let connections = Connections::new(shared.host().seen_from_outside(local_rank));
         let (transport, network) = network::attach(job, shared, waiter.alarm())?;
         let bytes = |pools: &_| Runtime::storage_bytes(pools, seat.size);
         let storage =
             memory::reserve_pools(&mut settings.memory, bytes).map_err(StartError::Memory)?;
         let probe = Profiler::new(&settings, seat.rank, seat.size).map_err(StartError::Profile)?;
         let runtime = Runtime::new(&seat, &settings, storage, transport, waiter, probe)?;
-        if network.is_some() {
-            // SAFETY: it has no preconditions. The handler runs before those that libfabric has
-            // registered by now.
-            unsafe { libc::atexit(exiting) };
-        }
         let (threads, ends_together, is_joined) = (false.into(), false.into(), true.into());
-        let process = Self { runtime, notices, job, network, threads, ends_together, is_joined };
+        let process = Self {
+            runtime,
+            notices,
+            job,
+            network: OnceLock::new(),
+            connections,
+            threads,
+            ends_together,
+            is_joined,
+        };
         let process: &'static Self = Box::leak(Box::new(process));
+        network.into_iter().for_each(|network| process.keep_network(network));
         if let Some(monitor) = HangMonitor::new(process) {
             process.runtime.waiter().report_to(monitor);
         }
         Ok(process)
     }
 
+    /// Keeps the network that has just been opened, until the process exits.
+    pub(crate) fn keep_network(&self, network: NetworkControl) {
+        self.network.get_or_init(|| network);
+        // SAFETY: it has no preconditions. The handler runs before those that libfabric has
+        // registered by now.
+        unsafe { libc::atexit(exiting) };
+    }
+
     fn begin_again(&'static self) -> Result<&'static Self, StartError> {
         if !self.is_joined.swap(true, Relaxed) {
+            self.connections.identity.set_finished(false);
             self.job.rejoin()?;
-            if let Some(network) = &self.network {
+            if let Some(network) = self.network.get() {
                 network.resume(self.job, self.runtime.waiter().alarm())?;
             }
         }
@@ -151,7 +179,7 @@ impl Process {
     }
 
     /// The job.
-    pub fn job(&self) -> &Job {
+    pub fn job(&self) -> &'static Job {
         self.job
     }
 
@@ -204,7 +232,7 @@ impl Process {
 
     /// Counts one user less, and the last one ends this life. After an error the caller still counts
     /// as a user, and with no users there is nothing to do.
-    pub fn leave(&self) -> Result<(), Error> {
+    pub fn leave(&'static self) -> Result<(), Error> {
         let leave = |life: &mut Life| {
             if let Life::Started { users: users @ 1.., .. } = life {
                 if *users == 1 {
@@ -221,7 +249,7 @@ impl Process {
         self.runtime.wait_until(|| file::background::is_idle().then_some(()))
     }
 
-    fn end_life(&self) -> Result<(), Error> {
+    fn end_life(&'static self) -> Result<(), Error> {
         self.await_files()?;
         self.runtime.complete_tasks()?;
         file::background::stop();
@@ -230,17 +258,19 @@ impl Process {
             profiler.finish();
         }
         let ends_together = self.ends_together.swap(false, Relaxed);
-        if ends_together || self.network.is_none() || EXITING.load(Relaxed) {
+        if ends_together || self.network.get().is_none() || EXITING.load(Relaxed) {
             self.part();
         }
         Ok(())
     }
 
     /// Lets the process exit. With a network, it first waits for all ranks to come here.
-    fn part(&self) {
+    fn part(&'static self) {
         let was_joined = self.is_joined.swap(false, Relaxed);
-        if let Some(network) = &self.network {
+        if let Some(network) = self.network.get() {
             if was_joined {
+                // An engine that has stopped for good has said why, and has nothing more to send.
+                let _ = self.finish_links();
                 network.suspend(self.job);
             }
             if EXITING.load(Relaxed) {
@@ -248,6 +278,7 @@ impl Process {
             }
         }
         if was_joined {
+            self.connections.identity.set_finished(true);
             self.job.finish();
         }
     }

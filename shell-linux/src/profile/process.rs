@@ -174,7 +174,7 @@ impl ProcessProfile {
             seconds,
             usage: Usage::of(libc::RUSAGE_SELF),
             regions: regions.into_iter().map(region).collect(),
-            sent: sent.into_values().collect(),
+            sent: sent.into_values().filter(|traffic| traffic.to < self.size).collect(),
         }
     }
 

@@ -133,6 +133,12 @@ impl Chosen {
     }
 }
 
+impl From<Settings> for Chosen {
+    fn from(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
+    }
+}
+
 /// Whether an environment variable has a say in the settings.
 fn is_read(variable: &str) -> bool {
     variable.starts_with(PREFIX) || open_mpi::setting_of(variable).is_some()
@@ -157,6 +163,16 @@ pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> 
 /// A line `name=value` for each value that is not the default.
 pub(crate) fn assignments(settings: &Settings) -> String {
     changes(settings).map(|(row, value)| format!("{}={value}\n", row.name())).collect()
+}
+
+/// The [`assignments`] that two jobs must have in common in order to connect.
+pub(crate) fn common_assignments(own: &Settings) -> String {
+    let (mut common, defaults) = (own.clone(), Settings::default());
+    (common.job, common.connections, common.profile) =
+        (defaults.job, defaults.connections, defaults.profile);
+    common.job.check_collectives = own.job.check_collectives;
+    common.job.check_types = own.job.check_types;
+    assignments(&common)
 }
 
 /// Checks a rank's settings against the `assignments` of rank 0.

@@ -176,6 +176,8 @@ impl Operation {
             (Root::Beside, _) => return Ok(None),
         };
         (call.bytes, call.remote_bytes) = (self.bytes, self.remote_bytes.unwrap_or(self.bytes));
+        // Jobs need not agree on it.
+        let crowded = crowded && comm.others().is_empty();
         (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.nodes());
         if let Some(reduction) = &self.reduction {
             (call.element, call.commutative) =

@@ -38,7 +38,7 @@ pub(super) struct Credit {
     due_above: u64,
     /// What each side starts with, and what this rank has lent the peer besides.
     share: u64,
-    loan: u64,
+    pub loan: u64,
     /// Whether credit has gone to the peer since a recall last passed it.
     is_active: bool,
 }
@@ -160,7 +160,7 @@ impl<S: Shell> Messages<S> {
         }
     }
 
-    fn end_loan(&mut self, peer: Peer, bytes: u64) {
+    pub(super) fn end_loan(&mut self, peer: Peer, bytes: u64) {
         let credit = &mut self.peers[peer].credit;
         credit.loan -= bytes;
         credit.due_above = credit.due_above.min(credit.granted() / 4);

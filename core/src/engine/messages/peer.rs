@@ -77,20 +77,40 @@ impl PeerState {
 }
 
 impl<S: Shell> Messages<S> {
-    /// Adds `count` peers after the last, each with `credit`. Work that is under way goes on,
-    /// because nothing points into the table.
-    pub(crate) fn add_peers(&mut self, count: u32, credit: u64) -> Result<(), Error> {
-        let (more, bytes_each) = (count as usize, size_of::<PeerState>() as u64);
-        let block = self.allocate((self.peers.len() + more) as u64 * bytes_each)?;
-        let new = |peer| PeerState::new(self.transport.limits(peer as u32), credit);
-        // SAFETY: the block is fresh and fits the whole table, which has then left the old block.
-        unsafe {
-            self.peers.extend_into(block.cast(), more, new);
-            if let Some(old) = self.peer_block.replace(block) {
-                self.free(old);
+    /// For changing which peers it reaches.
+    pub(crate) fn transport_mut(&mut self) -> &mut S::Transport {
+        &mut self.transport
+    }
+
+    /// Gives a number that is free to a new peer. Work that is under way goes on, because nothing
+    /// points into the table.
+    pub(crate) fn add_peer(&mut self, peer: Peer, credit: u64) -> Result<(), Error> {
+        let (limits, len) = (self.transport.limits(peer.0), self.peers.len());
+        if peer.0 as usize >= len {
+            let longer = (peer.0 as usize + 1).next_multiple_of(16);
+            let block = self.allocate((longer * size_of::<PeerState>()) as u64)?;
+            // SAFETY: the block is fresh and fits the whole table, which has then left the old block.
+            unsafe {
+                self.peers.extend_into(block.cast(), longer - len, |_| PeerState::new(limits, 0));
+                if let Some(old) = self.peer_block.replace(block) {
+                    self.free(old);
+                }
             }
         }
+        self.reset_peer(peer, PeerState::new(limits, credit));
         Ok(())
+    }
+
+    /// Frees the number of a peer with which no request or message is outstanding.
+    pub(crate) fn remove_peer(&mut self, peer: Peer) {
+        self.end_loan(peer, self.peers[peer].credit.loan);
+        self.reset_peer(peer, PeerState::new(self.peers[peer].limits, 0));
+    }
+
+    /// It keeps its place in the backlog until its turn, and its channel, which is idle.
+    fn reset_peer(&mut self, peer: Peer, fresh: PeerState) {
+        let PeerState { backlogged, next, channel, .. } = self.peers[peer];
+        self.peers[peer] = PeerState { backlogged, next, channel, ..fresh };
     }
 
     /// Sends a packet that has no message bytes.

@@ -22,7 +22,7 @@ impl<S: Shell> Runtime<S> {
         hardware: Option<Hardware>,
         key: i32,
     ) -> Result<Option<Communicator>, Error> {
-        let mut part = self.split(comm, hardware.and(self.piece(Hardware::Node)), key)?;
+        let mut part = self.split(comm, hardware.and(self.color(comm, Hardware::Node)), key)?;
         // A last-level cache is numbered within its socket, and all else within the node.
         let socket = (hardware == Some(Hardware::Cache)).then_some(Hardware::Socket);
         for kind in socket.into_iter().chain(hardware.filter(|&kind| kind != Hardware::Node)) {
@@ -41,7 +41,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<Option<(Communicator, Hardware)>, Error> {
         let mut whole = comm.clone();
         for kind in LARGEST_FIRST {
-            let Some(part) = self.split(&whole, self.piece(kind), key)? else { break };
+            let Some(part) = self.split(&whole, self.color(&whole, kind), key)? else { break };
             if part.size() < comm.size() || part.peers().size() < comm.peers().size() {
                 return Ok(Some((part, kind)));
             }
@@ -59,15 +59,18 @@ impl<S: Shell> Runtime<S> {
         set: Option<(&Group, u8)>,
         key: i32,
     ) -> Result<Option<Communicator>, Error> {
-        let mut sides = [comm.group(), comm.peers()];
-        sides.sort_unstable_by_key(|side| self.first_process(side));
         // All members of a set find the same one first.
         let color = |(set, kind): (&Group, u8)| {
-            let first =
-                sides.into_iter().flat_map(Group::members).position(|peer| set.has(peer))?;
+            let first = self.members_in_order(comm).position(|peer| set.has(peer))?;
             Some((first as u32) << 8 | u32::from(kind))
         };
         self.split(comm, set.and_then(color), key)
+    }
+
+    /// As [`Runtime::piece`], in numbers on which the jobs of `comm` agree.
+    fn color(&self, comm: &Communicator, kind: Hardware) -> Option<u32> {
+        let node = (kind == Hardware::Node).then(|| self.shared_node(comm, self.own_peer()));
+        node.or_else(|| self.piece(kind))
     }
 
     /// The number of the piece of hardware that this rank stays in.

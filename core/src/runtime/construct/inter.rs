@@ -1,23 +1,29 @@
 //! Joining two communicators by an intercommunicator, and merging its sides (MPI 4.1, 7.6.2).
 
-use core::slice;
-
-use bytemuck::{Pod, Zeroable};
-
 use super::check_disjoint;
 use crate::group::GroupError;
-use crate::rank::{Process, Rank};
-use crate::runtime::{Buffer, Communicator, Context, Group, Runtime};
+use crate::rank::Rank;
+use crate::runtime::{Bridge, Buffer, Communicator, Links, Runtime};
 use crate::seam::Shell;
-use crate::store::Array;
 use crate::{Error, Tag};
 
-/// What a leader learns about the other side. A size of 0 says that it failed to.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct RemoteSide {
-    context: Context,
-    size: u64,
+/// A bridge between two leaders that are peers already.
+struct ByMessages<'a, S: Shell> {
+    runtime: &'a Runtime<S>,
+    comm: Communicator,
+    other: u32,
+    tag: Tag,
+}
+
+impl<S: Shell> Bridge for ByMessages<'_, S> {
+    fn swap(&mut self, ours: &[u8], theirs: &mut [u8]) -> Result<(), Error> {
+        let Self { runtime, ref comm, other, tag } = *self;
+        let ours = Buffer::contiguous(ours.as_ptr().cast_mut(), ours.len() as u64);
+        let (send, receive) =
+            ((other, tag, &ours), (Some(other), Some(tag), &Buffer::target(theirs)));
+        // SAFETY: the buffers outlive the call, and the first is only read.
+        unsafe { runtime.sendrecv(comm, send, receive) }?.check().map(drop)
+    }
 }
 
 impl<S: Shell> Runtime<S> {
@@ -32,51 +38,27 @@ impl<S: Shell> Runtime<S> {
         leader: u32,
         bridge: Option<(&Communicator, u32, Tag)>,
     ) -> Result<Communicator, Error> {
-        local.check_intra()?;
-        Error::check_rank(leader, local.size())?;
-        let bridge = bridge.filter(|_| local.rank() == leader);
-        let met = bridge.map(|bridge| self.exchange_groups(local.group(), bridge)).transpose();
-        let mut side = if let Ok(Some((side, _))) = met { side } else { RemoteSide::zeroed() };
-        self.broadcast(local, leader, slice::from_mut(&mut side))?;
-        let mut members = match met? {
-            Some((_, members)) => members,
-            None if side.size == 0 => return Err(GroupError::NoContact(leader).into()),
-            None => self.heap.filled(Process(0), side.size as usize)?,
-        };
-        self.broadcast(local, leader, &mut members)?;
-        let remote = self.jobs.look(|known| {
-            members.iter().try_for_each(|&member| known.peer(member).map(drop))?;
-            let peers = members.iter().filter_map(|&member| known.peer(member).ok());
-            check_disjoint(local.group(), peers.clone())?;
-            Ok::<_, Error>(Group::new(self.heap, peers)?)
-        })?;
-        self.communicator(side.context, local.group().clone(), Some(remote))
+        self.connect_with(local, leader, bridge, None)
     }
 
-    /// The leaders' part: they settle on a context, and swap the process numbers of their groups.
-    fn exchange_groups(
+    /// As [`Runtime::connect`], for groups whose members may belong to several jobs.
+    #[doc(hidden)]
+    pub fn connect_with(
         &self,
-        local: &Group,
-        (bridge, other, tag): (&Communicator, u32, Tag),
-    ) -> Result<(RemoteSide, Array<Process>), Error> {
-        check_disjoint(local, [bridge.peer(Rank(other))?])?;
-        let bridge = bridge.with_context(self.heap, bridge.context().for_creation())?;
-        let swap = |outgoing, incoming| {
-            let (send, receive) = ((other, tag, &outgoing), (Some(other), Some(tag), &incoming));
-            // SAFETY: the buffers below outlive the call, and hold plain data.
-            unsafe { self.sendrecv(&bridge, send, receive) }?.check()
+        local: &Communicator,
+        leader: u32,
+        bridge: Option<(&Communicator, u32, Tag)>,
+        links: Option<&mut dyn Links<S::Transport>>,
+    ) -> Result<Communicator, Error> {
+        let open = |(comm, other, tag): (&Communicator, u32, Tag)| {
+            check_disjoint(local.group(), [comm.peer(Rank(other))?])?;
+            let comm = comm.with_context(self.heap, comm.context().for_creation())?;
+            Ok::<_, Error>(ByMessages { runtime: self, comm, other, tag })
         };
-        let mut ours = RemoteSide { context: self.fresh_context(), size: local.size().into() };
-        let mut theirs = ours;
-        swap(
-            Buffer::target(slice::from_mut(&mut ours)),
-            Buffer::target(slice::from_mut(&mut theirs)),
-        )?;
-        let mut members = self.heap.filled(Process(0), theirs.size as usize)?;
-        let mut own =
-            self.jobs.look(|known| self.heap.array(local.members().map(|it| known.process(it))))?;
-        swap(Buffer::target(&mut own), Buffer::target(&mut members))?;
-        Ok((RemoteSide { context: ours.context.min(theirs.context), ..theirs }, members))
+        let mut bridge = bridge.filter(|_| local.rank() == leader).map(open).transpose();
+        let way = bridge.as_mut().ok().and_then(Option::as_mut).map(|it| it as &mut dyn Bridge);
+        let met = self.meet((local, leader), way, links);
+        bridge.and(met)
     }
 
     /// An intracommunicator of both sides of `inter`, where the side that says `high` comes last.

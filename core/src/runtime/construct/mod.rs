@@ -93,7 +93,7 @@ impl<S: Shell> Runtime<S> {
         let color = if comm.remote_group().is_some() {
             Some(0)
         } else {
-            self.first_process(group).map(u32::from)
+            group.member(Rank(0)).and_then(|first| comm.group().find(first)).map(u32::from)
         };
         match self.split(comm, rank.and(color), rank.unwrap_or(0).cast_signed())? {
             Some(created) if created.group() != group => Err(GroupError::Disagreement.into()),
@@ -149,7 +149,7 @@ impl<S: Shell> Runtime<S> {
 
     /// An intracommunicator of all ranks of `comm`, good for one collective. It borrows the context
     /// of `comm`, and the tag of its next collective.
-    fn everyone(&self, comm: &Communicator) -> Result<Communicator, Error> {
+    pub(super) fn everyone(&self, comm: &Communicator) -> Result<Communicator, Error> {
         let everyone = match (comm.group(), comm.remote_group()) {
             (_, None) => comm.with_context(self.heap, comm.context())?,
             (local, Some(remote)) => {
@@ -161,13 +161,31 @@ impl<S: Shell> Runtime<S> {
         Ok(everyone.starting_at(comm.next_tag(false)))
     }
 
+    /// A number for the node of a member, on which all members of `comm` agree.
+    pub(super) fn shared_node(&self, comm: &Communicator, member: Peer) -> u32 {
+        let node = self.jobs.node(member);
+        if comm.others().is_empty() {
+            return node;
+        }
+        self.members_in_order(comm).take_while(|peer| self.jobs.node(*peer) != node).count() as u32
+    }
+
+    /// The members of both groups, in an order on which they agree.
+    fn members_in_order<'a>(&self, comm: &'a Communicator) -> impl Iterator<Item = Peer> + 'a {
+        let mut sides = [comm.group(), comm.peers()];
+        sides.sort_unstable_by_key(|side| self.first_process(side));
+        sides.into_iter().flat_map(Group::members)
+    }
+
     /// The `value` of rank 0 of an intracommunicator.
     pub(crate) fn share<T: Pod>(&self, comm: &Communicator, value: T) -> Result<T, Error> {
         let mut value = [value];
         self.broadcast(comm, 0, &mut value).map(|()| value[0])
     }
 
-    fn broadcast<T: Pod>(
+    /// Gives every rank of an intracommunicator the `values` of `root`.
+    #[doc(hidden)]
+    pub fn broadcast<T: Pod>(
         &self,
         comm: &Communicator,
         root: u32,
@@ -183,9 +201,18 @@ impl<S: Shell> Runtime<S> {
         comm: &Communicator,
         value: T,
     ) -> Result<Array<T>, Error> {
-        let (mut mine, mut all) = ([value], self.heap.filled(value, comm.size() as usize)?);
-        let mut operation = Operation::new(Collective::Allgather, size_of::<T>() as u64);
-        (operation.input, operation.output) = (Buffer::target(&mut mine), Buffer::target(&mut all));
+        self.gather_each(comm, &mut [value])
+    }
+
+    /// As [`Runtime::gather_all`], with equally many values from each rank.
+    pub(super) fn gather_each<T: Pod>(
+        &self,
+        comm: &Communicator,
+        values: &mut [T],
+    ) -> Result<Array<T>, Error> {
+        let mut all = self.heap.filled(T::zeroed(), values.len() * comm.size() as usize)?;
+        let mut operation = Operation::new(Collective::Allgather, size_of_val(values) as u64);
+        (operation.input, operation.output) = (Buffer::target(values), Buffer::target(&mut all));
         // SAFETY: both buffers outlive the call, and any bytes are a `T`.
         unsafe { self.collective(comm, &operation) }.and(Ok(all))
     }
@@ -195,7 +222,10 @@ fn check_subset(group: &Group, comm: &Communicator) -> Result<(), GroupError> {
     group.outside(comm.group()).next().map_or(Ok(()), |peer| Err(GroupError::Outsider(peer.0)))
 }
 
-fn check_disjoint(local: &Group, remote: impl IntoIterator<Item = Peer>) -> Result<(), GroupError> {
+pub(super) fn check_disjoint(
+    local: &Group,
+    remote: impl IntoIterator<Item = Peer>,
+) -> Result<(), GroupError> {
     let common = remote.into_iter().find(|&peer| local.has(peer));
     common.map_or(Ok(()), |peer| Err(GroupError::Overlap(peer.0)))
 }

@@ -51,6 +51,9 @@ pub(crate) fn run(words: &[OsString]) -> Result<ExitCode> {
     if let Some(limit) = env::var("MPIEXEC_TIMEOUT").ok().filter(|limit| !limit.is_empty()) {
         global.set_timeout(&limit);
     }
+    if let Some(size) = env::var("MPIEXEC_UNIVERSE_SIZE").ok().filter(|size| !size.is_empty()) {
+        global.set("universe_size", &size);
+    }
     let parts = words.split(|word| word == ":");
     let parts: Vec<_> = parts.map(|part| global.read(part)).collect::<Result<_>>()?;
     if let Some(answer) = global.answer {
@@ -101,6 +104,7 @@ impl Global {
             "bind-to" => self.set("bind", binding(&values.text()?)?),
             "l" | "label" | "prepend-rank" | "tag-output" => self.set("label_output", "on"),
             "timeout" => self.set_timeout(&values.text()?),
+            "usize" => self.set("universe_size", &values.text()?),
             "check" => run::CHECK.iter().for_each(|(name, value)| self.set(name, value)),
             "set" => {
                 let (name, value) = values.pair()?;

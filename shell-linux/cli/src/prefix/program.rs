@@ -16,8 +16,8 @@ const RUNTIMES: &str = "ld-linux-x86-64 libc libm libmvec libdl librt libpthread
                         libgfortran libquadmath libgomp libasan libtsan liblsan libubsan";
 
 /// How the names begin of the functions that ask them to.
-const OPENERS: &str =
-    "dlopen dlmopen system popen exec fexec posix_spawn _gfortran_system_sub _gfortran_execute";
+const OPENERS: &str = "dlopen dlmopen system popen exec fexec posix_spawn _gfortran_system_sub \
+                       _gfortran_execute MPI_Comm_spawn PMPI_Comm_spawn mpi_comm_spawn";
 
 /// An ELF file that is linked dynamically.
 pub(super) struct Binary {

@@ -80,6 +80,7 @@ macro_rules! across {
 }
 
 // It uses the macros above.
+mod dynamic;
 mod windows;
 
 across! {

@@ -3,6 +3,7 @@
 mod choosing;
 mod cluster;
 mod counters;
+mod dynamic;
 mod endings;
 mod files;
 mod grids;

@@ -45,6 +45,8 @@ pub(crate) fn class_of(error: GroupError) -> Class {
         GroupError::Rank { .. } | GroupError::Repeated(_) => ERR_RANK,
         GroupError::Outsider(_) | GroupError::Disagreement | GroupError::Absent => ERR_GROUP,
         GroupError::Overlap(_) | GroupError::NotInter | GroupError::NotIntra => ERR_COMM,
+        GroupError::Parted => ERR_GROUP,
+        GroupError::NoLink => ERR_OTHER,
         _ => ERR_ARG,
     }
 }

@@ -18,6 +18,7 @@ pub mod attribute;
 pub mod collective;
 pub mod comm;
 pub mod datatype;
+pub mod dynamic;
 pub mod environment;
 pub mod errors;
 pub mod file;

@@ -8,6 +8,7 @@ pub(crate) mod callback;
 pub(crate) mod descriptor;
 mod module;
 pub(crate) mod section;
+pub(crate) mod spawn;
 pub(crate) mod text;
 
 use std::ffi::c_void;
@@ -109,6 +110,15 @@ pub(crate) fn status(status: Opaque) -> *mut i32 {
 pub(crate) fn weights(weights: Opaque) -> *mut i32 {
     let Library { listed, weights: (unweighted, empty), .. } = library();
     translated(weights, [(&listed.unweighted, *unweighted), (&listed.weights_empty, *empty)]).cast()
+}
+
+pub(crate) fn errcodes(codes: Opaque) -> *mut i32 {
+    translated(codes, [(&library().listed.errcodes_ignore, 0)]).cast()
+}
+
+/// The arguments of the programs to spawn.
+pub(crate) fn arguments(arguments: Opaque) -> Opaque {
+    translated(arguments, [(&library().listed.argv_null, 0), (&library().listed.argvs_null, 0)])
 }
 
 /// The buffer for buffered sends.

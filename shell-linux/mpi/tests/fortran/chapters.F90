@@ -73,6 +73,7 @@ end module
 #include "environment.inc"
 #include "windows.inc"
 #include "files.inc"
+#include "processes.inc"
 #include "languages.inc"
 #if STANDARD >= 41
 #include "sessions.inc"
@@ -93,6 +94,7 @@ program chapters
   use environment
   use windows
   use files
+  use processes
   use languages
 #if STANDARD >= 41
   use sessions
@@ -115,6 +117,7 @@ program chapters
   call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, e)
   world = MPI_COMM_WORLD
   call MPI_Comm_rank(world, me, e)
+  call end_if_spawned()
   call PMPI_Comm_size(world, ranks, e)
   CHECK(ranks == 3 .and. provided >= MPI_THREAD_FUNNELED .and. e == MPI_SUCCESS)
   left = mod(me + 2, 3)
@@ -129,6 +132,7 @@ program chapters
   RUN('environment', test_environment)
   RUN('windows', test_windows)
   RUN('files', test_files)
+  RUN('processes', test_processes)
   RUN('languages', test_languages)
 #if STANDARD >= 41
   RUN('sessions', test_sessions)

@@ -15,7 +15,7 @@ mod state;
 
 use std::time::Duration;
 
-pub(super) use report::{RankStatus, report};
+pub(super) use report::{RankStatus, list, report};
 pub(super) use rounds::{Reason, Rounds};
 pub(super) use state::{Answer, Query};
 

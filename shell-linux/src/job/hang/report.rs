@@ -11,6 +11,7 @@ use super::epochs::OpenEpoch;
 use super::hints;
 use super::kind::ItemKind;
 use super::state::{Answer, PendingItem};
+use crate::job::UNWATCHED;
 
 /// The most items that are shown for a rank.
 const MAX_LINES: usize = 8;
@@ -48,7 +49,7 @@ pub(crate) fn report(ranks: &[RankStatus], settings: &Settings) -> String {
 }
 
 /// "rank 3", or "ranks 0-2, 5".
-fn list(ranks: &[usize]) -> String {
+pub(crate) fn list(ranks: &[usize]) -> String {
     let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
@@ -133,7 +134,11 @@ fn named(name: &str, id: impl fmt::Display) -> String {
 
 impl fmt::Display for PendingItem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let peer = self.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
+        let peer = match self.peer {
+            None => "any rank".into(),
+            Some(UNWATCHED) => "a process of another job".into(),
+            Some(peer) => format!("rank {peer}"),
+        };
         let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
         let Self { bytes, context, name, .. } = self;
         let context =

@@ -1,13 +1,15 @@
 //! The launcher's queries to the ranks, and what it concludes from them.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use super::{Answer, Query, TICK};
 
 /// Why the launcher asks.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Reason {
     /// To see whether all ranks sleep.
+    #[default]
     Routine,
     Deadlock,
     Timeout,
@@ -16,12 +18,12 @@ pub(crate) enum Reason {
 }
 
 /// The current round of queries.
+#[derive(Default)]
 pub(crate) struct Rounds {
     round: u64,
     reason: Reason,
-    answers: Vec<Option<Answer>>,
-    /// The ranks that have finished and exited. They give no answer, and will wake nobody.
-    exited: Vec<bool>,
+    /// By their numbers, the ranks that may yet wake another.
+    answers: BTreeMap<usize, Option<Answer>>,
     missing: usize,
     /// The words of the round before, if all ranks were asleep.
     words: Option<Vec<u32>>,
@@ -30,12 +32,6 @@ pub(crate) struct Rounds {
 }
 
 impl Rounds {
-    pub fn new(ranks: usize) -> Self {
-        let (reason, answers) = (Reason::Routine, vec![None; ranks]);
-        let exited = vec![false; ranks];
-        Self { round: 0, reason, answers, exited, missing: ranks, words: None, deadline: None }
-    }
-
     pub fn reason(&self) -> Reason {
         self.reason
     }
@@ -50,31 +46,31 @@ impl Rounds {
     }
 
     /// Starts another round, and returns the answers to this one.
-    pub fn begin(&mut self, reason: Reason) -> Vec<Option<Answer>> {
-        self.missing = self.exited.iter().filter(|exited| !**exited).count();
+    pub fn begin(&mut self, reason: Reason) -> BTreeMap<usize, Option<Answer>> {
+        self.missing = self.answers.len();
         (self.round, self.reason) = (self.round + 1, reason);
         // The ranks of a deadlock are sure to answer, however loaded the machine is.
         let patience = if reason == Reason::Deadlock { TICK * 25 } else { TICK * 2 };
         self.deadline = (reason != Reason::Routine).then(|| Instant::now() + patience);
-        std::mem::replace(&mut self.answers, vec![None; self.exited.len()])
+        self.answers.iter_mut().map(|(rank, answer)| (*rank, answer.take())).collect()
     }
 
     /// A new process has become this rank, so what an earlier one said no longer holds.
     pub fn forget(&mut self, rank: usize) {
-        let had_exited = std::mem::take(&mut self.exited[rank]);
-        self.missing += usize::from(self.answers[rank].take().is_some() || had_exited);
+        self.missing +=
+            usize::from(self.answers.insert(rank, None).is_none_or(|old| old.is_some()));
         self.words = None;
     }
 
-    /// The rank has finished and exited, while others may go on in sessions of their own.
+    /// The rank has finished and exited, while others may go on.
     pub fn note_exit(&mut self, rank: usize) {
-        self.forget(rank);
-        (self.exited[rank], self.missing) = (true, self.missing - 1);
+        self.missing -= usize::from(self.answers.remove(&rank).is_some_and(|old| old.is_none()));
+        self.words = None;
     }
 
     pub fn record(&mut self, rank: usize, round: u64, state: Answer) {
-        if round == self.round && self.answers[rank].replace(state).is_none() {
-            self.missing -= 1;
+        if let Some(answer) = self.answers.get_mut(&rank).filter(|_| round == self.round) {
+            self.missing -= usize::from(answer.replace(state).is_none());
         }
     }
 
@@ -84,9 +80,9 @@ impl Rounds {
 
     /// Ends a routine round: whether all ranks sleep on the same words as in the one before.
     pub fn finds_deadlock(&mut self) -> bool {
-        let present = self.answers.iter().zip(&self.exited).filter(|(_, exited)| !**exited);
-        let words: Option<Vec<_>> = present.map(|(answer, _)| answer.as_ref()?.asleep_on).collect();
-        let before = std::mem::replace(&mut self.words, words.filter(|words| !words.is_empty()));
+        let words = self.answers.values().map(|answer| answer.as_ref()?.asleep_on);
+        let words = words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty());
+        let before = std::mem::replace(&mut self.words, words);
         before.is_some() && before == self.words
     }
 }
@@ -97,7 +93,8 @@ mod tests {
 
     #[test]
     fn only_the_same_words_twice_running_are_a_deadlock() {
-        let mut rounds = Rounds::new(2);
+        let mut rounds = Rounds::default();
+        (0..2).for_each(|rank| rounds.forget(rank));
         for (words, expected) in [
             ([Some(1), Some(3)], false),
             ([Some(1), Some(5)], false),

@@ -39,7 +39,7 @@ pub(super) struct PendingItem {
     pub kind: ItemKind,
     /// Whether the rank's call waits for it.
     pub awaited: bool,
-    /// A world rank, or `None` for any.
+    /// The launcher's number for a rank, or `None` for any.
     pub peer: Option<u32>,
     pub tag: Option<u32>,
     pub context: Context,
@@ -119,6 +119,15 @@ impl Answer {
             let name = name_of(context);
             *place = name[..name.floor_char_boundary(MAX_NAME)].chars().map(plain).collect();
         }
+    }
+
+    /// The same, with other numbers for the peers.
+    pub fn renumbered(mut self, number: impl Fn(u32) -> u32) -> Self {
+        self.items.iter_mut().for_each(|item| item.peer = item.peer.map(&number));
+        for epoch in self.epochs.iter_mut().filter(|epoch| *epoch.peers.end() != u32::MAX) {
+            epoch.peers = number(*epoch.peers.start())..=number(*epoch.peers.end());
+        }
+        self
     }
 
     /// What the rank's call waits for. Where that is not known, it may be any send or receive.

@@ -15,11 +15,12 @@ pub(super) const BROKEN_PIPE: u8 = 128 + libc::SIGPIPE as u8;
 /// As from timeout(1).
 const TIMED_OUT: u8 = 124;
 
+/// A rank is named by its number among all of the launcher's.
 pub(super) enum JobFailure {
     /// A rank ended when it should not have, or with a status other than 0.
     Ended(usize),
     Aborted {
-        rank: usize,
+        number: usize,
         status: u8,
         panicked: bool,
     },
@@ -29,18 +30,42 @@ pub(super) enum JobFailure {
 }
 
 impl JobFailure {
-    /// `end` tells how far a rank came, and how its process ended unless that was still running.
-    pub fn explain(self, end: impl Fn(usize) -> (Membership, Option<ExitStatus>)) -> (u8, String) {
+    pub fn culprit(&self) -> Option<usize> {
+        match *self {
+            Self::Ended(number) | Self::Aborted { number, .. } => Some(number),
+            _ => None,
+        }
+    }
+
+    /// For a rank that was spawned, and has failed before it has met its parents.
+    pub fn explain_at_start(&self, rank: &str, exit: Option<ExitStatus>) -> String {
+        let how =
+            match (self, exit.and_then(|exit| exit.signal()), exit.and_then(|exit| exit.code())) {
+                (Self::Aborted { status, .. }, ..) => format!("aborted with status {status}"),
+                (_, Some(signal), _) => format!("was killed by {}", describe(signal)),
+                (.., Some(status)) => format!("exited with status {status}"),
+                _ => "ended".into(),
+            };
+        format!("{rank} {how} before it had completed Rondo's MPI_Init")
+    }
+
+    /// `find` gives a rank's name, how far it came, and how its process ended unless that was still
+    /// running.
+    pub fn explain(
+        self,
+        find: impl Fn(usize) -> (String, (Membership, Option<ExitStatus>)),
+    ) -> (u8, String) {
         match self {
-            Self::Ended(rank) => {
-                let (status, how) = explain_end(end(rank));
-                (status, format!("rank {rank} {how}"))
+            Self::Ended(number) => {
+                let (rank, end) = find(number);
+                let (status, how) = explain_end(end);
+                (status, format!("{rank} {how}"))
             }
-            Self::Aborted { rank, status, panicked: true } => {
-                (status, format!("rank {rank} panicked"))
+            Self::Aborted { number, status, panicked: true } => {
+                (status, format!("{} panicked", find(number).0))
             }
-            Self::Aborted { rank, status, .. } => {
-                (status, format!("rank {rank} aborted the job with status {status}"))
+            Self::Aborted { number, status, .. } => {
+                (status, format!("{} aborted the job with status {status}", find(number).0))
             }
             Self::Signalled(signal) => {
                 (128 + signal as u8, format!("the job was ended by {}", describe(signal)))

@@ -12,12 +12,16 @@ mod supervisor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
 
 use rondo_core::settings::Settings;
 
 use super::error::{Cannot, JobError};
 use super::os;
 pub use program::Program;
+use spawn::Spawner;
+pub(super) use spawn::environment;
 use supervisor::Supervisor;
 
 /// The descriptors that the launcher holds for a rank at most, and for itself.
@@ -33,7 +37,7 @@ const DESCRIPTORS: (u64, u64) = (8, 64);
 /// assert_eq!(outcome.status, 3);
 /// # Ok::<(), rondo::job::JobError>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Launch {
     settings: Settings,
     programs: Vec<Program>,
@@ -88,16 +92,58 @@ impl Launch {
     /// Runs the job. When this returns, or if this process dies, the job's processes are killed.
     pub fn run(&self) -> Result<JobOutcome, JobError> {
         let size: u64 = self.programs.iter().map(|program| u64::from(program.ranks)).sum();
-        let most = self.settings.job.max_ranks;
-        if size > most.into() || size == 0 {
-            return Err(JobError::new(format!(
-                "a job cannot have {size} ranks: it has from 1 to {most} (the setting max_ranks)"
-            )));
-        }
-        reserve_descriptors(size * DESCRIPTORS.0 + DESCRIPTORS.1)
-            .cannot(format_args!("start {size} ranks"))?;
-        Supervisor::new(self, size as u32)?.run()
+        self.make_room(size, 0)?;
+        let changes = environment(&self.settings);
+        let images = self.programs.iter().map(|program| program.image(&changes));
+        let (listener, port) = os::socket::listen().cannot("listen for the ranks")?;
+        let mut spawner = Spawner::new(images.collect::<Result<_, _>>()?, &port, 0);
+        spawner.cpus = bind::plan(self.settings.job.bind, size as usize).cannot("list the CPUs")?;
+        Supervisor::new(self.clone(), listener, Some(spawner))?.run()
     }
+
+    /// Runs a launcher on a thread, for the jobs that this process spawns, and gives the name that it
+    /// listens under. It ends when a job fails, or when this process has hung up and no job is left.
+    pub(super) fn host(
+        self,
+        ended: impl FnOnce(JobOutcome) + Send + 'static,
+    ) -> Result<(String, JoinHandle<()>), JobError> {
+        let (listener, port) = os::socket::listen().cannot("listen for the ranks")?;
+        let (started, start) = mpsc::channel();
+        let run = move || match Supervisor::new(self, listener, None) {
+            Ok(supervisor) => {
+                drop(started);
+                ended(supervisor.run().unwrap_or_else(|error| JobOutcome {
+                    status: error.status(),
+                    failure: Some(error.to_string()),
+                    joined: true,
+                    output: Vec::new(),
+                }));
+            }
+            Err(error) => _ = started.send(error),
+        };
+        let thread =
+            crate::thread::spawn("rondo-launcher", run).cannot("start the launcher's thread")?;
+        start.recv().map_or(Ok((port, thread)), Err)
+    }
+
+    /// Sees that `size` ranks can be started beside those that are `running`.
+    fn make_room(&self, size: u64, running: u64) -> Result<(), JobError> {
+        check_size(&self.settings, size, running)?;
+        reserve_descriptors((size + running) * DESCRIPTORS.0 + DESCRIPTORS.1)
+            .cannot(format_args!("start {size} ranks"))
+    }
+}
+
+pub(super) fn check_size(settings: &Settings, size: u64, running: u64) -> Result<(), JobError> {
+    let most = settings.job.max_ranks;
+    if size + running > most.into() || size == 0 {
+        let beside =
+            if running == 0 { String::new() } else { format!(" beside the {running} that run") };
+        return Err(JobError::new(format!(
+            "a job cannot have {size} ranks{beside}: it has from 1 to {most} (the setting max_ranks)"
+        )));
+    }
+    Ok(())
 }
 
 fn reserve_descriptors(count: u64) -> io::Result<()> {

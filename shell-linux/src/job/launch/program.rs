@@ -12,17 +12,20 @@ use crate::job::os::child::Image;
 /// A command, and the number of ranks that run it.
 #[derive(Clone, Debug)]
 pub struct Program {
-    pub(super) ranks: u32,
-    pub(super) name: PathBuf,
+    pub(crate) ranks: u32,
+    name: PathBuf,
     args: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
     directory: Option<PathBuf>,
+    /// The info keys of a spawn that say where the ranks run.
+    pub(crate) places: Vec<(&'static str, String)>,
 }
 
 impl Program {
     /// A name without a slash is looked for in `PATH`, and then in the working directory.
     pub fn new(ranks: u32, name: impl Into<PathBuf>) -> Self {
-        Self { ranks, name: name.into(), args: Vec::new(), variables: Vec::new(), directory: None }
+        let (args, variables, directory, places) = Default::default();
+        Self { ranks, name: name.into(), args, variables, directory, places }
     }
 
     /// Adds arguments.
@@ -40,6 +43,39 @@ impl Program {
     /// Sets the working directory. A relative program is looked for there first.
     pub fn directory(self, directory: impl Into<PathBuf>) -> Self {
         Self { directory: Some(directory.into()), ..self }
+    }
+
+    /// For a spawn: the value of the info key `host` or `hostfile`.
+    pub fn place(mut self, key: &'static str, value: String) -> Self {
+        self.places.push((key, value));
+        self
+    }
+
+    /// Its directory, its own variables and its command, for a launcher that takes only text.
+    pub(crate) fn as_text(&self) -> Result<(String, Vec<String>, Vec<String>), JobError> {
+        let text = |word: OsString| {
+            word.into_string().map_err(|word| JobError::new(format!("{word:?} is not UTF-8")))
+        };
+        let variables =
+            self.variables.iter().map(|(name, value)| [&**name, value].join("=".as_ref()));
+        // A program that this node lacks may still be on the hosts that are named.
+        let file = self
+            .locate()
+            .or_else(|error| self.places.first().map(|_| self.name.clone()).ok_or(error))?;
+        Ok((
+            text(self.directory.clone().unwrap_or_default().into())?,
+            variables.map(text).collect::<Result<_, _>>()?,
+            [file.into()]
+                .into_iter()
+                .chain(self.args.clone())
+                .map(text)
+                .collect::<Result<_, _>>()?,
+        ))
+    }
+
+    /// For a launcher whose working directory is not `here`.
+    pub(crate) fn relative_to(self, here: &path::Path) -> Self {
+        Self { directory: Some(here.join(self.directory.unwrap_or_default())), ..self }
     }
 
     /// The value that the ranks will find in a variable.
@@ -74,8 +110,11 @@ impl Program {
             .with_status(status))
     }
 
-    /// What the ranks run, with these last changes to their environment. `None` removes a variable.
-    pub(super) fn image(&self, changes: &[(String, Option<String>)]) -> Result<Image, JobError> {
+    /// How many ranks it has and what they run, with these last changes to their environment. `None` removes a variable.
+    pub(crate) fn image(
+        &self,
+        changes: &[(String, Option<String>)],
+    ) -> Result<(u32, Image), JobError> {
         let mut variables: BTreeMap<_, _> = env::vars_os().chain(self.variables.clone()).collect();
         for (name, value) in changes {
             match value {
@@ -90,11 +129,12 @@ impl Program {
         };
         let arguments = [self.name.clone().into()].into_iter().chain(self.args.clone());
         let environment = variables.into_iter().map(|pair| <[_; 2]>::from(pair).join("=".as_ref()));
-        Ok(Image {
+        let image = Image {
             file: text(self.locate()?.into())?,
             arguments: arguments.map(text).collect::<Result<_, _>>()?,
             environment: environment.map(text).collect::<Result<_, _>>()?,
             directory: self.directory.clone().map(|path| text(path.into())).transpose()?,
-        })
+        };
+        Ok((self.ranks, image))
     }
 }

@@ -6,9 +6,10 @@ use std::os::unix::net::UnixStream;
 use libc::pid_t;
 use rondo_core::pmi::Message;
 
-use crate::job::RANK_TAKEN;
 use crate::job::hang::Answer;
+use crate::job::os::child::Image;
 use crate::job::os::socket::{self, Lines};
+use crate::job::{RANK_TAKEN, order};
 
 /// How far a rank has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,8 @@ pub(super) enum Notification {
     Joined(pid_t),
     /// It has answered the query of this round.
     Answered(u64, Answer),
+    /// It has made a connection for an [order](crate::job::order), which the server has let go of.
+    Ordered(UnixStream, Vec<(u32, Image)>),
     Aborted {
         status: u8,
         panicked: bool,
@@ -64,17 +67,15 @@ impl Server {
 
     /// Takes a connection from `process`, and returns its number.
     pub fn admit(&mut self, stream: UnixStream, process: pid_t) -> usize {
-        self.connections.push(Some(Connection {
-            stream,
-            process,
-            lines: Lines::default(),
-            rank: None,
-        }));
-        self.connections.len() - 1
+        let (id, mut lines) = (self.next_connection(), Lines::default());
+        lines.allow_more(order::MOST_BYTES);
+        self.connections.resize_with(self.connections.len().max(id + 1), || None);
+        self.connections[id] = Some(Connection { stream, process, lines, rank: None });
+        id
     }
 
     pub fn next_connection(&self) -> usize {
-        self.connections.len()
+        self.connections.iter().position(Option::is_none).unwrap_or(self.connections.len())
     }
 
     pub fn membership(&self, rank: usize) -> Membership {
@@ -129,6 +130,10 @@ impl Server {
 
     fn introduce(&mut self, id: usize, request: Message) -> Option<(usize, Notification)> {
         let mut connection = self.connections[id].take()?;
+        if request.command() == "spawn" {
+            return Some((0, Notification::Ordered(connection.stream, order::parse(request)?)));
+        }
+        connection.lines.allow_more(0);
         let size = self.members.len();
         let rank = request.number("pmiid").filter(|_| request.command() == "initack");
         let rank: usize = rank.filter(|rank| *rank < size)?;

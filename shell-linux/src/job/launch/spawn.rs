@@ -5,17 +5,36 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::OwnedFd;
 
+use rondo_core::settings::Settings;
+
 use super::group::Lifeline;
 use super::relay::OutputRelay;
-use super::{Launch, bind, signals};
+use super::signals;
 use crate::job::error::{Cannot, JobError};
 use crate::job::os::child::{Child, Image};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{check, own};
+use crate::job::{FIRST_NUMBER, PARENT};
 use crate::settings;
 
 /// Each holds the rank, under the name that one or another launcher gives it.
 const RANK_VARIABLES: [&str; 3] = ["PMI_ID", "PMI_RANK", "MPI_LOCALRANKID"];
+
+/// Each holds the size of the job.
+const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "MPI_LOCALNRANKS"];
+
+/// The changes to its environment that every rank needs, before the launcher adds its own variables.
+pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
+    let outer = ["PMI_FD", "PMI_PORT", PARENT, FIRST_NUMBER].into_iter();
+    let removed = outer.chain(RANK_VARIABLES).chain(SIZE_VARIABLES).map(|name| (name.into(), None));
+    // Otherwise an abort loses what a Fortran program has printed into a file.
+    let set = ("GFORTRAN_UNBUFFERED_PRECONNECTED".into(), Some("y".into()));
+    settings::environment(settings).into_iter().chain(removed).chain([set]).collect()
+}
+
+fn variable(name: &str, value: impl std::fmt::Display) -> CString {
+    CString::new(format!("{name}={value}")).expect("it has no zero byte")
+}
 
 /// The process that was started for a rank: the rank itself, or a wrapper around it. It leads a
 /// process group, which holds whatever it starts. Dropping this kills them all.
@@ -27,37 +46,34 @@ pub(super) struct RankProcess {
 }
 
 /// All that is settled before the first rank starts.
-pub(super) struct Spawner<'a> {
-    launch: &'a Launch,
+pub(super) struct Spawner {
     /// Of each program.
     images: Vec<Image>,
     /// The program of each rank.
     programs: Vec<usize>,
-    cpus: Vec<Cpus>,
+    /// The CPUs of each rank, or nothing if they keep all of the launcher's.
+    pub cpus: Vec<Cpus>,
 }
 
-impl<'a> Spawner<'a> {
-    /// `port` is the name under which the launcher listens.
-    pub fn new(launch: &'a Launch, size: u32, port: &str) -> Result<Self, JobError> {
-        let programs = launch.programs.iter().enumerate();
-        let programs = programs.flat_map(|(index, each)| (0..each.ranks).map(move |_| index));
-        let cpus = bind::plan(launch.settings.job.bind, size as usize).cannot("list the CPUs")?;
-        let mut environment = settings::environment(&launch.settings);
-        environment.extend(
-            [
-                ("PMI_FD", None),
-                ("PMI_PORT", Some(format!("@{port}"))),
-                ("PMI_SIZE", Some(size.to_string())),
-                ("MPI_LOCALNRANKS", Some(size.to_string())),
-                // Otherwise an abort loses what a Fortran program has printed into a file.
-                ("GFORTRAN_UNBUFFERED_PRECONNECTED", Some("y".into())),
-            ]
-            .map(|(name, value)| (name.into(), value)),
-        );
-        environment.extend(RANK_VARIABLES.map(|name| (name.into(), None)));
-        let images = launch.programs.iter().map(|program| program.image(&environment));
-        let images = images.collect::<Result<_, _>>()?;
-        Ok(Self { launch, images, programs: programs.collect(), cpus })
+impl Spawner {
+    /// For so many ranks of each image. `port` is the name under which the launcher listens for them,
+    /// and `first` its number for rank 0.
+    pub fn new(images: Vec<(u32, Image)>, port: &str, first: usize) -> Self {
+        let each = images.iter().enumerate();
+        let programs: Vec<_> =
+            each.flat_map(|(index, (ranks, _))| (0..*ranks).map(move |_| index)).collect();
+        let mut variables = Vec::from(SIZE_VARIABLES.map(|name| variable(name, programs.len())));
+        variables.push(variable("PMI_PORT", format_args!("@{port}")));
+        variables.extend((first != 0).then(|| variable(FIRST_NUMBER, first)));
+        let mut images: Vec<_> = images.into_iter().map(|(_, image)| image).collect();
+        images.iter_mut().for_each(|image| image.environment.extend_from_slice(&variables));
+        Self { images, programs, cpus: Vec::new() }
+    }
+
+    /// The program of a rank, as its user has named it.
+    pub fn name(&self, rank: usize) -> String {
+        let image = &self.images[self.programs[rank]];
+        image.arguments.first().unwrap_or(&image.file).to_string_lossy().into()
     }
 
     /// Which of the job's programs each rank runs.
@@ -65,21 +81,19 @@ impl<'a> Spawner<'a> {
         &self.programs
     }
 
-    /// Starts a rank, whose output goes to `relay` if there is one.
+    /// Starts a rank. It `reads` the launcher's input or none, and its output may go to a relay with a
+    /// label.
     pub fn spawn(
         &self,
         rank: usize,
-        relay: Option<&mut OutputRelay>,
+        reads: bool,
+        relay: Option<(&mut OutputRelay, &str)>,
     ) -> Result<RankProcess, JobError> {
-        let program = self.programs[rank];
-        let name = self.launch.programs[program].name.display();
+        let (program, name) = (self.programs[rank], self.name(rank));
         let action = format_args!("start rank {rank} ({name})");
-        let variables = RANK_VARIABLES
-            .map(|name| CString::new(format!("{name}={rank}")).expect("it has no zero byte"));
-        let reads = rank == 0 && !self.launch.embedded;
+        let variables = RANK_VARIABLES.map(|name| variable(name, rank));
         let input = (!reads).then(|| File::open("/dev/null")).transpose().cannot(action)?;
-        let label = self.launch.settings.job.label_output.then(|| format!("[{rank}] "));
-        let pipes = relay.map(|relay| relay.add(&label.unwrap_or_default())).transpose();
+        let pipes = relay.map(|(relay, label)| relay.add(label)).transpose();
         let [output, errors] = pipes.cannot(action)?.map_or([None, None], |pipes| pipes.map(Some));
 
         let lifeline = Lifeline::new().cannot(action)?;

@@ -17,6 +17,7 @@ use super::{check, retry};
 const STACK_BYTES: usize = 64 << 10;
 
 /// What a process is to run.
+#[derive(Clone)]
 pub(crate) struct Image {
     pub file: CString,
     /// Its name comes first.
@@ -89,8 +90,12 @@ impl Child {
         let mut status = 0;
         // SAFETY: `status` is valid for writing.
         let reap = || check(unsafe { libc::waitpid(self.id, &mut status, options) });
-        if self.exit.is_none() && retry(reap)? == self.id {
-            self.exit = Some(ExitStatus::from_raw(status));
+        if self.exit.is_none() {
+            // A program that has spawned this process may collect its children itself.
+            let is_taken = |error: &io::Error| error.raw_os_error() == Some(libc::ECHILD);
+            let ended =
+                retry(reap).or_else(|it| if is_taken(&it) { Ok(self.id) } else { Err(it) })?;
+            self.exit = (ended == self.id).then(|| ExitStatus::from_raw(status));
         }
         Ok(self.exit)
     }

@@ -10,7 +10,8 @@ use super::{check, own, retry};
 /// it was added with. A closed descriptor leaves the set once no forked child has it either.
 pub(crate) struct Poller<T> {
     epoll: OwnedFd,
-    tokens: Vec<T>,
+    /// By descriptor.
+    tokens: Vec<Option<T>>,
 }
 
 impl<T: Copy> Poller<T> {
@@ -21,13 +22,19 @@ impl<T: Copy> Poller<T> {
     }
 
     pub fn add(&mut self, source: impl AsFd, token: T) -> io::Result<()> {
-        let mut event =
-            libc::epoll_event { events: libc::EPOLLIN as u32, u64: self.tokens.len() as u64 };
-        let (epoll, source) = (self.epoll.as_raw_fd(), source.as_fd().as_raw_fd());
+        let (epoll, number) = (self.epoll.as_raw_fd(), source.as_fd().as_raw_fd());
+        let mut event = libc::epoll_event { events: libc::EPOLLIN as u32, u64: number as u64 };
         // SAFETY: `event` is valid for the call.
-        check(unsafe { libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, source, &mut event) })?;
-        self.tokens.push(token);
+        check(unsafe { libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, number, &mut event) })?;
+        self.rename(source, token);
         Ok(())
+    }
+
+    /// Gives another token to a descriptor that has been added.
+    pub fn rename(&mut self, source: impl AsFd, token: T) {
+        let number = source.as_fd().as_raw_fd() as usize;
+        self.tokens.resize(self.tokens.len().max(number + 1), None);
+        self.tokens[number] = Some(token);
     }
 
     /// Returns nothing if the deadline passes first.
@@ -43,6 +50,9 @@ impl<T: Copy> Poller<T> {
                 libc::epoll_wait(self.epoll.as_raw_fd(), events.as_mut_ptr(), BATCH as i32, millis)
             })
         })?;
-        Ok(events[..count as usize].iter().map(|event| self.tokens[event.u64 as usize]).collect())
+        Ok(events[..count as usize]
+            .iter()
+            .filter_map(|event| self.tokens[event.u64 as usize])
+            .collect())
     }
 }

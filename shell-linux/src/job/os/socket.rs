@@ -10,10 +10,7 @@ use super::{check, own, retry};
 
 /// Listens under a name that nobody can foresee, and returns the name too.
 pub(crate) fn listen() -> io::Result<(UnixListener, String)> {
-    let mut random = 0u64;
-    // SAFETY: `random` has room for the bytes that are asked for.
-    check(unsafe { libc::getrandom((&raw mut random).cast(), size_of::<u64>(), 0) })?;
-    let name = format!("rondo-{random:016x}");
+    let name = format!("rondo-{:016x}", super::random()?);
     Ok((UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?, name))
 }
 

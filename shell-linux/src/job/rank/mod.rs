@@ -1,7 +1,9 @@
 //! A rank's side of the job.
 
 mod exit_report;
+mod family;
 mod foreign;
+mod hydra;
 mod monitor;
 mod node;
 mod pmi;
@@ -12,7 +14,7 @@ mod tests;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
@@ -20,17 +22,25 @@ use rondo_core::runtime::Context;
 use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Cannot, JobError};
-use super::os::socket;
+use super::os::{self, socket};
 use crate::settings::{self, Chosen};
+use family::Origin;
 pub(crate) use monitor::HangMonitor;
 use pmi::Pmi;
 
 /// This process's place in its job.
 pub struct Job {
     launcher: Option<Pmi>,
+    /// The one that this process runs, for the jobs that it spawns.
+    own_launcher: OnceLock<Pmi>,
+    id: u64,
+    origin: Option<Origin>,
+    has_finished: AtomicBool,
     settings: Settings,
     nodes: Vec<u32>,
+    /// Those of this node, and of all nodes.
     cores: u32,
+    all_cores: u32,
     crowded: bool,
     /// The node's memory, until it is mapped.
     memory: Mutex<Option<File>>,
@@ -50,9 +60,14 @@ impl Job {
         let settings = settings::own::fix(&chosen);
         let mut job = Self {
             launcher: None,
+            own_launcher: OnceLock::new(),
+            id: os::random().cannot("make up an id for the job")?,
+            origin: launcher.as_ref().and_then(Origin::read),
+            has_finished: AtomicBool::new(false),
             settings,
             nodes: vec![0],
             cores: 1,
+            all_cores: 0,
             crowded: false,
             memory: Mutex::default(),
             allgathers: AtomicU32::new(0),
@@ -65,7 +80,8 @@ impl Job {
             }
             None => {
                 job.cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-                node::create_memory().cannot("create shared memory")?
+                job.all_cores = job.cores;
+                os::create_memory().cannot("create shared memory")?
             }
         };
         Ok(Self { launcher, memory: Mutex::new(Some(memory)), ..job })
@@ -89,12 +105,20 @@ impl Job {
             listener = Some(socket);
         }
         if pmi.rank == 0 {
-            pmi.put("settings", settings::assignments(&self.settings).as_bytes())?;
+            pmi.put(
+                "settings",
+                format!("{}\n{}", self.id, settings::assignments(&self.settings)).as_bytes(),
+            )?;
         }
         pmi.barrier()?;
 
         if pmi.rank != 0 {
-            settings::agree(&self.settings, &String::from_utf8_lossy(&pmi.get("settings")?))?;
+            let text = String::from_utf8_lossy(&pmi.get("settings")?).into_owned();
+            let parts = text.split_once('\n').and_then(|(id, rest)| Some((id.parse().ok()?, rest)));
+            let (id, assignments) =
+                parts.ok_or(JobError::new("rank 0 has another release of Rondo"))?;
+            settings::agree(&self.settings, assignments)?;
+            self.id = id;
         }
         let memory = if let Some(listener) = listener {
             let (memory, cores) =
@@ -111,6 +135,7 @@ impl Job {
         for (node, ranks) in (0..).zip(ranks_on) {
             let cores = pmi.get(&format!("cores-{node}"))?.try_into().map_or(1, u32::from_le_bytes);
             self.crowded |= ranks > cores;
+            self.all_cores += cores;
             if node == own {
                 self.cores = cores;
             }
@@ -217,11 +242,17 @@ impl Job {
 
     /// From now on, this rank may exit without failing the job.
     pub fn finish(&self) {
+        self.has_finished.store(true, Ordering::Relaxed);
         self.launcher.iter().for_each(Pmi::finish);
+    }
+
+    fn has_finished(&self) -> bool {
+        self.has_finished.load(Ordering::Relaxed)
     }
 
     /// Undoes [`Job::finish`].
     pub(crate) fn rejoin(&self) -> Result<(), JobError> {
+        self.has_finished.store(false, Ordering::Relaxed);
         self.launcher.as_ref().map_or(Ok(()), Pmi::rejoin)
     }
 }

@@ -50,6 +50,7 @@ impl HangMonitor {
                 background::is_idle()
                     && bell.load(Ordering::SeqCst) == word
                     && !self.process.job().needs_network()
+                    && !self.process.may_hear_from_outside()
             };
             self.tick(|| Answer::waiting((self.all_sleep_on(word) && unrung()).then_some(word)));
         }
@@ -86,7 +87,8 @@ impl HangMonitor {
             let asleep = sleepers.iter().filter(|other| **other == word).count() as u64;
             // The helper stays out while a thread waits.
             let helpers = u64::from(self.process.runtime.waiter().helper.is_running());
-            thread::count() == Some(asleep + helpers)
+            let launchers = u64::from(self.process.job().own_launcher.get().is_some());
+            thread::count() == Some(asleep + helpers + launchers)
         })
     }
 
@@ -101,7 +103,14 @@ impl HangMonitor {
         }
         self.due.store((self.epoch.elapsed() + TICK).as_millis() as u64, Ordering::Relaxed);
         let job = self.process.job();
-        match job.launcher.as_ref().map(|launcher| (launcher, launcher.take_query())) {
+        if let Some(process) = self.process.lost_process() {
+            let rank = job.rank();
+            eprintln!(
+                "rondo: rank {rank}: process {process} of a connected job has ended without disconnecting or calling MPI_Finalize"
+            );
+            job.abort(1);
+        }
+        match job.watcher().map(|launcher| (launcher, launcher.take_query())) {
             Some((_, Ok(None))) => {}
             Some((launcher, Ok(Some(query)))) => {
                 let state = if query.full { self.complete(state()) } else { state() };
@@ -123,7 +132,7 @@ impl HangMonitor {
         let _ = rma::epochs(runtime, |epoch| state.note_epoch(epoch));
         let _ = runtime.pending(|pending| state.note(pending, windows.contains(&pending.context)));
         self.process.job().name_of.get().inspect(|name_of| state.add_names(name_of));
-        state
+        state.renumbered(|peer| self.process.number_of(peer))
     }
 
     /// Without a launcher there is no other rank that could wake this one.

@@ -40,14 +40,9 @@ fn number<T: Hash + Eq>(nodes: Vec<T>) -> Vec<u32> {
     nodes.into_iter().map(&mut number).collect()
 }
 
-pub(super) fn create_memory() -> io::Result<File> {
-    // SAFETY: the name ends in a zero, and the call returns a new descriptor.
-    unsafe { os::own(libc::memfd_create(c"rondo".as_ptr(), libc::MFD_CLOEXEC)) }.map(File::from)
-}
-
 /// Admits the node's other ranks. Returns the memory, and the cores that all can use together.
 pub(super) fn serve_memory(listener: &UnixListener, others: usize) -> io::Result<(File, u32)> {
-    let (memory, mut cpus) = (create_memory()?, Cpus::allowed()?);
+    let (memory, mut cpus) = (os::create_memory()?, Cpus::allowed()?);
     for _ in 0..others {
         let (mut rank, _) = socket::accept(listener)?;
         let mut theirs = Cpus::zeroed();

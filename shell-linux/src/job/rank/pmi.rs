@@ -32,6 +32,8 @@ pub(super) struct Pmi {
     pub size: u32,
     /// Whether the launcher is Rondo's own, which understands more than PMI-1.
     pub native: bool,
+    /// The name that Rondo's launcher listens under.
+    pub name: String,
     finished: AtomicBool,
 }
 
@@ -43,7 +45,7 @@ impl Pmi {
                 .cannot("use PMI_FD, which a wrapper of the program may have closed")?;
             Self { rank: variable("PMI_RANK")?, size: variable("PMI_SIZE")?, ..Self::new(socket) }
         } else if let Ok(port) = env::var("PMI_PORT") {
-            Self::dial(&port)?
+            Self::dial(&port, variable("PMI_ID")?)?
         } else {
             return foreign::refuse().map(|()| None);
         };
@@ -62,20 +64,20 @@ impl Pmi {
     }
 
     fn new(socket: OwnedFd) -> Self {
-        let (replies, finished) = Default::default();
-        Self { socket, replies, space: String::new(), rank: 0, size: 0, native: false, finished }
+        let (replies, space, name, finished) = Default::default();
+        Self { socket, replies, space, name, rank: 0, size: 0, native: false, finished }
     }
 
     /// `port` is `HOST:PORT`, or `@NAME` for the abstract socket of Rondo's launcher.
-    fn dial(port: &str) -> Result<Self, JobError> {
+    pub fn dial(port: &str, id: u32) -> Result<Self, JobError> {
         let name = port.strip_prefix('@');
         let socket = match name {
             Some(name) => socket::connect(name).map(OwnedFd::from),
             None => TcpStream::connect(port).map(OwnedFd::from),
         };
         let mut pmi = Self::new(socket.cannot(format_args!("reach the launcher at {port}"))?);
-        (pmi.rank, pmi.size) = pmi.introduce(variable("PMI_ID")?)?;
-        Ok(Self { native: name.is_some(), ..pmi })
+        (pmi.rank, pmi.size) = pmi.introduce(id)?;
+        Ok(Self { native: name.is_some(), name: name.unwrap_or_default().into(), ..pmi })
     }
 
     /// Says which of the launcher's processes this is, and learns its rank and the job's size.
@@ -127,6 +129,13 @@ impl Pmi {
         let mut replies = self.replies();
         self.send(command)?;
         replies.receive(&self.socket, reply)
+    }
+
+    /// As [`Pmi::call`], for a request of many lines.
+    pub fn call_with_lines(&self, request: &str, reply: &str) -> Result<(), JobError> {
+        let mut replies = self.replies();
+        socket::send(&self.socket, request.as_bytes()).cannot("write to the launcher")?;
+        replies.receive(&self.socket, reply).map(drop)
     }
 
     /// The launcher's latest query, if one has come that is not yet answered.

@@ -141,7 +141,7 @@ CASE(the_predefined_ones_describe_the_job) {
     OK(MPI_Sendrecv(NULL, 0, MPI_INT, rank, largest, NULL, 0, MPI_INT, rank, largest, WORLD,
                     MPI_STATUS_IGNORE));
     CHECK(largest >= 32767);
-    EQUAL(*(int *)value_of(WORLD, MPI_UNIVERSE_SIZE), size);
+    CHECK(*(int *)value_of(WORLD, MPI_UNIVERSE_SIZE) > size);
     EQUAL(*(int *)value_of(WORLD, MPI_APPNUM), 0);
     OK(MPI_Add_error_class(&class));
     EQUAL(*(int *)value_of(WORLD, MPI_LASTUSEDCODE), class);

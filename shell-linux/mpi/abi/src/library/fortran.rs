@@ -11,7 +11,7 @@ use crate::table::{Function, Parameter, Width, functions};
 /// The variables and subroutines that are known by their address. Each has a field of this name in the
 /// engine, with two addresses. After it come MPICH's two symbols, for `mpif.h` and for `mpi_f08`, and
 /// Open MPI's two.
-pub const SENTINELS: [(&str, [&str; 2], [&str; 2]); 9] = [
+pub const SENTINELS: [(&str, [&str; 2], [&str; 2]); 12] = [
     ("bottom", ["mpipriv1_", "MPIR_F08_MPI_BOTTOM"], ["mpi_fortran_bottom_"; 2]),
     ("in_place", ["mpipriv1_+4", "MPIR_F08_MPI_IN_PLACE"], ["mpi_fortran_in_place_"; 2]),
     (
@@ -38,6 +38,21 @@ pub const SENTINELS: [(&str, [&str; 2], [&str; 2]); 9] = [
         "weights_empty",
         ["mpifcmb9_", "__mpi_f08_link_constants_MOD_mpi_weights_empty"],
         ["mpi_fortran_weights_empty_"; 2],
+    ),
+    (
+        "errcodes_ignore",
+        ["mpipriv2_+20", "__mpi_f08_link_constants_MOD_mpi_errcodes_ignore"],
+        ["mpi_fortran_errcodes_ignore_"; 2],
+    ),
+    (
+        "argv_null",
+        ["mpiprivc_+1", "__mpi_f08_link_constants_MOD_mpi_argv_null"],
+        ["mpi_fortran_argv_null_"; 2],
+    ),
+    (
+        "argvs_null",
+        ["mpiprivc_", "__mpi_f08_link_constants_MOD_mpi_argvs_null"],
+        ["mpi_fortran_argvs_null_"; 2],
     ),
     ("conversion_fn_null", CONVERSION_FN_NULL, CONVERSION_FN_NULL),
     (

@@ -35,8 +35,7 @@ pub(super) fn of_job(key: Keyvals, language: Language) -> Result<Option<*mut c_v
         IO => keep((abi().constant)(ANY_SOURCE)),
         // Each rank counts from its own first reading.
         WTIME_IS_GLOBAL => keep(0),
-        // No more processes can be spawned.
-        UNIVERSE_SIZE => keep(job.size().cast_signed()),
+        UNIVERSE_SIZE => keep(job.universe_size().cast_signed()),
         LASTUSEDCODE => &LAST_USED,
         APPNUM => match job.appnum() {
             Some(number) => keep(number.cast_signed()),

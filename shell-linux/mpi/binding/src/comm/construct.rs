@@ -85,7 +85,8 @@ pub fn intercomm_create(
     };
     let bridge = (local.core.rank() == leader).then(bridge).transpose();
     // A leader with bad arguments still takes part, so that its group fails instead of hanging.
-    let inter = runtime().connect(&local.core, leader, bridge.as_ref().ok().copied().flatten());
+    let inter =
+        process().connect_groups((&local.core, leader), bridge.as_ref().ok().copied().flatten());
     bridge?;
     local.child(Some(inter?), new)
 }

@@ -5,6 +5,7 @@ pub mod hints;
 pub mod resource;
 
 use std::ffi::CStr;
+use std::sync::Mutex;
 
 use rondo::raw::{Communicator, Context, Group, GroupError};
 
@@ -117,9 +118,23 @@ pub fn comm_compare(first: &Comm, second: &Comm, result: Out<Int>) -> Result {
     Ok(())
 }
 
-/// No process is spawned by another.
-pub fn comm_get_parent(parent: NewComm) -> Result {
-    hand_out(None, parent)
+/// The handle of the intercommunicator to the parents, from its first use until it is freed.
+static PARENT: Mutex<CommHandle> = Mutex::new(Handle::NULL);
+
+pub fn comm_get_parent(NewComm(handle): NewComm) -> Result {
+    let mut parent = lock(&PARENT);
+    if let Some(core) = process().take_parent() {
+        let comm = Comm::new(core, Handle::NULL, HandlerSlot::default());
+        comm.name.set(c"MPI_COMM_PARENT")?;
+        *parent = comm.register()?;
+    }
+    handle.set(*parent);
+    Ok(())
+}
+
+/// Gives the program a communicator that was made from no other.
+pub(crate) fn orphan(core: Communicator, new: NewComm) -> Result {
+    hand_out(Some(Comm::new(core, Handle::NULL, HandlerSlot::default())), new)
 }
 
 /// PETSc asks this of every communicator. None has threads as its ranks.
@@ -144,6 +159,10 @@ pub fn comm_free(handle: Out<CommHandle>) -> Result {
             Attributes::clear(&comm)?;
             p2p::buffered::release(&comm)?;
             session::note_freed(&comm)?;
+            let mut parent = lock(&PARENT);
+            if *parent == comm.handle() {
+                *parent = Handle::NULL;
+            }
         }
         Comm::free(handle)
     };

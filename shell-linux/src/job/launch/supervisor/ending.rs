@@ -14,7 +14,7 @@ use crate::job::launch::signals::{self, Signals};
 /// that prints it is often not the first to exit.
 const LINGER: Duration = Duration::from_millis(150);
 
-impl Supervisor<'_> {
+impl Supervisor {
     pub(super) fn forward_signals(&mut self) {
         while let Some(signal) = self.signals.as_ref().and_then(Signals::next) {
             match signal {
@@ -39,15 +39,25 @@ impl Supervisor<'_> {
     }
 
     fn signal_ranks(&self, signal: c_int) {
-        for (index, rank) in self.ranks.iter().enumerate() {
-            let started = rank.exit.is_none().then_some(rank.process.child.id());
-            let joined = self.server.process(index).and_then(group::of);
-            let groups = started.into_iter().chain(joined.filter(|group| Some(*group) != started));
-            groups.for_each(|group| group::signal(group, signal));
+        for world in self.worlds.values() {
+            for (index, rank) in world.ranks.iter().enumerate() {
+                let started = rank.exit.is_none().then_some(rank.process.child.id());
+                let joined = world.server.process(index).and_then(group::of);
+                let groups = started.into_iter().chain(joined.filter(|it| Some(*it) != started));
+                groups.for_each(|group| group::signal(group, signal));
+            }
         }
     }
 
     pub(super) fn fail(&mut self, failure: JobFailure) {
+        if let Some(number) = failure.culprit() {
+            let rank = self.locate(number).1;
+            if self.refuse_order(number - rank, |world| {
+                failure.explain_at_start(&world.name(rank), world.end(rank).1)
+            }) {
+                return;
+            }
+        }
         self.failure.get_or_insert(failure);
         if self.stage == JobStage::Running {
             (self.stage, self.deadline) = (JobStage::Lingering, Some(Instant::now() + LINGER));

@@ -2,21 +2,24 @@
 
 mod ending;
 mod queries;
+mod spawning;
+mod world;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use libc::pid_t;
 
+use self::world::{StartedRank, World};
 use super::failure::{JobFailure, with_lost_output};
 use super::group::{self, Lifeline};
 use super::relay::{OutputRelay, Relayed};
-use super::server::{Membership, Notification, Server};
+use super::server::{Membership, Notification};
 use super::signals::Signals;
-use super::spawn::{RankProcess, Spawner};
+use super::spawn::Spawner;
 use super::{JobOutcome, Launch};
 use crate::job::error::{Cannot, JobError};
 use crate::job::hang::Rounds;
@@ -26,11 +29,15 @@ use crate::job::os::socket;
 /// How often processes are checked whose end the kernel cannot announce.
 const REAP_INTERVAL: Duration = Duration::from_millis(10);
 
+/// A world is named by the number of its rank 0.
 #[derive(Clone, Copy)]
 enum LauncherEvent {
-    Caller,
-    Request(usize),
-    Exit(usize),
+    Caller(usize),
+    /// In a world, on a connection.
+    Request(usize, usize),
+    Order(usize),
+    /// In a world, of a rank.
+    Exit(usize, usize),
     Signal,
 }
 
@@ -45,25 +52,14 @@ enum JobStage {
     Killed,
 }
 
-struct StartedRank {
-    process: RankProcess,
-    /// How the process ended.
-    exit: Option<ExitStatus>,
-    /// Whether it ended before the launcher sent it a signal to.
-    unprompted: bool,
-    /// The process that last joined as this rank. It joins anew each time that it starts MPI.
-    joined: Option<pid_t>,
-}
-
-pub(super) struct Supervisor<'a> {
-    launch: &'a Launch,
-    size: usize,
-    spawner: Spawner<'a>,
-    listener: UnixListener,
+pub(super) struct Supervisor {
+    launch: Launch,
     poller: Poller<LauncherEvent>,
-    server: Server,
-    /// Those that have been started.
-    ranks: Vec<StartedRank>,
+    /// The first is never removed.
+    worlds: BTreeMap<usize, World>,
+    /// How many ranks and how many worlds there have been.
+    next_number: usize,
+    spawned: usize,
     relay: Option<OutputRelay>,
     signals: Option<Signals>,
     stage: JobStage,
@@ -74,56 +70,55 @@ pub(super) struct Supervisor<'a> {
     report: String,
 }
 
-impl<'a> Supervisor<'a> {
-    pub fn new(launch: &'a Launch, size: u32) -> Result<Self, JobError> {
-        let (listener, port) = socket::listen().cannot("listen for the ranks")?;
-        let spawner = Spawner::new(launch, size, &port)?;
+impl Supervisor {
+    /// Without a spawner, the first world is the calling process, which joins as its rank 0.
+    pub fn new(
+        launch: Launch,
+        listener: UnixListener,
+        spawner: Option<Spawner>,
+    ) -> Result<Self, JobError> {
         let set_up = || {
             let mut poller = Poller::new()?;
-            listener.set_nonblocking(true)?;
-            poller.add(&listener, LauncherEvent::Caller)?;
-            let signals = (!launch.embedded).then(Signals::take).transpose()?;
+            let signals =
+                (!launch.embedded && spawner.is_some()).then(Signals::take).transpose()?;
             signals.iter().try_for_each(|signals| poller.add(signals, LauncherEvent::Signal))?;
             let relayed = launch.embedded || launch.settings.job.label_output;
-            Ok((poller, signals, relayed.then(|| OutputRelay::start(launch.embedded)).transpose()?))
+            let mut supervisor = Self {
+                poller,
+                worlds: BTreeMap::new(),
+                next_number: 0,
+                spawned: 0,
+                relay: relayed.then(|| OutputRelay::start(launch.embedded)).transpose()?,
+                signals,
+                stage: JobStage::Running,
+                deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
+                failure: None,
+                rounds: Rounds::default(),
+                report: String::new(),
+                launch,
+            };
+            supervisor.add_world(listener, spawner).and(Ok(supervisor))
         };
-        let (poller, signals, relay) = set_up().cannot("set up the launcher")?;
-        Ok(Self {
-            launch,
-            size: size as usize,
-            server: Server::new(spawner.programs()),
-            spawner,
-            listener,
-            poller,
-            ranks: Vec::new(),
-            relay,
-            signals,
-            stage: JobStage::Running,
-            deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
-            failure: None,
-            rounds: Rounds::new(size as usize),
-            report: String::new(),
-        })
+        set_up().cannot("set up the launcher")
     }
 
     pub fn run(mut self) -> Result<JobOutcome, JobError> {
-        while self.starting() || (0..self.ranks.len()).any(|rank| self.lives(rank)) {
-            if self.starting() {
-                self.start_next()?;
-            }
+        while self.has_work() {
+            self.start_next()?;
             self.turn().cannot("watch the ranks")?;
         }
-        let end = |rank: usize| {
-            (
-                self.server.membership(rank),
-                self.ranks[rank].exit.filter(|_| self.ranks[rank].unprompted),
-            )
-        };
-        let explained = self.failure.take().map(|failure| failure.explain(end));
+        let explained = self.failure.take().map(|failure| {
+            failure.explain(|number| {
+                let (world, rank) = self.locate(number);
+                (world.name(rank), world.end(rank))
+            })
+        });
         let mut explained = explained.map(|(status, failure)| (status, failure + &self.report));
-        let joined = (0..self.size).any(|rank| self.server.membership(rank) != Membership::Absent);
+        let first = &self.worlds[&0];
+        let joined =
+            first.numbers.clone().any(|rank| first.server.membership(rank) != Membership::Absent);
         // What the ranks left behind dies here, and the launcher can be interrupted again.
-        drop((self.ranks, self.signals));
+        drop((self.worlds, self.signals));
         let relayed =
             self.relay.map(OutputRelay::finish).transpose().cannot("pass on the output")?;
         let Relayed { captured, lost } = relayed.unwrap_or_default();
@@ -134,55 +129,81 @@ impl<'a> Supervisor<'a> {
         Ok(JobOutcome { status: status.unwrap_or(0), failure, joined, output: captured })
     }
 
-    fn starting(&self) -> bool {
-        self.stage == JobStage::Running && self.ranks.len() < self.size
+    fn has_work(&self) -> bool {
+        let is_wanted = |world: &World| match self.stage {
+            JobStage::Running => world.is_starting() || world.is_host,
+            JobStage::Inquiring => world.is_host,
+            _ => false,
+        };
+        self.worlds.values().any(|it| is_wanted(it) || it.has_life(self.stage == JobStage::Killed))
     }
 
-    /// A rank may outlive its wrapper. Once killed it is not waited for, because a daemon that it
-    /// has forked may hold its connection open.
-    fn lives(&self, rank: usize) -> bool {
-        self.ranks[rank].exit.is_none()
-            || self.stage != JobStage::Killed && self.server.connection(rank).is_some()
+    /// The world of the rank with this number, which must not have been removed, and its rank there.
+    fn locate(&self, number: usize) -> (&World, usize) {
+        let (first, world) = self.worlds.range(..=number).next_back().expect("world 0 stays");
+        (world, number - first)
+    }
+
+    fn is_starting(&self) -> bool {
+        self.stage == JobStage::Running && self.worlds.values().any(World::is_starting)
     }
 
     fn start_next(&mut self) -> Result<(), JobError> {
-        let rank = self.ranks.len();
-        let process = self.spawner.spawn(rank, self.relay.as_mut())?;
-        if let Some(ended) = &process.ended {
-            self.poller.add(ended, LauncherEvent::Exit(rank)).cannot("watch a rank")?;
-        }
-        self.ranks.push(StartedRank { process, exit: None, unprompted: false, joined: None });
-        Ok(())
+        let mut starting = self.worlds.iter_mut().filter(|_| self.stage == JobStage::Running);
+        let Some((&first, world)) = starting.find(|(_, world)| world.is_starting()) else {
+            return Ok(());
+        };
+        let rank = world.ranks.len();
+        let label = match world.serial {
+            _ if !self.launch.settings.job.label_output => String::new(),
+            0 => format!("[{rank}] "),
+            serial => format!("[{serial}.{rank}] "),
+        };
+        let reads = first + rank == 0 && !self.launch.embedded;
+        let output = self.relay.as_mut().map(|relay| (relay, &*label));
+        let Some(spawner) = &world.spawner else { return Ok(()) };
+        let started = spawner.spawn(rank, reads, output).and_then(|process| {
+            if let Some(ended) = &process.ended {
+                self.poller.add(ended, LauncherEvent::Exit(first, rank)).cannot("watch a rank")?;
+            }
+            world.ranks.push(StartedRank { process, exit: None, unprompted: false, joined: None });
+            Ok(())
+        });
+        started.or_else(|error| {
+            self.refuse_order(first, |_| error.to_string()).then_some(()).ok_or(error)
+        })
     }
 
     /// Waits for events or a deadline, and acts on them.
     fn turn(&mut self) -> io::Result<()> {
-        let unannounced = |rank: &StartedRank| rank.exit.is_none() && rank.process.ended.is_none();
-        let must_reap = self.ranks.iter().any(unannounced);
-        let pause =
-            self.starting().then_some(Duration::ZERO).or(must_reap.then_some(REAP_INTERVAL));
-        let wake = pause
+        let unannounced: Vec<_> = (self.worlds.iter())
+            .flat_map(|(&first, world)| world.ranks.iter().enumerate().map(move |it| (first, it)))
+            .filter(|(_, (_, started))| started.exit.is_none() && started.process.ended.is_none())
+            .map(|(first, (rank, _))| LauncherEvent::Exit(first, rank))
+            .collect();
+        let reaping = unannounced.first().map(|_| REAP_INTERVAL);
+        let wake = (self.is_starting().then_some(Duration::ZERO).or(reaping))
             .map(|pause| Instant::now() + pause)
             .into_iter()
             .chain(self.deadline)
             .chain(self.rounds.deadline())
             .min();
-        for event in self.poller.wait(wake)? {
+        for event in self.poller.wait(wake)?.into_iter().chain(unannounced) {
             match event {
-                LauncherEvent::Caller => self.admit()?,
-                LauncherEvent::Request(connection) => self.serve(connection)?,
-                LauncherEvent::Exit(rank) => self.reap(rank)?,
+                LauncherEvent::Caller(first) => self.admit(first)?,
+                LauncherEvent::Request(first, connection) => self.serve(first, connection)?,
+                LauncherEvent::Order(first) => self.hear_order(first),
+                LauncherEvent::Exit(first, rank) => self.reap(first, rank)?,
                 LauncherEvent::Signal => self.forward_signals(),
             }
         }
-        if must_reap {
-            (0..self.ranks.len()).try_for_each(|rank| self.reap(rank))?;
-        }
-        if !self.server.waiting().is_empty()
-            && let Some(rank) = (0..self.ranks.len()).find(|rank| !self.lives(*rank))
-        {
-            self.fail(JobFailure::Ended(rank));
-        }
+        let is_killed = self.stage == JobStage::Killed;
+        let missed = self.worlds.iter().find_map(|(first, world)| {
+            let awaited = if world.server.waiting().is_empty() { 0 } else { world.ranks.len() };
+            (0..awaited).find(|rank| !world.lives(*rank, is_killed)).map(|rank| first + rank)
+        });
+        missed.into_iter().for_each(|number| self.fail(JobFailure::Ended(number)));
+        self.remove_ended_worlds();
         if self.rounds.is_over() {
             self.end_round();
         }
@@ -192,73 +213,90 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn admit(&mut self) -> io::Result<()> {
-        match socket::accept(&self.listener) {
+    fn admit(&mut self, first: usize) -> io::Result<()> {
+        let Some(world) = self.worlds.get_mut(&first) else { return Ok(()) };
+        match socket::accept(&world.listener) {
             Ok((stream, process)) => {
                 // A rank that never reads must not hold up the launcher.
                 stream.set_nonblocking(true)?;
-                self.poller.add(&stream, LauncherEvent::Request(self.server.next_connection()))?;
-                let connection = self.server.admit(stream, process);
-                self.serve(connection)
+                self.poller
+                    .add(&stream, LauncherEvent::Request(first, world.server.next_connection()))?;
+                let connection = world.server.admit(stream, process);
+                self.serve(first, connection)
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(()),
             Err(error) => Err(error),
         }
     }
 
-    fn serve(&mut self, connection: usize) -> io::Result<()> {
-        while let Some((rank, notification)) = self.server.serve(connection) {
+    fn serve(&mut self, first: usize, connection: usize) -> io::Result<()> {
+        while let Some(world) = self.worlds.get_mut(&first)
+            && let Some((rank, notification)) = world.server.serve(connection)
+        {
+            let number = first + rank;
             match notification {
                 Notification::Joined(process) => {
-                    self.adopt(rank, process)?;
-                    self.rounds.forget(rank);
-                    self.send_query(rank);
+                    world.ranks.get_mut(rank).map_or(Ok(()), |started| adopt(started, process))?;
+                    self.rounds.forget(number);
+                    self.send_query(number);
                 }
-                Notification::Answered(round, state) => self.rounds.record(rank, round, state),
+                Notification::Answered(round, state) => self.rounds.record(number, round, state),
+                Notification::Ordered(order, programs) => self.take_order(order, programs),
                 Notification::Aborted { status, panicked } => {
-                    self.fail(JobFailure::Aborted { rank, status, panicked });
+                    self.fail(JobFailure::Aborted { number, status, panicked });
                 }
-                Notification::Lost => self.fail(JobFailure::Ended(rank)),
+                Notification::Lost if world.is_host => {
+                    world.is_host = false;
+                    self.rounds.note_exit(number);
+                }
+                Notification::Lost => self.fail(JobFailure::Ended(number)),
             }
         }
         Ok(())
     }
 
-    /// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
-    fn adopt(&mut self, rank: usize, joined: pid_t) -> io::Result<()> {
-        if let Some(StartedRank { process, joined: last, .. }) = self.ranks.get_mut(rank)
-            && last.replace(joined) != Some(joined)
-            && let Some(group) = group::of(joined).filter(|group| *group != process.child.id())
-        {
-            let lifeline = Lifeline::new()?;
-            // This fails only if the group has ended.
-            let _ = lifeline.tie(group);
-            process.lifelines.push(lifeline);
-        }
-        Ok(())
-    }
-
-    fn reap(&mut self, rank: usize) -> io::Result<()> {
-        let entry = &mut self.ranks[rank];
+    fn reap(&mut self, first: usize, rank: usize) -> io::Result<()> {
+        let Some(world) = self.worlds.get_mut(&first) else { return Ok(()) };
+        let entry = &mut world.ranks[rank];
         let Some(exit) = entry.process.child.try_wait()?.filter(|_| entry.exit.is_none()) else {
             return Ok(());
         };
         (entry.exit, entry.unprompted) = (Some(exit), self.stage < JobStage::Terminating);
         entry.process.ended = None;
         // Its last words may be an abort.
-        self.server.connection(rank).map_or(Ok(()), |connection| self.serve(connection))?;
-        if self.server.membership(rank) == Membership::Finalized {
-            self.rounds.note_exit(rank);
+        world.server.connection(rank).map_or(Ok(()), |connection| self.serve(first, connection))?;
+        let Some(world) = self.worlds.get_mut(&first) else { return Ok(()) };
+        let (number, membership) = (first + rank, world.server.membership(rank));
+        if membership == Membership::Finalized {
+            self.rounds.note_exit(number);
         }
-        let own_process = self.server.process(rank) == Some(self.ranks[rank].process.child.id());
-        match self.server.membership(rank) {
+        let own_process = world.server.process(rank) == Some(world.ranks[rank].process.child.id());
+        match membership {
+            // The spawn would wait for it in vain.
+            Membership::Absent if world.order.is_some() => self.fail(JobFailure::Ended(number)),
+            Membership::Finalized if world.is_on_order() != Some(false) => {
+                self.fail(JobFailure::Ended(number));
+            }
             _ if exit.success() && !own_process => {}
             // No rank depends on this one any longer, so the others may finish their work.
             Membership::Finalized if exit.signal().is_none() => {
-                self.failure.get_or_insert(JobFailure::Ended(rank));
+                self.failure.get_or_insert(JobFailure::Ended(number));
             }
-            _ => self.fail(JobFailure::Ended(rank)),
+            _ => self.fail(JobFailure::Ended(number)),
         }
         Ok(())
     }
+}
+
+/// Ties a rank to the launcher if a wrapper such as `timeout` has moved it to another group.
+fn adopt(started: &mut StartedRank, joined: pid_t) -> io::Result<()> {
+    if started.joined.replace(joined) != Some(joined)
+        && let Some(group) = group::of(joined).filter(|group| *group != started.process.child.id())
+    {
+        let lifeline = Lifeline::new()?;
+        // This fails only if the group has ended.
+        let _ = lifeline.tie(group);
+        started.process.lifelines.push(lifeline);
+    }
+    Ok(())
 }
