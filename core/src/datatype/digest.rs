@@ -23,7 +23,7 @@ impl Hash {
 
     /// The first `bytes` of a basic element.
     fn of(primitive: Primitive, bytes: u64) -> Self {
-        let code = ((primitive as u64) << 8 | bytes).wrapping_mul(Self::BASE);
+        let code = ((primitive.plain() as u64) << 8 | bytes).wrapping_mul(Self::BASE);
         Self { sum: code ^ code >> 32, power: Self::BASE }
     }
 

@@ -141,6 +141,17 @@ impl Primitive {
         }
     }
 
+    /// The primitive that has the same values in the same bytes of memory, if that is another.
+    #[inline(always)]
+    pub(crate) const fn plain(self) -> Self {
+        match self {
+            Self::Long => Self::I64,
+            Self::UnsignedLong => Self::U64,
+            Self::Packed => Self::Byte,
+            other => other,
+        }
+    }
+
     pub(super) const fn alignment(self) -> u8 {
         match self.composition() {
             Composition::Scalar(size) => size,

@@ -92,15 +92,9 @@ impl Update {
     /// Refuses the type of an origin or a result unless it consists of the target's elements.
     #[inline(always)]
     pub fn check(&self, datatype: &Datatype) -> Result<(), Error> {
-        let plain = |primitive| match primitive {
-            Primitive::Long => Primitive::I64,
-            Primitive::UnsignedLong => Primitive::U64,
-            Primitive::Packed => Primitive::Byte,
-            other => other,
-        };
         match datatype.primitive() {
             Some(primitive) if primitive == self.primitive => Ok(()),
-            Some(primitive) if plain(primitive) == plain(self.primitive) => Ok(()),
+            Some(primitive) if primitive.plain() == self.primitive.plain() => Ok(()),
             _ if datatype.size() == 0 => Ok(()),
             _ => Err(WindowError::Type.into()),
         }

@@ -11,7 +11,7 @@ contains
     call probes()
     call buffered()
     call generalized()
-#if STANDARD >= 40
+#if STANDARD >= 41
     call partitioned()
   end subroutine
 

@@ -143,6 +143,7 @@ CASE(signatures_follow_the_standard) {
     sends(2, mixed, 30, MPI_PACKED, NULL);
     sends(2, committed(packed), 3, MPI_DOUBLE, NULL);
     sends(3, MPI_INT32_T, 3, MPI_INT, NULL);
+    sends(3, MPI_LONG_LONG, 3, MPI_LONG, NULL);
 
     sends(2, strided, 12, MPI_UNSIGNED, "sent 12 MPI_INT with tag 7");
     sends(3, MPI_INT, 12, MPI_BYTE, "receives 12 MPI_BYTE");
