@@ -57,6 +57,11 @@ impl Waiter for Sleeper {
     fn yield_now(&self) {
         thread::yield_now();
     }
+
+    fn thread(&self) -> usize {
+        loom::thread_local!(static PLACE: Box<u8> = Box::new(0));
+        PLACE.with(|place| core::ptr::from_ref(&**place).addr())
+    }
 }
 
 // SAFETY: under loom a rank's half of the barrier is a full fence too.
