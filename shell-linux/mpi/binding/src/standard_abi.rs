@@ -18,11 +18,17 @@ pub fn abi_get_info(handle: Out<InfoHandle>) -> Result {
     for name in ["aint", "count", "offset"] {
         info.set(format!("mpi_{name}_size"), size_of::<i64>().to_string());
     }
-    handle.set(if entry::abi().version.is_some() { info.register()? } else { Handle::NULL });
+    handle.set(info.register()?);
     Ok(())
 }
 
+/// Only the standard ABI has a handle for each optional type. In the others, that depends on the
+/// release whose header a program was built with, which the library cannot know.
 pub fn abi_get_fortran_info(handle: Out<InfoHandle>) -> Result {
+    if entry::abi().version.is_none() {
+        handle.set(Handle::NULL);
+        return Ok(());
+    }
     let info = Info::default();
     for (name, size) in
         [("logical", "4"), ("integer", "4"), ("real", "4"), ("double_precision", "8")]
@@ -57,7 +63,7 @@ pub fn abi_get_fortran_booleans(
 }
 
 pub fn abi_set_fortran_info(_: &Info) -> Result {
-    Err(error!(ERR_ABI, "Fortran's types are set already, and MPI_Abi_get_fortran_info gives them"))
+    Err(error!(ERR_ABI, "Fortran's types are set already: INTEGER, LOGICAL and REAL have 4 bytes"))
 }
 
 pub fn abi_set_fortran_booleans(_size: i32, _true: *mut c_void, _false: *mut c_void) -> Result {

@@ -8,6 +8,19 @@ contains
     call movement()
     call reductions()
     call own_operation()
+#if STANDARD >= 41
+    call sized_types()
+  end subroutine
+
+  subroutine sized_types()
+    integer(16) :: long(1)
+    logical(2) :: truths(2)
+    long = 2_16**100 * me
+    call MPI_Allreduce(MPI_IN_PLACE, long, 1, MPI_INTEGER16, MPI_SUM, world, e)
+    truths = [me == 1, .false.]
+    call MPI_Allreduce(MPI_IN_PLACE, truths, 2, MPI_LOGICAL2, MPI_LOR, world, e)
+    CHECK(long(1) == 3 * 2_16**100 .and. truths(1) .and. .not. truths(2))
+#endif
   end subroutine
 
   subroutine movement()

@@ -68,20 +68,20 @@ static void has(MPI_Info info, const char *key, const char *expected) {
 CASE(the_library_describes_its_abi) {
     int major, minor, is_set;
     short truth[] = {-1, -1, -1};
-    MPI_Info info;
+    MPI_Info info, fortran;
     OK(MPI_Get_version(&major, &minor));
     EQUAL(10 * major + minor, MPI_VERSION == 3 ? 40 : 10 * MPI_VERSION + MPI_SUBVERSION);
     OK(MPI_Abi_get_version(&major, &minor));
     OK(MPI_Abi_get_info(&info));
+    has(info, "mpi_aint_size", "8"), has(info, "mpi_count_size", "8");
+    OK(MPI_Abi_get_fortran_info(&fortran));
 #ifdef MPI_ABI_VERSION
     CHECK(major == 1 && minor == 0);
-    has(info, "mpi_aint_size", "8"), has(info, "mpi_count_size", "8");
+    has(fortran, "mpi_integer_size", "4"), has(fortran, "mpi_integer16_supported", "true");
 #else
-    CHECK(major == -1 && minor == -1 && info == MPI_INFO_NULL);
+    CHECK(major == -1 && minor == -1 && fortran == MPI_INFO_NULL);
 #endif
 
-    OK(MPI_Abi_get_fortran_info(&info));
-    has(info, "mpi_integer_size", "4"), has(info, "mpi_double_complex_supported", "true");
     OK(MPI_Abi_get_fortran_booleans(2, &truth[0], &truth[1], &is_set));
     CHECK(is_set && truth[0] == 1 && truth[1] == 0 && truth[2] == -1);
     FAILS(MPI_Abi_get_fortran_booleans(3, truth, truth, &is_set), MPI_ERR_ARG);
