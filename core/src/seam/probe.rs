@@ -28,6 +28,8 @@ pub enum Milestone {
     SentRendezvous,
     /// It is a rendezvous only because its sender has no credit.
     LackedCredit,
+    /// Consecutive partitions of it have become ready.
+    SentPartitions,
     /// It has arrived before its receive.
     Unexpected,
     /// Its receiver has read it from the sender's buffer.

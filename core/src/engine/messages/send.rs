@@ -230,7 +230,7 @@ impl<S: Shell> Messages<S> {
             self.peers[peer].sends.remove(&mut self.requests, slot);
             self.use_ticket(peer, ticket);
             self.trace(SentRendezvous, Pattern::of(peer, &envelope), size);
-            if lacks_credit {
+            if lacks_credit && !matches!(extra, Extra::Signature(_)) {
                 self.trace(LackedCredit, Pattern::of(peer, &envelope), size);
             }
             let request = &mut self.requests[slot];

@@ -12,6 +12,8 @@ cases!(tool_controls:
     strings_follow_the_convention on [1],
     every_variable_and_event_is_in_one_category on [1],
     a_write_takes_effect_until_mpi_starts on [2],
+    a_time_is_in_seconds on [1],
+    spawned_ranks_inherit_a_write on [1],
     a_bad_environment_is_named on [1],
 );
 cases!(tool_variables:
@@ -19,6 +21,8 @@ cases!(tool_variables:
     a_send_without_credit_is_counted on [1],
     #[ignore = "needs a kernel that lets the ranks read each other's memory"] a_pull_is_counted on [2],
     the_sessions_model_is_counted on [1],
+    partitions_are_counted on [1],
+    a_checked_send_lacks_no_credit on [1],
     replayed_collectives_are_counted on [2, 3],
     queues_have_their_lengths_and_peaks on [1],
     sessions_do_not_disturb_each_other on [1],

@@ -8,7 +8,7 @@ use crate::engine::messages::packet::Packet;
 use crate::engine::messages::request::{Request, RequestId};
 use crate::error::PartitionError;
 use crate::rank::Peer;
-use crate::seam::{SMALL_PAYLOAD, Shell};
+use crate::seam::{Milestone, SMALL_PAYLOAD, Shell};
 use crate::store::Slot;
 
 impl<S: Shell> Messages<S> {
@@ -39,7 +39,9 @@ impl<S: Shell> Messages<S> {
             let anchor = self.anchor(handle).expect("an end that has a transfer is not dropped");
             let (end, peer) = (self.end_of(anchor), self.requests[anchor].pattern.peer);
             let each = end.buffer.len / u64::from(end.partitions);
-            self.mover.sent::<true>(peer, each * partitions.len() as u64);
+            let bytes = each * partitions.len() as u64;
+            self.mover.sent::<true>(peer, bytes);
+            self.trace(Milestone::SentPartitions, self.requests[anchor].pattern, bytes);
             let mut ready = end.ready.get();
             // SAFETY: as above, and it has just left the other queue.
             unsafe { ready.push(place, handle, partitions) };

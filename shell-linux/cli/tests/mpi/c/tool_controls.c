@@ -199,6 +199,44 @@ BARE_CASE(a_write_takes_effect_until_mpi_starts) {
     EQUAL(SET("eager_limit", number, 200), MPI_T_ERR_CVAR_SET_NEVER);
 }
 
+BARE_CASE(a_time_is_in_seconds) {
+    double seconds, refused[] = {0, -2, 1e9, 1e300, __builtin_nan(""), __builtin_inf()};
+    start_tools(MPI_THREAD_SINGLE);
+    for (int i = 0; i < LENGTH(refused); i++)
+        EQUAL(SET("connect_timeout", double, refused[i]), MPI_T_ERR_INVALID);
+    for (int i = 0; i < 3; i++) {
+        double written = (double[]){0.29, 7200, -1}[i];
+        OK(SET("connect_timeout", double, written));
+        OK(MPI_T_cvar_read(control("connect_timeout"), &seconds));
+        CHECK(seconds == written);
+    }
+}
+
+CASE(is_spawned) {
+    MPI_Comm parent;
+    number limit;
+    start_tools(MPI_THREAD_SINGLE);
+    OK(MPI_T_cvar_read(control("eager_limit"), &limit));
+    OK(MPI_Comm_get_parent(&parent));
+    OK(MPI_Ssend(&limit, 1, MPI_UNSIGNED_LONG_LONG, 0, 0, parent));
+    OK(MPI_Comm_disconnect(&parent));
+}
+
+BARE_CASE(spawned_ranks_inherit_a_write) {
+    MPI_Comm child;
+    number limit;
+    start_tools(MPI_THREAD_SINGLE);
+    OK(SET("eager_limit", number, 1234));
+    start_mpi(MPI_THREAD_SINGLE);
+    CHECK(realpath("/proc/self/exe", payload));
+    char *words[] = {"is_spawned", NULL};
+    OK(MPI_Comm_spawn(payload, words, 1, MPI_INFO_NULL, 0, WORLD, &child, &(int){0}));
+    OK(MPI_Recv(&limit, 1, MPI_UNSIGNED_LONG_LONG, 0, 0, child, IGNORED));
+    EQUAL(limit, 1234);
+    OK(MPI_Comm_disconnect(&child));
+    OK(MPI_Finalize());
+}
+
 BARE_CASE(only_rank_1_writes) {
     start_tools(MPI_THREAD_SINGLE);
     if (atoi(getenv("PMI_RANK")) == 1) OK(SET("max_send_size", number, 1024));

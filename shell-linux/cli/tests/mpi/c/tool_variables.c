@@ -118,6 +118,35 @@ BARE_CASE(the_sessions_model_is_counted) {
     }
 }
 
+CASE(partitions_are_counted) {
+    MPI_Request requests[2];
+    begin(MPI_THREAD_SINGLE);
+    MPI_T_pvar_handle runs = gauge(session, "partition_sends", COUNTER);
+    MPI_T_pvar_handle bytes = gauge(session, "partition_send_bytes", MPI_T_PVAR_CLASS_AGGREGATE);
+    OK(MPI_T_pvar_start(session, ALL));
+    OK(MPI_Psend_init(payload, 4, 100, MPI_BYTE, rank, 0, WORLD, MPI_INFO_NULL, &requests[0]));
+    OK(MPI_Precv_init(payload + 400, 2, 200, MPI_BYTE, rank, 0, WORLD, MPI_INFO_NULL, &requests[1]));
+    OK(MPI_Startall(2, requests));
+    OK(MPI_Pready(3, requests[0]));
+    CHECK(reading(session, runs) == 1 && reading(session, bytes) == 100);
+    OK(MPI_Pready_range(0, 2, requests[0]));
+    OK(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    CHECK(reading(session, runs) == 2 && reading(session, bytes) == 400);
+    for (int i = 0; i < 2; i++) OK(MPI_Request_free(&requests[i]));
+}
+
+BARE_CASE(a_checked_send_lacks_no_credit) {
+    begin(MPI_THREAD_SINGLE);
+    OK(SET("check_types", int, 1));
+    MPI_T_pvar_handle fallbacks = gauge(session, "credit_fallbacks", COUNTER);
+    MPI_T_pvar_handle rendezvous = gauge(session, "rendezvous_sends", COUNTER);
+    OK(MPI_T_pvar_start(session, ALL));
+    start_mpi(MPI_THREAD_SINGLE);
+    OK(MPI_Sendrecv(payload, 1, MPI_INT, 0, 0, payload + 4, 1, MPI_INT, 0, 0, WORLD, IGNORED));
+    CHECK(reading(session, rendezvous) == 1 && reading(session, fallbacks) == 0);
+    OK(MPI_Finalize());
+}
+
 CASE(replayed_collectives_are_counted) {
     begin(MPI_THREAD_SINGLE);
     MPI_T_pvar_handle bytes = gauge(session, "short_send_bytes", MPI_T_PVAR_CLASS_AGGREGATE);
@@ -283,6 +312,8 @@ CASE(each_phase_is_timed) {
     OK(MPI_T_pvar_write(session, timers[PROTOCOL], &(double){1.5}));
     EQUAL(MPI_T_pvar_write(session, timers[PROTOCOL], &(double){-1}), MPI_T_ERR_INVALID);
     EQUAL(MPI_T_pvar_write(session, timers[PROTOCOL], &(double){1e300}), MPI_T_ERR_INVALID);
+    double nan = __builtin_nan("");
+    EQUAL(MPI_T_pvar_write(session, timers[PROTOCOL], &nan), MPI_T_ERR_INVALID);
     OK(MPI_Barrier(WORLD));
     CHECK(seconds(timers[PROTOCOL]) == 1.5);
 }

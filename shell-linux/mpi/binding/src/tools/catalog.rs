@@ -28,6 +28,7 @@ pub(super) const EVENT_TYPES: &[EventType] = &[
         Milestone::LackedCredit,
         "small enough to be eager, but sent by rendezvous for lack of credit",
     ),
+    event("partition_send", Milestone::SentPartitions, "marked ready, as a run of partitions"),
     event("unexpected_message", Milestone::Unexpected, "taken in before a receive was posted"),
     event("single_copy_receive", Milestone::SingleCopy, "read straight from the sender's buffer"),
     event("pulled_receive", Milestone::Pulled, "read from a sender that was away from MPI"),

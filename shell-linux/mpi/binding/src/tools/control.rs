@@ -172,7 +172,7 @@ fn spelled(row: &'static Setting, value: Value) -> Result<String> {
             Storage::Unsigned => whole(value.get::<u32>().into()),
             Storage::Size => whole(value.get::<u64>().into()),
             Storage::NumberOrWord => whole(value.get::<i64>().into()),
-            Storage::Seconds => (milliseconds(value.get()), format!("{:?}", value.get::<f64>())),
+            Storage::Seconds => (milliseconds(value.get()), value.get::<f64>().to_string()),
             Storage::Text(most) => {
                 let length = libc::strnlen(value.0.cast(), most + 1);
                 let text = String::from_utf8(std::slice::from_raw_parts(value.0, length).into());

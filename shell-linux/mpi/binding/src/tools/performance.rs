@@ -79,7 +79,7 @@ impl Gauge {
 fn nanos(seconds: f64) -> Result<u64> {
     let time = Duration::try_from_secs_f64(seconds).ok();
     let nanos = time.and_then(|time| time.as_nanos().try_into().ok());
-    nanos.ok_or_else(|| error!(T_ERR_INVALID, "a timer cannot be {seconds:?} seconds"))
+    nanos.ok_or_else(|| error!(T_ERR_INVALID, "a timer cannot be {seconds} seconds"))
 }
 
 /// Runs `work` on a session whose handles are up to date.
