@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs mpi4py's own tests, with its stock wheel: mpi4py.sh [RANKS [MODULE_PATTERN [OPTION...]]]
-# RANKS may be two-nodes. With no arguments, they also run with the other two ABIs.
+# RANKS may be two-nodes. ULFM's are left out. With no arguments, those of mpi4py.futures run too, and
+# most also run with the other two ABIs.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh
@@ -10,31 +11,33 @@ version=4.1.2
 apt_need python3-venv
 PATH=/usr/bin:$PATH python_env mpi4py "mpi4py==$version" numpy setuptools wheel
 cd "$TOOLS/mpi4py"
-if [[ ! -d test ]]; then
+if [[ ! -d demo ]]; then
   bin/pip download -q --no-deps --no-binary mpi4py --no-build-isolation -d . "mpi4py==$version"
-  tar -xzf "mpi4py-$version.tar.gz" --strip-components=1 "mpi4py-$version/test"
+  tar -xzf "mpi4py-$version.tar.gz" --strip-components=1 "mpi4py-$version"/{test,demo/futures}
 fi
 
 export OPENBLAS_NUM_THREADS=1
 run_modules() {
   local launch=(on_rondo "$1")
   if [[ $1 == two-nodes ]]; then launch=(on_two_nodes); fi
-  "${launch[@]}" bin/python test/main.py --no-builddir -q -i "^($2)\.py$" "${@:3}" 2>&1 | tee "$SCRATCH/log"
+  "${launch[@]}" bin/python test/main.py --no-builddir -q -e test_ulfm -i "^($2)\.py$" "${@:3}" 2>&1 | tee "$SCRATCH/log"
   grep -qE '^Ran [1-9]' "$SCRATCH/log"
 }
 
-modules=${2:-$(grep -v '^#' "$TESTS/mpi4py-modules.txt" | paste -sd '|')}
-run_modules "${1:-3}" "$modules" "${@:3}"
+run_modules "${1:-3}" "${2:-.*}" "${@:3}"
 (($# == 0)) || exit 0
 
-# The modules on files also run across nodes. windows.sh runs those on windows there.
-run_modules two-nodes 'test_file|test_io'
+on_rondo 1 bin/python demo/futures/test_futures.py -q
+
+# These also run across nodes. windows.sh runs those on windows there.
+run_modules two-nodes 'test_file|test_io|test_dynproc|test_p2p_buf_part'
 
 # through LIBRARY: runs the tests, once it has seen that mpi4py uses that library of Rondo's.
 through() {
   on_rondo 1 bin/python -c 'from mpi4py import MPI; print(open("/proc/self/maps").read())' >"$SCRATCH/maps"
   grep -qF "$("$RONDO" prefix)/lib/$1" "$SCRATCH/maps"
-  run_modules 2 "$modules"
+  # These take most of the time, and pass no kind of argument that the others do not.
+  run_modules 2 '.*' -e 'test_cco_(nb|pr)_(buf|vec)|test_rma_nb|test_util_pool' -x 'TestSpawn.*(Many|World)\b'
 }
 
 MPI4PY_MPIABI=openmpi through openmpi/libmpi.so.40

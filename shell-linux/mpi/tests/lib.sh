@@ -33,7 +33,8 @@ debian_open_mpi() {
 witnessed() {
   : >"$SCRATCH/witnessed"
   WITNESS=$SCRATCH/witnessed LD_PRELOAD=$SCRATCH/witness.so timeout 600 "${@:2}"
-  [[ $(grep -c '^Rondo' "$SCRATCH/witnessed") == "$1" ]] || {
+  # Spawned ranks add to the count.
+  (($(grep -c '^Rondo' "$SCRATCH/witnessed") >= $1)) && ! grep -v '^Rondo' "$SCRATCH/witnessed" || {
     echo "Rondo was not the library of: ${*:2}" >&2
     return 1
   }

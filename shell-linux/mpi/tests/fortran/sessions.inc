@@ -23,7 +23,7 @@ contains
     character(MPI_MAX_PSET_NAME_LEN) :: name
     character(30) :: value
     integer, KEPT :: room(100)
-    integer :: length, number, rank
+    integer :: length, number, rank, ranks
     logical :: flag
 
     call MPI_Session_create_errhandler(hear, handler, e)
@@ -46,18 +46,21 @@ contains
     CHECK(number == 3 .and. name == 'mpi://WORLD')
     call MPI_Session_get_pset_info(session, name, info, e)
     call MPI_Info_get(info, 'mpi_size', len(value), value, flag, e)
-    CHECK(flag .and. value == '3')
     call MPI_Info_free(info, e)
+    CHECK(flag)
+    read (value, *) ranks
     call MPI_Group_from_session_pset(session, name, group, e)
     call MPI_Comm_create_from_group(group, 'a label', MPI_INFO_NULL, MPI_ERRORS_RETURN, comm, e)
     call MPI_Group_free(group, e)
 
     call MPI_Comm_rank(comm, rank, e)
+    call MPI_Comm_size(comm, number, e)
+    CHECK(number == ranks)
     call MPI_Session_attach_buffer(session, room, 400, e)
-    call MPI_Bsend(rank, 1, MPI_INTEGER, mod(rank + 1, 3), 0, comm, e)
+    call MPI_Bsend(rank, 1, MPI_INTEGER, mod(rank + 1, ranks), 0, comm, e)
     CHECK(e == MPI_SUCCESS)
     call MPI_Recv(number, 1, MPI_INTEGER, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE, e)
-    CHECK(number == mod(rank + 2, 3))
+    CHECK(number == mod(rank + ranks - 1, ranks))
     call MPI_Session_flush_buffer(session, e)
     call MPI_Comm_free(comm, e)
     call MPI_Session_finalize(session, e)

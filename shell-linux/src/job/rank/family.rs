@@ -117,7 +117,7 @@ impl Job {
         programs: &[Program],
         port: &str,
     ) -> Result<Order, JobError> {
-        let mut changes = launch::environment(&self.settings_to_inherit()?);
+        let mut changes = launch::environment(&self.settings_to_inherit(programs)?);
         changes.push((PARENT.into(), Some(format!("{},{port}", self.family()))));
         let here = self.working_directory()?;
         let image = |program: &Program| program.clone().relative_to(&here).image(&changes);
@@ -133,9 +133,14 @@ impl Job {
         env::current_dir().cannot("find the working directory")
     }
 
-    pub(super) fn settings_to_inherit(&self) -> Result<Settings, JobError> {
+    pub(super) fn settings_to_inherit(&self, programs: &[Program]) -> Result<Settings, JobError> {
         let mut chosen = settings::Chosen::from(self.settings.clone());
-        chosen.assign(&format!("universe_size={}", self.universe_size()))?;
+        let ranks: u64 = programs.iter().map(|program| u64::from(program.ranks)).sum();
+        launch::check_size(&self.settings, ranks, 0)?;
+        if self.settings.connections.universe_size.is_none() {
+            let universe = (ranks + 1).max(self.universe_size().into());
+            chosen.assign(&format!("universe_size={universe}"))?;
+        }
         if let directory @ [_, ..] = self.settings.profile.profile_dir.as_bytes() {
             let (directory, own) =
                 (String::from_utf8_lossy(directory), os::random().cannot("name a profile")?);

@@ -53,9 +53,7 @@ impl Job {
         port: &str,
     ) -> Result<(), JobError> {
         let pmi = self.hydra().ok_or(JobError::new("the launcher is not Hydra"))?;
-        let ranks: u64 = programs.iter().map(|program| u64::from(program.ranks)).sum();
-        crate::job::launch::check_size(&self.settings, ranks, 0)?;
-        let inherited = settings::environment(&self.settings_to_inherit()?).into_iter();
+        let inherited = settings::environment(&self.settings_to_inherit(programs)?).into_iter();
         let passed_on = PASSED_ON.map(|name| (name.into(), env::var(name).ok()));
         let variables: Vec<_> = (inherited.chain(passed_on))
             .filter_map(|(name, value)| Some(format!("{name}={}", value?)))

@@ -149,7 +149,7 @@ CASE(each_command_has_its_arguments_and_keys) {
         CHECK(second ? value && strcmp(value, "a=b") == 0 : !value);
         CHECK(strcmp(getenv("INHERITED"), "yes") == 0);
         OK(MPI_Bcast(&parents_universe, 1, MPI_INT, 0, inter));
-        EQUAL(universe, parents_universe);
+        EQUAL(universe, parents_universe > size ? parents_universe : size + 1);
     } else {
         char *file = own_file(), *slash = strrchr(file, '/'), *directory = strndup(file, slash - file);
         char *first[] = {"two words, =\n", (char *)__func__, NULL}, **arguments[] = {first, first + 1};
