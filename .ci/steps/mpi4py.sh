@@ -37,7 +37,7 @@ through() {
   on_rondo 1 bin/python -c 'from mpi4py import MPI; print(open("/proc/self/maps").read())' >"$SCRATCH/maps"
   grep -qF "$("$RONDO" prefix)/lib/$1" "$SCRATCH/maps"
   # These take most of the time, and pass no kind of argument that the others do not.
-  run_modules 2 '.*' -e 'test_cco_(nb|pr)_(buf|vec)|test_rma_nb|test_util_pool' -x 'TestSpawn.*(Many|World)\b'
+  run_modules 2 '.*' -e 'test_cco_(nb|pr)_(buf|vec)|test_rma_nb|test_util_pool' -x SelfMany -x WorldMany
 }
 
 MPI4PY_MPIABI=openmpi through openmpi/libmpi.so.40
