@@ -85,7 +85,7 @@ fn a_profile_and_a_tool_share_the_probe() {
         let place = tempfile::tempdir().unwrap();
         let mut job = job("tool_variables", case, ranks);
         succeeds(job.env("RONDO_PROFILE_DIR", place.path()).env("RONDO_PROFILE_SOURCE", "time"));
-        let profile = succeeds(command(RONDO).args(["profile", "--from"]).arg(place.path()));
+        let profile = succeeds(command(RONDO).current_dir(&place).args(["profile", "--from", "."]));
         assert!(profile.contains("MPI_Recv"), "{profile}");
     }
 }
