@@ -97,7 +97,7 @@ pub type Epoch<'env, T> = rondo_core::Epoch<'env, T, Linux>;
 pub mod raw {
     pub use rondo_core::runtime::*;
 
-    pub use crate::connect::{ConnectError, Fault, Way};
+    pub use crate::connect::{ConnectClass, ConnectError, SocketBridge};
     pub use crate::file::background::BackgroundTransfer;
     pub use crate::file::{OpenFile, delete_file, explain_failure};
     pub use crate::node::{Notices, SpareLine};

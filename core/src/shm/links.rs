@@ -16,7 +16,7 @@ use crate::store::{Region, bytes_for};
 
 /// Where the parts of a link are.
 #[derive(Clone, Copy, Debug)]
-pub struct Link<'a> {
+pub struct LinkMemory<'a> {
     /// The ring to the peer, of [`Layout::link_bytes`] that began as zeros.
     pub to: NonNull<u8>,
     /// The ring from it.
@@ -32,7 +32,7 @@ pub struct Link<'a> {
 }
 
 impl Layout {
-    /// The size of one ring of a [`Link`].
+    /// The size of one ring of a [`LinkMemory`].
     #[doc(hidden)]
     pub fn link_bytes(&self) -> usize {
         size_of::<Cursor>() + self.cells * size_of::<Cell>()
@@ -112,8 +112,8 @@ impl<H: Host> SharedMemory<H> {
     /// # Safety
     /// The link's memory is as it says, and stays mapped until [`SharedMemory::unlink`]. The peer has
     /// the same two rings the other way round.
-    pub unsafe fn link(&mut self, peer: u32, link: &Link) {
-        let Link { to, from, region, layout, rank, own_number } = *link;
+    pub unsafe fn link(&mut self, peer: u32, link: &LinkMemory) {
+        let LinkMemory { to, from, region, layout, rank, own_number } = *link;
         // SAFETY: the caller's contract.
         self.pairs[NodeRank(peer)] = unsafe {
             Pair {

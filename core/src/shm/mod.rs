@@ -25,7 +25,7 @@ pub use bell::Bell;
 pub use host::{Host, OneAddressSpace};
 pub use layout::Layout;
 #[doc(hidden)]
-pub use links::Link;
+pub use links::LinkMemory;
 
 use self::bulk::Bulk;
 use self::distance::Distance;

@@ -9,7 +9,7 @@ use bytemuck::{Zeroable, cast};
 use rondo_core::runtime::{self, Links, Offer};
 use rondo_core::seam::Shell;
 use rondo_core::settings::Transports;
-use rondo_core::shm::{self, Layout};
+use rondo_core::shm::{Layout, LinkMemory};
 
 use super::card::{ADDRESS_BYTES, Card, hash, machine};
 use super::lock;
@@ -170,7 +170,7 @@ impl Linker {
             let ((region, layout), rank) = (neighbour.region.rings(), card.node_rank);
             let own_number = offer[0] as u32;
             let places =
-                shm::Link { to: to.start(), from: from.start(), region, layout, rank, own_number };
+                LinkMemory { to: to.start(), from: from.start(), region, layout, rank, own_number };
             let local = transport.local_mut();
             // SAFETY: the rings are fresh, the table keeps all three mappings until `unlink`, and the
             // two jobs have compared their settings.

@@ -1,15 +1,15 @@
 //! Other jobs: spawning them, connecting to them, and parting from them (MPI 4.1, 11.8 to 11.10).
 //!
 //! The roots of two groups find each other at a [port], or are given a socket. Over that
-//! [stream] the core lets the groups meet, and has each pair of processes [linked](links). To spawn is
+//! [bridge] the core lets the groups meet, and has each pair of processes [linked](links). To spawn is
 //! to have a launcher start a job that connects to a port of its parent's.
 
+mod bridge;
 mod card;
 mod links;
 mod names;
 mod port;
 mod spawn;
-mod stream;
 mod watch;
 
 use std::collections::HashMap;
@@ -20,9 +20,9 @@ use std::time::Duration;
 
 use rondo_core::runtime::{Bridge, Communicator, GroupError};
 
+pub use self::bridge::SocketBridge;
 use self::links::{LinkTable, Linker};
 use self::port::Port;
-use self::stream::Stream;
 use crate::node::ProcessIdentity;
 use crate::process::Process;
 use crate::{Error, Tag};
@@ -52,7 +52,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// What kind of thing is wrong, after MPI's error classes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs)]
-pub enum Fault {
+pub enum ConnectClass {
     Port,
     Name,
     Service,
@@ -60,7 +60,7 @@ pub enum Fault {
     Other,
 }
 
-impl Fault {
+impl ConnectClass {
     fn because(self, sentence: impl fmt::Display) -> ConnectError {
         ConnectError::Failed(self, sentence.to_string())
     }
@@ -75,7 +75,7 @@ impl Fault {
 /// Why a call that involves another job has failed.
 pub enum ConnectError {
     /// With a sentence.
-    Failed(Fault, String),
+    Failed(ConnectClass, String),
     /// In the core.
     Core(Error),
 }
@@ -91,9 +91,6 @@ impl fmt::Display for ConnectError {
 
 rondo_core::impl_error!(ConnectError);
 
-/// The way to the other group's root. Only a group's own root has one.
-pub struct Way(Stream);
-
 impl Process {
     /// Opens a port, and gives its name. Other nodes can reach it at `host`, or at the host that the
     /// settings give. `number` is its TCP port there, or 0 for any.
@@ -101,7 +98,7 @@ impl Process {
         let host = host.map(str::to_owned).or_else(|| self.job().port_address(number != 0));
         let port = Port::open(host.as_deref().map(|host| (host, number))).map_err(|error| {
             let place = host.map(|host| format!(" at {host}:{number}")).unwrap_or_default();
-            Fault::Port.because(format_args!("cannot listen{place}: {error}"))
+            ConnectClass::Port.because(format_args!("cannot listen{place}: {error}"))
         })?;
         let name = port.name.clone();
         lock(&self.connections.ports).insert(name.clone(), Arc::new(port));
@@ -115,51 +112,57 @@ impl Process {
     }
 
     /// Waits for the next caller at a port of this process.
-    pub fn await_caller(&self, name: &str) -> Result<Way, ConnectError> {
+    pub fn await_caller(&self, name: &str) -> Result<SocketBridge, ConnectError> {
         let port =
             lock(&self.connections.ports).get(name).cloned().ok_or_else(|| not_open(name))?;
         let caller = port.accept(self.job().settings(), None, None);
-        let caller = caller.map_err(|error| Fault::Port.of(name.as_bytes(), error))?;
-        caller.map(Way).ok_or_else(|| not_open(name))
+        let caller = caller.map_err(|error| ConnectClass::Port.of(name.as_bytes(), error))?;
+        caller.ok_or_else(|| not_open(name))
     }
 
     /// Calls at a port, and waits for at most `limit` to be accepted.
-    pub fn call_port(&self, name: &str, limit: Option<Duration>) -> Result<Way, ConnectError> {
+    pub fn call_port(
+        &self,
+        name: &str,
+        limit: Option<Duration>,
+    ) -> Result<SocketBridge, ConnectError> {
         let stream = port::call(name, self.job().settings(), limit);
-        stream.map(Way).map_err(|cause| Fault::Port.of(name.as_bytes(), cause))
+        stream.map_err(|cause| ConnectClass::Port.of(name.as_bytes(), cause))
     }
 
     /// Greets the process at the other end of the program's socket.
-    pub fn join_socket(&self, socket: BorrowedFd) -> Result<Way, ConnectError> {
+    pub fn join_socket(&self, socket: BorrowedFd) -> Result<SocketBridge, ConnectError> {
         let failed = |cause: &dyn fmt::Display| {
-            Fault::Other.because(format_args!("cannot use the socket: {cause}"))
+            ConnectClass::Other.because(format_args!("cannot use the socket: {cause}"))
         };
-        let stream = Stream::new(socket.try_clone_to_owned().map_err(|error| failed(&error))?);
+        let stream =
+            SocketBridge::new(socket.try_clone_to_owned().map_err(|error| failed(&error))?);
         let greeted = stream.greet(self.job().settings(), None).map_err(|error| failed(&error))?;
-        greeted.and(Ok(Way(stream))).map_err(|cause| failed(&cause))
+        greeted.and(Ok(stream)).map_err(|cause| failed(&cause))
     }
 
-    /// An intercommunicator between `comm` and the group at the other end of its root's way. If the
-    /// root has none, the other ranks get an error of the kind `fault`.
+    /// An intercommunicator between `comm` and the group at the other end of its root's bridge. If the
+    /// root has none, the other ranks get an error of the kind `class`.
     pub fn meet(
         &'static self,
         (comm, root): (&Communicator, u32),
-        mut way: Option<Way>,
-        fault: Fault,
+        mut socket: Option<SocketBridge>,
+        class: ConnectClass,
     ) -> Result<Communicator, ConnectError> {
         let (mut linker, bridge) =
-            (Linker::new(self), way.as_mut().map(|way| &mut way.0 as &mut dyn Bridge));
+            (Linker::new(self), socket.as_mut().map(|it| it as &mut dyn Bridge));
         let met = self.runtime.meet((comm, root), bridge, Some(&mut linker));
-        met.map_err(|error| match (linker.failure, way.and_then(|way| way.0.failure), error) {
-            (Some(failure), ..) => fault.because(failure),
-            (_, Some(cause), _) => {
-                fault.because(format_args!("the connection to the other root has failed: {cause}"))
+        met.map_err(|error| {
+            match (linker.failure, socket.and_then(|socket| socket.failure), error) {
+                (Some(failure), ..) => class.because(failure),
+                (_, Some(cause), _) => class
+                    .because(format_args!("the connection to the other root has failed: {cause}")),
+                (.., Error::Group(GroupError::NoContact(_))) => {
+                    class.because(format_args!("it has failed on the root, rank {root}"))
+                }
+                (.., Error::Group(GroupError::NoLink)) => class.because(error),
+                _ => ConnectError::Core(error),
             }
-            (.., Error::Group(GroupError::NoContact(_))) => {
-                fault.because(format_args!("it has failed on the root, rank {root}"))
-            }
-            (.., Error::Group(GroupError::NoLink)) => fault.because(error),
-            _ => ConnectError::Core(error),
         })
     }
 
@@ -172,7 +175,7 @@ impl Process {
         let mut linker = Linker::new(self);
         let met = self.runtime.connect_with(local, leader, bridge, Some(&mut linker));
         met.map_err(|error| {
-            linker.failure.map_or(ConnectError::Core(error), |it| Fault::Other.because(it))
+            linker.failure.map_or(ConnectError::Core(error), |it| ConnectClass::Other.because(it))
         })
     }
 
@@ -192,9 +195,10 @@ impl Process {
     /// Connects a job that has been spawned to its parents. All ranks call it.
     pub(crate) fn meet_parents(&'static self) -> Result<(), ConnectError> {
         let Some(port) = self.job().parent_port() else { return Ok(()) };
-        let way = (self.job().rank() == 0).then(|| self.call_port(port, None)).transpose();
-        let (way, failure) = way.map_or_else(|error| (None, Err(error)), |way| (way, Ok(())));
-        let parent = self.meet((self.runtime.world(), 0), way, Fault::Port);
+        let socket = (self.job().rank() == 0).then(|| self.call_port(port, None)).transpose();
+        let (socket, failure) =
+            socket.map_or_else(|error| (None, Err(error)), |socket| (socket, Ok(())));
+        let parent = self.meet((self.runtime.world(), 0), socket, ConnectClass::Port);
         *lock(&self.connections.parent) = Some(failure.and(parent)?);
         Ok(())
     }
@@ -206,5 +210,5 @@ impl Process {
 }
 
 fn not_open(name: &str) -> ConnectError {
-    Fault::Port.of(name.as_bytes(), "this process has no such port open")
+    ConnectClass::Port.of(name.as_bytes(), "this process has no such port open")
 }

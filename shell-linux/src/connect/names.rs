@@ -11,7 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::card::hash;
-use super::{ConnectError, Fault, lock};
+use super::{ConnectClass, ConnectError, lock};
 use crate::job::os::random;
 use crate::process::Process;
 
@@ -32,9 +32,9 @@ impl Process {
         match read(&path).map_or_else(create, |_| Err(io::ErrorKind::AlreadyExists.into())) {
             Ok(file) => drop(lock(&self.connections.published).insert(path, file)),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                return Err(Fault::Service.of(service, "this job has published it already"));
+                return Err(ConnectClass::Service.of(service, "this job has published it already"));
             }
-            Err(error) => return Err(Fault::Service.of(service, cannot_use(&path, error))),
+            Err(error) => return Err(ConnectClass::Service.of(service, cannot_use(&path, error))),
         }
         self.job().publish_on_other_nodes(hash(service), Some(port));
         Ok(())
@@ -44,10 +44,12 @@ impl Process {
     pub fn unpublish_name(&self, service: &[u8], port: &[u8]) -> Result<(), ConnectError> {
         let path = self.name_file(service)?;
         if read(&path).is_none_or(|published| published != port) {
-            return Err(Fault::Service.of(service, "this job has not published it with that port"));
+            return Err(
+                ConnectClass::Service.of(service, "this job has not published it with that port")
+            );
         }
         fs::remove_file(&path)
-            .map_err(|error| Fault::Service.of(service, cannot_use(&path, error)))?;
+            .map_err(|error| ConnectClass::Service.of(service, cannot_use(&path, error)))?;
         lock(&self.connections.published).remove(&path);
         self.job().publish_on_other_nodes(hash(service), None);
         Ok(())
@@ -61,8 +63,8 @@ impl Process {
         }
         let directory = own.parent().unwrap_or(&own);
         let entries = fs::read_dir(directory);
-        let entries =
-            entries.map_err(|error| Fault::Name.of(service, cannot_use(directory, error)))?;
+        let entries = entries
+            .map_err(|error| ConnectClass::Name.of(service, cannot_use(directory, error)))?;
         let files = entries.filter_map(|entry| Some(entry.ok()?.path()));
         let alike = files.filter(|file| file.file_stem() == own.file_stem());
         let mut ports: Vec<_> = alike.filter_map(|file| read(&file)).collect();
@@ -71,12 +73,12 @@ impl Process {
             Ok([port]) => Ok(port),
             Err(ports) if ports.is_empty() => {
                 let cause = format!("no running job has published it in {}", directory.display());
-                Err(Fault::Name.of(service, cause))
+                Err(ConnectClass::Name.of(service, cause))
             }
             Err(ports) => {
                 let cause =
                     format!("{} other jobs have published it, so it is ambiguous", ports.len());
-                Err(Fault::Name.of(service, cause))
+                Err(ConnectClass::Name.of(service, cause))
             }
         }
     }
@@ -95,7 +97,7 @@ impl Process {
             let is_private = found.uid() == user && found.mode() & 0o077 == 0;
             is_private.then_some(()).ok_or(io::Error::other("another user has access to it"))
         };
-        check().map_err(|error| Fault::Other.of(service, cannot_use(&directory, error)))?;
+        check().map_err(|error| ConnectClass::Other.of(service, cannot_use(&directory, error)))?;
         Ok(directory.join(format!("{:016x}.{:016x}", hash(service), self.job().family())))
     }
 }

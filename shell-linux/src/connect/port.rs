@@ -16,8 +16,8 @@ use std::time::{Duration, Instant};
 
 use rondo_core::settings::{Settings, Transports};
 
+use super::bridge::{SocketBridge, wait_for};
 use super::card::machine;
-use super::stream::{Stream, wait_for};
 use crate::job::os::{random, socket};
 
 /// How long a caller has to say who it is, once it has its turn.
@@ -58,7 +58,7 @@ impl Port {
         settings: &Settings,
         other: Option<BorrowedFd>,
         deadline: Option<Instant>,
-    ) -> io::Result<Option<Stream>> {
+    ) -> io::Result<Option<SocketBridge>> {
         let remote = self.remote.as_ref().map(|(listener, _)| listener.as_fd());
         let sockets = [Some(self.local.as_fd()), remote, other].into_iter().flatten();
         let mut watched: Vec<_> = sockets.map(|socket| (socket, libc::POLLIN)).collect();
@@ -68,10 +68,12 @@ impl Port {
             let limit = Some(Instant::now() + GREETING);
             let caller = match (ready, &self.remote) {
                 (0, _) => return Err(io::Error::other("it has been closed")),
-                (1, _) => socket::accept(&self.local).map(|(stream, _)| Some(Stream::new(stream))),
+                (1, _) => {
+                    socket::accept(&self.local).map(|(stream, _)| Some(SocketBridge::new(stream)))
+                }
                 (2, Some((listener, secret))) => listener.accept().map(|(stream, _)| {
                     let (is_quick, mut given) = (stream.set_nodelay(true), vec![0; secret.len()]);
-                    let stream = Stream::new(stream);
+                    let stream = SocketBridge::new(stream);
                     is_quick.and(stream.transfer(&[], &mut given, limit)).ok()?;
                     (given == secret.as_bytes()).then_some(stream)
                 }),
@@ -93,13 +95,13 @@ pub(super) fn call(
     name: &str,
     settings: &Settings,
     limit: Option<Duration>,
-) -> Result<Stream, String> {
+) -> Result<SocketBridge, String> {
     let deadline = limit.map(|limit| Instant::now() + limit);
     let (socket, place, remote) = parse(name).ok_or("it is no name that MPI_Open_port gives")?;
     let is_forced = settings.network.transport == Transports::Network;
     let reached = match remote {
         Some((secret, address)) if is_forced || place != machine() => dial(secret, address, limit),
-        _ if place == machine() => socket::connect(socket).map(Stream::new),
+        _ if place == machine() => socket::connect(socket).map(SocketBridge::new),
         _ => {
             return Err(
                 "it is on another node, and listens only there: open it with the info key \
@@ -122,11 +124,11 @@ pub(super) fn call(
     })?
 }
 
-fn dial(secret: &str, address: SocketAddr, limit: Option<Duration>) -> io::Result<Stream> {
+fn dial(secret: &str, address: SocketAddr, limit: Option<Duration>) -> io::Result<SocketBridge> {
     let stream =
         TcpStream::connect_timeout(&address, limit.unwrap_or(Duration::MAX).max(GREETING))?;
     stream.set_nodelay(true)?;
-    let stream = Stream::new(stream);
+    let stream = SocketBridge::new(stream);
     stream.transfer(secret.as_bytes(), &mut [], None).and(Ok(stream))
 }
 

@@ -5,7 +5,7 @@ use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
 use super::port::Port;
-use super::{ConnectError, Fault, Way};
+use super::{ConnectClass, ConnectError, SocketBridge};
 use crate::job::{Order, Program};
 use crate::process::Process;
 
@@ -16,9 +16,9 @@ impl Process {
         &'static self,
         programs: &[Program],
         limit: Option<Duration>,
-    ) -> Result<Way, ConnectError> {
+    ) -> Result<SocketBridge, ConnectError> {
         let failed = |error: io::Error| {
-            Fault::Spawn.because(match error.kind() {
+            ConnectClass::Spawn.because(match error.kind() {
             io::ErrorKind::TimedOut => format!(
                 "the new ranks have not called MPI_Init within {:?} (the info key timeout, or the \
                  setting connect_timeout)",
@@ -28,7 +28,7 @@ impl Process {
         })
         };
         let deadline = limit.map(|limit| Instant::now() + limit);
-        let (job, refused) = (self.job(), |error| Fault::Spawn.because(error));
+        let (job, refused) = (self.job(), |error| ConnectClass::Spawn.because(error));
         let by_hydra = job.spawns_by_hydra(programs).map_err(refused)?;
         let host = job.port_address(true).filter(|_| by_hydra);
         let port = Port::open(host.as_deref().map(|host| (host, 0))).map_err(failed)?;
@@ -43,9 +43,9 @@ impl Process {
         {
             Some(stream) => {
                 order.into_iter().for_each(Order::confirm);
-                Ok(Way(stream))
+                Ok(stream)
             }
-            None => Err(Fault::Spawn.because(order.map(Order::failure).unwrap_or_default())),
+            None => Err(ConnectClass::Spawn.because(order.map(Order::failure).unwrap_or_default())),
         }
     }
 }

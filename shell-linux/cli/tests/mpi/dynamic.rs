@@ -19,6 +19,7 @@ cases!(spawn:
     each_command_has_its_arguments_and_keys on [2],
     a_spawn_that_fails_leaves_the_job_as_it_was on [2],
     threads_spawn_at_once on [2],
+    threads_connect_and_disconnect_at_once on [2],
     a_freed_send_is_complete_after_disconnect on [2],
 );
 cases!(ports:
@@ -134,6 +135,16 @@ fn the_universe_can_be_set_and_output_is_labelled() {
     assert!(succeeds(&mut run).contains("[1.1] late\n"));
     let mut run = command(crate::harness::prefix().join("bin/mpiexec"));
     assert!(fails(run.args(["-usize", "0", "true"]), 1).contains("universe_size"));
+}
+
+#[test]
+fn messages_between_jobs_are_checked_like_any_others() {
+    let mut run = command(RONDO);
+    succeeds(
+        run.args(["run", "--check", "-n", "2"])
+            .arg(program("spawn"))
+            .arg("parents_and_children_talk"),
+    );
 }
 
 #[test]

@@ -22,8 +22,17 @@ impl<T: Copy> Poller<T> {
     }
 
     pub fn add(&mut self, source: impl AsFd, token: T) -> io::Result<()> {
+        self.add_for(libc::EPOLLIN, source, token)
+    }
+
+    /// Reports only what is new. So one that is closed here, and kept by a forked child, falls silent.
+    pub fn add_for_changes(&mut self, source: impl AsFd, token: T) -> io::Result<()> {
+        self.add_for(libc::EPOLLIN | libc::EPOLLET, source, token)
+    }
+
+    fn add_for(&mut self, events: i32, source: impl AsFd, token: T) -> io::Result<()> {
         let (epoll, number) = (self.epoll.as_raw_fd(), source.as_fd().as_raw_fd());
-        let mut event = libc::epoll_event { events: libc::EPOLLIN as u32, u64: number as u64 };
+        let mut event = libc::epoll_event { events: events as u32, u64: number as u64 };
         // SAFETY: `event` is valid for the call.
         check(unsafe { libc::epoll_ctl(epoll, libc::EPOLL_CTL_ADD, number, &mut event) })?;
         self.rename(source, token);

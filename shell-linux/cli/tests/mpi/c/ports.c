@@ -129,8 +129,8 @@ CASE(client) {
     MPI_Comm inter;
     OK(MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL));
     OK(MPI_Comm_set_errhandler(SELF, MPI_ERRORS_ARE_FATAL));
-    OK(MPI_Lookup_name("service", NONE, port));
-    OK(MPI_Comm_connect(port, NONE, 0, WORLD, &inter));
+    if (!getenv("PORT")) OK(MPI_Lookup_name("service", NONE, port));
+    OK(MPI_Comm_connect(getenv("PORT") ? getenv("PORT") : port, NONE, 0, WORLD, &inter));
     if (getenv("DIES")) raise(SIGKILL);
     /* Longer than it takes to find a deadlock. */
     if (getenv("IS_SLOW")) sleep(1);

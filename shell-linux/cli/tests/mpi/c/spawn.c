@@ -85,6 +85,20 @@ CASE(parents_and_children_talk) {
     OK(MPI_Win_fence(0, window));
     EQUAL(*memory, count * (count - 1) / 2);
     OK(MPI_Win_free(&window));
+
+    MPI_File file;
+    MPI_Offset end;
+    char name[40];
+    sprintf(name, "/tmp/rondo-spawn-%d", getpid());
+    OK(MPI_Bcast(name, sizeof name, MPI_CHAR, 0, all));
+    OK(MPI_File_open(all, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+                     MPI_INFO_NULL, &file));
+    OK(MPI_File_write_shared(file, &own, 1, MPI_INT, MPI_STATUS_IGNORE));
+    OK(MPI_Barrier(all));
+    OK(MPI_File_get_position_shared(file, &end));
+    EQUAL(end, count * sizeof own);
+    OK(MPI_File_close(&file));
+
     /* Whoever is said to share memory does. */
     OK(MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     OK(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, node, &memory, &window));
@@ -278,6 +292,37 @@ THREADED_CASE(threads_spawn_at_once) {
     for (int at = 0; at < 3; at++) OK(MPI_Comm_dup(WORLD, &comms[at]));
     for (int at = 0; at < 3; at++) pthread_create(&threads[at], NULL, spawn_from_thread, &comms[at]);
     for (int at = 0; at < 3; at++) pthread_join(threads[at], NULL);
+}
+
+static char ports[2][MPI_MAX_PORT_NAME];
+static MPI_Comm worlds[2];
+static int accepts;
+
+static void *reconnect(void *number) {
+    int own = (int)(long)number, sum;
+    for (int round = 0; round < 60; round++) {
+        MPI_Comm inter;
+        OK((accepts ? MPI_Comm_accept : MPI_Comm_connect)(ports[own], MPI_INFO_NULL, 0, worlds[own], &inter));
+        OK(MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, inter));
+        EQUAL(sum, own * size_of(inter, MPI_Comm_remote_size));
+        OK(MPI_Comm_disconnect(&inter));
+    }
+    return NULL;
+}
+
+/* The same processes meet in one thread while they part in another. */
+THREADED_CASE(threads_connect_and_disconnect_at_once) {
+    MPI_Comm inter = SPAWN(2, WORLD);
+    pthread_t threads[2];
+    accepts = !is_child();
+    for (int at = 0; at < 2; at++) {
+        OK(MPI_Comm_dup(WORLD, &worlds[at]));
+        if (accepts && rank == 0) OK(MPI_Open_port(MPI_INFO_NULL, ports[at]));
+    }
+    OK(MPI_Bcast(ports, sizeof ports, MPI_CHAR, !accepts ? 0 : rank == 0 ? MPI_ROOT : MPI_PROC_NULL, inter));
+    OK(MPI_Comm_disconnect(&inter));
+    for (long at = 0; at < 2; at++) pthread_create(&threads[at], NULL, reconnect, (void *)at);
+    for (int at = 0; at < 2; at++) pthread_join(threads[at], NULL);
 }
 
 CASE(a_freed_send_is_complete_after_disconnect) {

@@ -26,7 +26,7 @@ needs_cluster! {
     fn other_jobs_are_reached_through_the_network() {
         succeeds(hydra(EVEN, "spawn", "parents_and_children_talk").envs([FORCED]));
         // These jobs of one rank open the network only when they meet.
-        for case in ["strangers_meet_through_those_who_know_both", "threads_spawn_at_once"] {
+        for case in ["strangers_meet_through_those_who_know_both", "threads_spawn_at_once", "threads_connect_and_disconnect_at_once"] {
             succeeds(on_loopback(job("spawn", case, 1)).envs([FORCED]));
         }
         let (names, mut server) = (&TempDir::new().unwrap(), on_loopback(job("ports", "server", 2)));

@@ -6,7 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use rondo_abi::Abi;
+
 use super::{Running, assert_has, case, signal};
+use crate::dynamic::{client, serve};
 use crate::harness::{RONDO, command, fails, output, prefix, program, succeeds};
 
 const NOBODY: u32 = 65534;
@@ -105,7 +108,8 @@ fn ranks_are_not_bound_when_the_quota_is_below_their_number() {
 fn publish() -> tempfile::TempDir {
     let public = tempfile::tempdir_in("/tmp").unwrap();
     fs::set_permissions(&public, fs::Permissions::from_mode(0o755)).unwrap();
-    for file in [Path::new(RONDO), &program("job"), &prefix().join("lib/libmpi.so.12")] {
+    let library = prefix().join("lib/libmpi.so.12");
+    for file in [Path::new(RONDO), &program("job"), &program("ports"), &library] {
         fs::copy(file, public.path().join(file.file_name().unwrap())).unwrap();
     }
     public
@@ -126,6 +130,17 @@ fn an_ordinary_user_needs_no_home() {
     let mut run = as_nobody(public.path(), "rondo");
     run.args(["run", "-n", "3", "mpi-job", "works"]).env("TMPDIR", temporary.path());
     assert_eq!(succeeds(&mut run), "3 ranks\n");
+}
+
+#[test]
+#[ignore = "needs root"]
+fn another_user_cannot_connect() {
+    let (public, names) = (publish(), &tempfile::tempdir().unwrap());
+    let (server, port) = serve(&mut crate::harness::job("ports", "server", 1), names, 1);
+    let refused = output(as_nobody(public.path(), "mpi-ports").arg("client").env("PORT", port));
+    assert_has(&String::from_utf8_lossy(&refused.stderr), &["another user", "MPI_ERR_PORT"]);
+    succeeds(&mut client(Abi::Mpich, 1, names));
+    assert!(server.wait_with_output().unwrap().status.success());
 }
 
 #[test]

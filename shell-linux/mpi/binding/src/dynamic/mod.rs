@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use rondo::raw::{ConnectError, Fault, Way};
+use rondo::raw::{ConnectClass, ConnectError, SocketBridge};
 use rondo_core::settings::Settings;
 
 use crate::comm::{self, Comm, NewComm};
@@ -18,11 +18,11 @@ impl From<ConnectError> for Error {
     fn from(error: ConnectError) -> Self {
         let class = match error {
             ConnectError::Core(error) => return error.into(),
-            ConnectError::Failed(Fault::Port, _) => ERR_PORT,
-            ConnectError::Failed(Fault::Name, _) => ERR_NAME,
-            ConnectError::Failed(Fault::Service, _) => ERR_SERVICE,
-            ConnectError::Failed(Fault::Spawn, _) => ERR_SPAWN,
-            ConnectError::Failed(Fault::Other, _) => ERR_OTHER,
+            ConnectError::Failed(ConnectClass::Port, _) => ERR_PORT,
+            ConnectError::Failed(ConnectClass::Name, _) => ERR_NAME,
+            ConnectError::Failed(ConnectClass::Service, _) => ERR_SERVICE,
+            ConnectError::Failed(ConnectClass::Spawn, _) => ERR_SPAWN,
+            ConnectError::Failed(ConnectClass::Other, _) => ERR_OTHER,
         };
         Self::new(class, || error)
     }
@@ -54,17 +54,17 @@ fn checked_root(comm: &Comm, root: i32) -> Result<u32> {
     Ok(root.cast_unsigned())
 }
 
-/// Gives the program an intercommunicator to the group that the root finds a way to. A root that finds
-/// none still takes part, so that its group fails with `fault` instead of hanging.
+/// Gives the program an intercommunicator to the group that the root finds a bridge to. A root that finds
+/// none still takes part, so that its group fails with `class` instead of hanging.
 fn meet(
     (comm, root): (&Comm, u32),
-    fault: Fault,
-    find_way: impl FnOnce() -> Result<Way>,
+    class: ConnectClass,
+    find_bridge: impl FnOnce() -> Result<SocketBridge>,
     new: NewComm,
 ) -> Result {
-    let found = (comm.core.rank() == root).then(find_way).transpose();
-    let (way, found) = found.map_or_else(|error| (None, Err(error)), |way| (way, Ok(())));
-    let inter = process().meet((&comm.core, root), way, fault);
+    let found = (comm.core.rank() == root).then(find_bridge).transpose();
+    let (socket, found) = found.map_or_else(|error| (None, Err(error)), |socket| (socket, Ok(())));
+    let inter = process().meet((&comm.core, root), socket, class);
     found?;
     comm.child(Some(inter?), new)
 }
@@ -94,7 +94,7 @@ pub fn comm_accept(
     new: NewComm,
 ) -> Result {
     let accept = || Ok(process().await_caller(&port_name(info.optional().and(name)?))?);
-    meet((comm, checked_root(comm, root)?), Fault::Port, accept, new)
+    meet((comm, checked_root(comm, root)?), ConnectClass::Port, accept, new)
 }
 
 pub fn comm_connect(
@@ -105,14 +105,14 @@ pub fn comm_connect(
     new: NewComm,
 ) -> Result {
     let call = || Ok(process().call_port(&port_name(name?), time_limit(info.optional()?)?)?);
-    meet((comm, checked_root(comm, root)?), Fault::Port, call, new)
+    meet((comm, checked_root(comm, root)?), ConnectClass::Port, call, new)
 }
 
 pub fn comm_join(socket: i32, new: NewComm) -> Result {
     ensure!(socket >= 0, ERR_ARG, "fd is {socket}, and must be a connected socket");
     // SAFETY: it is only copied, which fails if it is not open.
-    let way = process().join_socket(unsafe { BorrowedFd::borrow_raw(socket) })?;
-    comm::orphan(process().meet((&runtime().alone()?, 0), Some(way), Fault::Other)?, new)
+    let socket = process().join_socket(unsafe { BorrowedFd::borrow_raw(socket) })?;
+    comm::orphan(process().meet((&runtime().alone()?, 0), Some(socket), ConnectClass::Other)?, new)
 }
 
 pub fn comm_disconnect(handle: Out<CommHandle>) -> Result {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, iter, slice};
 
 use rondo::job::Program;
-use rondo::raw::Fault;
+use rondo::raw::ConnectClass;
 
 use super::{checked_root, hint, meet, time_limit};
 use crate::comm::{Comm, NewComm};
@@ -109,7 +109,7 @@ fn spawn<'call>(
         }
         Ok(process().spawn(&programs, time_limit(commands[0].info)?)?)
     };
-    let outcome = meet((comm, root), Fault::Spawn, start, new);
+    let outcome = meet((comm, root), ConnectClass::Spawn, start, new);
     let mut counts = counts.into_inner();
     let mut length = counts.len();
     runtime().broadcast(&comm.core, root, slice::from_mut(&mut length))?;

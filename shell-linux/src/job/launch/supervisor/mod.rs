@@ -164,7 +164,9 @@ impl Supervisor {
         let Some(spawner) = &world.spawner else { return Ok(()) };
         let started = spawner.spawn(rank, reads, output).and_then(|process| {
             if let Some(ended) = &process.ended {
-                self.poller.add(ended, LauncherEvent::Exit(first, rank)).cannot("watch a rank")?;
+                self.poller
+                    .add_for_changes(ended, LauncherEvent::Exit(first, rank))
+                    .cannot("watch a rank")?;
             }
             world.ranks.push(StartedRank { process, exit: None, unprompted: false, joined: None });
             Ok(())
@@ -219,8 +221,10 @@ impl Supervisor {
             Ok((stream, process)) => {
                 // A rank that never reads must not hold up the launcher.
                 stream.set_nonblocking(true)?;
-                self.poller
-                    .add(&stream, LauncherEvent::Request(first, world.server.next_connection()))?;
+                self.poller.add_for_changes(
+                    &stream,
+                    LauncherEvent::Request(first, world.server.next_connection()),
+                )?;
                 let connection = world.server.admit(stream, process);
                 self.serve(first, connection)
             }

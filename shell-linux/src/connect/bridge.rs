@@ -15,10 +15,11 @@ use crate::settings;
 /// More than all settings can take as text.
 const MOST_SETTINGS_BYTES: u64 = 64 << 10;
 
-pub(super) struct Stream {
-    pub socket: OwnedFd,
+/// The socket to the other group's root. Only a group's own root has one.
+pub struct SocketBridge {
+    socket: OwnedFd,
     /// Why the last swap has failed.
-    pub failure: Option<io::Error>,
+    pub(super) failure: Option<io::Error>,
 }
 
 /// Waits until one of `watched` is ready for its events, and gives the first that is.
@@ -45,14 +46,14 @@ pub(super) fn wait_for(
     }
 }
 
-impl Stream {
-    pub fn new(socket: impl Into<OwnedFd>) -> Self {
+impl SocketBridge {
+    pub(super) fn new(socket: impl Into<OwnedFd>) -> Self {
         Self { socket: socket.into(), failure: None }
     }
 
     /// Sends `ours` while it fills `theirs`, so that neither end waits for the other to read. It reads
     /// nothing beyond `theirs`.
-    pub fn transfer(
+    pub(super) fn transfer(
         &self,
         mut ours: &[u8],
         mut theirs: &mut [u8],
@@ -93,7 +94,7 @@ impl Stream {
 
     /// Sees that the other end is the same release of Rondo, with the same settings. The inner error
     /// says that it is not, and both ends get one.
-    pub fn greet(
+    pub(super) fn greet(
         &self,
         own: &Settings,
         deadline: Option<Instant>,
@@ -124,7 +125,7 @@ impl Stream {
     }
 }
 
-impl Bridge for Stream {
+impl Bridge for SocketBridge {
     fn swap(&mut self, ours: &[u8], theirs: &mut [u8]) -> Result<(), Error> {
         self.failure = self.transfer(ours, theirs, None).err();
         if self.failure.is_none() { Ok(()) } else { Err(GroupError::NoLink.into()) }
