@@ -34,10 +34,10 @@ witnessed() {
   : >"$SCRATCH/witnessed"
   WITNESS=$SCRATCH/witnessed LD_PRELOAD=$SCRATCH/witness.so timeout 600 "${@:2}"
   # Spawned ranks add to the count.
-  (($(grep -c '^Rondo' "$SCRATCH/witnessed") >= $1)) && ! grep -v '^Rondo' "$SCRATCH/witnessed" || {
+  if (($(grep -c '^Rondo' "$SCRATCH/witnessed") < $1)) || grep -v '^Rondo' "$SCRATCH/witnessed"; then
     echo "Rondo was not the library of: ${*:2}" >&2
     return 1
-  }
+  fi
 }
 
 # on_rondo RANKS PROGRAM...

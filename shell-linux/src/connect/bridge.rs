@@ -70,19 +70,17 @@ impl SocketBridge {
         loop {
             let mut events = 0;
             if !ours.is_empty() {
+                let (start, len) = (ours.as_ptr().cast(), ours.len());
                 // SAFETY: the kernel reads at most the given length.
-                let send = || {
-                    check(unsafe { libc::send(socket, ours.as_ptr().cast(), ours.len(), flags) })
-                };
+                let send = || check(unsafe { libc::send(socket, start, len, flags) });
                 ours = &ours[moved(retry(send))?..];
                 events |= if ours.is_empty() { 0 } else { libc::POLLOUT };
             }
             if !theirs.is_empty() {
                 let (start, len) = (theirs.as_mut_ptr().cast(), theirs.len());
                 // SAFETY: the kernel writes at most the given length.
-                let count =
-                    moved(retry(|| check(unsafe { libc::recv(socket, start, len, flags) })))?;
-                theirs = &mut theirs[count..];
+                let receive = || check(unsafe { libc::recv(socket, start, len, flags) });
+                theirs = &mut theirs[moved(retry(receive))?..];
                 events |= if theirs.is_empty() { 0 } else { libc::POLLIN };
             }
             if events == 0 {
