@@ -18,6 +18,8 @@ pub struct Partitioned {
     bytes: u64,
     /// The end and its anchor, unless the peer is `MPI_PROC_NULL`.
     end: Option<(Shared<End>, RequestId)>,
+    /// Keeps a peer of another job from being forgotten.
+    _comm: Communicator,
 }
 
 impl Partitioned {
@@ -59,7 +61,7 @@ impl Partitioned {
         if bytes.checked_rem(partitions.into()) != Some(0) {
             return Err(PartitionError::Partitions(partitions).into());
         }
-        let mut request = Self { direction, partitions, bytes, end: None };
+        let mut request = Self { direction, partitions, bytes, end: None, _comm: comm.clone() };
         if let Some((rank, tag)) = peer {
             let source = if direction == Direction::Send { comm.own_rank() } else { Rank(rank) };
             let envelope = Envelope { context: comm.context(), tag: tag.checked()?, source };

@@ -112,6 +112,7 @@ cases!(partitioned:
     derived_types_transpose_a_matrix on [2],
     requests_match_in_the_order_that_they_were_made on [1, 3],
     an_intercommunicator_names_the_remote_group on [3],
+    a_spawned_process_is_a_peer_too on [1],
     null_peers_and_inactive_requests_have_arrived on [1],
     bad_calls_are_refused_and_change_nothing on [1],
     sizes_that_differ_fail_at_both_ends on [2],

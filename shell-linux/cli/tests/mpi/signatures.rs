@@ -17,6 +17,9 @@ fn check_names_both_ends_of_a_message_whose_types_differ() {
     let manual = include_str!("../../../../docs/running.md").split_whitespace();
     assert!(manual.collect::<Vec<_>>().join(" ").contains(expected));
     succeeds(&mut job("signatures", "ints_as_doubles", 2));
+    let errors =
+        fails(job("signatures", "a_child_sends_ints_as_doubles", 1).envs([CHECK_TYPES]), 3);
+    assert!(errors.contains("source 0, of another job, sent 3 MPI_INT"), "{errors}");
 }
 
 #[test]

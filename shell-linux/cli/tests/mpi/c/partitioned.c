@@ -172,6 +172,24 @@ CASE(an_intercommunicator_names_the_remote_group) {
     OK(MPI_Request_free(pair));
 }
 
+/* The pair is freed only after the two jobs have disconnected. */
+CASE(a_spawned_process_is_a_peer_too) {
+    char *arguments[] = {(char *)__func__, NULL}, *file = realpath("/proc/self/exe", NULL);
+    MPI_Comm inter;
+    OK(MPI_Comm_get_parent(&inter));
+    if (inter == MPI_COMM_NULL)
+        OK(MPI_Comm_spawn(file, arguments, 1, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE));
+    OK(MPI_Psend_init(out, 4, MOST / 4, MPI_INT, 0, TAG, inter, MPI_INFO_NULL, &SEND));
+    OK(MPI_Precv_init(in, 3, MOST / 3, MPI_INT, 0, TAG, inter, MPI_INFO_NULL, &RECEIVE));
+    OK(MPI_Startall(2, pair));
+    for (int partition = 0; partition < 4; partition++) make_ready(partition, MOST / 4, 0);
+    for (int partition = 0; partition < 3; partition++) await_partition(partition, MOST / 3, 0);
+    OK(MPI_Waitall(2, pair, MPI_STATUSES_IGNORE));
+    OK(MPI_Comm_disconnect(&inter));
+    free_pair();
+    free(file);
+}
+
 CASE(null_peers_and_inactive_requests_have_arrived) {
     MPI_Status statuses[2];
     OK(MPI_Psend_init(out, 2, 3, MPI_INT, MPI_PROC_NULL, TAG, WORLD, MPI_INFO_NULL, &SEND));

@@ -14,6 +14,16 @@ CASE(ints_as_doubles) {
     if (rank == 1) OK(MPI_Recv(in, 3, MPI_DOUBLE, 0, TAG, WORLD, IGNORE));
 }
 
+CASE(a_child_sends_ints_as_doubles) {
+    char *arguments[] = {(char *)__func__, NULL}, *file = realpath("/proc/self/exe", NULL);
+    MPI_Comm inter;
+    OK(MPI_Comm_get_parent(&inter));
+    if (inter != MPI_COMM_NULL) return OK(MPI_Send(out, 3, MPI_INT, 0, TAG, inter));
+    OK(MPI_Comm_spawn(file, arguments, 1, MPI_INFO_NULL, 0, WORLD, &inter, MPI_ERRCODES_IGNORE));
+    OK(MPI_Comm_set_errhandler(inter, MPI_ERRORS_ARE_FATAL));
+    OK(MPI_Recv(in, 3, MPI_DOUBLE, 0, TAG, inter, IGNORE));
+}
+
 enum { STANDARD, SYNCHRONOUS, BUFFERED, PERSISTENT, PERSISTENT_BUFFERED, SENDS };
 enum { BLOCKING, WILD, TESTED, ALL, RESTARTED, MATCHED, MATCHED_LATER, RECEIVES };
 
