@@ -17,6 +17,7 @@ cases!(sessions:
     threads_have_their_own_at_once on [3],
     one_gets_threads_beside_a_world_that_has_none on [2],
     a_level_is_lowered_while_another_thread_may_hold_no_lock on [1],
+    jobs_without_a_world_spawn_and_merge on [1, 2],
 );
 
 cases!(resources:

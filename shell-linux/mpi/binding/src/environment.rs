@@ -21,7 +21,7 @@ static FIRST: OnceLock<Threads> = OnceLock::new();
 /// Stored with `Release`, which pairs with the `Acquire` in `is_finalized`.
 static FINALIZED: AtomicBool = AtomicBool::new(false);
 
-fn is_initialized() -> bool {
+pub(crate) fn is_initialized() -> bool {
     WORLD.get().is_some()
 }
 

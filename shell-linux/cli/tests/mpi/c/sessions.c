@@ -432,6 +432,50 @@ BARE_CASE(a_level_is_lowered_while_another_thread_may_hold_no_lock) {
     OK(MPI_Session_finalize(&session));
 }
 
+/* Each job keeps its own process sets, and a group may have the processes of both. */
+BARE_CASE(jobs_without_a_world_spawn_and_merge) {
+    char program[4096] = "", *arguments[] = {(char *)__func__, NULL};
+    MPI_Session session = open_session();
+    MPI_Comm own = everyone(session), inter, both;
+    MPI_Group group;
+    int all, is_child;
+    OK(MPI_Comm_get_parent(&inter));
+    CHECK(readlink("/proc/self/exe", program, sizeof program - 1) > 0);
+    if (!(is_child = inter != MPI_COMM_NULL))
+        OK(MPI_Comm_spawn(program, arguments, 2, MPI_INFO_NULL, 0, own, &inter, MPI_ERRCODES_IGNORE));
+    OK(MPI_Comm_remote_size(inter, &all));
+    all += size;
+    OK(MPI_Intercomm_merge(inter, is_child, &both));
+    OK(MPI_Comm_group(both, &group));
+    MPI_Comm again = comm_from(group, "both jobs");
+    adds_up(again, all, 1);
+#ifdef MPI_COMM_TYPE_RESOURCE_GUIDED
+    MPI_Info info;
+    MPI_Comm part;
+    int result;
+    OK(MPI_Info_create(&info));
+    OK(MPI_Info_set(info, "mpi_pset_name", "mpi://WORLD"));
+    OK(MPI_Comm_split_type(again, MPI_COMM_TYPE_RESOURCE_GUIDED, 0, info, &part));
+    OK(MPI_Comm_compare(part, own, &result));
+    EQUAL(result, MPI_CONGRUENT);
+#endif
+    /* The children's last session waits for their freed send to the parents. */
+    static char data[1 << 20];
+    MPI_Request request;
+    if (rank == 0 && is_child) {
+        memset(data, 1, sizeof data);
+        OK(MPI_Isend(data, sizeof data, MPI_CHAR, 0, 0, inter, &request));
+        OK(MPI_Request_free(&request));
+    } else if (rank == 0) {
+        usleep(20000);
+        OK(MPI_Recv(data, sizeof data, MPI_CHAR, 0, 0, inter, MPI_STATUS_IGNORE));
+        CHECK(!memchr(data, 0, sizeof data));
+    }
+    OK(MPI_Session_finalize(&session));
+    memset(data, 0, sizeof data);
+    one_round(1);
+}
+
 BARE_CASE(uses_the_world_without_init) {
     open_session();
     MPI_Barrier(WORLD);

@@ -16,7 +16,7 @@ use crate::errors::handlers::{self, Errhandler, HandlerSlot};
 use crate::frame::entry::Model;
 use crate::frame::*;
 use crate::info::Info;
-use crate::p2p;
+use crate::{environment, p2p};
 
 const THREAD_LEVEL: &str = "thread_level";
 const THREAD_LEVELS: [Constant; 4] =
@@ -32,7 +32,7 @@ pub struct Session {
     pub(crate) errhandler: HandlerSlot,
     thread_level: Constant,
     memory_kinds: String,
-    /// The contexts of those of its communicators that were freed with work under way.
+    /// The contexts of those of its communicators that have been freed, and may have work under way.
     unfinished: Mutex<BTreeSet<Context>>,
 }
 
@@ -83,9 +83,10 @@ pub(crate) fn memory_kinds(session: SessionHandle) -> String {
 /// Has the session of `comm`, which is being freed, remember any work that is under way on it.
 pub(crate) fn note_freed(comm: &Comm) -> Result {
     if let Some(session) = Session::table().lookup(comm.session) {
-        let (context, mut is_busy) = (comm.core.context(), false);
-        runtime().pending(|pending| is_busy |= pending.context == context)?;
-        lock(&session.unfinished).extend(is_busy.then_some(context));
+        let (mut unfinished, mut busy) = (lock(&session.unfinished), BTreeSet::new());
+        unfinished.insert(comm.core.context());
+        runtime().pending(|pending| busy.extend(unfinished.get(&pending.context)))?;
+        *unfinished = busy;
     }
     Ok(())
 }
@@ -129,7 +130,11 @@ pub fn session_init(
 pub fn session_finalize(handle: Out<SessionHandle>) -> Result {
     let session = Session::get(handle.get(), handle.name())?.hold();
     let finalize = || {
-        let contexts = contexts_of(session.handle());
+        let mut contexts = contexts_of(session.handle());
+        // A spawned job's parent is derived from no session, and there may be no MPI_Finalize.
+        if !environment::is_initialized() && Session::table().each(|_| Some(())).len() == 1 {
+            contexts.extend(contexts_of(Handle::NULL));
+        }
         p2p::buffered::release_session(session.handle(), &contexts)?;
         runtime().complete_work_in(|context| contexts.contains(&context))?;
         entry::leave()?;
