@@ -103,6 +103,7 @@ impl<S: Shell> Engine<S> {
 
 /// Starting work.
 impl<S: Shell> Engine<S> {
+    #[inline(always)]
     pub(crate) fn start_send(
         &mut self,
         to: &Address,

@@ -226,7 +226,21 @@ impl<S: Shell> Guard<S> {
 
     #[cold]
     fn unlock(&self, waiter: &S::Waiter, wake: bool) {
-        if self.release() | wake {
+        // SAFETY: this thread has the lock.
+        if unsafe { &*self.engine.get() }.messages.sends_partitions() {
+            return self.unlock_to_threads(waiter, wake);
+        }
+        // Pairs with the `Acquire` in `try_lock`.
+        self.holder.store(0, Ordering::Release);
+        if wake {
+            waiter.rouse();
+        }
+    }
+
+    /// Apart, so that the usual unlock saves no registers.
+    #[inline(never)]
+    fn unlock_to_threads(&self, waiter: &S::Waiter, wake: bool) {
+        if self.release_to_threads() | wake {
             waiter.rouse();
         }
     }

@@ -168,7 +168,9 @@ impl<H: Host> SharedMemory<H> {
         if let Some(len) = self.unpopulated.take() {
             self.host.populate(self.pairs[self.rank].bulk, len);
         }
-        self.bulk.claim(&mut self.pairs, peer, len, || self.host.is_crowded())
+        let offset = self.bulk.claim(&mut self.pairs, peer, len, || self.host.is_crowded())?;
+        self.last = Some((offset, len));
+        Some(offset)
     }
 }
 
@@ -216,6 +218,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             return false;
         }
         let (slot, payload_at) = if len <= self.inline_limit {
+            self.last = None;
             (to.inline_slot(), Payload::Inline)
         } else {
             let Some(offset) = self.claim(peer, len) else { return false };
@@ -223,7 +226,6 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         };
         fill(slot);
         self.publish(peer, header, payload_at, len);
-        self.last = if let Payload::Bulk(offset) = payload_at { Some((offset, len)) } else { None };
         true
     }
 

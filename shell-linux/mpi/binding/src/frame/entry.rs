@@ -209,11 +209,17 @@ pub fn failed_with(
 /// Tells the profiler about a call, and keeps its objects alive in case another thread frees them.
 #[derive(Default)]
 struct Tracked {
+    /// Absent if all are predefined, so that there is then nothing to look through.
+    held: Option<HeldObjects>,
+    /// The probe, if it was told of the call. A tool may switch it on or off meanwhile.
+    probe: Option<&'static Profiler>,
+}
+
+#[derive(Default)]
+struct HeldObjects {
     comms: [Option<Held<Comm>>; 2],
     types: [Option<Held<Type>>; 3],
     op: [Option<Held<Operation>>; 1],
-    /// The probe, if it was told of the call. A tool may switch it on or off meanwhile.
-    probe: Option<&'static Profiler>,
 }
 
 impl Tracked {
@@ -225,9 +231,9 @@ impl Tracked {
         let mut tracked = Self::default();
         for &handle in handles {
             match handle {
-                AnyHandle::Comm(comm) => hold(&mut tracked.comms, comm),
-                AnyHandle::Datatype(datatype) => hold(&mut tracked.types, datatype),
-                AnyHandle::Op(op) => hold(&mut tracked.op, op),
+                AnyHandle::Comm(comm) => tracked.hold(comm, |it| &mut it.comms),
+                AnyHandle::Datatype(datatype) => tracked.hold(datatype, |it| &mut it.types),
+                AnyHandle::Op(op) => tracked.hold(op, |it| &mut it.op),
                 // No call on a window may be under way while it is freed.
                 AnyHandle::Win(_) => {}
             }
@@ -249,14 +255,20 @@ impl Tracked {
             }
         }
     }
-}
 
-/// Holds the object if the program could free it.
-fn hold<T: Object>(places: &mut [Option<Held<T>>], handle: Handle<T::Kind>) {
-    if let Id::Object(_) = handle.id
-        && let Some(place) = places.iter_mut().find(|place| place.is_none())
-    {
-        *place = T::table().lookup(handle).map(|object| object.hold());
+    /// Holds the object if the program could free it.
+    #[inline(always)]
+    fn hold<T: Object>(
+        &mut self,
+        handle: Handle<T::Kind>,
+        places: impl FnOnce(&mut HeldObjects) -> &mut [Option<Held<T>>],
+    ) {
+        if let Id::Object(_) = handle.id
+            && let Some(place) =
+                places(self.held.get_or_insert_default()).iter_mut().find(|it| it.is_none())
+        {
+            *place = T::table().lookup(handle).map(|object| object.hold());
+        }
     }
 }
 
