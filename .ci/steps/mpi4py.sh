@@ -24,7 +24,10 @@ run_modules() {
   grep -qE '^Ran [1-9]' "$SCRATCH/log"
 }
 
-run_modules "${1:-3}" "${2:-.*}" "${@:3}"
+# The wheel lacks some of Fortran's optional types, so with it this test fails on MPICH 5.0 too.
+not_for_wheel=(-x testGetFortranInfo)
+
+run_modules "${1:-3}" "${2:-.*}" "${not_for_wheel[@]}" "${@:3}"
 (($# == 0)) || exit 0
 
 on_rondo 1 bin/python demo/futures/test_futures.py -q
@@ -32,15 +35,15 @@ on_rondo 1 bin/python demo/futures/test_futures.py -q
 # These also run across nodes. windows.sh runs those on windows there.
 run_modules two-nodes 'test_file|test_io|test_dynproc|test_p2p_buf_part'
 
-# through LIBRARY: runs the tests, once it has seen that mpi4py uses that library of Rondo's.
+# through LIBRARY OPTION...: runs the tests, once it has seen that mpi4py uses that library of Rondo's.
 through() {
   on_rondo 1 bin/python -c 'from mpi4py import MPI; print(open("/proc/self/maps").read())' >"$SCRATCH/maps"
   grep -qF "$("$RONDO" prefix)/lib/$1" "$SCRATCH/maps"
   # These take most of the time, and pass no kind of argument that the others do not.
-  run_modules 2 '.*' -e 'test_cco_(nb|pr)_(buf|vec)|test_rma_nb|test_util_pool' -x SelfMany -x WorldMany
+  run_modules 2 '.*' -e 'test_cco_(nb|pr)_(buf|vec)|test_rma_nb|test_util_pool' -x SelfMany -x WorldMany "${@:2}"
 }
 
-MPI4PY_MPIABI=openmpi through openmpi/libmpi.so.40
+MPI4PY_MPIABI=openmpi through openmpi/libmpi.so.40 "${not_for_wheel[@]}"
 
 # No wheel has a module for the standard ABI. This one is built with MPICH's header for it.
 if [[ ! -d standard ]]; then

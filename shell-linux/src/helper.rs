@@ -37,11 +37,13 @@ pub(crate) struct HelperThread {
     bell: &'static Bell,
     state: Mutex<State>,
     stopped: AtomicBool,
+    has_met_other_jobs: AtomicBool,
 }
 
 impl HelperThread {
     pub fn new(bell: &'static Bell) -> Self {
-        Self { bell, state: Mutex::new(State::Closed), stopped: AtomicBool::new(false) }
+        let (stopped, has_met_other_jobs) = Default::default();
+        Self { bell, state: Mutex::new(State::Closed), stopped, has_met_other_jobs }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -50,9 +52,18 @@ impl HelperThread {
 
     /// A life of `runtime` begins. A rank alone has nobody who could be waiting for it.
     pub fn open(&self, runtime: &'static Runtime) {
-        if runtime.settings().progress.helper && runtime.world().size() > 1 {
+        let has_peers = runtime.world().size() > 1 || self.has_met_other_jobs.load(Relaxed);
+        if runtime.settings().progress.helper && has_peers {
             self.stopped.store(false, Relaxed);
             *self.state() = State::Unstarted(Served(runtime));
+        }
+    }
+
+    /// The rank is about to meet another job, and so is no longer alone.
+    pub fn expect_other_jobs(&self, runtime: &'static Runtime) {
+        if !self.has_met_other_jobs.swap(true, Relaxed) && runtime.world().size() == 1 {
+            self.open(runtime);
+            runtime.forget_helper();
         }
     }
 

@@ -149,6 +149,7 @@ impl Process {
         mut socket: Option<SocketBridge>,
         class: ConnectClass,
     ) -> Result<Communicator, ConnectError> {
+        self.runtime.waiter().helper.expect_other_jobs(&self.runtime);
         let (mut linker, bridge) =
             (Linker::new(self), socket.as_mut().map(|it| it as &mut dyn Bridge));
         let met = self.runtime.meet((comm, root), bridge, Some(&mut linker));

@@ -19,6 +19,7 @@ cases!(spawn:
     each_command_has_its_arguments_and_keys on [2],
     a_spawn_that_fails_leaves_the_job_as_it_was on [2],
     threads_spawn_at_once on [2],
+    a_rank_that_computes_serves_its_children on [1],
     threads_connect_and_disconnect_at_once on [2],
     a_freed_send_is_complete_after_disconnect on [2],
 );

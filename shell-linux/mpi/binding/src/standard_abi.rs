@@ -22,13 +22,7 @@ pub fn abi_get_info(handle: Out<InfoHandle>) -> Result {
     Ok(())
 }
 
-/// Only the standard ABI has a handle for each optional type. In the others, that depends on the
-/// release whose header a program was built with, which the library cannot know.
 pub fn abi_get_fortran_info(handle: Out<InfoHandle>) -> Result {
-    if entry::abi().version.is_none() {
-        handle.set(Handle::NULL);
-        return Ok(());
-    }
     let info = Info::default();
     for (name, size) in
         [("logical", "4"), ("integer", "4"), ("real", "4"), ("double_precision", "8")]
@@ -63,7 +57,7 @@ pub fn abi_get_fortran_booleans(
 }
 
 pub fn abi_set_fortran_info(_: &Info) -> Result {
-    Err(error!(ERR_ABI, "Fortran's types are set already: INTEGER, LOGICAL and REAL have 4 bytes"))
+    Err(error!(ERR_ABI, "Fortran's types are set already, and MPI_Abi_get_fortran_info gives them"))
 }
 
 pub fn abi_set_fortran_booleans(_size: i32, _true: *mut c_void, _false: *mut c_void) -> Result {

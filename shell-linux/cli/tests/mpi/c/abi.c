@@ -75,11 +75,11 @@ CASE(the_library_describes_its_abi) {
     OK(MPI_Abi_get_info(&info));
     has(info, "mpi_aint_size", "8"), has(info, "mpi_count_size", "8");
     OK(MPI_Abi_get_fortran_info(&fortran));
+    has(fortran, "mpi_integer_size", "4"), has(fortran, "mpi_integer16_supported", "true");
 #ifdef MPI_ABI_VERSION
     CHECK(major == 1 && minor == 0);
-    has(fortran, "mpi_integer_size", "4"), has(fortran, "mpi_integer16_supported", "true");
 #else
-    CHECK(major == -1 && minor == -1 && fortran == MPI_INFO_NULL);
+    CHECK(major == -1 && minor == -1);
 #endif
 
     OK(MPI_Abi_get_fortran_booleans(2, &truth[0], &truth[1], &is_set));

@@ -343,6 +343,24 @@ CASE(a_freed_send_is_complete_after_disconnect) {
     memset(bytes, 0, sizeof bytes);
 }
 
+/* Each side is a job of one rank. The parent makes no call until the child has changed its window. */
+CASE(a_rank_that_computes_serves_its_children) {
+    MPI_Comm inter = SPAWN(1, SELF), both;
+    MPI_Win window;
+    static volatile int flag;
+    int was_child = is_child(), one = 1;
+    OK(MPI_Intercomm_merge(inter, was_child, &both));
+    OK(MPI_Win_create((int *)&flag, sizeof flag, 1, MPI_INFO_NULL, both, &window));
+    if (was_child) {
+        usleep(20000);
+        OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window));
+        OK(MPI_Put(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, window));
+        OK(MPI_Win_unlock(0, window));
+    }
+    while (!was_child && !flag) usleep(1000);
+    OK(MPI_Win_free(&window));
+}
+
 /* Hydra tells each process which of its hosts it is on. */
 CASE(children_run_on_the_hosts_that_are_named) {
     MPI_Comm inter = parent();
