@@ -180,13 +180,12 @@ mod tests {
 
     #[test]
     fn a_soft_limit_gives_the_largest_number_that_it_lists() {
-        for (first, last, step, most) in
-            (0..6000).map(|n| (n % 10 - 1, n / 10 % 10, n / 100 % 6 - 3, n / 600))
-        {
-            let step: i64 = if step == 0 { 3 } else { step };
-            let listed = (0..12).map(|n| first + n * step).filter(|it| (last - it) * step >= 0);
-            let expected = listed.filter(|it| *it <= most).max();
-            assert_eq!(largest_in(&format!("{first}: {last}:{step}"), most), Some(expected));
+        for (first, last, most) in (0..1000).map(|n| (n % 10 - 1, n / 10 % 10, n / 100)) {
+            for step in [-3, -2, -1, 1, 2, 3] {
+                let listed = (0..12).map(|n| first + n * step).filter(|it| (last - it) * step >= 0);
+                let expected = listed.filter(|it| *it <= most).max();
+                assert_eq!(largest_in(&format!("{first}: {last}:{step}"), most), Some(expected));
+            }
         }
         assert_eq!(
             ["4", "2:9", "", "1:2:0", "a"].map(|it| largest_in(it, 5)),
