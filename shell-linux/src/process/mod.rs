@@ -18,12 +18,14 @@ mod tests;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rondo_core::runtime::{Context, Seat};
 
 use crate::connect::Connections;
+use crate::job::os::on_exit;
 use crate::job::{HangMonitor, Job, JobError};
 use crate::network::{self, NetworkControl};
 use crate::node::{self, Notices};
@@ -161,7 +163,7 @@ impl Process {
         self.network.get_or_init(|| network);
         // SAFETY: it has no preconditions. The handler runs before those that libfabric has
         // registered by now.
-        unsafe { libc::atexit(exiting) };
+        unsafe { on_exit(exiting, std::ptr::null_mut()) };
     }
 
     fn begin_again(&'static self) -> Result<&'static Self, StartError> {
@@ -285,10 +287,14 @@ impl Process {
 }
 
 /// Closes the network, unless it is in use. A later exit handler that finishes then closes it.
-extern "C" fn exiting() {
+///
+/// A process that is failing does not wait to part, because the others may be waiting for it in a
+/// later life. Its launcher ends the job.
+extern "C" fn exiting(status: c_int, _: *mut c_void) {
     EXITING.store(true, Relaxed);
     if OWNER.load(Relaxed) == std::process::id()
         && let Ok(Life::Started { process, users: 0 }) = LIFE.try_lock().as_deref()
+        && (status == 0 || !process.is_joined.load(Relaxed))
     {
         process.part();
     }

@@ -132,6 +132,8 @@ fn hydra_serves_many_lives() {
 #[test]
 #[ignore = "needs libfabric, and MPICH's mpiexec in $HYDRA"]
 fn hydra_ends_the_job_only_for_a_rank_that_has_not_finished() {
+    // With a network, a rank has not finished before it has parted from the others.
+    assert_ends(hydra(HOSTS[1], "second fail"), 3, "");
     for hosts in HOSTS {
         for (how, status) in [("_exit", 0), ("exit", 3), ("abort", 42)] {
             assert_ends(hydra(hosts, &format!("between {how}")), status, "rank 1 went on");

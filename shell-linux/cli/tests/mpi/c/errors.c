@@ -54,7 +54,6 @@ CASE(random_handles_are_refused) {
 }
 
 CASE(a_sentence_names_the_call_and_the_value) {
-    char port[MPI_MAX_PORT_NAME];
     MPI_Request request;
     int x = 0, first = MPI_Ssend(&x, 1, MPI_INT, 77, 0, WORLD);
     says(MPI_Send_c(&x, -3, MPI_INT, 0, 0, WORLD), "MPI_Send: count is -3");
@@ -62,9 +61,9 @@ CASE(a_sentence_names_the_call_and_the_value) {
     says(MPI_Irecv(&x, 1, MPI_INT, 0, 0, MPI_COMM_NULL, &request), "MPI_Irecv: comm is MPI_COMM_NULL");
     says(first, "MPI_Ssend: dest is 77");
     says(MPI_ERR_TRUNCATE, "longer than the buffer");
-    int code = MPI_Open_port(MPI_INFO_NULL, port);
+    int code = MPIX_Comm_revoke(WORLD);
     FAILS(code, MPI_ERR_UNSUPPORTED_OPERATION);
-    says(code, "MPI_Open_port");
+    says(code, "MPIX_Comm_revoke");
 }
 
 static int calls, last_class;

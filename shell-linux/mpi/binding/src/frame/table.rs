@@ -292,6 +292,8 @@ struct Spare {
     freed: VecDeque<u32>,
     /// The first index that was never used.
     fresh: u32,
+    /// The addresses of the retired objects, so that a leak checker finds them.
+    retired: Vec<usize>,
 }
 
 impl<T: Object> Table<T> {
@@ -345,8 +347,9 @@ impl<T: Object> Table<T> {
 
     /// Takes a predefined object's handle away. The object is never freed, as a request may hold it.
     pub(crate) fn retire(&self, name: T::Kind) {
-        let _writing = lock(&self.spare);
-        self.used_slot(Id::Predefined(name)).store(ptr::null_mut(), Relaxed);
+        let mut spare = lock(&self.spare);
+        let object = self.used_slot(Id::Predefined(name)).swap(ptr::null_mut(), Relaxed);
+        spare.get_or_insert_default().retired.push(object.addr());
     }
 
     /// Some object that passes `test`.
