@@ -96,12 +96,10 @@ fn many() {
     let before = holdings();
     (20..220).for_each(live);
     let after = holdings();
-    assert_eq!(before[..2], after[..2]);
-    // A thread's first allocation may come late, and give it an arena of two mappings.
-    assert!(
-        after[2] <= before[2] + 4 && after[3] < before[3] + 200 * 16,
-        "{before:?} grew to {after:?}"
-    );
+    // No rank goes on to new peers, and so to new connections, before all have counted.
+    live(220);
+    assert_eq!(before[..3], after[..3]);
+    assert!(after[3] < before[3] + 200 * 16, "{before:?} grew to {after:?}");
     // A send still completes before its receive is posted, so no eager credit has been lost.
     let (process, world) = start();
     let peer = (world.rank() + world.size() / 2) % world.size();
