@@ -98,8 +98,12 @@ fn many() {
     let after = holdings();
     // No rank goes on to new peers, and so to new connections, before all have counted.
     live(220);
-    assert_eq!(before[..3], after[..3]);
-    assert!(after[3] < before[3] + 200 * 16, "{before:?} grew to {after:?}");
+    assert_eq!(before[..2], after[..2]);
+    // A pool's first use, which may come in any life, splits its reserved addresses in three.
+    assert!(
+        after[2] < before[2] + 20 && after[3] < before[3] + 200 * 16,
+        "{before:?} grew to {after:?}"
+    );
     // A send still completes before its receive is posted, so no eager credit has been lost.
     let (process, world) = start();
     let peer = (world.rank() + world.size() / 2) % world.size();
