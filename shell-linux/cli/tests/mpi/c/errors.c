@@ -61,9 +61,11 @@ CASE(a_sentence_names_the_call_and_the_value) {
     says(MPI_Irecv(&x, 1, MPI_INT, 0, 0, MPI_COMM_NULL, &request), "MPI_Irecv: comm is MPI_COMM_NULL");
     says(first, "MPI_Ssend: dest is 77");
     says(MPI_ERR_TRUNCATE, "longer than the buffer");
+#ifdef MPIX_BFLOAT16 /* Only MPICH's ABI has its extensions. */
     int code = MPIX_Comm_revoke(WORLD);
     FAILS(code, MPI_ERR_UNSUPPORTED_OPERATION);
     says(code, "MPIX_Comm_revoke");
+#endif
 }
 
 static int calls, last_class;
