@@ -78,11 +78,6 @@ impl<H: Host> SharedMemory<H> {
         &mut self.host
     }
 
-    /// How many peers there is room for, the node's own ranks included.
-    pub fn capacity(&self) -> u32 {
-        self.pairs.len() as u32
-    }
-
     /// The storage that [`SharedMemory::grow`] takes.
     pub fn growth_bytes(&self, capacity: u32) -> usize {
         let vacancy = bytes_for::<u8>(size_of::<Vacancy>() + align_of::<Vacancy>());

@@ -15,7 +15,7 @@ mod watch;
 use std::collections::HashMap;
 use std::fmt;
 use std::os::fd::{BorrowedFd, RawFd};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rondo_core::runtime::{Bridge, Communicator, GroupError};
@@ -25,6 +25,7 @@ use self::links::{LinkTable, Linker};
 use self::port::Port;
 use crate::node::ProcessIdentity;
 use crate::process::Process;
+use crate::thread::lock;
 use crate::{Error, Tag};
 
 /// What a process has to do with other jobs.
@@ -43,10 +44,6 @@ impl Connections {
         let (table, ports, published, parent) = Default::default();
         Self { region, identity, table, ports, published, parent }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What kind of thing is wrong, after MPI's error classes.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{self, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 use std::{fs, io};
 
@@ -13,6 +13,7 @@ use rondo_core::settings::Profile;
 use super::stored::{self, Cost};
 use super::totals::{Activity, CallTotals, Overhead, PHASES, Spent, Totals, class_limit};
 use crate::counters::{Count, Meter, Metric, Setup, Usage, ticks};
+use crate::thread::lock;
 
 static PROFILE: OnceLock<ProcessProfile> = OnceLock::new();
 
@@ -32,12 +33,6 @@ pub(super) struct ProcessProfile {
     threads: Mutex<Vec<Arc<Mutex<Totals>>>>,
     /// The messages that the helper has started. Its time is in no call.
     helper: Arc<Mutex<Totals>>,
-}
-
-/// A panic elsewhere does not make totals invalid.
-#[inline]
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl ProcessProfile {

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use super::process::{ProcessProfile, lock};
+use super::process::ProcessProfile;
 use super::totals::{ACTIVITIES, Activity, PHASES, Spent, Totals};
 use crate::counters::{Meter, Steps, ticks};
+use crate::thread::lock;
 
 /// Regions that are nested deeper count as the one around them.
 const DEEPEST: usize = 32;

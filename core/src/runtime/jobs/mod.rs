@@ -136,6 +136,6 @@ impl<S: Shell> Runtime<S> {
     /// Whether a communicator of this process has `peer`, of another job, as a member.
     #[doc(hidden)]
     pub fn is_connected_to(&self, peer: u32) -> bool {
-        self.jobs.other(Peer(peer)).is_some_and(|other| Shared::count(&other) > 2)
+        self.jobs.other(Peer(peer)).is_some_and(|other| Shared::count(&other) > part::UNUSED)
     }
 }

@@ -19,7 +19,7 @@ use crate::{Error, Tag};
 const STAY: Tag = Tag(0);
 const PART: Tag = Tag(1);
 /// The references to a process that is of no further use: the table's, and the caller's own.
-const UNUSED: usize = 2;
+pub(super) const UNUSED: usize = 2;
 
 impl<S: Shell> Runtime<S> {
     /// Waits for the sends on `comm` whose requests have been freed. Then drops the links to those of

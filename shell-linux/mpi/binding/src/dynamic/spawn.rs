@@ -1,6 +1,5 @@
 //! Starting processes (MPI 4.1, 11.8).
 
-use std::cell::RefCell;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -97,20 +96,18 @@ fn spawn<'call>(
     codes: Slots<Code>,
 ) -> Result {
     // For each command, how many ranks were asked for, and how many of them are to start.
-    let (root, counts) = (checked_root(comm, root)?, RefCell::new(Vec::new()));
+    let (root, mut counts) = (checked_root(comm, root)?, Vec::new());
     let start = || {
         let (commands, mut programs) = (commands()?, Vec::new());
         let ranks: Vec<_> = commands.iter().map(Command::ranks).collect::<Result<_>>()?;
-        counts.replace(
-            iter::zip(&commands, &ranks).map(|(it, ranks)| [it.maxprocs as u32, *ranks]).collect(),
-        );
+        counts =
+            iter::zip(&commands, &ranks).map(|(it, ranks)| [it.maxprocs as u32, *ranks]).collect();
         for (command, ranks) in iter::zip(&commands, ranks) {
             programs.push(command.program(ranks)?);
         }
         Ok(process().spawn(&programs, time_limit(commands[0].info)?)?)
     };
     let outcome = meet((comm, root), ConnectClass::Spawn, start, new);
-    let mut counts = counts.into_inner();
     let mut length = counts.len();
     runtime().broadcast(&comm.core, root, slice::from_mut(&mut length))?;
     counts.resize(length, [0; 2]);
