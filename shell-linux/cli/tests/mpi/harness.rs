@@ -57,7 +57,9 @@ pub fn output(command: &mut Command) -> Output {
 pub fn succeeds(command: &mut Command) -> String {
     let Output { status, stdout, stderr } = output(command);
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(status.success(), "{command:?}: {status}\n{stdout}{stderr}");
+    // Hydra may exit with 0 after a spawned rank has died, and then only says so.
+    let succeeded = status.success() && !stdout.contains("BAD TERMINATION");
+    assert!(succeeded, "{command:?}: {status}\n{stdout}{stderr}");
     stdout
 }
 

@@ -1,7 +1,8 @@
 //! Spawning through Hydra, which alone knows the job's other hosts and how to reach them.
 
-use std::env;
 use std::fmt::Write;
+use std::num::NonZeroUsize;
+use std::{env, iter};
 
 use super::Job;
 use super::pmi::Pmi;
@@ -16,8 +17,9 @@ pub(super) const PARENT_KEY: &str = "rondo-parent";
 /// a program load Rondo.
 const PASSED_ON: [&str; 3] = ["LD_LIBRARY_PATH", "LD_AUDIT", "LD_PRELOAD"];
 
-/// Tells Rondo's auditor that this launcher is its own, sets variables up to `--`, and runs the rest.
-const WRAPPER: &str = r#"export _RONDO_LAUNCHER=PMI_FD=$PMI_FD,PMI_PORT=$PMI_PORT; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@""#;
+/// Tells Rondo's auditor that this launcher is its own, undoes [`quoted`], sets variables up to `--`, and
+/// runs the rest.
+const WRAPPER: &str = r#"export _RONDO_LAUNCHER=PMI_FD=$PMI_FD,PMI_PORT=$PMI_PORT; eval "set -- $*"; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@""#;
 
 /// The longest value that fits a line of Hydra's.
 const MOST_BYTES: usize = 1000;
@@ -60,14 +62,15 @@ impl Job {
             .collect();
         let (mut request, here) = (String::new(), self.working_directory()?);
         let programs: Vec<_> = programs.iter().filter(|program| program.ranks != 0).collect();
+        let places = common_places(&programs)?;
         for (index, program) in programs.iter().enumerate() {
             let (directory, own_variables, command) =
                 (*program).clone().relative_to(&here).as_text()?;
-            let wrapper = ["-c", WRAPPER, "sh"].map(String::from).into_iter();
-            let words = wrapper.chain(variables.clone()).chain(own_variables).chain(["--".into()]);
-            let words: Vec<_> = words.chain(command).collect();
-            let keys: Vec<_> =
-                program.places.iter().cloned().chain([("wdir", directory)]).collect();
+            let words = variables.iter().cloned().chain(own_variables).chain(["--".into()]);
+            let words = words.chain(command).map(|word| quoted(&word));
+            let words =
+                Vec::from_iter(["-c", WRAPPER, "sh"].map(String::from).into_iter().chain(words));
+            let keys: Vec<_> = places.iter().cloned().chain([("wdir", directory)]).collect();
             let mut fields = vec![
                 ("nprocs".to_owned(), program.ranks.to_string()),
                 ("execname".into(), "/bin/sh".into()),
@@ -88,9 +91,10 @@ impl Job {
             }
             request += "mcmd=spawn\n";
             for (name, value) in fields {
-                if value.contains('\n') || !(1..=MOST_BYTES).contains(&value.len()) {
+                if value.contains(['\n', '\\']) || !(1..=MOST_BYTES).contains(&value.len()) {
                     return Err(JobError::new(format!(
-                        "Hydra cannot pass on {value:?}: it takes one line of 1 to {MOST_BYTES} bytes"
+                        "Hydra cannot pass on {value:?}: it takes one line of 1 to {MOST_BYTES} bytes, with no \
+                         backslash"
                     )));
                 }
                 let _ = writeln!(request, "{name}={value}");
@@ -99,4 +103,41 @@ impl Job {
         }
         pmi.call_with_lines(&request, "spawn_result")
     }
+}
+
+/// A word as the shell reads it, with no backslash, which some versions of Hydra drop.
+fn quoted(word: &str) -> String {
+    const BACKSLASH: &str = r#"'"$(awk 'BEGIN { printf "%c", 92 }')"'"#;
+    format!("'{}'", word.replace('\'', r#"'"'"'"#).replace('\\', BACKSLASH))
+}
+
+/// Hydra places a whole job by the last program's keys. So programs that name different hosts get one list,
+/// with an entry for each rank. One that names none stays on this host.
+fn common_places(programs: &[&Program]) -> Result<Vec<(&'static str, String)>, JobError> {
+    let first = programs.first().map_or(&[][..], |program| &program.places);
+    if programs.iter().all(|program| program.places == first) {
+        return Ok(first.to_vec());
+    }
+    let own = env::var("PMI_HOSTNAME").unwrap_or_else(|_| os::host_name());
+    let mut hosts = Vec::new();
+    for program in programs {
+        let list = match &program.places[..] {
+            [] => &own,
+            [("host", list)] => list,
+            _ => return Err(JobError::new("Hydra takes one hostfile for all commands of a spawn")),
+        };
+        let slots = list.split(',').map(|entry| {
+            let (host, slots) = entry.split_once(':').unwrap_or((entry, "1"));
+            let slots = slots.trim().parse::<NonZeroUsize>().map_err(|_| {
+                JobError::new(format!(
+                    "host is {list:?}, which is not a list of NAME or NAME:RANKS"
+                ))
+            })?;
+            Ok(iter::repeat_n(host.trim(), slots.get()))
+        });
+        let slots = slots.collect::<Result<Vec<_>, JobError>>()?;
+        hosts.extend(slots.into_iter().flatten().cycle().take(program.ranks as usize));
+    }
+    let runs = hosts.chunk_by(PartialEq::eq).map(|run| format!("{}:{}", run[0], run.len()));
+    Ok(vec![("host", Vec::from_iter(runs).join(","))])
 }

@@ -366,9 +366,10 @@ CASE(children_run_on_the_hosts_that_are_named) {
     MPI_Comm inter = parent();
     if (is_child()) {
         const char *expected = rank == 0 ? "127.0.0.2" : "127.0.0.1";
-        CHECK(strcmp(getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME"), expected) == 0);
+        CHECK(strcmp(getenv("PMI_HOSTNAME"), expected) == 0);
         CHECK(rank == 0 || strcmp(getenv("GIVEN"), "a \\ $b = 'c'") == 0);
         EQUAL(attribute(MPI_APPNUM), rank > 0);
+        printf("child %d is in its place\n", rank);
     } else {
         char *commands[] = {own_file(), own_file()}, *name[] = {(char *)__func__, NULL};
         char **arguments[] = {name, name};

@@ -15,7 +15,8 @@ needs_cluster! {
             succeeds(&mut hydra((&[2], 2), "spawn", case));
         }
         succeeds(&mut hydra(EVEN, "spawn", "strangers_meet_through_those_who_know_both"));
-        succeeds(&mut hydra(EVEN, "spawn", "children_run_on_the_hosts_that_are_named"));
+        let placed = succeeds(&mut hydra(EVEN, "spawn", "children_run_on_the_hosts_that_are_named"));
+        assert_eq!(placed.matches("is in its place").count(), 3);
         let late = succeeds(hydra((&[1], 1), "spawn", "ending").env("ENDING", "late"));
         assert_eq!(late.matches("late").count(), 2);
         let ended = output(hydra((&[2], 2), "spawn", "ending").env("ENDING", "child aborts"));
