@@ -7,8 +7,9 @@ use crate::buffer::Buffer;
 use crate::error::WindowId;
 use crate::grid::Topology;
 use crate::group::{Group, GroupError, Similarity};
+use crate::locality::{Locality, NodePieces};
 use crate::rank::{Other, Peer, Rank};
-use crate::schedule::Nodes;
+use crate::schedule::{Domains, Nodes};
 use crate::store::{Array, Heap, Shared};
 
 /// Tells the messages of one communicator from those of every other, past or present.
@@ -99,8 +100,8 @@ struct Inner {
     /// Whom a rank in a send or receive means: the remote group, or else `local` again.
     peers: Group,
     inter: bool,
-    /// The words of [`Nodes`] for the local group. Absent when the job has one node.
-    nodes: Option<Shared<Array<u32>>>,
+    /// That of the local group.
+    locality: Option<Shared<Locality>>,
     /// The members that belong to other jobs, in the order of the two groups.
     others: Option<Shared<Array<Shared<Other>>>>,
     topology: Option<Shared<Topology>>,
@@ -123,17 +124,12 @@ impl Communicator {
         context: Context,
         own: Peer,
         (local, remote): (Group, Option<Group>),
-        node_of: Option<impl Fn(Peer) -> u32>,
+        (node_of, pieces): (Option<impl Fn(Peer) -> u32>, &NodePieces),
         others: Option<Array<Shared<Other>>>,
     ) -> Result<Self, Error> {
         let size = local.size();
         let rank = local.find(own).ok_or(Error::Rank { rank: own.0, size })?;
-        let mut nodes = None;
-        if let Some(node_of) = node_of {
-            let mut words = heap.filled(0, Nodes::words(size))?;
-            Nodes::build(&mut words, size, |rank| local.member(Rank(rank)).map_or(0, &node_of));
-            nodes = Some(heap.share(words)?);
-        }
+        let locality = Locality::new(heap, (&local, rank), node_of, pieces)?;
         let (inter, peers) = (remote.is_some(), remote.unwrap_or_else(|| local.clone()));
         Ok(Self(heap.share(Inner {
             context: context.0.into(),
@@ -141,7 +137,7 @@ impl Communicator {
             local,
             peers,
             inter,
-            nodes,
+            locality,
             others: others.map(|others| heap.share(others)).transpose()?,
             topology: None,
             collectives: Default::default(),
@@ -152,14 +148,14 @@ impl Communicator {
 
     /// A copy on which no collective has been started.
     fn copy(&self) -> Inner {
-        let Inner { rank, ref local, ref peers, inter, ref nodes, ref topology, .. } = *self.0;
+        let Inner { rank, ref local, ref peers, inter, ref locality, ref topology, .. } = *self.0;
         Inner {
             context: self.context().0.into(),
             rank,
             local: local.clone(),
             peers: peers.clone(),
             inter,
-            nodes: nodes.clone(),
+            locality: locality.clone(),
             others: self.0.others.clone(),
             topology: topology.clone(),
             collectives: Default::default(),
@@ -240,9 +236,19 @@ impl Communicator {
     }
 
     /// Which node each rank of the local group is on.
-    #[inline(always)]
     pub fn nodes(&self) -> Nodes<'_> {
-        self.0.nodes.as_deref().map_or(Nodes::ONE, |words| Nodes::view(words))
+        self.0.locality.as_deref().map_or(Nodes::ONE, Locality::listed_nodes)
+    }
+
+    /// The same, without making tables for a regular layout.
+    #[inline(always)]
+    pub(crate) fn node_map(&self) -> Nodes<'_> {
+        self.0.locality.as_deref().map_or(Nodes::ONE, Locality::nodes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn domains(&self) -> Domains<'_> {
+        self.0.locality.as_deref().map_or(Domains::NONE, Locality::domains)
     }
 
     /// The members that belong to other jobs.

@@ -68,6 +68,7 @@ mod engine;
 mod error;
 mod float;
 mod group;
+mod locality;
 mod macros;
 mod rank;
 mod tag;

@@ -71,6 +71,8 @@ algorithms! {
     TwoLevel = "two-level",
     /// The form for an intercommunicator: each group gets the data of the other.
     Bridge = "bridge",
+    /// A tree that follows a node's shared caches, NUMA nodes and sockets.
+    Tree = "tree",
 }
 
 impl fmt::Display for Algorithm {
@@ -100,23 +102,24 @@ impl Collective {
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub const fn options(self) -> Options {
         match self {
-            Self::Barrier => options("barrier_algorithm", &[Flat, Central, Dissemination, TwoLevel]),
+            Self::Barrier => options("barrier_algorithm", &[Flat, Central, Dissemination, TwoLevel, Tree]),
             Self::Bcast => options("bcast_algorithm", &[
                 Flat, Binomial, Knomial, ScatterRingAllgather, ScatterDoublingAllgather, Pipelined,
-                ZeroCopy, Shmem, ScatterRingAllgatherShm, TwoLevel,
+                ZeroCopy, Shmem, ScatterRingAllgatherShm, TwoLevel, Tree,
             ]),
             Self::Reduce =>
-                options("reduce_algorithm", &[Flat, Binomial, Pairwise, Rabenseifner, TwoLevel]),
+                options("reduce_algorithm", &[Flat, Binomial, Pairwise, Rabenseifner, TwoLevel, Tree]),
             Self::Allreduce => options("allreduce_algorithm", &[
                 Flat, Central, RecursiveDoubling, Rabenseifner, Ring, Pairwise, FlatSplit, TwoLevel,
+                Tree,
             ]),
             Self::Scan | Self::Exscan => options("scan_algorithm", &[RecursiveDoubling, Chain]),
-            Self::Gather => options("gather_algorithm", &[Flat, Binomial]),
-            Self::Scatter => options("scatter_algorithm", &[Flat, Binomial]),
+            Self::Gather => options("gather_algorithm", &[Flat, Binomial, TwoLevel]),
+            Self::Scatter => options("scatter_algorithm", &[Flat, Binomial, TwoLevel]),
             Self::Allgather =>
                 options("allgather_algorithm", &[Flat, Ring, RecursiveDoubling, Bruck, TwoLevel]),
-            Self::Allgatherv => options("allgatherv_algorithm", &[Flat, Ring, Bruck]),
-            Self::Alltoall => options("alltoall_algorithm", &[Flat, Pairwise, Bruck]),
+            Self::Allgatherv => options("allgatherv_algorithm", &[Flat, Ring, Bruck, TwoLevel]),
+            Self::Alltoall => options("alltoall_algorithm", &[Flat, Pairwise, Bruck, TwoLevel]),
             Self::Alltoallv => options("alltoallv_algorithm", &[Flat, Pairwise]),
             Self::ReduceScatter | Self::ReduceScatterBlock =>
                 options("reduce_scatter_algorithm", &[Flat, Pairwise, RecursiveHalving]),
@@ -130,10 +133,13 @@ impl Collective {
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub const fn level_options(self) -> Option<[Options; 2]> {
         const REDUCE: &[Algorithm] = &[Flat, Binomial, Pairwise, Rabenseifner];
+        const REDUCE_ON_NODE: &[Algorithm] = &[Flat, Binomial, Pairwise, Rabenseifner, Tree];
+        const GATHER: &[Algorithm] = &[Flat, Binomial];
+        const ALLTOALL: &[Algorithm] = &[Flat, Pairwise, Bruck];
         Some(match self {
             Self::Barrier => [
                 options("barrier_inter_node", &[Flat, Central, Dissemination]),
-                options("barrier_intra_node", &[Flat, Binomial]),
+                options("barrier_intra_node", &[Flat, Binomial, Tree]),
             ],
             Self::Bcast => [
                 options("bcast_inter_node", &[
@@ -142,21 +148,31 @@ impl Collective {
                 ]),
                 options("bcast_intra_node", &[
                     Flat, Binomial, Knomial, ScatterRingAllgather, ScatterDoublingAllgather,
-                    Pipelined, ZeroCopy, Shmem,
+                    Pipelined, ZeroCopy, Shmem, Tree,
                 ]),
             ],
             Self::Reduce =>
-                [options("reduce_inter_node", REDUCE), options("reduce_intra_node", REDUCE)],
+                [options("reduce_inter_node", REDUCE), options("reduce_intra_node", REDUCE_ON_NODE)],
             Self::Allreduce => [
                 options("allreduce_inter_node", &[
                     Flat, Central, RecursiveDoubling, Rabenseifner, Ring, Pairwise, FlatSplit,
                 ]),
-                options("allreduce_intra_node", REDUCE),
+                options("allreduce_intra_node", REDUCE_ON_NODE),
             ],
             Self::Allgather => [
                 options("allgather_inter_node", &[Flat, Ring, RecursiveDoubling, Bruck]),
-                options("allgather_intra_node", &[Flat, Binomial]),
+                options("allgather_intra_node", GATHER),
             ],
+            Self::Allgatherv => [
+                options("allgatherv_inter_node", &[Flat, Ring, Bruck]),
+                options("allgatherv_intra_node", GATHER),
+            ],
+            Self::Gather =>
+                [options("gather_inter_node", GATHER), options("gather_intra_node", GATHER)],
+            Self::Scatter =>
+                [options("scatter_inter_node", GATHER), options("scatter_intra_node", GATHER)],
+            Self::Alltoall =>
+                [options("alltoall_inter_node", ALLTOALL), options("alltoall_intra_node", ALLTOALL)],
             _ => return None,
         })
     }

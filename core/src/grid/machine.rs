@@ -117,6 +117,10 @@ impl Machine {
         self.inside.is_empty() && (2..=self.nodes()).contains(&nodes)
     }
 
+    pub(crate) fn has_inside(&self) -> bool {
+        !self.inside.is_empty()
+    }
+
     /// The links between the nodes, unless a switch puts all equally far apart.
     pub(super) fn network(&self) -> Option<Cartesian<'_>> {
         (!self.switched).then(|| Cartesian::of_valid(&self.nodes))

@@ -83,7 +83,7 @@ impl<'a, S: Shell> Exchange<'a, S> {
         // All lists together take half as much as a window, within bounds.
         let list_room = (plan.window_size as usize / 64 / count).clamp(4, 16 << 10);
         let first_round = |index, part: &Summary| plan.first_round(index, part.start..part.end);
-        let mut ranks = plan::candidates(comm.nodes(), comm.size());
+        let mut ranks = plan::candidates(comm.node_map(), comm.size());
         let links = heap.array((0..count).map(|index| Link {
             rank: ranks.next().expect("there are no more aggregators than ranks"),
             round: first_round(index, &all[comm.rank() as usize]),

@@ -104,7 +104,7 @@ impl<F: Storage> File<F> {
             return Err(error);
         }
         let storage = opened?;
-        let shares_locks = comm.nodes().count() == 1
+        let shares_locks = comm.node_map().count() == 1
             || mode.contains(Mode::RDONLY)
             || all_see_a_mark((runtime, &comm), &storage)?;
         let hints = if shares_locks { hints } else { hints.without_locks() };
@@ -265,7 +265,7 @@ impl<F: Storage> File<F> {
 
     /// Brings this node's cache of the file into step with the file, if other nodes have one too.
     pub(super) fn flush_cache<S: Shell>(&self, runtime: &Runtime<S>) {
-        if self.comm.nodes().count() > 1 {
+        if self.comm.node_map().count() > 1 {
             _ = runtime.in_file_phase(|| <dyn Storage>::touch_lock(&self.storage));
         }
     }

@@ -64,7 +64,7 @@ pub struct Hints {
 impl Hints {
     /// The hints of a file that was opened with none.
     pub fn new(settings: &Files, comm: &Communicator) -> Self {
-        let (nodes, ranks) = (comm.nodes().count(), comm.size());
+        let (nodes, ranks) = (comm.node_map().count(), comm.size());
         let call_size =
             settings.file_call_size.unwrap_or(if nodes == 1 { 4 << 10 } else { 64 << 10 });
         let mut values = [0; _];

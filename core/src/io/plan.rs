@@ -85,10 +85,8 @@ pub(super) fn pays(all: &[Summary], total: &Summary, direction: Direction, hints
 /// second of each, and so on.
 pub(super) fn candidates(nodes: Nodes<'_>, size: u32) -> impl Iterator<Item = u32> {
     (0..size).flat_map(move |place| {
-        (0..nodes.count()).filter_map(move |node| match nodes.ranks(node) {
-            Some(ranks) => ranks.get(place as usize).copied(),
-            None => Some(place),
-        })
+        let members = (0..nodes.count()).map(move |node| nodes.members(node, size));
+        members.filter(move |it| place < it.len()).map(move |it| it.rank(place))
     })
 }
 

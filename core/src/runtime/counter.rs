@@ -32,7 +32,7 @@ impl<S: Shell> Runtime<S> {
         value: u64,
     ) -> Result<Counter, Error> {
         let take = |word: &AtomicU64| word.compare_exchange(0, value + 1, Relaxed, Relaxed).is_ok();
-        if comm.nodes().count() == 1
+        if comm.node_map().count() == 1
             && let Some(word) = words.iter().position(take)
         {
             return Ok(Counter { word: word as u32, request: 0 });

@@ -48,11 +48,12 @@ use crate::Error;
 use crate::copy::Copier;
 use crate::cpu::Simd;
 use crate::engine::{Engine, Mover, RANK_BITS};
+use crate::locality;
 use crate::rank::Peer;
-use crate::schedule::virtual_node;
+use crate::schedule::{Pieces, virtual_node};
 use crate::seam::{Phase, Presence, Probe, Shell};
 use crate::settings::{Memory, Settings};
-use crate::store::{Heap, LINE, Region, lendable};
+use crate::store::{Array, Heap, LINE, Region, lendable};
 
 /// A rank's place in its job.
 #[derive(Clone, Copy, Debug)]
@@ -69,12 +70,16 @@ pub struct Seat<'a> {
     /// The same on all ranks. Jobs that are to meet need random ones.
     #[doc(hidden)]
     pub job: u64,
+    /// The world rank and the pieces of hardware of each rank on this rank's node, in the order of the ranks, or
+    /// nothing. It must be the same on all of them.
+    #[doc(hidden)]
+    pub pieces: &'a [(u32, Pieces)],
 }
 
 impl Seat<'_> {
     /// A rank of a job on one node that has a core for each.
     pub fn new(rank: u32, size: u32) -> Self {
-        Self { rank, size, nodes: &[], crowded: false, job: 0 }
+        Self { rank, size, nodes: &[], crowded: false, job: 0, pieces: &[] }
     }
 }
 
@@ -95,6 +100,7 @@ pub struct Runtime<S: Shell> {
     polls_seen: AtomicU32,
     world: Communicator,
     jobs: Jobs,
+    pieces: Array<(u32, Pieces)>,
     contexts: AtomicU64,
     /// The bits of the last barrier's request while that is outstanding, and otherwise 0.
     last_barrier: AtomicU32,
@@ -143,12 +149,13 @@ impl<S: Shell> Runtime<S> {
             |rank| virtual_node(&settings.collectives, rank, size).unwrap_or_else(|| real(rank));
         let several = (1..size).any(|rank| node(rank) != node(0));
         let nodes = heap.array((0..if several { size } else { 0 }).map(node))?;
+        let pieces = locality::node_pieces(heap, (rank, size), node, seat.pieces, settings)?;
         let world = Communicator::new(
             heap,
             Context::WORLD,
             Peer(rank),
             (Group::first(heap, size)?, None),
-            several.then_some(|peer: Peer| nodes[peer.0 as usize]),
+            (several.then_some(|peer: Peer| nodes[peer.0 as usize]), &pieces),
             None,
         )?;
 
@@ -171,6 +178,7 @@ impl<S: Shell> Runtime<S> {
             polls_seen: AtomicU32::new(0),
             world,
             jobs: Jobs::new(seat.job, size, nodes),
+            pieces,
             contexts,
             last_barrier: AtomicU32::new(0),
             settings: settings.clone(),
@@ -291,7 +299,8 @@ impl<S: Shell> Runtime<S> {
         let others = self.jobs.others_in(self.heap, [Some(&local), remote.as_ref()])?;
         let several = others.is_some() || !self.jobs.own_nodes().is_empty();
         let node_of = several.then_some(|peer| self.jobs.node(peer));
-        Communicator::new(self.heap, context, self.own_peer(), (local, remote), node_of, others)
+        let places = (node_of, &*self.pieces);
+        Communicator::new(self.heap, context, self.own_peer(), (local, remote), places, others)
     }
 
     /// A new communicator of this rank alone.

@@ -1,6 +1,6 @@
 //! What a schedule is told about a collective call.
 
-use super::{Collective, Edge, Nodes};
+use super::{Collective, Domains, Edge, Nodes};
 
 /// One rank's view of a collective call. Sizes are in packed bytes.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,9 @@ pub struct Call<'a> {
     pub edges: &'a [Edge],
     /// The node of each rank of this rank's group.
     pub nodes: Nodes<'a>,
+    /// What the ranks of this rank's node share. Other nodes do not know it, so it cannot choose an algorithm.
+    #[doc(hidden)]
+    pub domains: Domains<'a>,
 }
 
 impl Call<'_> {
@@ -61,6 +64,7 @@ impl Call<'_> {
             output_blocks: &[],
             edges: &[],
             nodes: Nodes::ONE,
+            domains: Domains::NONE,
         }
     }
 }

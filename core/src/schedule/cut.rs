@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use super::nodes::Members;
 use super::{Nodes, Span};
 
 /// Consecutive blocks. Those at the end may be short or empty.
@@ -20,6 +21,10 @@ enum BlockSizes<'a> {
     Clipped(&'a [u64], u64, u64),
     /// So many bytes for each rank of a node.
     ByNode(Nodes<'a>, u64),
+    /// The sum of the listed sizes of a node's ranks.
+    ListedByNode(Nodes<'a>, &'a [u64]),
+    /// The listed sizes of one node's ranks.
+    OfMembers(Members<'a>, &'a [u64]),
 }
 
 impl<'a> Cut<'a> {
@@ -46,6 +51,16 @@ impl<'a> Cut<'a> {
             whole,
             sizes: if one { BlockSizes::Each(whole.len) } else { BlockSizes::ByNode(nodes, each) },
         }
+    }
+
+    /// A block for each node, with the listed sizes of its ranks.
+    pub fn listed_by_node(whole: Span, nodes: Nodes<'a>, sizes: &'a [u64]) -> Self {
+        Self { whole, sizes: BlockSizes::ListedByNode(nodes, sizes) }
+    }
+
+    /// A block for each of some ranks, of the size that is listed for that rank.
+    pub fn of_members(whole: Span, members: Members<'a>, sizes: &'a [u64]) -> Self {
+        Self { whole, sizes: BlockSizes::OfMembers(members, sizes) }
     }
 
     /// The same blocks of another span.
@@ -91,8 +106,9 @@ impl<'a> Cut<'a> {
         self.whole.part(start, self.bytes(blocks))
     }
 
+    /// The size of consecutive blocks, if the span is long enough for them.
     #[inline]
-    fn bytes(&self, Range { start, end }: Range<u32>) -> u64 {
+    pub fn bytes(&self, Range { start, end }: Range<u32>) -> u64 {
         match self.sizes {
             BlockSizes::Each(each) => u64::from(end - start) * each,
             BlockSizes::Listed(sizes) => sizes[start as usize..end as usize].iter().sum(),
@@ -101,9 +117,24 @@ impl<'a> Cut<'a> {
                 sizes[start as usize..end as usize].iter().map(clip).sum()
             }
             BlockSizes::ByNode(nodes, each) => {
-                let before = |node| nodes.ranks_before(node).map_or(0, u64::from);
-                (before(end) - before(start)) * each
+                u64::from(nodes.ranks_before(end) - nodes.ranks_before(start)) * each
             }
+            BlockSizes::ListedByNode(nodes, sizes) => node_bytes(nodes, sizes, start..end),
+            BlockSizes::OfMembers(members, sizes) => member_bytes(members, sizes, start..end),
         }
+    }
+}
+
+fn node_bytes(nodes: Nodes, sizes: &[u64], range: Range<u32>) -> u64 {
+    let members = range.map(|node| nodes.members(node, sizes.len() as u32));
+    members.map(|members| member_bytes(members, sizes, 0..members.len())).sum()
+}
+
+fn member_bytes(members: Members, sizes: &[u64], places: Range<u32>) -> u64 {
+    match members {
+        Members::Spaced { first, stride: 1, .. } => {
+            sizes[(first + places.start) as usize..(first + places.end) as usize].iter().sum()
+        }
+        _ => places.map(|place| sizes[members.rank(place) as usize]).sum(),
     }
 }

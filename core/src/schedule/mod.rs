@@ -9,8 +9,10 @@ mod algorithms;
 mod call;
 mod check;
 mod cut;
+mod domains;
 mod nodes;
 mod plan;
+mod regular;
 mod script;
 mod select;
 mod step;
@@ -20,6 +22,8 @@ mod variant;
 
 pub use call::Call;
 pub use check::Error;
+#[doc(hidden)]
+pub use domains::{Domains, Pieces};
 pub use nodes::{Nodes, virtual_node};
 pub use plan::Plan;
 pub use step::{MAX_STEPS, Order, Peers, Place, Round, Span, Step};

@@ -71,7 +71,7 @@ impl Plan {
     /// Runs the algorithm's code in search of one round.
     #[inline]
     fn run<'a>(&'a self, call: &'a Call, round: &'a mut Round, ahead: i64) -> Script<'a> {
-        let mut script = Script { call, choice: &self.choice, round, ahead, scratch: 0 };
+        let mut script = Script { call, choice: &self.choice, round, ahead, scratch: 0, merged: 0 };
         algorithms::run(&mut script);
         script
     }
@@ -97,8 +97,9 @@ impl Schedule for Plan {
     fn next(&mut self, call: &Call, round: &mut Round) -> bool {
         while self.round != FINISHED && round.is_empty() {
             // A run also steps over the later rounds, so it finds out whether this is the last.
-            let more = self.run(call, round, self.round).ahead < -1;
-            self.round = if more { self.round + 1 } else { FINISHED };
+            let Script { ahead, merged, .. } = self.run(call, round, self.round);
+            let done = 1 + i64::from(merged);
+            self.round = if ahead < -done { self.round + done } else { FINISHED };
         }
         !round.is_empty()
     }

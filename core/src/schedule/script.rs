@@ -32,6 +32,8 @@ pub(super) struct Script<'a> {
     pub ahead: i64,
     /// The scratch reserved so far.
     pub scratch: u64,
+    /// The rounds after the wanted one whose steps it has taken on as well.
+    pub merged: u32,
 }
 
 impl Script<'_> {
@@ -109,6 +111,10 @@ impl Script<'_> {
 
     #[inline(always)]
     pub fn push(&mut self, step: Step) {
+        // A sparse v form has mostly empty blocks. Both ends know which, so neither mentions them.
+        if step.is_empty() && self.call.collective.has_tables() {
+            return;
+        }
         assert!(self.round.push(step).is_ok(), "an algorithm overfilled its round");
     }
 

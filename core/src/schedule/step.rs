@@ -3,6 +3,8 @@
 use core::fmt::{self, Formatter};
 
 use super::Call;
+use super::domains::Family;
+use super::nodes::Members;
 
 /// The most steps in one round.
 pub const MAX_STEPS: usize = 32;
@@ -80,20 +82,28 @@ pub enum Peers {
     OthersOnNode,
     /// Every other rank on this rank's node, except the node's leader.
     Followers,
+    /// This rank's children in the tree of its node, which [`Algorithm::Tree`](super::Algorithm::Tree) uses.
+    Children,
 }
 
 impl Peers {
-    /// The ranks that these are for the rank that makes `call`, in ascending order.
+    /// The ranks that these are for the rank that makes `call`. Children come with the largest subtree
+    /// first, and all others in ascending order.
     #[inline]
     pub fn ranks<'a>(self, call: &Call<'a>) -> impl Iterator<Item = u32> + Clone + use<'a> {
-        let own = call.rank;
-        let listed = match self {
-            Self::Others => None,
-            Self::OthersOnNode | Self::Followers => call.nodes.ranks(call.nodes.node(own)),
+        let (own, skipped) = (call.rank, u32::from(self == Self::Followers));
+        let first = |len| Members::Spaced { first: 0, stride: 1, len };
+        let (members, children) = match self {
+            Self::Others => (first(call.size), None),
+            Self::Children => (first(0), Some(Family::of(call).children)),
+            _ => (call.nodes.members(call.nodes.node(own), call.size), None),
         };
-        (u32::from(self == Self::Followers)..listed.map_or(call.size, |ranks| ranks.len() as u32))
-            .map(move |index| listed.map_or(index, |ranks| ranks[index as usize]))
-            .filter(move |&rank| rank != own)
+        let count = children.as_ref().map_or(members.len(), |children| children.len() as u32);
+        let rank = move |index| match &children {
+            Some(children) => children[(count - 1 - index) as usize],
+            None => members.rank(index),
+        };
+        (skipped..count).map(rank).filter(move |&rank| rank != own)
     }
 }
 
@@ -155,6 +165,22 @@ pub enum Step {
     },
 }
 
+impl Step {
+    /// Whether it has no bytes to move.
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        let (Self::Send { from: span, .. }
+        | Self::SendMany { from: span, .. }
+        | Self::Recv { into: span, .. }
+        | Self::RecvReduce { into: span, .. }
+        | Self::Reduce { into: span, .. }) = self
+        else {
+            return matches!(self, Self::Copy { from, .. } if from.len == 0);
+        };
+        span.len == 0
+    }
+}
+
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.place {
@@ -174,6 +200,7 @@ impl fmt::Display for Peers {
             Self::Others => "all others",
             Self::OthersOnNode => "the rest of the node",
             Self::Followers => "the rest of the node but its leader",
+            Self::Children => "the children in the node's tree",
         })
     }
 }

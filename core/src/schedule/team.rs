@@ -1,5 +1,6 @@
 //! The ranks that run an algorithm together: a whole group, a node, or the leaders of the nodes.
 
+use super::nodes::Members;
 use super::{Call, Nodes, Peers};
 
 /// Some ranks, numbered from 0 as members. An algorithm sees only the members' numbers.
@@ -17,10 +18,11 @@ pub(super) struct Team<'a> {
 enum TeamMembers<'a> {
     /// Consecutive ranks from this one on.
     From(u32),
-    Listed(&'a [u32]),
-    /// The leader of each node, except that `stand_in` leads its own.
-    Leaders {
+    Node(Members<'a>),
+    /// The rank at one place of each node, except that `stand_in` takes that of its own.
+    Across {
         nodes: Nodes<'a>,
+        place: u32,
         stand_in: u32,
     },
 }
@@ -41,20 +43,31 @@ impl<'a> Team<'a> {
 
     /// This rank's node.
     pub fn node(call: &Call<'a>) -> Self {
-        call.nodes.ranks(call.nodes.node(call.rank)).map_or(Self::all(call), |ranks| Self {
-            me: call.nodes.place(call.rank),
-            size: ranks.len() as u32,
-            members: TeamMembers::Listed(ranks),
-            peers: Some(Peers::OthersOnNode),
-        })
+        if call.nodes.count() == 1 {
+            return Self::all(call);
+        }
+        let ranks = call.nodes.members(call.nodes.node(call.rank), call.size);
+        let (members, peers) = (TeamMembers::Node(ranks), Some(Peers::OthersOnNode));
+        Self { me: call.nodes.place(call.rank), size: ranks.len(), members, peers }
+    }
+
+    /// The ranks that have this rank's place on their nodes, which must all be of one size.
+    pub fn same_place(call: &Call<'a>) -> Self {
+        Self::across(call, call.nodes.place(call.rank), call.rank)
+    }
+
+    fn across(call: &Call<'a>, place: u32, stand_in: u32) -> Self {
+        let (nodes, peers) = (call.nodes, None);
+        let members = TeamMembers::Across { nodes, place, stand_in };
+        Self { me: nodes.node(call.rank), size: nodes.count(), members, peers }
     }
 
     /// This team without member 0, for the members that are left.
     pub fn rest(&self) -> Self {
         let members = match self.members {
             TeamMembers::From(first) => TeamMembers::From(first + 1),
-            TeamMembers::Listed(ranks) => TeamMembers::Listed(&ranks[1..]),
-            TeamMembers::Leaders { .. } => unreachable!("no algorithm leaves out a leader"),
+            TeamMembers::Node(ranks) => TeamMembers::Node(ranks.rest()),
+            TeamMembers::Across { .. } => unreachable!("no algorithm leaves out a leader"),
         };
         let peers = (self.peers == Some(Peers::OthersOnNode)).then_some(Peers::Followers);
         Self { me: self.me - 1, size: self.size - 1, members, peers }
@@ -65,9 +78,13 @@ impl<'a> Team<'a> {
     pub fn rank(&self, member: u32) -> u32 {
         match self.members {
             TeamMembers::From(first) => first + member,
-            TeamMembers::Listed(ranks) => ranks[member as usize],
-            TeamMembers::Leaders { nodes, stand_in } if nodes.node(stand_in) == member => stand_in,
-            TeamMembers::Leaders { nodes, .. } => nodes.leader(member),
+            TeamMembers::Node(ranks) => ranks.rank(member),
+            TeamMembers::Across { nodes, stand_in, .. } if nodes.node(stand_in) == member => {
+                stand_in
+            }
+            TeamMembers::Across { nodes, place, .. } => {
+                nodes.members(member, place + 1).rank(place)
+            }
         }
     }
 
@@ -125,13 +142,9 @@ impl<'a> Levels<'a> {
 
     /// Each node is led by its lowest rank, except that `stand_in` leads its own.
     pub fn around(call: &Call<'a>, stand_in: u32) -> Self {
-        let nodes = call.nodes;
-        let (me, members) = (nodes.node(call.rank), TeamMembers::Leaders { nodes, stand_in });
-        Self {
-            node: Team::node(call),
-            leaders: Team { me, size: nodes.count(), members, peers: None },
-            leader: if nodes.node(stand_in) == me { nodes.place(stand_in) } else { 0 },
-        }
+        let (nodes, leaders) = (call.nodes, Team::across(call, 0, stand_in));
+        let leader = if nodes.node(stand_in) == leaders.me { nodes.place(stand_in) } else { 0 };
+        Self { node: Team::node(call), leaders, leader }
     }
 
     /// Whether this rank leads its node.

@@ -30,7 +30,12 @@ pub(super) struct Branch {
 impl Tree {
     /// A tree over a team, with a factor from 2 to [`MAX_STEPS`](super::MAX_STEPS).
     pub fn new(team: &Team, root: u32, factor: u32) -> Self {
-        Self { size: team.size, root, factor }
+        Self::over(team.size, root, factor)
+    }
+
+    /// The same over any `size` things.
+    pub fn over(size: u32, root: u32, factor: u32) -> Self {
+        Self { size, root, factor }
     }
 
     pub fn binomial(team: &Team, root: u32) -> Self {

@@ -48,6 +48,8 @@ section! {
     pub struct Collectives in collectives {
         /// The table that chooses algorithms.
         collective_preset: Preset = Preset::Rondo => Choice(PRESETS);
+        /// Makes the result of a reduction depend only on its operands and the number of ranks.
+        reproducible: bool = false => Switch;
         /// The most ranks for which every rank talks to every other.
         flat_ranks: u32 = 8 => RANKS;
         /// The same when there are more ranks than cores, except in a barrier or an allreduce.
@@ -121,14 +123,30 @@ section! {
         allgather_intra_node: Option<Algorithm> = None => level(Allgather, 1);
         /// Forces the algorithm of allgatherv.
         allgatherv_algorithm: Option<Algorithm> = None => whole(Allgatherv);
+        /// Forces the algorithm among the node leaders of a two-level allgatherv.
+        allgatherv_inter_node: Option<Algorithm> = None => level(Allgatherv, 0);
+        /// Forces the way in which a two-level allgatherv reaches each node's leader.
+        allgatherv_intra_node: Option<Algorithm> = None => level(Allgatherv, 1);
         /// Forces the algorithm of alltoall.
         alltoall_algorithm: Option<Algorithm> = None => whole(Alltoall);
+        /// Forces the algorithm between the nodes in a two-level alltoall.
+        alltoall_inter_node: Option<Algorithm> = None => level(Alltoall, 0);
+        /// Forces the algorithm inside each node of a two-level alltoall.
+        alltoall_intra_node: Option<Algorithm> = None => level(Alltoall, 1);
         /// Forces the algorithm of alltoallv and alltoallw.
         alltoallv_algorithm: Option<Algorithm> = None => whole(Alltoallv);
         /// Forces the algorithm of gather.
         gather_algorithm: Option<Algorithm> = None => whole(Gather);
+        /// Forces the algorithm among the node leaders of a two-level gather.
+        gather_inter_node: Option<Algorithm> = None => level(Gather, 0);
+        /// Forces the algorithm inside each node of a two-level gather.
+        gather_intra_node: Option<Algorithm> = None => level(Gather, 1);
         /// Forces the algorithm of scatter.
         scatter_algorithm: Option<Algorithm> = None => whole(Scatter);
+        /// Forces the algorithm among the node leaders of a two-level scatter.
+        scatter_inter_node: Option<Algorithm> = None => level(Scatter, 0);
+        /// Forces the algorithm inside each node of a two-level scatter.
+        scatter_intra_node: Option<Algorithm> = None => level(Scatter, 1);
         /// Forces the algorithm of reduce_scatter and reduce_scatter_block.
         reduce_scatter_algorithm: Option<Algorithm> = None => whole(ReduceScatter);
         /// Forces the algorithm of scan and exscan.
@@ -156,11 +174,15 @@ impl Collectives {
             Allgather => {
                 [self.allgather_algorithm, self.allgather_inter_node, self.allgather_intra_node]
             }
-            Allgatherv => only(self.allgatherv_algorithm),
-            Alltoall => only(self.alltoall_algorithm),
+            Allgatherv => {
+                [self.allgatherv_algorithm, self.allgatherv_inter_node, self.allgatherv_intra_node]
+            }
+            Alltoall => {
+                [self.alltoall_algorithm, self.alltoall_inter_node, self.alltoall_intra_node]
+            }
             Alltoallv => only(self.alltoallv_algorithm),
-            Gather => only(self.gather_algorithm),
-            Scatter => only(self.scatter_algorithm),
+            Gather => [self.gather_algorithm, self.gather_inter_node, self.gather_intra_node],
+            Scatter => [self.scatter_algorithm, self.scatter_inter_node, self.scatter_intra_node],
             ReduceScatter | ReduceScatterBlock => only(self.reduce_scatter_algorithm),
             Scan | Exscan => only(self.scan_algorithm),
             Gatherv | Scatterv | Neighbor => only(None),

@@ -8,7 +8,7 @@ use crate::grid::Machine;
 section! {
     /// The settings that shape and place process grids.
     pub struct Grid in grid {
-        /// The machine that grids are shaped for and placed on, in place of the one detected.
+        /// The machine that grids and the trees of collectives are shaped for, in place of the one detected.
         machine: Option<Machine> = None => Or("auto", MachineText);
         /// Makes MPI_Dims_create return the shape of the machine, which departs from the standard.
         hardware_dims: bool = false => Switch;

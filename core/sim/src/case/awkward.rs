@@ -16,7 +16,7 @@ impl Case {
         let roots = if collective.is_rooted() { size } else { 1 };
         let modes = modes(collective);
         let turns = if roots > EXHAUSTIVE_RANKS { 1 } else { modes.len() };
-        for (layout, nodes) in layouts(size).into_iter().enumerate() {
+        for (layout, nodes) in layouts(collective, size).into_iter().enumerate() {
             for (index, base) in sizes(collective, size).enumerate() {
                 for root in 0..roots {
                     let due = modes.iter().cycle().skip(layout + index + root as usize).take(turns);
@@ -31,6 +31,23 @@ impl Case {
             }
         }
         cases
+    }
+
+    pub(crate) const KINDS_OF_DOMAINS: u32 = 5;
+
+    /// Gives the ranks sockets, NUMA nodes and caches: none, even ones, uneven ones, ranks that are dealt to
+    /// the sockets in turn, or any at all. Higher kinds repeat these.
+    pub(crate) fn with_domains(self, kind: u32) -> Self {
+        let any =
+            |rank| [0, 1, 2].map(|tier| (scramble(self.root.into(), (rank, tier)) % 2) as u32);
+        let pieces = (0..self.size).filter_map(|rank| match kind % Self::KINDS_OF_DOMAINS {
+            0 => None,
+            1 => Some([rank / 8, rank / 4, rank / 2]),
+            2 => Some([!(rank.isqrt() / 3), 0, rank.isqrt()]),
+            3 => Some([rank % 2, 0, rank / 6]),
+            _ => Some(any(rank)),
+        });
+        Self { pieces: pieces.collect(), ..self }
     }
 
     /// The like for an intercommunicator, with `size` ranks in the root's group.
@@ -97,12 +114,17 @@ fn modes(collective: Collective) -> Vec<(InPlace, bool)> {
     commutative.iter().flat_map(|&flag| in_place.iter().map(move |&mode| (mode, flag))).collect()
 }
 
-fn layouts(size: u32) -> Vec<Vec<u32>> {
+fn layouts(collective: Collective, size: u32) -> Vec<Vec<u32>> {
     let dealt: [fn(u32) -> u32; 3] = [
         |rank| rank / 4,
         |rank| (2 * rank).isqrt(),
         |rank| [0, 1, 2, 1, 1, 0, 3 + rank / 7][rank as usize % 7],
     ];
     let spread = dealt.map(|node_of| (0..size).map(node_of).collect());
-    [Vec::new()].into_iter().chain(spread).collect()
+    // The fewest even nodes whose ranks are not consecutive.
+    let even = (2..size).find(|&nodes| size.is_multiple_of(nodes));
+    let in_turn = even
+        .filter(|_| collective == Alltoall)
+        .map(|nodes| (0..size).map(|rank| rank % nodes).collect());
+    [Vec::new()].into_iter().chain(spread).chain(in_turn).collect()
 }

@@ -1,9 +1,10 @@
 //! Each rank's view of a case.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
 use std::ops::Range;
 
-use rondo_core::schedule::{self, Call, Collective, Edge, Nodes};
+use rondo_core::schedule::{self, Call, Collective, Domains, Edge, Nodes};
 
 use super::{Case, InPlace, scramble};
 
@@ -57,6 +58,8 @@ struct Tables {
 pub struct Calls<'a> {
     case: &'a Case,
     nodes: Vec<u32>,
+    /// The words of each node's [`Domains`], or nothing.
+    domains: Vec<Vec<u32>>,
     /// One for each rank if their tables differ, and otherwise one for each group.
     tables: Vec<Tables>,
 }
@@ -65,11 +68,13 @@ impl Case {
     /// Checks the case, and works out what each rank is told.
     pub fn calls(&self) -> Result<Calls<'_>, CaseError> {
         self.check_ranges()?;
-        let mut calls = Calls { case: self, nodes: Vec::new(), tables: Vec::new() };
+        let mut calls =
+            Calls { case: self, nodes: Vec::new(), domains: Vec::new(), tables: Vec::new() };
         if !self.nodes.is_empty() {
             calls.nodes.resize(Nodes::words(self.size), 0);
             Nodes::build(&mut calls.nodes, self.size, |rank| self.nodes[rank as usize]);
         }
+        calls.domains = calls.domains_of_nodes();
         calls.tables = match self.collective {
             Collective::Neighbor => calls.neighbor_tables(),
             Collective::Alltoallv => calls.ranks().map(|rank| calls.tables_of(rank)).collect(),
@@ -99,6 +104,9 @@ impl Case {
         }
         if !self.nodes.is_empty() {
             within("the length of the list of nodes", self.nodes.len() as u64, size..size + 1)?;
+        }
+        if !self.pieces.is_empty() {
+            within("the length of the list of pieces", self.pieces.len() as u64, size..size + 1)?;
         }
         let mut ends = self.edges.iter().map(|&(from, to)| from.max(to));
         ends.try_for_each(|end| within("the end of an edge", end.into(), 0..size))
@@ -147,6 +155,9 @@ impl Calls<'_> {
         call.crowded = case.crowded;
         if first {
             call.nodes = Nodes::view(&self.nodes);
+            if !self.domains.is_empty() {
+                call.domains = Domains::view(&self.domains[call.nodes.node(rank) as usize]);
+            }
         }
         if !collective.is_rooted() || rank == case.root {
             let tables = self.tables(rank);
@@ -178,6 +189,19 @@ impl Calls<'_> {
     /// The sender and input block behind each output block of a neighbourhood collective.
     pub(crate) fn origins(&self, rank: u32) -> &[(u32, u32)] {
         &self.tables(rank).origins
+    }
+
+    fn domains_of_nodes(&self) -> Vec<Vec<u32>> {
+        let mut by_node = BTreeMap::<u32, Vec<[u32; 3]>>::new();
+        for (rank, &pieces) in (0..).zip(&self.case.pieces) {
+            by_node.entry(self.node(rank)).or_default().push(pieces);
+        }
+        let build = |pieces: Vec<[u32; 3]>| {
+            let mut words = vec![0; Domains::words(pieces.len() as u32)];
+            let used = Domains::build(&mut words, pieces.len() as u32, |it| pieces[it as usize]);
+            words[..used].to_vec()
+        };
+        by_node.into_values().map(build).collect()
     }
 
     fn group(&self, rank: u32) -> Range<u32> {

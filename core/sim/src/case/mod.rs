@@ -45,6 +45,9 @@ pub struct Case {
     pub crowded: bool,
     /// The node of each rank of the first group, or nothing if all are on one.
     pub nodes: Vec<u32>,
+    /// The socket, NUMA node and last-level cache of each rank of the first group, or nothing if all the ranks of
+    /// a node are alike. The numbers only tell apart the pieces of one node.
+    pub pieces: Vec<[u32; 3]>,
     /// A seed that gives the blocks sizes from 0 to twice `bytes`, wherever MPI lets them differ.
     pub uneven: Option<u64>,
     /// The sender and receiver of each transfer of a neighbourhood collective.
@@ -65,6 +68,7 @@ impl Case {
             in_place: InPlace::Nowhere,
             crowded: false,
             nodes: Vec::new(),
+            pieces: Vec::new(),
             uneven: None,
             edges: Vec::new(),
         }
@@ -110,6 +114,9 @@ impl fmt::Display for Case {
             Some(_) if self.nodes.len() <= 16 => write!(f, ", nodes {:?}", self.nodes)?,
             Some(last) => write!(f, ", nodes {}", u64::from(*last) + 1)?,
             None => {}
+        }
+        if (1..=16).contains(&self.pieces.len()) {
+            write!(f, ", sockets, NUMA nodes and caches {:?}", self.pieces)?;
         }
         f.write_str(match self.in_place {
             InPlace::Nowhere => "",

@@ -64,25 +64,34 @@ fn forced(variant: Variant, size: u32) -> impl Iterator<Item = (Case, Collective
         Collective::ReduceScatter | Collective::ReduceScatterBlock
     );
     let cases = Case::awkward(variant.collective, size).into_iter();
-    (0..).zip(cases.filter(move |case| reads_nodes || case.nodes.is_empty())).map(
-        move |(turn, case)| {
-            const FACTORS: [u32; 5] = [4, 2, 3, 7, MAX_STEPS as u32];
-            let mut settings = settings.collectives.clone();
-            let factor = |offset: usize| FACTORS[(turn + offset) % FACTORS.len()];
-            settings.knomial_inter_factor = Some(factor(0));
-            settings.knomial_intra_factor = Some(factor(1));
-            settings.zero_copy_factor = factor(2);
-            // The largest counts take about three segments, the last of them short.
-            let whole_vector = case.bytes > 7 * case.element;
-            let segment = case.element * if whole_vector { u64::from(size) + 1 } else { 3 };
-            (settings.segment_size, settings.shmem_segment) = (segment, segment);
-            settings.reduce_segment = Some(if divides { 2 * case.element } else { segment });
-            if variant.algorithm == ScatterRingAllgatherShm {
-                settings.shmem_segment = 5;
-            }
-            (case, settings)
-        },
-    )
+    let cases = cases.filter(move |case| reads_nodes || case.nodes.is_empty());
+    // A tree on one node meets every kind of domains. With several nodes, the kinds take turns.
+    let reads_domains = variant.levels.map_or(variant.algorithm, |[_, intra]| intra) == Tree;
+    let cases = (0..).zip(cases).flat_map(move |(turn, case)| {
+        let kinds = match variant.algorithm {
+            Tree => 0..Case::KINDS_OF_DOMAINS,
+            _ if reads_domains => turn..turn + 1,
+            _ => 0..1,
+        };
+        kinds.map(move |kind| case.clone().with_domains(kind))
+    });
+    (0..).zip(cases).map(move |(turn, case)| {
+        const FACTORS: [u32; 5] = [4, 2, 3, 7, MAX_STEPS as u32];
+        let mut settings = settings.collectives.clone();
+        let factor = |offset: usize| FACTORS[(turn + offset) % FACTORS.len()];
+        settings.knomial_inter_factor = Some(factor(0));
+        settings.knomial_intra_factor = Some(factor(1));
+        settings.zero_copy_factor = factor(2);
+        // The largest counts take about three segments, the last of them short.
+        let whole_vector = case.bytes > 7 * case.element;
+        let segment = case.element * if whole_vector { u64::from(size) + 1 } else { 3 };
+        (settings.segment_size, settings.shmem_segment) = (segment, segment);
+        settings.reduce_segment = Some(if divides { 2 * case.element } else { segment });
+        if variant.algorithm == ScatterRingAllgatherShm {
+            settings.shmem_segment = 5;
+        }
+        (case, settings)
+    })
 }
 
 fn selected(collective: Collective, size: u32) -> impl Iterator<Item = (Case, Collectives)> {

@@ -24,10 +24,14 @@ fn formula(collective: Collective, algorithm: Algorithm, ranks: u32) -> [u64; 3]
     let (fan, exchange) = ((p - 1).div_ceil(32), (p - 1).div_ceil(15));
     // Fewer than 32 ranks all read one copy of each block, in one round.
     let (share, copies) = if p < 32 { (1, 1) } else { (exchange, p - 1) };
+    // Those of the root of a tree with factor 4.
+    let children = 3 * (l / 2) + l % 2;
+    let twice = (2 * p - nodes - p / nodes) * n;
     match (collective, algorithm) {
         (Barrier, Flat) => [share, 0, 0],
         (Barrier, Central) => [fan + 1, 0, 0],
         (Barrier, Dissemination) => [l, 0, 0],
+        (Barrier, Tree) => [4, 0, 0],
         (Barrier, TwoLevel) => [k + 2, 0, 0],
 
         (Bcast, Flat) => [fan, others, n],
@@ -37,16 +41,19 @@ fn formula(collective: Collective, algorithm: Algorithm, ranks: u32) -> [u64; 3]
         (Bcast, ScatterDoublingAllgather) => [2 * l, 2 * most, n],
         (Bcast, Pipelined) => [s + 1, 2 * n, n],
         (Bcast, ZeroCopy) => [s + 1, 0, n],
+        (Bcast, Tree) => [2, n, n],
         (Bcast, Shmem) => [1, n, n],
         (Bcast, ScatterRingAllgatherShm) => [k + nodes, 2 * (nodes - 1) * n / nodes + n, n],
         (Bcast, TwoLevel) => [k + 1, (k + 1) * n, n],
 
         (Reduce, Flat) => [p - 1, n, others],
         (Reduce, Binomial | TwoLevel) => [l, n, l * n],
+        (Reduce, Tree) => [children, n, children * n],
         (Reduce, Pairwise) => [p - 1 + fan, n, 2 * most],
         (Reduce, Rabenseifner) => [2 * l, most + n / 2, 2 * most],
 
         (Allreduce | Allgather | Allgatherv, Flat) => [share, copies * n, others],
+        (Allreduce, Tree) => [children + 1 + l % 2, 2 * n, children * n],
         (Allreduce, Central) => [p, n, others],
         (Allreduce | Scan, RecursiveDoubling) => [l, l * n, l * n],
         (Allreduce, Rabenseifner) => [2 * l, 2 * most, 2 * most],
@@ -60,13 +67,13 @@ fn formula(collective: Collective, algorithm: Algorithm, ranks: u32) -> [u64; 3]
         (Exscan, Chain) => [3 * s, 2 * n, 2 * n],
 
         (Gather | Gatherv, Flat) => [fan, n, others],
-        (Gather, Binomial) => [l, p / 2 * n, others],
+        (Gather, Binomial | TwoLevel) => [l, p / 2 * n, others],
         (Scatter | Scatterv, Flat) => [fan, others, n],
-        (Scatter, Binomial) => [l, others, p / 2 * n],
+        (Scatter, Binomial | TwoLevel) => [l, others, p / 2 * n],
 
         (Allgather | Allgatherv, Ring) => [p - 1, others, others],
         (Allgather | Allgatherv, RecursiveDoubling | Bruck) => [l, others, others],
-        (Allgather, TwoLevel) => [k + 2, (2 * p - p / nodes) * n, p * n],
+        (Allgather | Allgatherv, TwoLevel) => [k + 2, (2 * p - p / nodes) * n, p * n],
 
         (Alltoall | Alltoallv | ReduceScatter | ReduceScatterBlock, Flat) => {
             [exchange, others, others]
@@ -74,6 +81,7 @@ fn formula(collective: Collective, algorithm: Algorithm, ranks: u32) -> [u64; 3]
         (Alltoall | Alltoallv | ReduceScatter | ReduceScatterBlock, Pairwise) => {
             [p - 1, others, others]
         }
+        (Alltoall, TwoLevel) => [nodes + p / nodes - 2, twice, twice],
         (Alltoall, Bruck) => [l, l * p / 2 * n, l * p / 2 * n],
         (ReduceScatter | ReduceScatterBlock, RecursiveHalving) => [l + 1, p * n, p * n],
         (Neighbor, Flat) => [1, 2 * n, 2 * n],
@@ -90,7 +98,11 @@ fn forcing(collective: Collective, algorithm: Algorithm) -> Collectives {
          bcast_inter_node=binomial bcast_intra_node=shmem
          reduce_inter_node=binomial reduce_intra_node=binomial
          allreduce_inter_node=recursive-doubling allreduce_intra_node=binomial
-         allgather_inter_node=recursive-doubling allgather_intra_node=flat",
+         allgather_inter_node=recursive-doubling allgather_intra_node=flat
+         allgatherv_inter_node=bruck allgatherv_intra_node=flat
+         gather_inter_node=binomial gather_intra_node=binomial
+         scatter_inter_node=binomial scatter_intra_node=binomial
+         alltoall_inter_node=pairwise alltoall_intra_node=pairwise",
         forced.unwrap_or_default(),
         BYTES / SEGMENTS,
     ))

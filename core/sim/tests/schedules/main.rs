@@ -4,6 +4,7 @@ mod broken;
 mod builtin;
 mod costs;
 mod edited;
+mod many_ranks;
 mod model;
 mod random;
 mod selection;

@@ -178,7 +178,8 @@ impl Operation {
         (call.bytes, call.remote_bytes) = (self.bytes, self.remote_bytes.unwrap_or(self.bytes));
         // Jobs need not agree on it.
         let crowded = crowded && comm.others().is_empty();
-        (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.nodes());
+        (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.node_map());
+        call.domains = comm.domains();
         if let Some(reduction) = &self.reduction {
             (call.element, call.commutative) =
                 (reduction.element().max(1), reduction.is_commutative());

@@ -1,5 +1,6 @@
 //! Allgathers. The first round sends from the input while the member's own block is copied.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use super::{bcast, exchange, gather};
@@ -7,7 +8,7 @@ use crate::schedule::cut::Cut;
 use crate::schedule::script::Script;
 use crate::schedule::team::{Levels, Team};
 use crate::schedule::tree::Tree;
-use crate::schedule::{Algorithm, Span};
+use crate::schedule::{Algorithm, Call, Span};
 
 /// Leaves each member's `mine` in its block of `cut`, on all members.
 pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, mine: Span, cut: Cut) {
@@ -29,11 +30,30 @@ pub(super) fn run_apart(s: &mut Script, team: &Team, mine: Span, block: impl Fn(
             let sizes = s.call.output_blocks;
             let packed = Cut::listed(s.reserve(sizes.iter().sum()), sizes);
             run(s, team, Algorithm::Bruck, mine, packed);
-            s.each(team.size, |s, member| s.copy(packed.block(member), block(member)));
+            unpack(s, packed.whole, team.size, |member| member, block);
         }
+        Algorithm::TwoLevel => two_level_apart(s, mine, block),
         Algorithm::Ring if team.size > 1 => ring(s, team, mine, block, None),
         _ => exchange::share(s, team, mine, block),
     }
+}
+
+/// Copies blocks out of `packed`, which has that of `rank(index)` for each index below `count`, in order.
+fn unpack(
+    s: &mut Script,
+    packed: Span,
+    count: u32,
+    rank: impl Fn(u32) -> u32,
+    block: impl Fn(u32) -> Span,
+) {
+    // Finding where a block starts takes a pass over those before it, so a round does that once.
+    let next = Cell::new(None);
+    s.each(count, |s, index| {
+        let start = next.get().unwrap_or_else(|| (0..index).map(|it| block(rank(it)).len).sum());
+        let into = block(rank(index));
+        s.copy(packed.part(start, into.len), into);
+        next.set(Some(start + into.len));
+    });
 }
 
 /// Whether a member still needs some blocks, after a scatter down `tree` left it its subtree's.
@@ -151,9 +171,23 @@ fn two_level(s: &mut Script, mine: Span, output: Cut) {
     }
     if staged {
         s.each(s.call.size, |s, rank| {
-            let node = output.of(by_node.block(nodes.node(rank)));
-            s.copy(node.block(nodes.place(rank)), output.block(rank));
+            s.copy(sorted.block(nodes.position(rank)), output.block(rank))
         });
     }
     bcast::shmem(s, &levels.node, 0, output.whole);
+}
+
+/// The same for the v form. All ranks get the blocks in scratch, sorted by node, and unpack them.
+fn two_level_apart(s: &mut Script, mine: Span, block: impl Fn(u32) -> Span) {
+    let Call { nodes, size, output_blocks: sizes, .. } = *s.call;
+    let levels = Levels::new(s.call);
+    let by_node = Cut::listed_by_node(s.reserve(sizes.iter().sum()), nodes, sizes);
+    let ours = by_node.block(levels.leaders.me);
+    let members = nodes.members(levels.leaders.me, size);
+    gather::gather(s, &levels.node, s.choice.intra, 0, mine, Cut::of_members(ours, members, sizes));
+    if levels.leads() {
+        run(s, &levels.leaders, s.choice.inter, ours, by_node);
+    }
+    bcast::shmem(s, &levels.node, 0, by_node.whole);
+    unpack(s, by_node.whole, size, |position| nodes.rank_at(position), block);
 }

@@ -3,7 +3,7 @@
 
 use super::fold::Fold;
 use super::operands::{Operands, Relay, Slots};
-use super::{allgather, bcast, exchange, reduce, reduce_scatter};
+use super::{allgather, bcast, exchange, node_tree, reduce, reduce_scatter};
 use crate::schedule::Algorithm;
 use crate::schedule::cut::Cut;
 use crate::schedule::script::Script;
@@ -15,6 +15,10 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, data: Opera
         _ if team.size == 1 => return s.copy_round(data.input, data.output),
         Algorithm::Flat if team.size == 2 => return pair(s, team, data),
         Algorithm::Central => return central(s, team, data),
+        Algorithm::Tree => {
+            reduce::run(s, team, algorithm, 0, data);
+            return node_tree::bcast(s, data.output);
+        }
         Algorithm::Flat => (1, flat),
         Algorithm::Rabenseifner => (team.size, rabenseifner),
         Algorithm::Ring => (team.size, ring),
@@ -113,5 +117,5 @@ fn two_level(s: &mut Script, data: Operands) {
     if levels.leads() {
         run(s, &levels.leaders, s.choice.inter, Operands { input: partial, ..data });
     }
-    bcast::shmem(s, &levels.node, 0, data.output);
+    bcast::from_leader(s, &levels.node, data.output);
 }

@@ -6,29 +6,62 @@ use crate::schedule::script::Script;
 use crate::schedule::team::Team;
 use crate::schedule::{Algorithm, Span};
 
+/// Exchanges equal blocks. It works in place if the two cuts are of one span.
+#[inline]
+pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, sent: Cut, received: Cut) {
+    match algorithm {
+        Algorithm::TwoLevel => two_level(s, sent, received),
+        Algorithm::Bruck => bruck(s, team, sent, received),
+        _ => {
+            let apart = (sent.whole != received.whole).then_some(|to| sent.block(to));
+            direct(s, team, algorithm, apart, |from| received.block(from));
+        }
+    }
+}
+
 /// Sends each block straight to its member: to one partner a round if the algorithm is pairwise,
-/// and otherwise to as many as fit.
+/// and otherwise to as many as fit. With no blocks `sent`, it works in place.
 #[inline]
 pub(super) fn direct(
     s: &mut Script,
     team: &Team,
-    sent: impl Fn(u32) -> Span,
+    algorithm: Algorithm,
+    sent: Option<impl Fn(u32) -> Span>,
     received: impl Fn(u32) -> Span,
 ) {
-    let window = if s.choice.algorithm == Algorithm::Pairwise { 1 } else { WIDEST };
-    let tournament = Tournament::new(team, window);
-    if s.call.in_place {
-        let longest = s.call.output_blocks.iter().copied().fold(received(0).len, u64::max);
-        tournament.swap(s, received, longest);
-    } else {
+    let tournament =
+        Tournament::new(team, if algorithm == Algorithm::Pairwise { 1 } else { WIDEST });
+    if let Some(sent) = sent {
         let own = Some((sent(team.me), received(team.me)));
         tournament.exchange(s, sent, received, own);
+    } else {
+        let longest = s.call.output_blocks.iter().copied().fold(received(0).len, u64::max);
+        tournament.swap(s, received, longest);
     }
+}
+
+/// A block first goes to the right node, to the rank there that has its sender's place, and then to
+/// its receiver. So a rank has one message for each node and one for each rank of its own node, every block
+/// crosses the network once, and no leader has more to do than another rank. The nodes are of one size.
+fn two_level(s: &mut Script, input: Cut, output: Cut) {
+    let (nodes, all) = (s.call.nodes, s.call.size);
+    let (across, node) = (Team::same_place(s.call), Team::node(s.call));
+    let [a, b] = [(); 2].map(|()| output.of(s.reserve(output.whole.len)));
+    let bundles = |cut: Cut, blocks| Cut::even(cut.whole, output.bytes(0..blocks));
+    let by_place = |position: u32| position % node.size * across.size + position / node.size;
+    let by_node = if nodes.consecutive() { input } else { b };
+    if !nodes.consecutive() {
+        s.each(all, |s, rank| s.copy(input.block(rank), b.block(nodes.position(rank))));
+    }
+    run(s, &across, s.choice.inter, bundles(by_node, node.size), bundles(a, node.size));
+    s.each(all, |s, position| s.copy(a.block(position), b.block(by_place(position))));
+    run(s, &node, s.choice.intra, bundles(b, across.size), bundles(a, across.size));
+    s.each(all, |s, rank| s.copy(a.block(by_place(nodes.position(rank))), output.block(rank)));
 }
 
 /// The block at place i has to travel i members up the ring. At level k, all blocks whose place
 /// has bit k set travel 2^k members in one message.
-pub(super) fn bruck(s: &mut Script, team: &Team, input: Cut, output: Cut) {
+fn bruck(s: &mut Script, team: &Team, input: Cut, output: Cut) {
     let Team { me, size, .. } = *team;
     let places = output.of(s.reserve(output.whole.len));
     let half = places.run(0..size / 2).len;

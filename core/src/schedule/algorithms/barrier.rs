@@ -1,6 +1,6 @@
 //! Barriers. Every message is empty.
 
-use super::{bcast, exchange, gather};
+use super::{bcast, exchange, gather, node_tree};
 use crate::schedule::script::{NOTHING, Script};
 use crate::schedule::team::{Levels, Team};
 use crate::schedule::{Algorithm, cut::Cut};
@@ -13,6 +13,10 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm) {
             arrive(s, team, Algorithm::Flat);
             bcast::shmem(s, team, 0, NOTHING);
         }
+        Algorithm::Tree => {
+            node_tree::arrive(s);
+            node_tree::bcast(s, NOTHING);
+        }
         Algorithm::TwoLevel => two_level(s),
         _ => dissemination(s, team),
     }
@@ -20,7 +24,10 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm) {
 
 /// Tells member 0 that all members have arrived.
 pub(super) fn arrive(s: &mut Script, team: &Team, algorithm: Algorithm) {
-    gather::gather(s, team, algorithm, 0, NOTHING, Cut::even(NOTHING, 0));
+    match algorithm {
+        Algorithm::Tree => node_tree::arrive(s),
+        _ => gather::gather(s, team, algorithm, 0, NOTHING, Cut::even(NOTHING, 0)),
+    }
 }
 
 /// After round k, a member has heard of the 2^k members before it.
@@ -37,5 +44,5 @@ fn two_level(s: &mut Script) {
     if levels.leads() {
         run(s, &levels.leaders, s.choice.inter);
     }
-    bcast::shmem(s, &levels.node, 0, NOTHING);
+    bcast::from_leader(s, &levels.node, NOTHING);
 }

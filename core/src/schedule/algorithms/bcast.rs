@@ -1,6 +1,6 @@
 //! Broadcasts. None writes to the root's buffer, which may be read-only.
 
-use super::{allgather, gather};
+use super::{allgather, gather, node_tree};
 use crate::schedule::cut::Cut;
 use crate::schedule::script::{Script, pieces};
 use crate::schedule::team::{Levels, Team, wrap};
@@ -26,6 +26,7 @@ fn within(s: &mut Script, team: &Team, algorithm: Algorithm, factor: u8, root: u
     match algorithm {
         Algorithm::Flat => flat(s, team, root, data),
         Algorithm::Shmem => shmem(s, team, root, data),
+        Algorithm::Tree => node_tree::bcast(s, data),
         Algorithm::Knomial => Tree::new(team, root, factor.into()).descend(s, team, |_| data),
         Algorithm::Pipelined => pipelined(s, team, root, data, None),
         Algorithm::ZeroCopy => zero_copy(s, team, root, data),
@@ -59,6 +60,15 @@ pub(super) fn shmem(s: &mut Script, team: &Team, root: u32, data: Span) {
         Some(piece) if team.me == root => s.publish(team, piece),
         Some(piece) => s.recv(team, root, piece),
         None => {}
+    }
+}
+
+/// The last part of a two-level form, in which a node's lowest rank hands out the result. It goes back
+/// down the tree if the node has come together along that.
+pub(super) fn from_leader(s: &mut Script, node: &Team, data: Span) {
+    match s.choice.intra {
+        Algorithm::Tree => node_tree::bcast(s, data),
+        _ => shmem(s, node, 0, data),
     }
 }
 
@@ -158,6 +168,14 @@ fn pipeline(
 /// root that is no leader serves the rest of its own node, while its leader serves the others.
 fn two_level(s: &mut Script, root: u32, data: Span) {
     let (nodes, choice) = (s.call.nodes, s.choice);
+    if choice.intra == Algorithm::Tree {
+        // The root leads its own node, as it is the root of that node's tree.
+        let levels = Levels::around(s.call, root);
+        if levels.leads() {
+            within(s, &levels.leaders, choice.inter, choice.inter_factor, nodes.node(root), data);
+        }
+        return node_tree::bcast(s, data);
+    }
     let Levels { node, leaders, .. } = Levels::new(s.call);
     let source = if nodes.node(root) == leaders.me { nodes.place(root) } else { 0 };
     let on_node = |s: &mut Script, team: &Team, source| {

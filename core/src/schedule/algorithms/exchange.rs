@@ -1,5 +1,7 @@
 //! Everyone talks to everyone: the pattern under the flat and pairwise algorithms.
 
+use core::ops::Range;
+
 use crate::schedule::script::{Script, pieces};
 use crate::schedule::team::{Team, wrap};
 use crate::schedule::{MAX_STEPS, Span};
@@ -16,7 +18,7 @@ pub(super) struct Tournament<'a> {
     /// The number of turns, and of the members that rotate.
     turns: u32,
     across_groups: bool,
-    /// The turns in one round.
+    /// The most partners in one round.
     window: u32,
 }
 
@@ -41,11 +43,21 @@ impl<'a> Tournament<'a> {
         received: impl Fn(u32) -> Span,
         own: Option<(Span, Span)>,
     ) {
-        if let Some(round) = s.rounds(self.rounds()) {
-            self.meet(s, round, |_, partner| sent(partner), received);
-            if let (0, Some((from, into))) = (round, own) {
-                s.copy(from, into);
-            }
+        // Each turn is declared as a round, and the wanted one takes on as many as fit. A partner with
+        // nothing to send or receive takes no room. All members go through the turns in one order, so they
+        // need not agree on where their rounds end.
+        let Some(first) = s.rounds(self.turns) else { return };
+        let mut end = self.turns.min(first + self.window);
+        if s.call.collective.has_tables() {
+            let busy = self
+                .partners(first..self.turns)
+                .filter(|&(_, it)| sent(it).len | received(it).len != 0);
+            end = { busy }.nth(self.window as usize).map_or(self.turns, |(seat, _)| first + seat);
+        }
+        s.merged = end - first - 1;
+        self.meet(s, first..end, |_, partner| sent(partner), received);
+        if let (0, Some((from, into))) = (first, own) {
+            s.copy(from, into);
         }
     }
 
@@ -53,11 +65,12 @@ impl<'a> Tournament<'a> {
     pub fn swap(self, s: &mut Script, block: impl Fn(u32) -> Span, longest: u64) {
         let saved = s.reserve(u64::from(self.window.min(self.turns)) * longest);
         let slot = |seat: u32, partner| saved.part(u64::from(seat) * longest, block(partner).len);
-        match s.rounds(2 * self.rounds()) {
+        let turns = |round: u32| round * self.window..self.turns.min((round + 1) * self.window);
+        match s.rounds(2 * pieces(self.turns.into(), self.window.into()) as u32) {
             Some(half) if half % 2 == 0 => self
-                .partners(half / 2)
+                .partners(turns(half / 2))
                 .for_each(|(seat, partner)| s.copy(block(partner), slot(seat, partner))),
-            Some(half) => self.meet(s, half / 2, slot, &block),
+            Some(half) => self.meet(s, turns(half / 2), slot, &block),
             None => {}
         }
     }
@@ -66,27 +79,21 @@ impl<'a> Tournament<'a> {
     fn meet(
         self,
         s: &mut Script,
-        round: u32,
+        turns: Range<u32>,
         sent: impl Fn(u32, u32) -> Span,
         received: impl Fn(u32) -> Span,
     ) {
-        for (seat, partner) in self.partners(round) {
+        for (seat, partner) in self.partners(turns.clone()) {
             s.send(self.team, partner, sent(seat, partner));
         }
-        for (_, partner) in self.partners(round) {
+        for (_, partner) in self.partners(turns) {
             s.recv(self.team, partner, received(partner));
         }
     }
 
+    /// The partners of some turns, each with the place of its turn among those.
     #[inline]
-    fn rounds(self) -> u32 {
-        pieces(self.turns.into(), self.window.into()) as u32
-    }
-
-    /// The partners of a round, each with the place of its turn in the round.
-    #[inline]
-    fn partners(self, round: u32) -> impl Iterator<Item = (u32, u32)> {
-        let turns = round * self.window..self.turns.min((round + 1) * self.window);
+    fn partners(self, turns: Range<u32>) -> impl Iterator<Item = (u32, u32)> {
         let first = turns.start;
         turns.filter_map(move |turn| Some((turn - first, self.partner(turn)?)))
     }

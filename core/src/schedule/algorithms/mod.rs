@@ -10,6 +10,7 @@ mod exchange;
 mod fold;
 mod gather;
 mod neighbor;
+mod node_tree;
 mod operands;
 mod reduce;
 mod reduce_scatter;
@@ -73,13 +74,11 @@ pub(super) fn run(s: &mut Script) {
         }
         Collective::Alltoall => {
             let (sent, received) = (input(call, bytes, size), output(bytes, size));
-            match algorithm {
-                Algorithm::Bruck => alltoall::bruck(s, team, sent, received),
-                _ => alltoall::direct(s, team, |to| sent.block(to), |from| received.block(from)),
-            }
+            alltoall::run(s, team, algorithm, sent, received);
         }
         Collective::Alltoallv => {
-            alltoall::direct(s, team, |to| input_block(call, to), |from| output_block(call, from));
+            let sent = (!in_place).then_some(|to| input_block(call, to));
+            alltoall::direct(s, team, algorithm, sent, |from| output_block(call, from));
         }
         Collective::Neighbor => neighbor::run(s, team),
     }

@@ -2,7 +2,7 @@
 
 use super::fold::Fold;
 use super::operands::Operands;
-use super::{gather, reduce_scatter};
+use super::{gather, node_tree, reduce_scatter};
 use crate::schedule::Algorithm;
 use crate::schedule::cut::Cut;
 use crate::schedule::script::Script;
@@ -20,6 +20,7 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, root: u32, 
         // With one sender, the transport's fragments are all the segmenting there is to gain.
         Algorithm::Flat if team.size == 2 => flat(s, team, root, data),
         Algorithm::Flat => data.in_segments(s, 1, |s, data| flat(s, team, root, data)),
+        Algorithm::Tree => node_tree::reduce(s, data),
         Algorithm::Pairwise => {
             data.in_segments(s, team.size, |s, data| pairwise(s, team, root, data));
         }

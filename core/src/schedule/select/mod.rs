@@ -64,11 +64,32 @@ impl Selection {
 #[inline]
 fn decide(call: &Call, settings: &Collectives) -> (&'static Row, Algorithm) {
     let forced = match call.remote_size {
-        0 => honoured(call, settings, Level::Whole),
+        0 => fixed_order(call, settings).or_else(|| honoured(call, settings, Level::Whole)),
         _ => Some(Algorithm::Bridge),
     };
     let row = table::row(call, settings, forced == Some(Algorithm::TwoLevel));
     (row, forced.unwrap_or(row.algorithm))
+}
+
+/// Under `reproducible`, the algorithm of a reduction. All but the scans fold the ranks to a power of two
+/// and then combine them in one balanced tree, whatever the size, the root and the machine. Two operands
+/// can be combined in only one way.
+#[inline]
+fn fixed_order(call: &Call, settings: &Collectives) -> Option<Algorithm> {
+    if !settings.reproducible || call.size <= 2 || call.remote_size > 0 {
+        return None;
+    }
+    match call.collective {
+        Collective::Allreduce if call.bytes <= settings.short_reduction => {
+            Some(Algorithm::RecursiveDoubling)
+        }
+        Collective::Allreduce | Collective::Reduce => Some(Algorithm::Rabenseifner),
+        Collective::ReduceScatter | Collective::ReduceScatterBlock => {
+            Some(Algorithm::RecursiveHalving)
+        }
+        Collective::Scan | Collective::Exscan => Some(Algorithm::RecursiveDoubling),
+        _ => None,
+    }
 }
 
 #[inline]
@@ -83,7 +104,11 @@ fn honoured(call: &Call, settings: &Collectives, level: Level) -> Option<Algorit
 
 /// Why the algorithm that the settings force on a whole call is ignored, if it is.
 pub(super) fn unmet(call: &Call, settings: &Collectives) -> Option<&'static str> {
-    obstacle(call, Level::Whole, forced(call, settings, Level::Whole)?)
+    let wanted = forced(call, settings, Level::Whole)?;
+    match fixed_order(call, settings) {
+        Some(fixed) => (fixed != wanted).then_some("reproducible to be off"),
+        None => obstacle(call, Level::Whole, wanted),
+    }
 }
 
 fn options(collective: Collective, level: Level) -> Option<super::Options> {
@@ -102,11 +127,16 @@ fn obstacle(call: &Call, level: Level, algorithm: Algorithm) -> Option<&'static 
     Some(match (call.collective, algorithm) {
         _ if call.remote_size > 0 => "an intracommunicator",
         _ if !listed => "another collective",
-        (_, Algorithm::Shmem) if level == Level::Whole && call.nodes.count() > 1 => {
+        (_, Algorithm::Shmem | Algorithm::Tree)
+            if level == Level::Whole && call.nodes.count() > 1 =>
+        {
             "all ranks on one node"
         }
         (_, Algorithm::TwoLevel) if !nodes_keep_order(call) => {
             "a commutative operation, or consecutive ranks on each node"
+        }
+        (Collective::Alltoall, Algorithm::TwoLevel) if !call.nodes.is_even() => {
+            "the same number of ranks on each node"
         }
         (Collective::Allreduce, Algorithm::Ring) if !call.commutative => "a commutative operation",
         (Collective::Allgather, Algorithm::RecursiveDoubling) if !members.is_power_of_two() => {
@@ -146,6 +176,9 @@ pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>
         }?;
     }
 
+    if fixed_order(call, settings).is_some() {
+        return writeln!(f, "because: reproducible is on, which overrides any forced algorithm");
+    }
     let mut by_table = false;
     for &(level, ..) in parts {
         by_table |= honoured(call, settings, level).is_none();

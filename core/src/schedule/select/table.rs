@@ -69,9 +69,10 @@ table! {
     Barrier {
         [Pair] => Flat;
         [OneNode, Handful] => Flat;
-        [OneNode, Crowded] => Central;
+        [OneNode, Few] => Central;
+        [OneNode] => Tree;
         [OneLevel] => Dissemination;
-        [] => TwoLevel(Dissemination, Flat);
+        [] => TwoLevel(Dissemination, Tree);
     }
     Bcast {
         [Mvapich2, SmallSystem, ShortMsg] => Binomial;
@@ -85,29 +86,32 @@ table! {
         [Mvapich2] => TwoLevel(ScatterDoublingAllgather, Knomial);
 
         [Pair] => Flat;
-        [OneNode] => Shmem;
+        [OneNode, Few] => Shmem;
+        [OneNode] => Tree;
         [OneLevel, Short] => Knomial;
         [OneLevel] => ScatterDoublingAllgather;
-        [Tiny] => TwoLevel(Knomial, Shmem) factors [8, 4];
-        [Short] => TwoLevel(Knomial, Shmem);
+        [Tiny] => TwoLevel(Knomial, Tree) factors [8, 4];
+        [Short] => TwoLevel(Knomial, Tree);
         [] => TwoLevel(ScatterDoublingAllgather, Shmem);
     }
     Reduce {
         [Pair] => Flat;
         [OneNode, Few, Crowded] => Flat;
         [OneNode, Few, ShortVector] => Flat;
+        [OneNode, ShortVector] => Tree;
         [OneLevel, ShortVector] => Binomial;
         [OneLevel, Crowded] => Binomial;
         [OneLevel, Few] => Pairwise;
         [OneLevel] => Rabenseifner;
-        [ShortVector] => TwoLevel(Binomial, Binomial);
+        [ShortVector] => TwoLevel(Binomial, Tree);
         [] => TwoLevel(Rabenseifner, Rabenseifner);
     }
     Allreduce {
         [Pair, ShortPair] => Flat;
         [Pair] => Pairwise;
         [OneNode, Handful, Tiny] => Flat;
-        [OneNode, Crowded, ShortShare] => Central;
+        [OneNode, Few, Crowded, ShortShare] => Central;
+        [OneNode, Crowded, ShortShare] => Tree;
         [OneNode, Crowded] => FlatSplit;
         [OneLevel, ShortVector] => RecursiveDoubling;
         [OneNode, Few] => Pairwise;
@@ -115,7 +119,7 @@ table! {
         [OneLevel, ShortShare] => Rabenseifner;
         [OneLevel, Commutative] => Ring;
         [OneLevel] => Pairwise;
-        [ShortVector] => TwoLevel(RecursiveDoubling, Binomial);
+        [ShortVector] => TwoLevel(RecursiveDoubling, Tree);
         [ShortShare] => TwoLevel(Rabenseifner, Rabenseifner);
         [Consecutive, Commutative] => Ring;
         [] => TwoLevel(Rabenseifner, Rabenseifner);
@@ -128,8 +132,10 @@ table! {
     }
     Gather | Scatter {
         [Few] => Flat;
-        [Tiny] => Binomial;
-        [] => Flat;
+        [OneLevel, Tiny] => Binomial;
+        [OneLevel] => Flat;
+        [Tiny] => TwoLevel(Binomial, Binomial);
+        [] => TwoLevel(Flat, Flat);
     }
     Allgather {
         [Pair] => Flat;
@@ -149,7 +155,9 @@ table! {
         [Bundled] => Bruck;
         [OneNode] => Flat;
         [OneLevel, Short] => Bruck;
-        [] => Ring;
+        [OneLevel] => Ring;
+        [Short] => TwoLevel(Bruck, Flat);
+        [] => TwoLevel(Ring, Flat);
     }
     Alltoall {
         [Few] => Flat;
@@ -157,6 +165,7 @@ table! {
         [Short] => Flat;
         [Crowded] => Flat;
         [] => Pairwise;
+        [] => TwoLevel(Flat, Flat);
     }
     ReduceScatter | ReduceScatterBlock {
         [Pair] => Pairwise;
