@@ -37,7 +37,7 @@ pub(crate) struct Engine<S: Shell> {
 
 impl<S: Shell> Engine<S> {
     pub(crate) fn storage_bytes(memory: &Memory, job_size: u32) -> usize {
-        Messages::<S>::storage_bytes(memory, job_size) + Executor::storage_bytes()
+        Messages::<S>::storage_bytes(memory, job_size) + Executor::storage_bytes(memory, job_size)
     }
 
     pub(crate) fn new(
@@ -48,7 +48,7 @@ impl<S: Shell> Engine<S> {
         (own, job_size, crowded): (Peer, u32, bool),
     ) -> Option<Self> {
         Some(Self {
-            collectives: Executor::new(region, &settings.collectives, crowded)?,
+            collectives: Executor::new(region, settings, job_size, crowded)?,
             messages: Messages::new(transport, mover, (region, heap), settings, (own, job_size))?,
         })
     }

@@ -72,6 +72,9 @@ section! {
         eager_memory: u64 = 64 * M => Bytes(0, T);
         /// The room for the temporary buffers of collectives.
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
+        /// The room for the schedules that replay_limit keeps, at about 80 bytes a step. `auto` is
+        /// 2K for each rank of the job, from 64K to 512K. A longer schedule runs with requests.
+        replay_memory: Option<u64> = None => Or("auto", Bytes(0, G));
         /// How much memory a pool keeps for reuse once it has been freed. The rest goes back to the
         /// system.
         retained_memory: u64 = 64 * M => Bytes(0, T);

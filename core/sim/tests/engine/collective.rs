@@ -44,6 +44,7 @@ pub fn job(input: &mut Unstructured) -> Result<Setup> {
         }
     }
     setup.settings.collectives.virtual_nodes = Some(nodes);
+    setup.settings.memory.replay_memory = [None, None, Some(400), Some(2000)][random.usize(..4)];
     Ok(setup)
 }
 

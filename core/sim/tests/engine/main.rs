@@ -13,6 +13,7 @@ mod partitioned;
 mod point;
 mod progress;
 mod refusals;
+mod replays;
 mod requests;
 mod serial;
 mod setup;

@@ -1,11 +1,12 @@
 //! Collectives: runs a schedule's steps as messages and local work.
 //!
 //! There are two ways. A [`run`] can do anything, and is advanced by polls ([`execute`]). A
-//! [`replay`] is a small blocking call that follows a [`recording`], and takes no request. Both send
-//! the same packets. [`check`] compares calls across the ranks.
+//! [`replay`] is a small blocking call that follows a [`recording`] from the [`cache`], and takes no
+//! request. Both send the same packets. [`check`] compares calls across the ranks.
 //!
 //! All of it goes through the calls that [`super::messages`] lists.
 
+mod cache;
 mod check;
 mod execute;
 mod operation;
@@ -20,9 +21,9 @@ pub use self::operation::{Operation, Root};
 pub(crate) use self::replay::Replayed;
 pub(super) use self::run::collective_of;
 
-use self::recording::Recordings;
+use self::cache::Recordings;
 use self::run::Handover;
-use crate::settings::Collectives;
+use crate::settings::{Collectives, Memory, Settings};
 use crate::store::Region;
 
 /// What the collectives keep between calls. A run in progress lies in temporary memory instead.
@@ -36,16 +37,21 @@ pub(super) struct Executor {
 }
 
 impl Executor {
-    pub(super) fn storage_bytes() -> usize {
-        Recordings::storage_bytes()
+    pub(super) fn storage_bytes(memory: &Memory, job_size: u32) -> usize {
+        Recordings::storage_bytes(memory, job_size)
     }
 
-    pub(super) fn new(region: &mut Region, settings: &Collectives, crowded: bool) -> Option<Self> {
-        let recordings = Recordings::new(region, settings)?;
+    pub(super) fn new(
+        region: &mut Region,
+        settings: &Settings,
+        job_size: u32,
+        crowded: bool,
+    ) -> Option<Self> {
+        let recordings = Recordings::new(region, settings, job_size)?;
         Some(Self {
             recordings,
             handover: Handover::default(),
-            settings: settings.clone(),
+            settings: settings.collectives.clone(),
             crowded,
         })
     }

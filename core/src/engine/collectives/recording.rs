@@ -1,29 +1,19 @@
-//! The schedules of recent small collectives, with every rank and span worked out.
+//! The schedule of a small collective, with every rank and span worked out.
 //!
 //! Programs repeat their collectives, and choosing and generating a small one takes longer than
-//! running it. A recording is made from the same plan that the verifier checks.
+//! running it. A recording is made from the same plan that the verifier checks. It may have any
+//! number of rounds, which lie in [`Pools`] with those of the other recordings.
 
 use core::ptr::NonNull;
 
-use super::operation::{Operation, Root};
+use super::operation::Operation;
 use crate::communicator::Communicator;
 use crate::rank::{Peer, Rank};
 use crate::schedule::{Call, MAX_STEPS, Order, Place, Plan, Round, Schedule, Span, Step};
-use crate::settings::Collectives;
 use crate::store::{Region, bytes_for};
 
-/// Everything that a call's schedule depends on, and the sizes of its buffers, packed so that it is
-/// quick to compare.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct CallKey {
-    comm: u64,
-    /// The bytes, and above them the size of an element.
-    sizes: u64,
-    /// The root, and above it the collective and two flags.
-    kind: u64,
-    input: u64,
-    output: u64,
-}
+// A round has a bit for each of its steps.
+const _: () = assert!(MAX_STEPS <= u32::BITS as usize);
 
 /// The start of a span: the input, output or scratch by number in the top bits, and an offset.
 #[derive(Clone, Copy)]
@@ -43,22 +33,21 @@ impl SpanStart {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Action {
     Send,
-    /// Sends the bytes of the move before, which has the same step.
-    SendAgain,
+    SendMany,
     Copy,
     /// Reduces them as the left operand.
     ReduceLeft,
     ReduceRight,
 }
 
-/// A step, or one of the sends of a step that has many.
+/// A step.
 #[derive(Clone, Copy)]
 pub(super) struct Move {
     pub action: Action,
-    /// The step's place in its round.
-    pub step: u8,
-    /// For a send or a receive.
+    /// For a receive, or a send to one peer.
     pub peer: Peer,
+    /// For a send to many.
+    pub readers: Pooled<Peer>,
     pub len: u32,
     pub from: SpanStart,
     /// The other operand of a reduction.
@@ -66,9 +55,10 @@ pub(super) struct Move {
     pub into: SpanStart,
 }
 
-/// A round's moves, a bit for each.
-#[derive(Clone, Copy, Default)]
+/// A round's moves, and sets of them with a bit for each.
+#[derive(Clone, Copy)]
 pub(super) struct RecordedRound {
+    pub moves: Pooled<Move>,
     /// The sends and the local work.
     pub own: u32,
     pub receives: u32,
@@ -76,92 +66,95 @@ pub(super) struct RecordedRound {
     pub later_sends: u32,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Recording {
     pub scratch: u64,
-    pub rounds: heapless::Vec<RecordedRound, MAX_STEPS>,
-    pub moves: heapless::Vec<Move, MAX_STEPS>,
+    pub rounds: Pooled<RecordedRound>,
 }
 
-/// `None` is a call that cannot be replayed.
-type CacheEntry = (CallKey, Option<Recording>);
-
-/// A cache with one place for each hash of a call.
-pub(super) struct Recordings {
-    entries: NonNull<CacheEntry>,
-    /// The entries that are initialized.
-    filled: u64,
-    /// Calls of this many bytes or more are not recorded.
-    too_large: u64,
-    serials: u64,
+/// Why a call has no recording.
+pub(super) enum Unrecorded {
+    /// A message is more than one eager packet, or a span is cut short.
+    Unsuitable,
+    NoRoom,
 }
 
-/// As many as `filled` has bits.
-const ENTRIES: usize = u64::BITS as usize;
+/// Some consecutive values of a pool.
+#[derive(Clone, Copy)]
+pub(super) struct Pooled<T>(NonNull<[T]>);
 
-impl Recordings {
-    pub(super) fn storage_bytes() -> usize {
-        bytes_for::<CacheEntry>(ENTRIES)
-    }
-
-    pub(super) fn new(region: &mut Region, settings: &Collectives) -> Option<Self> {
-        let too_large = settings.replay_limit.map_or(0, |limit| limit.min(u32::MAX.into()) + 1);
-        Some(Self { entries: region.take_array(ENTRIES)?, filled: 0, too_large, serials: 0 })
-    }
-
-    /// The recording of a call, which `record` makes if it is new. It lasts until the next call.
+impl<T> Pooled<T> {
+    /// # Safety
+    /// The pools have not been cleared since these were added, and are not while the slice is used.
     #[inline(always)]
-    pub(super) fn find(
-        &mut self,
-        comm: &Communicator,
-        operation: &Operation,
-        record: impl FnOnce() -> Option<Recording>,
-    ) -> Option<NonNull<Recording>> {
-        let Operation { bytes, ref input, ref output, .. } = *operation;
-        let Root::Rank(root) = operation.root else { return None };
-        if bytes >= self.too_large
-            || input.layout.is_some() | output.layout.is_some()
-            || operation.tables.is_some() | operation.remote_bytes.is_some()
-        {
-            return None;
-        }
-        let (element, commutative) = operation
-            .reduction
-            .as_ref()
-            .map_or((1, true), |it| (it.element(), it.is_commutative()));
-        let kind = (operation.collective as u64) << 2
-            | u64::from(operation.in_place) << 1
-            | u64::from(commutative);
-        let key = CallKey {
-            comm: comm.serial(&mut self.serials),
-            sizes: bytes | element << 32,
-            kind: u64::from(root) | kind << 32,
-            input: input.len,
-            output: output.len,
-        };
-        // The roots of one call follow each other, so a rotating root does not evict its own.
-        let hash = (key.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58;
-        let index = (hash as usize + root as usize) % ENTRIES;
-        // SAFETY: the index is within the table, and an entry is read only once it is filled.
-        unsafe {
-            let mut entry = self.entries.add(index);
-            if self.filled >> index & 1 == 0 || entry.as_ref().0 != key {
-                Self::fill(entry, key, record);
-                self.filled |= 1 << index;
-            }
-            entry.as_mut().1.as_mut().map(NonNull::from)
-        }
+    pub(super) unsafe fn get<'a>(self) -> &'a [T] {
+        // SAFETY: the caller's contract. Values are not changed once they have been added.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// Values that are only added to, or all dropped together.
+struct Pool<T> {
+    start: NonNull<T>,
+    len: usize,
+    capacity: usize,
+}
+
+impl<T: Copy> Pool<T> {
+    fn new(region: &mut Region, capacity: usize) -> Option<Self> {
+        Some(Self { start: region.take_array(capacity)?, len: 0, capacity })
     }
 
-    #[cold]
-    #[inline(never)]
-    unsafe fn fill(
-        entry: NonNull<CacheEntry>,
-        key: CallKey,
-        record: impl FnOnce() -> Option<Recording>,
-    ) {
-        // SAFETY: the caller gives an entry of the table.
-        unsafe { entry.write((key, record())) }
+    fn push(&mut self, value: T) -> Result<(), Unrecorded> {
+        if self.len == self.capacity {
+            return Err(Unrecorded::NoRoom);
+        }
+        // SAFETY: the place is within the pool, and no `Pooled` that is in use covers it.
+        unsafe { self.start.add(self.len).write(value) };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// What has been added since the pool had `len` values.
+    fn since(&self, len: usize) -> Pooled<T> {
+        // SAFETY: that was within the pool too.
+        Pooled(NonNull::slice_from_raw_parts(unsafe { self.start.add(len) }, self.len - len))
+    }
+}
+
+/// The parts of all recordings.
+pub(super) struct Pools {
+    rounds: Pool<RecordedRound>,
+    moves: Pool<Move>,
+    readers: Pool<Peer>,
+}
+
+impl Pools {
+    /// How many of each fit in `bytes`. A round may have only one move.
+    fn capacity(bytes: usize) -> usize {
+        bytes / (size_of::<RecordedRound>() + size_of::<Move>() + size_of::<Peer>())
+    }
+
+    pub(super) fn storage_bytes(bytes: usize) -> usize {
+        let count = Self::capacity(bytes);
+        bytes_for::<RecordedRound>(count) + bytes_for::<Move>(count) + bytes_for::<Peer>(count)
+    }
+
+    pub(super) fn new(region: &mut Region, bytes: usize) -> Option<Self> {
+        let count = Self::capacity(bytes);
+        Some(Self {
+            rounds: Pool::new(region, count)?,
+            moves: Pool::new(region, count)?,
+            readers: Pool::new(region, count)?,
+        })
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.truncate([0; 3]);
+    }
+
+    fn truncate(&mut self, lens: [usize; 3]) {
+        [self.rounds.len, self.moves.len, self.readers.len] = lens;
     }
 }
 
@@ -175,71 +168,73 @@ pub(super) struct RecordingBuilder<'a> {
 }
 
 impl RecordingBuilder<'_> {
-    /// Gives `None` unless the whole schedule fits, each of its messages is one eager packet, and
-    /// no span is cut short.
-    pub(super) fn record(&self, mut plan: Plan) -> Option<Recording> {
-        let mut recording = Recording { scratch: plan.scratch(&self.call), ..Recording::default() };
-        let mut round = Round::new();
-        while plan.next(&self.call, &mut round) {
-            let mut recorded = RecordedRound::default();
-            for (index, step) in (0..).zip(&round) {
-                self.add(&mut recording, &mut recorded, index, step)?;
-            }
-            recorded.later_sends &= recorded.later_sends.wrapping_sub(1);
-            recording.rounds.push(recorded).ok()?;
-            round.clear();
-        }
-        Some(recording)
+    /// Leaves the pools as they were if it fails.
+    pub(super) fn record(&self, plan: Plan, pools: &mut Pools) -> Result<Recording, Unrecorded> {
+        let before = [pools.rounds.len, pools.moves.len, pools.readers.len];
+        self.add_rounds(plan, pools).inspect_err(|_| pools.truncate(before))
     }
 
-    fn add(
+    fn add_rounds(&self, mut plan: Plan, pools: &mut Pools) -> Result<Recording, Unrecorded> {
+        let (scratch, first_round) = (plan.scratch(&self.call), pools.rounds.len);
+        let mut round = Round::new();
+        while plan.next(&self.call, &mut round) {
+            let (first_move, mut own, mut receives, mut sends) = (pools.moves.len, 0, 0, 0u32);
+            for (index, step) in round.iter().enumerate() {
+                let next = self.move_of(step, scratch, &mut pools.readers)?;
+                let is_receive = matches!(step, Step::Recv { .. } | Step::RecvReduce { .. });
+                *if is_receive { &mut receives } else { &mut own } |= 1 << index;
+                sends |= u32::from(next.action == Action::Send) << index;
+                pools.moves.push(next)?;
+            }
+            let (moves, later_sends) =
+                (pools.moves.since(first_move), sends & sends.wrapping_sub(1));
+            pools.rounds.push(RecordedRound { moves, own, receives, later_sends })?;
+            round.clear();
+        }
+        Ok(Recording { scratch, rounds: pools.rounds.since(first_round) })
+    }
+
+    fn move_of(
         &self,
-        recording: &mut Recording,
-        recorded: &mut RecordedRound,
-        index: u8,
         step: &Step,
-    ) -> Option<()> {
-        let scratch = recording.scratch;
-        let mut push = |action, rank: Option<u32>, spans: [Span; 3]| {
-            let peer = rank.map_or(Ok(Peer(0)), |rank| self.comm.member(Rank(rank))).ok()?;
-            let len = spans[0].len;
-            if rank.is_some() && len > (self.short_limit)(peer) {
-                return None;
-            }
-            let [from, with, into] = spans.map(|span| self.span_start(span, len, scratch));
-            let (len, from, with, into) = (len.try_into().ok()?, from?, with?, into?);
-            recording.moves.push(Move { action, step: index, peer, len, from, with, into }).ok()?;
-            let receives = matches!(step, Step::Recv { .. } | Step::RecvReduce { .. });
-            let bit = 1 << (recording.moves.len() - 1);
-            *if receives { &mut recorded.receives } else { &mut recorded.own } |= bit;
-            if rank.is_some() && !receives {
-                recorded.later_sends |= bit;
-            }
-            Some(())
-        };
-        match *step {
-            Step::Send { direct: true, .. } => None,
-            Step::Send { to, from, .. } => push(Action::Send, Some(to), [from; 3]),
+        scratch: u64,
+        readers: &mut Pool<Peer>,
+    ) -> Result<Move, Unrecorded> {
+        let first_reader = readers.len;
+        let (action, rank, spans) = match *step {
+            Step::Send { direct: true, .. } => return Err(Unrecorded::Unsuitable),
+            Step::Send { to, from, .. } => (Action::Send, Some(to), [from; 3]),
             Step::SendMany { to, from } => {
-                to.ranks(&self.call).enumerate().try_for_each(|(nth, to)| {
-                    push(
-                        if nth == 0 { Action::Send } else { Action::SendAgain },
-                        Some(to),
-                        [from; 3],
-                    )
-                })
+                to.ranks(&self.call).try_for_each(|to| readers.push(self.peer(to, from.len)?))?;
+                (Action::SendMany, None, [from; 3])
             }
-            Step::Recv { from, into } => push(Action::Copy, Some(from), [into; 3]),
+            Step::Recv { from, into } => (Action::Copy, Some(from), [into; 3]),
             Step::RecvReduce { from, with, into, order } => {
                 let left = order == Order::ReceivedLeft;
                 let action = if left { Action::ReduceLeft } else { Action::ReduceRight };
-                push(action, Some(from), [with, with, into])
+                (action, Some(from), [with, with, into])
             }
-            Step::Reduce { left, right, into } => {
-                push(Action::ReduceLeft, None, [left, right, into])
-            }
-            Step::Copy { from, into } => push(Action::Copy, None, [from, from, into]),
-        }
+            Step::Reduce { left, right, into } => (Action::ReduceLeft, None, [left, right, into]),
+            Step::Copy { from, into } => (Action::Copy, None, [from, from, into]),
+        };
+        let len = spans[0].len;
+        let [from, with, into] =
+            spans.map(|span| self.span_start(span, len, scratch).ok_or(Unrecorded::Unsuitable));
+        Ok(Move {
+            action,
+            peer: rank.map_or(Ok(Peer(0)), |rank| self.peer(rank, len))?,
+            readers: readers.since(first_reader),
+            len: len.try_into().or(Err(Unrecorded::Unsuitable))?,
+            from: from?,
+            with: with?,
+            into: into?,
+        })
+    }
+
+    /// The peer behind a rank, if a message of `len` bytes to it or from it is one eager packet.
+    fn peer(&self, rank: u32, len: u64) -> Result<Peer, Unrecorded> {
+        let peer = self.comm.member(Rank(rank)).ok();
+        peer.filter(|&peer| len <= (self.short_limit)(peer)).ok_or(Unrecorded::Unsuitable)
     }
 
     /// Where a span starts, if it has `len` bytes and they all lie within its buffer.

@@ -144,7 +144,8 @@ impl<S: Shell> Messages<S> {
 
     /// Waits for a packet, and returns false if it is time to give up. If it is a short message
     /// with the context and tag of `wanted`, `take` is shown its sender and its bytes, and says
-    /// whether it has used them. Any other packet is handled as usual.
+    /// whether it has used them. Any other packet is handled as usual, and `passed_on` is told its
+    /// sender.
     ///
     /// No posted receive or unexpected message may compete for what `take` uses.
     #[inline(always)]
@@ -153,6 +154,7 @@ impl<S: Shell> Messages<S> {
         wanted: &Envelope,
         give_up: impl FnMut() -> bool,
         take: impl FnOnce(&Self, Peer, *const u8, usize) -> bool,
+        passed_on: impl FnOnce(Peer),
     ) -> bool {
         let Some(arrival) = self.await_packet::<PROBED>(give_up) else { return false };
         if Packet::parse_short(arrival.header)
@@ -163,6 +165,7 @@ impl<S: Shell> Messages<S> {
             self.return_credit(arrival.sender(), arrival.len as u64);
         } else {
             core::hint::cold_path();
+            passed_on(arrival.sender());
             self.handle(&{ arrival });
             return !self.serves_windows();
         }
