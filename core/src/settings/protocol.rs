@@ -27,6 +27,9 @@ section! {
         max_send_size: u64 = 32 * K => Bytes(64, 16 * M);
         /// The ring between each pair of ranks, at 64 bytes a packet. Rounded up to a power of two.
         fifo_size: u64 = 4 * K => Bytes(256, 16 * M);
+        /// On a node with more ranks than this, the rings are shortened to take no more memory, and each
+        /// sender has this many of full size for its busiest peers.
+        busy_peers: u32 = 32 => Count(1, 1 << 14);
         /// Each sender's space for fragments in flight. At least four fragments are kept.
         bulk_size: u64 = M => Bytes(256, G);
         /// The smallest rendezvous message that the receiver copies straight from the sender.

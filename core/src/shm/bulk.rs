@@ -10,7 +10,8 @@
 //!
 //! Chunks are used in turn, so that a reader's cache has dropped one before it is written again.
 //! Ranks that share a core see to that for each other, and do better with the chunk that the same
-//! peer has just read, which keeps the memory that they all work on small.
+//! peer has just read, which keeps the memory that they all work on small. So does a sender that
+//! fills its chunks for many peers at once, since each of those needs page tables for every chunk that it reads.
 
 use core::ops::Range;
 
@@ -34,6 +35,9 @@ struct Holder {
 
 pub(super) struct Bulk {
     chunk_bytes: usize,
+    chunk_stride: usize,
+    /// A chunk with more holders than this has many.
+    few_holders: u32,
     /// The open chunk, which counts as one of its own holders, and its free bytes.
     open: u32,
     room: Range<usize>,
@@ -60,6 +64,8 @@ impl Bulk {
         let (ranks, row) = (layout.ranks as usize, layout.chunks.next_power_of_two());
         Some(Self {
             chunk_bytes: layout.chunk_bytes,
+            chunk_stride: layout.chunk_stride,
+            few_holders: layout.busy_peers + 1,
             open: 0,
             room: 0..layout.chunk_bytes,
             from_top: false,
@@ -127,7 +133,7 @@ impl Bulk {
     pub(super) fn next_place(&self, len: usize) -> Option<usize> {
         let spare = self.room.len().checked_sub(len.next_multiple_of(LINE))?;
         let skipped = if self.from_top { spare } else { 0 };
-        Some(self.open as usize * self.chunk_bytes + self.room.start + skipped)
+        Some(self.open as usize * self.chunk_stride + self.room.start + skipped)
     }
 
     /// Lets the next cell to `peer` point into the open chunk.
@@ -155,14 +161,18 @@ impl Bulk {
     }
 
     fn open_another(&mut self, pairs: &mut Pairs, peer: NodeRank, crowded: bool) -> Option<()> {
-        if crowded {
+        let has_many = self.holders_of[self.open] > self.few_holders;
+        if has_many {
+            self.reclaim_all(pairs);
+        } else if crowded {
             self.reclaim(pairs, peer);
         }
+        let takes_latest = crowded | has_many;
         self.make_room(pairs, peer, 1).then_some(())?;
         self.free_count -= 1;
-        let place = self.first_free.wrapping_add(if crowded { self.free_count } else { 0 });
+        let place = self.first_free.wrapping_add(if takes_latest { self.free_count } else { 0 });
         let chunk = self.free[place & self.mask];
-        self.first_free = self.first_free.wrapping_add(u32::from(!crowded));
+        self.first_free = self.first_free.wrapping_add(u32::from(!takes_latest));
         self.holders_of[chunk] = 1;
         let closed = core::mem::replace(&mut self.open, chunk);
         self.let_go(closed);
@@ -178,9 +188,13 @@ impl Bulk {
             self.reclaim(pairs, peer);
         }
         if !allowed(self) {
-            (0..pairs.len() as u32).map(NodeRank).for_each(|other| self.reclaim(pairs, other));
+            self.reclaim_all(pairs);
         }
         allowed(self)
+    }
+
+    fn reclaim_all(&mut self, pairs: &mut Pairs) {
+        (0..pairs.len() as u32).map(NodeRank).for_each(|peer| self.reclaim(pairs, peer));
     }
 
     fn reclaim(&mut self, pairs: &mut Pairs, peer: NodeRank) {

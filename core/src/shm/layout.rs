@@ -1,5 +1,6 @@
 //! Where everything lies in the shared region.
 
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::Bell;
@@ -35,17 +36,29 @@ const ALIASING: usize = 4096;
 const SKEW: usize = ALIASING / 2;
 /// Fewer could not keep both ends of a pipeline busy.
 const MIN_CHUNKS: usize = 4;
+/// A short ring needs a cell to announce its move, and must tell of room before it is empty.
+const MIN_SHORT_CELLS: usize = 4;
 
 /// The geometry of a node's shared region: a control block for each rank, then a cursor and a
-/// ring for each ordered pair, grouped by receiver, then each rank's bulk space.
+/// ring for each ordered pair, grouped by receiver, then each rank's long rings, and then the bulk spaces.
+///
+/// A node with more ranks than `busy_peers` is *large*. Only there are the rings of the pairs shorter than the
+/// long ones, and only there do the ranks' chunks alternate: all first chunks, then all second ones. A rank that
+/// reads a little from every other then needs few page tables.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub(super) ranks: u32,
     pub(super) chunk_bytes: usize,
     pub(super) chunks: u32,
+    /// From one chunk of a rank to its next.
+    pub(super) chunk_stride: usize,
+    /// The cells of a ring of full size, and of the ring that each pair starts with.
     pub(super) cells: usize,
+    pub(super) short_cells: usize,
+    pub(super) busy_peers: u32,
     cursors_at: usize,
     rings_at: usize,
+    long_rings_at: usize,
     bulk_at: usize,
 }
 
@@ -60,17 +73,60 @@ impl Layout {
         let pairs = (ranks <= Self::MAX_RANKS).then(|| (ranks as usize).pow(2))?;
         let chunk_bytes = Limits::new(0, bounded(settings.max_send_size), None).fragment;
         let cells = (bounded(settings.fifo_size) / 64).max(2).next_power_of_two();
-        let cursors_at = ranks as usize * size_of::<Control>();
+        let (busy_peers, count) = (settings.busy_peers.clamp(1, Self::MAX_RANKS), ranks as usize);
+        let share = (cells * busy_peers as usize / count.max(1)).max(MIN_SHORT_CELLS);
+        let short_cells = cells.min(1 << share.ilog2());
+        let cursors_at = count * size_of::<Control>();
         let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(ALIASING);
-        let bulk_at =
-            (rings_at + pairs * cells * size_of::<Cell>()).next_multiple_of(ALIASING) + SKEW;
-        let chunks = (bounded(settings.bulk_size) / chunk_bytes).max(MIN_CHUNKS) as u32;
-        Some(Self { ranks, chunk_bytes, chunks, cells, cursors_at, rings_at, bulk_at })
+        let long_rings_at = (rings_at + pairs * short_cells * size_of::<Cell>()).next_multiple_of(ALIASING);
+        let long_cells = if short_cells < cells { count * busy_peers as usize * cells } else { 0 };
+        let bulk_at = (long_rings_at + long_cells * size_of::<Cell>()).next_multiple_of(ALIASING) + SKEW;
+        Some(Self {
+            ranks,
+            chunk_bytes,
+            chunks: (bounded(settings.bulk_size) / chunk_bytes).max(MIN_CHUNKS) as u32,
+            chunk_stride: chunk_bytes * if ranks > busy_peers { count } else { 1 },
+            cells,
+            short_cells,
+            busy_peers,
+            cursors_at,
+            rings_at,
+            long_rings_at,
+            bulk_at,
+        })
     }
 
     /// The size of the region.
     pub fn bytes(&self) -> usize {
-        self.bulk_offset(self.ranks)
+        self.bulk_at + self.ranks as usize * self.chunks as usize * self.chunk_bytes
+    }
+
+    /// The bytes that `rank` polls, and that are best kept in the memory nearest to it: the cursors and the
+    /// rings that lead to it. All else of any size is first written by the rank that it belongs to.
+    #[doc(hidden)]
+    pub fn incoming(&self, rank: u32) -> [Range<usize>; 2] {
+        [(self.cursors_at, size_of::<Cursor>()), (self.rings_at, self.short_cells * size_of::<Cell>())].map(
+            |(at, each)| {
+                let row = self.ranks as usize * each;
+                at + rank as usize * row..at + (rank as usize + 1) * row
+            },
+        )
+    }
+
+    pub(super) fn is_large(&self) -> bool {
+        self.ranks > self.busy_peers
+    }
+
+    /// How many long rings each rank has.
+    pub(super) fn long_rings(&self) -> u32 {
+        if self.short_cells < self.cells { self.busy_peers } else { 0 }
+    }
+
+    /// The first cell of a rank's long rings, which follow each other.
+    pub(super) unsafe fn long_cells(&self, shared: NonNull<u8>, rank: NodeRank) -> NonNull<Cell> {
+        let before = rank.0 as usize * self.long_rings() as usize * self.cells;
+        // SAFETY: the caller gives a region with this layout, and one of its ranks.
+        unsafe { shared.add(self.long_rings_at).cast::<Cell>().add(before) }
     }
 
     /// The bell of `rank`.
@@ -101,19 +157,16 @@ impl Layout {
         // SAFETY: the caller gives a region with this layout, and two of its ranks.
         unsafe {
             Ring {
-                cells: shared.add(self.rings_at).cast::<Cell>().add(pair * self.cells),
+                cells: shared.add(self.rings_at).cast::<Cell>().add(pair * self.short_cells),
                 cursor: shared.add(self.cursors_at).cast::<Cursor>().add(pair),
-                mask: self.cells as u32 - 1,
+                mask: self.short_cells as u32 - 1,
             }
         }
     }
 
     pub(super) unsafe fn bulk(&self, shared: NonNull<u8>, rank: NodeRank) -> NonNull<u8> {
+        let apart = self.chunk_bytes * if self.is_large() { 1 } else { self.chunks as usize };
         // SAFETY: the caller gives a region with this layout, and one of its ranks.
-        unsafe { shared.add(self.bulk_offset(rank.0)) }
-    }
-
-    fn bulk_offset(&self, rank: u32) -> usize {
-        self.bulk_at + rank as usize * self.chunks as usize * self.chunk_bytes
+        unsafe { shared.add(self.bulk_at + rank.0 as usize * apart) }
     }
 }

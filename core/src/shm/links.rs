@@ -60,12 +60,13 @@ impl Vacancy {
             let Self { cursor, cell, control } = this.as_ref();
             let ring = Ring { cells: cell.into(), cursor: cursor.into(), mask: 0 };
             Pair {
-                to: Producer::new(ring),
+                to: Producer::new(ring, false),
                 from: Consumer::new(ring),
                 control: control.into(),
                 bulk: NonNull::dangling(),
                 distance: Distance::default(),
                 own_number: NodeRank(0),
+                asked_at: None,
             }
         }
     }
@@ -112,12 +113,13 @@ impl<H: Host> SharedMemory<H> {
         // SAFETY: the caller's contract.
         self.pairs[NodeRank(peer)] = unsafe {
             Pair {
-                to: Producer::new(layout.link_ring(to)),
+                to: Producer::new(layout.link_ring(to), false),
                 from: Consumer::new(layout.link_ring(from)),
                 control: layout.control(region, NodeRank(rank)),
                 bulk: layout.bulk(region, NodeRank(rank)),
                 distance: Distance::default(),
                 own_number: NodeRank(own_number),
+                asked_at: None,
             }
         };
     }

@@ -3,7 +3,7 @@
 //! Each ordered pair of ranks has a ring of one-line cells. A cell holds a packet's header, and
 //! either a small payload or the place of a larger one in the sender's bulk space. A receiver
 //! polls only the rings of the peers that it has lately heard from, and other senders set a bit
-//! to be looked at.
+//! to be looked at. On a node with many ranks the rings are short, and busy pairs move to [long ones](long).
 //!
 //! The shell supplies a zeroed region that all the ranks map, at any address, and a [`Host`].
 
@@ -13,6 +13,7 @@ mod distance;
 mod host;
 mod layout;
 mod links;
+mod long;
 #[cfg(all(test, loom))]
 pub(crate) mod model;
 mod poll_set;
@@ -30,8 +31,9 @@ pub use links::LinkMemory;
 use self::bulk::Bulk;
 use self::distance::Distance;
 use self::layout::Control;
+use self::long::LongRings;
 use self::poll_set::PollSet;
-use self::ring::{Consumer, Payload, Producer};
+use self::ring::{Consumer, Content, Payload, Producer};
 use crate::Error;
 use crate::atomic::{Ordering, fence};
 use crate::cpu::prefetch_for_write;
@@ -54,6 +56,8 @@ struct Pair {
     distance: Distance,
     /// The number that the peer has for this rank.
     own_number: NodeRank,
+    /// The position at which `to` was last full and got no long ring.
+    asked_at: Option<u32>,
 }
 
 impl Pair {
@@ -77,12 +81,13 @@ pub struct SharedMemory<H> {
     lent_pairs: Pairs,
     poll_set: PollSet,
     bulk: Bulk,
+    long_rings: LongRings,
     inline_limit: usize,
     /// Where the last payload lies in the bulk space, and its size.
     last: Option<(usize, usize)>,
     limits: Limits,
     far_latency: Option<u32>,
-    /// The size of the bulk space, until it has been populated.
+    /// The size of the bulk space, until it has been populated. On a large node it is touched as it is needed.
     unpopulated: Option<usize>,
     /// Present once there is room for peers of other regions.
     vacancy: Option<NonNull<links::Vacancy>>,
@@ -92,7 +97,7 @@ pub struct SharedMemory<H> {
 impl<H: Host> SharedMemory<H> {
     /// The private storage that [`SharedMemory::new`] takes.
     pub fn storage_bytes(layout: &Layout) -> usize {
-        bytes_for::<Pair>(layout.ranks as usize) + Bulk::storage_bytes(layout)
+        bytes_for::<Pair>(layout.ranks as usize) + Bulk::storage_bytes(layout) + LongRings::storage_bytes(layout)
     }
 
     /// Attaches `rank` to the region at `shared`. No rank needs to wait for the others.
@@ -117,12 +122,13 @@ impl<H: Host> SharedMemory<H> {
         let pairs = storage.take_slice(layout.ranks as usize, |peer| unsafe {
             let peer = NodeRank(peer as u32);
             Pair {
-                to: Producer::new(layout.ring(shared, rank, peer)),
+                to: Producer::new(layout.ring(shared, rank, peer), layout.long_rings() != 0),
                 from: Consumer::new(layout.ring(shared, peer, rank)),
                 control: layout.control(shared, peer),
                 bulk: layout.bulk(shared, peer),
                 distance: Distance::default(),
                 own_number: rank,
+                asked_at: None,
             }
         });
         let pairs: Pairs = pairs.ok_or(short)?;
@@ -133,11 +139,13 @@ impl<H: Host> SharedMemory<H> {
             pairs,
             lent_pairs: Lent::NONE,
             bulk: Bulk::new(layout, &mut storage).ok_or(short)?,
+            // SAFETY: the caller's contract.
+            long_rings: unsafe { LongRings::new(layout, shared, rank, &mut storage) }.ok_or(short)?,
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
             limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),
             far_latency: settings.far_latency,
-            unpopulated: Some(layout.chunks as usize * layout.chunk_bytes),
+            unpopulated: (!layout.is_large()).then(|| layout.chunks as usize * layout.chunk_bytes),
             vacancy: None,
             host,
         })
@@ -151,14 +159,37 @@ impl<H: Host> SharedMemory<H> {
     /// Publishes a cell, for which the ring has room, and makes sure that `peer` notices it.
     #[inline(always)]
     fn publish(&mut self, peer: NodeRank, header: Header, payload_at: Payload, len: usize) {
-        let pair = &mut self.pairs[peer];
-        pair.to.publish(header, payload_at, len);
+        self.pairs[peer].to.publish(header, payload_at, len);
+        self.notify(peer);
+    }
+
+    #[inline(always)]
+    fn notify(&self, peer: NodeRank) {
+        let pair = &self.pairs[peer];
         let control = pair.control();
         // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
         // finds the cell, or the loads below see that it has stopped looking.
         fence(Ordering::SeqCst);
         poll_set::notify_unless_watched(control, pair.own_number);
         wake(&self.host, peer, control);
+    }
+
+    /// Whether the ring to `peer` has room for a cell.
+    #[inline(always)]
+    fn has_room(&mut self, peer: NodeRank) -> bool {
+        self.pairs[peer].to.has_room() || self.long_rings.exist() && self.lengthen(peer)
+    }
+
+    /// Tells `peer`, whose cursor has just been written, if it sleeps for want of room.
+    #[inline(always)]
+    fn offer_room(&self, peer: NodeRank) {
+        let control = self.pairs[peer].control();
+        // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
+        // room, or the loads below see that it is asleep for want of it.
+        fence(Ordering::SeqCst);
+        if control.wants_room.load(Ordering::Relaxed) {
+            wake(&self.host, peer, control);
+        }
     }
 
     /// The offset of `len` bytes of bulk space for the next cell to `peer`.
@@ -213,13 +244,12 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         let peer = NodeRank(peer);
         check(&self.pairs, peer);
-        let to = &mut self.pairs[peer].to;
-        if !to.has_room() {
+        if !self.has_room(peer) {
             return false;
         }
         let (slot, payload_at) = if len <= self.inline_limit {
             self.last = None;
-            (to.inline_slot(), Payload::Inline)
+            (self.pairs[peer].to.inline_slot(), Payload::Inline)
         } else {
             let Some(offset) = self.claim(peer, len) else { return false };
             (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), Payload::Bulk(offset))
@@ -231,28 +261,28 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
 
     #[inline(always)]
     fn receive(&mut self) -> Option<Arrival> {
-        let pairs = &self.pairs;
-        let peer = self.poll_set.next(
-            #[inline(always)]
-            |peer| &check(pairs, peer).from,
-        )?;
-        let pair = &pairs[peer];
-        let (header, payload, len) = pair.from.read(pair.bulk);
-        Some(Arrival { peer: peer.0, header, payload, len })
+        loop {
+            let pairs = &self.pairs;
+            let peer = self.poll_set.next(
+                #[inline(always)]
+                |peer| &check(pairs, peer).from,
+            )?;
+            let pair = &pairs[peer];
+            match pair.from.read(pair.bulk) {
+                Content::Packet(header, payload, len) => {
+                    return Some(Arrival { peer: peer.0, header, payload, len });
+                }
+                Content::Move => self.follow(peer),
+            }
+        }
     }
 
     #[inline(always)]
     fn release(&mut self, arrival: &Arrival) {
         let peer = NodeRank(arrival.peer);
         check(&self.pairs, peer);
-        let pair = &mut self.pairs[peer];
-        if pair.from.release(arrival.len > self.inline_limit) {
-            // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
-            // room, or the loads below see that it is asleep for want of it.
-            fence(Ordering::SeqCst);
-            if pair.control().wants_room.load(Ordering::Relaxed) {
-                wake(&self.host, peer, pair.control());
-            }
+        if self.pairs[peer].from.release(arrival.len > self.inline_limit) {
+            self.offer_room(peer);
         }
     }
 
@@ -264,7 +294,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     fn repeat(&mut self, peer: u32, header: Header) -> bool {
         let peer = NodeRank(peer);
         let Some((offset, len)) = self.last else { return false };
-        let shared = self.pairs[peer].to.has_room() && self.bulk.share(&mut self.pairs, peer);
+        let shared = self.has_room(peer) && self.bulk.share(&mut self.pairs, peer);
         if shared {
             self.publish(peer, header, Payload::Bulk(offset), len);
         }

@@ -45,9 +45,13 @@ pub(crate) struct Rank {
 }
 
 pub(crate) fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank; RANKS] {
+    node_with(cells, watched_peers, RANKS as u32)
+}
+
+fn node_with<const RANKS: usize>(cells: u64, watched_peers: u32, busy_peers: u32) -> [Rank; RANKS] {
     let (fifo_size, max_send_size) = (cells * LINE as u64, BULK as u64);
-    let settings =
-        Protocol { fifo_size, max_send_size, bulk_size: 0, watched_peers, ..Protocol::default() };
+    let sizes = Protocol { fifo_size, max_send_size, bulk_size: 0, ..Protocol::default() };
+    let settings = Protocol { watched_peers, busy_peers, ..sizes };
     let layout = Layout::new(RANKS as u32, &settings).unwrap();
     let mut region = Box::new_uninit_slice(layout.bytes().div_ceil(size_of::<Padded<u8>>()));
     let (shared, mut lines) = (NonNull::from(&mut *region).cast(), Vec::new());
@@ -56,7 +60,12 @@ pub(crate) fn node<const RANKS: usize>(cells: u64, watched_peers: u32) -> [Rank;
         unsafe {
             layout.control(shared, to).write(Default::default());
             let bulk = layout.bulk(shared, to).addr().get();
-            lines.extend((bulk..).step_by(BULK).take(layout.chunks as usize));
+            lines.extend((bulk..).step_by(layout.chunk_stride).take(layout.chunks as usize));
+            for index in 0..layout.long_rings() as usize * layout.cells {
+                let cell = layout.long_cells(shared, to).add(index);
+                cell.write(Default::default());
+                lines.push(cell.addr().get());
+            }
             for ring in (0..RANKS as u32).map(|from| layout.ring(shared, NodeRank(from), to)) {
                 ring.cursor.write(Default::default());
                 for cell in (0..=ring.mask as usize).map(|index| ring.cells.add(index)) {
@@ -158,6 +167,19 @@ fn stream(cells: u64, len: usize, before: u8, total: u8) {
 #[test]
 fn a_ring_wraps_around() {
     stream(2, INLINE, 1, 4);
+}
+
+#[test]
+fn a_receiver_follows_its_ring_and_is_woken_in_the_new_one() {
+    model(2, || {
+        let [mut receiver, mut sender] = node_with(8, 1, 1);
+        (0..3).for_each(|number| sender.send(0, number, INLINE).unwrap());
+        let sender = thread::spawn(move || {
+            (3..5).for_each(|number| sender.sleep(true, |rank| rank.send(0, number, INLINE)));
+        });
+        (0..5).for_each(|number| assert_eq!(receiver.sleep(false, Rank::receive), number));
+        sender.join().unwrap();
+    });
 }
 
 #[test]

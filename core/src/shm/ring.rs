@@ -2,6 +2,9 @@
 //!
 //! A cell carries its own stamp, so a small message costs one cache line. The consumer's position
 //! is on another line, which the producer reads only when it is short of room.
+//!
+//! A queue can *move* to other cells, of another number. The producer says where in a cell of its own, and
+//! positions simply go on counting.
 
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
@@ -25,6 +28,13 @@ pub(super) struct Cell {
     header: [AtomicU64; 2],
     /// The cell's position plus one in the low half; the payload's size and [`IN_BULK`] above.
     stamp: AtomicU64,
+}
+
+/// What a cell that is ready holds.
+pub(super) enum Content {
+    Packet(Header, *const u8, usize),
+    /// The queue has moved: [`Consumer::follow`].
+    Move,
 }
 
 /// What a ring has besides its cells, on a pair of cache lines.
@@ -74,15 +84,48 @@ pub(super) struct Producer {
     ring: Ring,
     /// The cells published so far, wrapping.
     pub position: u32,
-    /// The cursor when it was last read.
+    /// The cursor when it was last read, and the position at which the room that that left ends.
     consumed: u32,
+    end: u32,
+    /// The first position after a move that the consumer is not known to have followed.
+    moved_at: Option<u32>,
+    /// Whether a cell is kept free for announcing a move.
+    is_movable: bool,
 }
 
 impl Producer {
     /// # Safety
-    /// The ring is new, and gets no other producer.
-    pub(super) unsafe fn new(ring: Ring) -> Self {
-        Self { ring, position: 0, consumed: 0 }
+    /// The ring is new, and gets no other producer. If it is movable, it has at least four cells.
+    pub(super) unsafe fn new(ring: Ring, is_movable: bool) -> Self {
+        let end = ring.mask + u32::from(!is_movable);
+        Self { ring, position: 0, consumed: 0, end, moved_at: None, is_movable }
+    }
+
+    pub(super) fn cells(&self) -> NonNull<Cell> {
+        self.ring.cells
+    }
+
+    /// Whether it may move now: the consumer has left the cells that it had before these.
+    pub(super) fn can_move(&mut self) -> bool {
+        if self.moved_at.is_some() {
+            self.unread();
+        }
+        self.is_movable && self.moved_at.is_none()
+    }
+
+    /// Goes on in `mask + 1` other cells, at an offset from the producer's `bulk` space.
+    ///
+    /// # Safety
+    /// [`Producer::can_move`] holds. The cells are in the region of `bulk`, and no other queue uses them.
+    pub(super) unsafe fn move_to(&mut self, cells: NonNull<Cell>, mask: u32, bulk: NonNull<u8>) {
+        let ring = Ring { cells, mask, ..self.ring };
+        // An earlier user's stamps could pass for new ones.
+        (0..=mask).for_each(|at| ring.cell(at).stamp.store(self.position.into(), Ordering::Relaxed));
+        let offset = cells.addr().get().wrapping_sub(bulk.addr().get());
+        // No packet has an empty payload in the bulk space.
+        self.publish([mask.into(), 0], Payload::Bulk(offset), 0);
+        (self.ring, self.moved_at) = (ring, Some(self.position));
+        self.end = self.position.wrapping_add(mask);
     }
 
     #[inline(always)]
@@ -92,7 +135,10 @@ impl Producer {
 
     #[inline(always)]
     pub(super) fn has_room(&mut self) -> bool {
-        self.known_unread() <= self.ring.mask || self.unread() <= self.ring.mask
+        self.position != self.end || {
+            self.unread();
+            self.position != self.end
+        }
     }
 
     /// How many published cells the consumer may still be using.
@@ -100,7 +146,11 @@ impl Producer {
     pub(super) fn unread(&mut self) -> u32 {
         // Pairs with the `Release` in `Consumer::release`.
         self.consumed = self.ring.cursor().load(Ordering::Acquire);
-        self.known_unread()
+        let unread = self.known_unread();
+        self.moved_at = self.moved_at.filter(|&at| unread > self.position.wrapping_sub(at));
+        let room = self.ring.mask + u32::from(!self.is_movable);
+        self.end = self.moved_at.unwrap_or(self.consumed).wrapping_add(room);
+        unread
     }
 
     /// The same, without a look at the cursor.
@@ -161,13 +211,17 @@ impl Consumer {
             == self.position.wrapping_add(1)
     }
 
-    /// The header, payload and size of a cell that is ready, given the sender's bulk space.
+    /// What is in a cell that is ready, given the sender's bulk space.
     #[inline(always)]
-    pub(super) fn read(&self, bulk: NonNull<u8>) -> (Header, *const u8, usize) {
+    pub(super) fn read(&self, bulk: NonNull<u8>) -> Content {
         let cell = self.ring.cell(self.position);
         let stamp = cell.stamp.load(Ordering::Relaxed);
         let mut payload = cell.payload.get().cast::<u8>();
+        let len = ((stamp & !IN_BULK) >> 32) as usize;
         if stamp & IN_BULK != 0 {
+            if len == 0 {
+                return Content::Move;
+            }
             // SAFETY: the producer wrote an offset here, and leaves the cell alone until its release.
             payload = bulk.as_ptr().wrapping_add(unsafe { payload.cast::<usize>().read() });
             // In a stream, the next cell arrives while this payload is being copied.
@@ -175,7 +229,17 @@ impl Consumer {
         }
         let header =
             [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
-        (header, payload, ((stamp & !IN_BULK) >> 32) as usize)
+        Content::Packet(header, payload, len)
+    }
+
+    /// Moves past a cell that holds [`Content::Move`], to where that says, and tells the producer.
+    pub(super) fn follow(&mut self, bulk: NonNull<u8>) {
+        let cell = self.ring.cell(self.position);
+        let mask = cell.header[0].load(Ordering::Relaxed) as u32;
+        // SAFETY: the producer wrote the offset of some cells of the region.
+        let cells = unsafe { bulk.offset(cell.payload.get().cast::<isize>().read()).cast() };
+        self.ring = Ring { cells, mask, ..self.ring };
+        self.release(true);
     }
 
     #[inline(always)]

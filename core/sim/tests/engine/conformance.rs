@@ -36,9 +36,53 @@ fn shared_memory(settings: &Protocol) -> [SharedMemory<OneAddressSpace>; RANKS] 
 fn shared_memory_conforms() {
     let mut tiny = Protocol::default();
     (tiny.fifo_size, tiny.max_send_size, tiny.bulk_size, tiny.watched_peers) = (256, 128, 256, 1);
-    for settings in [Protocol::default(), tiny] {
+    for settings in [Protocol::default(), tiny, with_one_long_ring()] {
         check(&mut shared_memory(&settings), PATIENCE).unwrap();
     }
+}
+
+/// Each pair starts with 4 cells, and a long ring has 16.
+fn with_one_long_ring() -> Protocol {
+    let mut settings = Protocol::default();
+    (settings.fifo_size, settings.busy_peers) = (1024, 1);
+    settings
+}
+
+#[test]
+fn the_long_ring_goes_to_whichever_peer_is_busy() {
+    let mut ends = shared_memory(&with_one_long_ring());
+    let mut sent = [0; RANKS];
+    // Fills the ring to a peer, which then reads it all. Every other rank polls too.
+    let mut burst = |peer: usize| {
+        let first = sent[peer];
+        while ends[0].send(peer as u32, [sent[peer], 0], 0, |_| {}) {
+            sent[peer] += 1;
+        }
+        let mut expected = first..sent[peer];
+        for end in &mut ends {
+            while let Some(arrival) = end.receive() {
+                assert_eq!(Some(arrival.header[0]), expected.next());
+                end.release(&arrival);
+            }
+        }
+        assert!(expected.is_empty());
+        sent[peer] - first
+    };
+    assert_eq!(burst(1), 3 + 15);
+    // While both are busy, the ring stays where it is.
+    for _ in 0..20 {
+        assert!(burst(2) <= 3 && burst(1) >= 8);
+    }
+    for peer in [2, 1, 2] {
+        let bursts = [(); 6].map(|()| burst(peer));
+        assert!(bursts[0] <= 3 && bursts[5] >= 8, "{bursts:?}");
+    }
+}
+
+#[test]
+fn a_nodes_memory_is_linear_in_its_ranks() {
+    let bytes = |ranks| Layout::new(ranks, &Protocol::default()).unwrap().bytes();
+    assert!([32, 64, 128, 256].into_iter().all(|ranks| bytes(2 * ranks) < bytes(ranks) * 9 / 4));
 }
 
 #[test]

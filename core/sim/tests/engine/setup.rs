@@ -16,7 +16,8 @@ pub fn tiny(input: &mut Unstructured, ranks: u32) -> Result<Setup> {
     protocol.max_send_size = *input.choose(&[64, 128, 256, 1024])?;
     protocol.single_copy_min = *input.choose(&[None, Some(0), Some(300)])?;
     protocol.inline_limit = *input.choose(&[40, 32])?;
-    protocol.fifo_size = *input.choose(&[256, 512])?;
+    protocol.fifo_size = *input.choose(&[256, 512, 1024])?;
+    protocol.busy_peers = *input.choose(&[32, 1, 2])?;
     protocol.bulk_size = *input.choose(&[256, 700, 4096])?;
     protocol.watched_peers = *input.choose(&[16, 0, 1, 2])?;
     protocol.synchronous_sends = input.int_in_range(0..=9)? == 9;
