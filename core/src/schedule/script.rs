@@ -112,7 +112,7 @@ impl Script<'_> {
     #[inline(always)]
     pub fn push(&mut self, step: Step) {
         // A sparse v form has mostly empty blocks. Both ends know which, so neither mentions them.
-        if step.is_empty() && self.call.collective.has_tables() {
+        if self.choice.skips_empty && step.is_empty() {
             return;
         }
         assert!(self.round.push(step).is_ok(), "an algorithm overfilled its round");

@@ -50,6 +50,8 @@ section! {
         collective_preset: Preset = Preset::Rondo => Choice(PRESETS);
         /// Makes the result of a reduction depend only on its operands and the number of ranks.
         reproducible: bool = false => Switch;
+        /// Sends the blocks of length 0 of the v forms too, so that ranks whose counts differ get an error.
+        send_empty_blocks: bool = false => Switch;
         /// The most ranks for which every rank talks to every other.
         flat_ranks: u32 = 8 => RANKS;
         /// The same when there are more ranks than cores, except in a barrier or an allreduce.

@@ -78,9 +78,11 @@ impl Layout {
         let short_cells = cells.min(1 << share.ilog2());
         let cursors_at = count * size_of::<Control>();
         let rings_at = (cursors_at + pairs * size_of::<Cursor>()).next_multiple_of(ALIASING);
-        let long_rings_at = (rings_at + pairs * short_cells * size_of::<Cell>()).next_multiple_of(ALIASING);
+        let long_rings_at =
+            (rings_at + pairs * short_cells * size_of::<Cell>()).next_multiple_of(ALIASING);
         let long_cells = if short_cells < cells { count * busy_peers as usize * cells } else { 0 };
-        let bulk_at = (long_rings_at + long_cells * size_of::<Cell>()).next_multiple_of(ALIASING) + SKEW;
+        let bulk_at =
+            (long_rings_at + long_cells * size_of::<Cell>()).next_multiple_of(ALIASING) + SKEW;
         Some(Self {
             ranks,
             chunk_bytes,
@@ -105,12 +107,14 @@ impl Layout {
     /// rings that lead to it. All else of any size is first written by the rank that it belongs to.
     #[doc(hidden)]
     pub fn incoming(&self, rank: u32) -> [Range<usize>; 2] {
-        [(self.cursors_at, size_of::<Cursor>()), (self.rings_at, self.short_cells * size_of::<Cell>())].map(
-            |(at, each)| {
-                let row = self.ranks as usize * each;
-                at + rank as usize * row..at + (rank as usize + 1) * row
-            },
-        )
+        [
+            (self.cursors_at, size_of::<Cursor>()),
+            (self.rings_at, self.short_cells * size_of::<Cell>()),
+        ]
+        .map(|(at, each)| {
+            let row = self.ranks as usize * each;
+            at + rank as usize * row..at + (rank as usize + 1) * row
+        })
     }
 
     pub(super) fn is_large(&self) -> bool {

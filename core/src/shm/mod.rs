@@ -97,7 +97,9 @@ pub struct SharedMemory<H> {
 impl<H: Host> SharedMemory<H> {
     /// The private storage that [`SharedMemory::new`] takes.
     pub fn storage_bytes(layout: &Layout) -> usize {
-        bytes_for::<Pair>(layout.ranks as usize) + Bulk::storage_bytes(layout) + LongRings::storage_bytes(layout)
+        bytes_for::<Pair>(layout.ranks as usize)
+            + Bulk::storage_bytes(layout)
+            + LongRings::storage_bytes(layout)
     }
 
     /// Attaches `rank` to the region at `shared`. No rank needs to wait for the others.
@@ -140,7 +142,8 @@ impl<H: Host> SharedMemory<H> {
             lent_pairs: Lent::NONE,
             bulk: Bulk::new(layout, &mut storage).ok_or(short)?,
             // SAFETY: the caller's contract.
-            long_rings: unsafe { LongRings::new(layout, shared, rank, &mut storage) }.ok_or(short)?,
+            long_rings: unsafe { LongRings::new(layout, shared, rank, &mut storage) }
+                .ok_or(short)?,
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
             limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),

@@ -120,7 +120,8 @@ impl Producer {
     pub(super) unsafe fn move_to(&mut self, cells: NonNull<Cell>, mask: u32, bulk: NonNull<u8>) {
         let ring = Ring { cells, mask, ..self.ring };
         // An earlier user's stamps could pass for new ones.
-        (0..=mask).for_each(|at| ring.cell(at).stamp.store(self.position.into(), Ordering::Relaxed));
+        (0..=mask)
+            .for_each(|at| ring.cell(at).stamp.store(self.position.into(), Ordering::Relaxed));
         let offset = cells.addr().get().wrapping_sub(bulk.addr().get());
         // No packet has an empty payload in the bulk space.
         self.publish([mask.into(), 0], Payload::Bulk(offset), 0);

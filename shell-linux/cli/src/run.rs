@@ -10,8 +10,12 @@ use crate::args::SettingsArgs;
 use crate::{Result, prefix};
 
 /// What `--check` stands for.
-pub(crate) const CHECK: [(&str, &str); 3] =
-    [("synchronous_sends", "on"), ("check_collectives", "on"), ("check_types", "on")];
+pub(crate) const CHECK: [(&str, &str); 4] = [
+    ("synchronous_sends", "on"),
+    ("check_collectives", "on"),
+    ("check_types", "on"),
+    ("send_empty_blocks", "on"),
+];
 
 /// Runs an MPI program on this machine
 #[derive(clap::Args)]

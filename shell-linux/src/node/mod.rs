@@ -2,6 +2,7 @@
 
 mod identity;
 pub(crate) mod neighbour;
+mod numa;
 mod windows;
 
 use std::ops::Range;
@@ -106,10 +107,16 @@ pub(crate) fn attach(
     let part = memory::node_buffer_bytes(&settings.memory, ranks);
     let (shared, file) = job.share(buffers_at, ranks as usize * part)?;
     let file = &*Box::leak(Box::new(file));
+    let own_at = buffers_at + rank as usize * part;
+    if let Some(home) = numa::home() {
+        layout.incoming(rank).into_iter().for_each(|bytes| {
+            numa::prefer(home, shared, rings_at + bytes.start..rings_at + bytes.end)
+        });
+        numa::prefer(home, shared, own_at..own_at + part);
+    }
     // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only
     // atomics, and other ranks write this one's node buffers only where it has given them out.
     let (header, identities, rings, buffers) = unsafe {
-        let own_at = buffers_at + rank as usize * part;
         let own = NonNull::slice_from_raw_parts(shared.add(own_at), part);
         node_buffer::adopt(own, (file, own_at), &settings.memory);
         (

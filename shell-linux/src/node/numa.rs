@@ -30,7 +30,17 @@ pub(super) fn prefer(node: u32, region: NonNull<u8>, bytes: Range<usize>) {
     *word = 1 << (node % 64);
     let (at, bits) = (region.as_ptr().wrapping_add(start), 8 * size_of::<NodeMask>() + 1);
     // SAFETY: the call reads the mask, and changes no contents.
-    unsafe { libc::syscall(libc::SYS_mbind, at, end - start, libc::MPOL_PREFERRED, &mask, bits, MPOL_MF_MOVE) };
+    unsafe {
+        libc::syscall(
+            libc::SYS_mbind,
+            at,
+            end - start,
+            libc::MPOL_PREFERRED,
+            &mask,
+            bits,
+            MPOL_MF_MOVE,
+        )
+    };
 }
 
 #[cfg(test)]
@@ -51,7 +61,9 @@ mod tests {
         let policies = [0, 1, 2, 3].map(|index| {
             let (mut policy, at) = (-1, other.start().as_ptr().wrapping_add(index * page()));
             // SAFETY: the call writes only the policy.
-            unsafe { libc::syscall(libc::SYS_get_mempolicy, &mut policy, 0usize, 0usize, at, MPOL_F_ADDR) };
+            unsafe {
+                libc::syscall(libc::SYS_get_mempolicy, &mut policy, 0usize, 0usize, at, MPOL_F_ADDR)
+            };
             policy
         });
         let (default, preferred) = (libc::MPOL_DEFAULT, libc::MPOL_PREFERRED);

@@ -48,7 +48,7 @@ impl<'a> Tournament<'a> {
         // need not agree on where their rounds end.
         let Some(first) = s.rounds(self.turns) else { return };
         let mut end = self.turns.min(first + self.window);
-        if s.call.collective.has_tables() {
+        if s.choice.skips_empty {
             let busy = self
                 .partners(first..self.turns)
                 .filter(|&(_, it)| sent(it).len | received(it).len != 0);

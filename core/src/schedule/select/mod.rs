@@ -22,6 +22,8 @@ pub(super) struct Selection {
     pub inter_factor: u8,
     pub intra_factor: u8,
     pub zero_copy_factor: u8,
+    /// Whether blocks of length 0 are left out.
+    pub skips_empty: bool,
     pub segment_size: u64,
     pub shmem_segment: u64,
     pub reduce_segment: u64,
@@ -53,6 +55,7 @@ impl Selection {
             inter_factor: settings.knomial_inter_factor.map_or(row.factors[0], factor),
             intra_factor: settings.knomial_intra_factor.map_or(row.factors[1], factor),
             zero_copy_factor: factor(settings.zero_copy_factor),
+            skips_empty: call.collective.has_tables() && !settings.send_empty_blocks,
             segment_size: segment(settings.segment_size),
             shmem_segment: segment(settings.shmem_segment),
             reduce_segment: settings.reduce_segment.map_or(u64::MAX, segment),

@@ -114,7 +114,10 @@ fn every_algorithm_runs_on_real_processes() {
         job.envs(
             forced.iter().map(|(name, value)| (format!("RONDO_{}", name.to_uppercase()), value)),
         );
-        if !forced.contains(&("bcast_algorithm", "shmem")) {
+        if !forced
+            .iter()
+            .any(|(name, value)| name.ends_with("_algorithm") && ["shmem", "tree"].contains(value))
+        {
             job.envs([("RONDO_VIRTUAL_NODES", "2"), ("RONDO_VIRTUAL_PLACEMENT", "uneven")]);
         }
         succeeds(&mut job);
@@ -127,4 +130,39 @@ fn operands_keep_their_order_on_virtual_nodes() {
         let mut job = job("reductions", "operands_combine_in_rank_order", 4);
         succeeds(job.envs([("RONDO_VIRTUAL_NODES", "2"), ("RONDO_VIRTUAL_PLACEMENT", placement)]));
     }
+}
+
+#[test]
+fn trees_and_short_rings_carry_every_collective() {
+    let forced = ["BARRIER", "BCAST", "REDUCE", "ALLREDUCE"]
+        .map(|it| (format!("RONDO_{it}_ALGORITHM"), "tree"));
+    let mut one_node = job("collectives", "every_collective_at_every_count", 8);
+    one_node.envs([("RONDO_MACHINE", "tree:1x2x2x2"), ("RONDO_BUSY_PEERS", "1")]);
+    succeeds(one_node.envs(forced));
+
+    let mut two_nodes = job("collectives", "every_collective_at_every_count", 8);
+    let forced = ["BCAST", "GATHER", "SCATTER", "ALLGATHERV", "ALLTOALL"];
+    two_nodes.envs(forced.map(|it| (format!("RONDO_{it}_ALGORITHM"), "two-level")));
+    two_nodes.envs([("RONDO_VIRTUAL_NODES", "2"), ("RONDO_VIRTUAL_PLACEMENT", "round-robin")]);
+    succeeds(two_nodes.envs([("RONDO_BCAST_INTRA_NODE", "tree"), ("RONDO_MACHINE", "tree:1x2x4")]));
+}
+
+#[test]
+fn reproducible_sums_are_those_of_one_balanced_tree_on_any_machine() {
+    let machines: [&[(&str, &str)]; 3] = [
+        &[],
+        &[("RONDO_VIRTUAL_NODES", "3"), ("RONDO_VIRTUAL_PLACEMENT", "round-robin")],
+        &[("RONDO_ALLREDUCE_ALGORITHM", "ring"), ("RONDO_REDUCE_SEGMENT", "100")],
+    ];
+    for machine in machines {
+        let mut job = job("reductions", "sums_follow_one_balanced_tree", 7);
+        succeeds(job.env("RONDO_REPRODUCIBLE", "on").envs(machine.iter().copied()));
+    }
+    fails(&mut job("reductions", "sums_follow_one_balanced_tree", 7), 99);
+}
+
+#[test]
+fn unexpected_data_is_an_error_when_empty_blocks_are_sent() {
+    let mut job = job("collectives", "data_for_an_empty_block_is_truncated", 2);
+    succeeds(job.env("RONDO_SEND_EMPTY_BLOCKS", "on"));
 }

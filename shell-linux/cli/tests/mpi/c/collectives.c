@@ -258,6 +258,12 @@ CASE(a_barrier_advances_an_earlier_receive) {
 }
 
 /* What only the root looks at may be anything on the other ranks. */
+CASE(data_for_an_empty_block_is_truncated) {
+    int value = 1, counts[] = {0, 0}, places[] = {0, 0}, unused;
+    int code = MPI_Gatherv(&value, rank, MPI_INT, &unused, counts, places, MPI_INT, 0, WORLD);
+    FAILS(code, rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+}
+
 CASE(only_significant_arguments_are_checked) {
     int one = 1, all[MOST], counts[MOST] = {-1};
     int is_root = rank == 0;

@@ -254,6 +254,31 @@ CASE(sums_have_the_same_bits_everywhere) {
         }                                                                                          \
     } while (0)
 
+/* Terms of many magnitudes, whose sum depends on their order. */
+static double term(int of, int at) { return (1 + (at * 7 + of * 13) % 11) / 3.0 * (1 << (at + of * 5) % 23); }
+
+/* For seven ranks under `reproducible`. */
+CASE(sums_follow_one_balanced_tree) {
+    for (int count = 7; count <= 70000; count *= 100) {
+        double *mine = malloc(3 * count * sizeof *mine), *sums = mine + count, *right = sums + count;
+        for (int i = 0; i < count; i++) {
+            mine[i] = term(rank, i);
+            right[i] = ((term(0, i) + term(1, i)) + (term(2, i) + term(3, i))) +
+                       ((term(4, i) + term(5, i)) + term(6, i));
+        }
+        OK(MPI_Allreduce(mine, sums, count, MPI_DOUBLE, MPI_SUM, WORLD));
+        CHECK(memcmp(sums, right, count * sizeof *sums) == 0);
+        for (int root = 0; root < size; root += 3) {
+            memset(sums, 0, count * sizeof *sums);
+            OK(MPI_Reduce(mine, sums, count, MPI_DOUBLE, MPI_SUM, root, WORLD));
+            CHECK(rank != root || memcmp(sums, right, count * sizeof *sums) == 0);
+        }
+        OK(MPI_Reduce_scatter_block(mine, sums, count / 7, MPI_DOUBLE, MPI_SUM, WORLD));
+        CHECK(memcmp(sums, right + count / 7 * rank, count / 7 * sizeof *sums) == 0);
+        free(mine);
+    }
+}
+
 CASE(ties_go_to_the_lower_index) {
     LOCATES(short, MPI_SHORT_INT);
     LOCATES(int, MPI_2INT);
