@@ -114,7 +114,8 @@ impl Bulk {
         len: usize,
         crowded: impl FnOnce() -> bool,
     ) -> Option<usize> {
-        if len > self.room.len() {
+        // Turning to another chunk early keeps the touched part of each one small, while there are plenty.
+        if len > self.room.len() || self.has_many_holders() && self.free_count > self.mask / 2 {
             self.open_another(pairs, peer, crowded())?;
         }
         let offset = self.next_place(len)?;
@@ -160,8 +161,13 @@ impl Bulk {
         self.free_count == 0 && self.holders[peer].count == 0
     }
 
+    #[inline]
+    fn has_many_holders(&self) -> bool {
+        self.holders_of[self.open] > self.few_holders
+    }
+
     fn open_another(&mut self, pairs: &mut Pairs, peer: NodeRank, crowded: bool) -> Option<()> {
-        let has_many = self.holders_of[self.open] > self.few_holders;
+        let has_many = self.has_many_holders();
         if has_many {
             self.reclaim_all(pairs);
         } else if crowded {

@@ -12,6 +12,7 @@ use super::ring::{Cell, Consumer, Cursor, Producer, Ring};
 use super::{Host, Layout, Pair, SharedMemory};
 use crate::Error;
 use crate::rank::NodeRank;
+use crate::seam::Claims;
 use crate::store::{Region, bytes_for};
 
 /// Where the parts of a link are.
@@ -31,16 +32,24 @@ pub struct LinkMemory<'a> {
     pub own_number: u32,
 }
 
+/// What comes before the cells of a link's ring.
+#[derive(Default)]
+#[repr(C, align(128))]
+struct LinkHeader {
+    cursor: Cursor,
+    claims: Claims,
+}
+
 impl Layout {
     /// The size of one ring of a [`LinkMemory`].
     #[doc(hidden)]
     pub fn link_bytes(&self) -> usize {
-        size_of::<Cursor>() + self.cells * size_of::<Cell>()
+        size_of::<LinkHeader>() + self.cells * size_of::<Cell>()
     }
 
     unsafe fn link_ring(&self, start: NonNull<u8>) -> Ring {
         // SAFETY: the caller gives `link_bytes`.
-        let cells = unsafe { start.add(size_of::<Cursor>()).cast() };
+        let cells = unsafe { start.add(size_of::<LinkHeader>()).cast() };
         Ring { cells, cursor: start.cast(), mask: self.cells as u32 - 1 }
     }
 }
@@ -48,7 +57,7 @@ impl Layout {
 /// What a pair with no peer points to. Its ring never has a packet, and nothing is sent on it.
 #[derive(Default)]
 pub(super) struct Vacancy {
-    cursor: Cursor,
+    header: LinkHeader,
     cell: Cell,
     control: Control,
 }
@@ -57,13 +66,14 @@ impl Vacancy {
     fn pair(this: NonNull<Self>) -> Pair {
         // SAFETY: it lasts as long as the transport, and only its atomics are ever read.
         unsafe {
-            let Self { cursor, cell, control } = this.as_ref();
+            let Self { header: LinkHeader { cursor, claims }, cell, control } = this.as_ref();
             let ring = Ring { cells: cell.into(), cursor: cursor.into(), mask: 0 };
             Pair {
                 to: Producer::new(ring, false),
                 from: Consumer::new(ring),
                 control: control.into(),
                 bulk: NonNull::dangling(),
+                claims: [claims.into(); 2],
                 distance: Distance::default(),
                 own_number: NodeRank(0),
                 asked_at: None,
@@ -117,6 +127,7 @@ impl<H: Host> SharedMemory<H> {
                 from: Consumer::new(layout.link_ring(from)),
                 control: layout.control(region, NodeRank(rank)),
                 bulk: layout.bulk(region, NodeRank(rank)),
+                claims: [from, to].map(|ring| NonNull::from(&ring.cast::<LinkHeader>().as_ref().claims)),
                 distance: Distance::default(),
                 own_number: NodeRank(own_number),
                 asked_at: None,

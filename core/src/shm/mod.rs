@@ -53,6 +53,8 @@ struct Pair {
     from: Consumer,
     control: NonNull<Control>,
     bulk: NonNull<u8>,
+    /// Those of the messages from the peer, and of those to it.
+    claims: [NonNull<Claims>; 2],
     distance: Distance,
     /// The number that the peer has for this rank.
     own_number: NodeRank,
@@ -128,6 +130,7 @@ impl<H: Host> SharedMemory<H> {
                 from: Consumer::new(layout.ring(shared, peer, rank)),
                 control: layout.control(shared, peer),
                 bulk: layout.bulk(shared, peer),
+                claims: [layout.claims(shared, peer, rank), layout.claims(shared, rank, peer)],
                 distance: Distance::default(),
                 own_number: rank,
                 asked_at: None,
@@ -365,7 +368,8 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     #[inline]
     fn claims(&self, peer: u32, outgoing: bool) -> Option<&Claims> {
         let pair = self.pairs.get(NodeRank(peer))?;
-        Some(if outgoing { pair.to.claims() } else { pair.from.claims() })
+        // SAFETY: they lie in shared memory, and hold only atomics.
+        Some(unsafe { pair.claims[usize::from(outgoing)].as_ref() })
     }
 
     fn presence(&self, peer: u32) -> Option<NonNull<Presence>> {

@@ -66,7 +66,9 @@ fn node_with<const RANKS: usize>(cells: u64, watched_peers: u32, busy_peers: u32
                 cell.write(Default::default());
                 lines.push(cell.addr().get());
             }
-            for ring in (0..RANKS as u32).map(|from| layout.ring(shared, NodeRank(from), to)) {
+            for from in (0..RANKS as u32).map(NodeRank) {
+                let ring = layout.ring(shared, from, to);
+                layout.claims(shared, from, to).write(Default::default());
                 ring.cursor.write(Default::default());
                 for cell in (0..=ring.mask as usize).map(|index| ring.cells.add(index)) {
                     cell.write(Default::default());

@@ -11,7 +11,7 @@ use core::ptr::NonNull;
 
 use crate::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::cpu::{prefetch, prefetch_for_write};
-use crate::seam::{Claims, Header};
+use crate::seam::Header;
 
 /// The payload that fits in a cell.
 pub(super) const INLINE: usize = 40;
@@ -37,14 +37,8 @@ pub(super) enum Content {
     Move,
 }
 
-/// What a ring has besides its cells, on a pair of cache lines.
-#[derive(Default)]
-#[repr(C, align(128))]
-pub(super) struct Cursor {
-    /// How many cells the consumer is known to have finished with.
-    consumed: AtomicU32,
-    claims: Claims,
-}
+/// How many cells the consumer is known to have finished with.
+pub(super) type Cursor = AtomicU32;
 
 #[derive(Clone, Copy)]
 pub(super) enum Payload {
@@ -70,13 +64,7 @@ impl Ring {
     #[inline(always)]
     fn cursor(&self) -> &AtomicU32 {
         // SAFETY: the cursor lies in the shared region.
-        unsafe { &self.cursor.as_ref().consumed }
-    }
-
-    #[inline(always)]
-    fn claims(&self) -> &Claims {
-        // SAFETY: as above.
-        unsafe { &self.cursor.as_ref().claims }
+        unsafe { self.cursor.as_ref() }
     }
 }
 
@@ -127,11 +115,6 @@ impl Producer {
         self.publish([mask.into(), 0], Payload::Bulk(offset), 0);
         (self.ring, self.moved_at) = (ring, Some(self.position));
         self.end = self.position.wrapping_add(mask);
-    }
-
-    #[inline(always)]
-    pub(super) fn claims(&self) -> &Claims {
-        self.ring.claims()
     }
 
     #[inline(always)]
@@ -198,11 +181,6 @@ impl Consumer {
     /// The ring is new, and gets no other consumer.
     pub(super) unsafe fn new(ring: Ring) -> Self {
         Self { ring, position: 0, postponed: u32::MAX }
-    }
-
-    #[inline(always)]
-    pub(super) fn claims(&self) -> &Claims {
-        self.ring.claims()
     }
 
     #[inline(always)]

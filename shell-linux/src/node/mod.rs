@@ -109,9 +109,9 @@ pub(crate) fn attach(
     let file = &*Box::leak(Box::new(file));
     let own_at = buffers_at + rank as usize * part;
     if let Some(home) = numa::home() {
-        layout.incoming(rank).into_iter().for_each(|bytes| {
-            numa::prefer(home, shared, rings_at + bytes.start..rings_at + bytes.end)
-        });
+        for bytes in layout.incoming(rank) {
+            numa::prefer(home, shared, rings_at + bytes.start..rings_at + bytes.end);
+        }
         numa::prefer(home, shared, own_at..own_at + part);
     }
     // SAFETY: the region is zeroed, page-aligned and never unmapped. The first two parts hold only

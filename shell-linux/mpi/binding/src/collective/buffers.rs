@@ -120,7 +120,9 @@ impl Blocks<'_> {
         blocks: impl Iterator<Item = (i64, i64)>,
         datatype: &Type,
     ) -> Result {
-        for (slot, (count, place)) in zip(array, blocks) {
+        // The type must be valid even if all blocks are empty.
+        self.block(0, 0, datatype)?;
+        for (slot, (count, place)) in zip(array, blocks).filter(|(_, (count, _))| *count != 0) {
             *slot = self.block(place.wrapping_mul(datatype.layout.extent()), count, datatype)?;
         }
         Ok(())
