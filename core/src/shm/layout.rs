@@ -84,7 +84,8 @@ impl Layout {
         let share = (cells * busy_peers as usize / count.max(1)).max(MIN_SHORT_CELLS);
         let short_cells = cells.min(1 << share.ilog2());
         let claims_at = count * size_of::<Control>();
-        let cursors_at = (claims_at + pairs * size_of::<Claims>()).next_multiple_of(align_of::<Padded<Cursor>>());
+        let cursors_at = (claims_at + pairs * size_of::<Claims>())
+            .next_multiple_of(align_of::<Padded<Cursor>>());
         let is_large = ranks > busy_peers;
         let cursor_stride = if is_large { CLOSE_CURSORS } else { size_of::<Padded<Cursor>>() };
         let rings_at = (cursors_at + pairs * cursor_stride).next_multiple_of(ALIASING);
@@ -193,7 +194,12 @@ impl Layout {
         }
     }
 
-    pub(super) unsafe fn claims(&self, shared: NonNull<u8>, from: NodeRank, to: NodeRank) -> NonNull<Claims> {
+    pub(super) unsafe fn claims(
+        &self,
+        shared: NonNull<u8>,
+        from: NodeRank,
+        to: NodeRank,
+    ) -> NonNull<Claims> {
         let pair = to.0 as usize * self.ranks as usize + from.0 as usize;
         // SAFETY: the caller gives a region with this layout, and two of its ranks.
         unsafe { shared.add(self.claims_at).cast::<Claims>().add(pair) }

@@ -127,7 +127,8 @@ impl<H: Host> SharedMemory<H> {
                 from: Consumer::new(layout.link_ring(from)),
                 control: layout.control(region, NodeRank(rank)),
                 bulk: layout.bulk(region, NodeRank(rank)),
-                claims: [from, to].map(|ring| NonNull::from(&ring.cast::<LinkHeader>().as_ref().claims)),
+                claims: [from, to]
+                    .map(|ring| NonNull::from(&ring.cast::<LinkHeader>().as_ref().claims)),
                 distance: Distance::default(),
                 own_number: NodeRank(own_number),
                 asked_at: None,
