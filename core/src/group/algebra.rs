@@ -67,8 +67,16 @@ impl Group {
         heap: Heap,
         ranks: impl Iterator<Item = u32> + Clone,
     ) -> Result<Self, Error> {
-        self.mark(heap, ranks.clone())?;
-        Ok(Self::new(heap, ranks.filter_map(|rank| self.member(Rank(rank))))?)
+        // Only a wrong list takes time and memory by the size of this group, to find its first fault.
+        let size = self.size();
+        if !ranks.clone().zip(0..).all(|(rank, index)| rank.max(index) < size) {
+            self.mark(heap, ranks.clone())?;
+        }
+        let group = Self::new(heap, ranks.clone().filter_map(|rank| self.member(Rank(rank))))?;
+        if !group.is_distinct() {
+            self.mark(heap, ranks)?;
+        }
+        Ok(group)
     }
 
     /// The members without these distinct `ranks`.

@@ -73,6 +73,16 @@ impl<T: Linked<LINK>, const LINK: usize> List<T, LINK> {
         Some(slot)
     }
 
+    /// The entry that follows `slot` in its list.
+    pub(crate) fn after(slab: &Slab<T>, slot: Slot<T>) -> Option<Slot<T>> {
+        slab[slot].link().next
+    }
+
+    /// The entry that `slot` follows in its list.
+    pub(crate) fn before(slab: &Slab<T>, slot: Slot<T>) -> Option<Slot<T>> {
+        slab[slot].link().previous
+    }
+
     /// The earliest entry that is `wanted`.
     #[inline(always)]
     pub(crate) fn find(&self, slab: &Slab<T>, wanted: impl Fn(&T) -> bool) -> Option<Slot<T>> {

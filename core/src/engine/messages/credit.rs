@@ -65,12 +65,12 @@ pub(super) struct Spare {
     /// How much more may be lent.
     lendable: u64,
     /// The peer that the last recall stopped at.
-    hand: u32,
+    hand: Peer,
 }
 
 impl Spare {
     pub(super) fn new(bytes: u64) -> Self {
-        Self { free: bytes, lendable: bytes / 2, hand: 0 }
+        Self { free: bytes, lendable: bytes / 2, hand: Peer(0) }
     }
 }
 
@@ -143,9 +143,9 @@ impl<S: Shell> Messages<S> {
     /// Asks the next peer that has a loan, and has been quiet for one round of this search, to give
     /// back what it has left. Either packet is dropped if it has no room, and the next round asks again.
     fn recall(&mut self, wanting: Peer) {
-        for _ in 0..RECALL_SCAN.min(self.peers.len()) {
-            self.spare.hand = (self.spare.hand + 1) % self.peers.len() as u32;
-            let peer = Peer(self.spare.hand);
+        for _ in 0..RECALL_SCAN {
+            let Some(peer) = self.peers.next_used(self.spare.hand) else { return };
+            self.spare.hand = peer;
             let credit = &mut self.peers[peer].credit;
             if credit.loan == 0 || peer == wanting {
                 continue;

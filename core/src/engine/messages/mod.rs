@@ -27,6 +27,7 @@ mod packet;
 mod parent;
 mod partitioned;
 mod peer;
+mod peer_table;
 mod pending;
 mod progress;
 mod pull;
@@ -61,7 +62,7 @@ use self::direct::DirectTransfers;
 use self::matching::{Posted, Unexpected};
 use self::one_sided::OneSided;
 use self::partitioned::Partitioned;
-use self::peer::PeerState;
+use self::peer_table::PeerTable;
 use self::request::Request;
 use self::stall::StallDetector;
 use self::typed::Clashes;
@@ -69,14 +70,12 @@ use crate::Error;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Presence, Shell, Transport};
 use crate::settings::{Memory, Progress, Settings};
-use crate::store::{Arena, Heap, LINE, Lent, List, Region, Slab, bytes_for, lendable};
+use crate::store::{Arena, Heap, LINE, List, Region, Slab, bytes_for, lendable};
 
 pub(crate) struct Messages<S: Shell> {
     transport: S::Transport,
     mover: Mover<S::Probe>,
-    peers: Lent<PeerState, Peer>,
-    /// The block of the arena that holds `peers`, once they have outgrown their first place.
-    peer_block: Option<NonNull<u8>>,
+    peers: PeerTable,
     requests: Slab<Request>,
     posted: Posted,
     unexpected: Unexpected,
@@ -114,7 +113,7 @@ pub(crate) struct Messages<S: Shell> {
 
 impl<S: Shell> Messages<S> {
     pub(super) fn storage_bytes(memory: &Memory, job_size: u32) -> usize {
-        bytes_for::<PeerState>(job_size as usize)
+        PeerTable::storage_bytes(job_size)
             + Slab::<Request>::storage_bytes(memory.max_requests)
             + Posted::storage_bytes(memory.max_requests)
             + Unexpected::storage_bytes(memory.max_envelopes)
@@ -146,10 +145,7 @@ impl<S: Shell> Messages<S> {
             transport.presence(own.0).unwrap_or(own_presence).as_ref()
         };
         Some(Self {
-            peers: region.take_slice(job_size as usize, |peer| {
-                PeerState::new(transport.limits(peer as u32), credit)
-            })?,
-            peer_block: None,
+            peers: PeerTable::new(region, (job_size, credit), |peer| transport.limits(peer))?,
             posted: Posted::new(region, &requests)?,
             unexpected: Unexpected::new(region, memory.max_envelopes)?,
             arena: Arena::new(region.take(Self::arena_bytes(memory))?),

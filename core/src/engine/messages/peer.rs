@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::Messages;
-use super::credit::Credit;
+use super::credit::{Credit, MESSAGE_OVERHEAD};
 use super::matching::{Content, UnexpectedMessage};
 use super::packet::Packet;
 use super::request::{Request, State};
@@ -28,6 +28,8 @@ pub(super) struct PeerState {
     pub sends: List<Request>,
     /// The largest message that is one eager packet.
     pub short: u64,
+    /// Whether it is no [template](super::peer_table).
+    pub is_own: bool,
     pub credit: Credit,
     pub limits: Limits,
     pub tickets: Tickets,
@@ -50,6 +52,8 @@ pub(super) struct PeerState {
     /// Whether the peer is in the backlog, and who follows it there. The last follows itself.
     backlogged: bool,
     next: Peer,
+    /// The peer that got its own state before this one.
+    pub older: Option<Peer>,
 }
 
 impl PeerState {
@@ -72,7 +76,15 @@ impl PeerState {
             channel: None,
             backlogged: false,
             next: Peer(0),
+            is_own: false,
+            older: None,
         }
+    }
+
+    /// Whether a message may be one eager packet now, without passing an earlier one.
+    #[inline(always)]
+    pub(super) fn may_send_short(&self, bytes: u64) -> bool {
+        bytes <= self.short && bytes + MESSAGE_OVERHEAD <= self.credit.left && self.sends.is_empty()
     }
 }
 
@@ -85,19 +97,9 @@ impl<S: Shell> Messages<S> {
     /// Gives a number that is free to a new peer. Work that is under way goes on, because nothing
     /// points into the table.
     pub(crate) fn add_peer(&mut self, peer: Peer, credit: u64) -> Result<(), Error> {
-        let (limits, len) = (self.transport.limits(peer.0), self.peers.len());
-        if peer.0 as usize >= len {
-            let longer = (peer.0 as usize + 1).next_multiple_of(16);
-            let block = self.allocate((longer * size_of::<PeerState>()) as u64)?;
-            // SAFETY: the block is fresh and fits the whole table, which has then left the old block.
-            unsafe {
-                self.peers.extend_into(block.cast(), longer - len, |_| PeerState::new(limits, 0));
-                if let Some(old) = self.peer_block.replace(block) {
-                    self.free(old);
-                }
-            }
-        }
-        self.reset_peer(peer, PeerState::new(limits, credit));
+        let extended = self.peers.extend_to(peer, &mut self.arena);
+        extended.map_err(|bytes| Error::NoScratch(bytes as u64))?;
+        self.reset_peer(peer, PeerState::new(self.transport.limits(peer.0), credit));
         Ok(())
     }
 
@@ -109,8 +111,9 @@ impl<S: Shell> Messages<S> {
 
     /// It keeps its place in the backlog until its turn, and its channel, which is idle.
     fn reset_peer(&mut self, peer: Peer, fresh: PeerState) {
-        let PeerState { backlogged, next, channel, .. } = self.peers[peer];
-        self.peers[peer] = PeerState { backlogged, next, channel, ..fresh };
+        let state = &mut self.peers[peer];
+        let PeerState { backlogged, next, channel, is_own, older, .. } = *state;
+        *state = PeerState { backlogged, next, channel, is_own, older, ..fresh };
     }
 
     /// Sends a packet that has no message bytes.

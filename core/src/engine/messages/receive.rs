@@ -317,7 +317,7 @@ impl<S: Shell> Messages<S> {
         self.peers[peer].pulled &= !rts.ticket.bit();
         // Only a message that is about to match may be claimed, or its send could not be cancelled.
         let may_match = rts.ticket == Ticket::NONE
-            || self.posted.competes(&self.requests, &Pattern::of(peer, envelope))
+            || self.posted.find(&self.requests, &Pattern::of(peer, envelope)).is_some()
                 && self.claim((peer, false), rts.ticket, Question::Match);
         match may_match.then(|| self.match_posted(peer, envelope, size)).flatten() {
             Some(slot) => self.answer_rts(slot, rts),

@@ -29,21 +29,22 @@ impl<S: Shell> Messages<S> {
     /// Whether a message may be one eager packet now, without passing an earlier one.
     #[inline(always)]
     pub(in crate::engine) fn may_send_short(&self, peer: Peer, bytes: u64) -> bool {
-        let peer = &self.peers[peer];
-        bytes <= peer.short && bytes + MESSAGE_OVERHEAD <= peer.credit.left && peer.sends.is_empty()
+        self.peers[peer].may_send_short(bytes)
     }
 
     /// Sends a message as one eager packet, with no request, if that is possible now.
     #[inline(always)]
     pub(crate) fn send_short<const PROBED: bool>(&mut self, to: &Address, buffer: &Buffer) -> bool {
-        if !self.may_send_short(to.peer, buffer.len) {
+        let state = &mut self.peers[to.peer];
+        if !state.may_send_short(buffer.len) {
             return false;
         }
         let (head, len) = ((to.peer, Packet::Short(to.envelope).emit().0), buffer.len as usize);
         // SAFETY: the buffer's owner keeps it readable.
         let sent = unsafe { self.mover.send::<PROBED>(&mut self.transport, head, buffer, 0, len) };
         if sent {
-            self.charge::<PROBED>(to, buffer.len);
+            state.credit.left -= buffer.len + MESSAGE_OVERHEAD;
+            self.note_short::<PROBED>(to, buffer.len);
         }
         sent
     }
@@ -53,14 +54,14 @@ impl<S: Shell> Messages<S> {
         let header = Packet::Short(to.envelope).emit().0;
         let sent = self.may_send_short(to.peer, bytes) && self.transport.repeat(to.peer.0, header);
         if sent {
-            self.charge::<true>(to, bytes);
+            self.peers[to.peer].credit.left -= bytes + MESSAGE_OVERHEAD;
+            self.note_short::<true>(to, bytes);
         }
         sent
     }
 
     #[inline(always)]
-    fn charge<const PROBED: bool>(&mut self, to: &Address, bytes: u64) {
-        self.peers[to.peer].credit.left -= bytes + MESSAGE_OVERHEAD;
+    fn note_short<const PROBED: bool>(&mut self, to: &Address, bytes: u64) {
         if PROBED && self.is_probed() {
             self.trace_short(to, bytes);
         }
@@ -96,15 +97,14 @@ impl<S: Shell> Messages<S> {
         buffer: &Buffer,
         give_up: impl FnMut() -> bool,
     ) -> Option<Status> {
-        let is_alone = self.posted.is_empty() & self.unexpected.is_empty();
-        if self.needs_poll() || !is_alone && self.needs_matching(*pattern) {
+        if self.needs_poll() || !self.unexpected.is_empty() && self.has_come(*pattern) {
             return None;
         }
         let arrival = self.await_packet::<PROBED>(give_up)?;
-        let envelope = Packet::parse_short(arrival.header);
-        let Some(envelope) =
-            envelope.filter(|envelope| pattern.takes(&Pattern::of(arrival.sender(), envelope)))
-        else {
+        let Some(envelope) = Packet::parse_short(arrival.header).filter(|envelope| {
+            let message = Pattern::of(arrival.sender(), envelope);
+            pattern.takes(&message) && (self.posted.is_empty() || !self.is_awaited(message))
+        }) else {
             self.held = Some(arrival);
             return None;
         };
@@ -123,11 +123,18 @@ impl<S: Shell> Messages<S> {
         Some(status)
     }
 
-    /// Whether a new receive's message has come already, or might go to an earlier receive.
+    /// Whether a new receive's message has come already.
     #[cold]
     #[inline(never)]
-    fn needs_matching(&mut self, pattern: Pattern) -> bool {
-        self.unexpected.find(&pattern).is_some() || self.posted.competes(&self.requests, &pattern)
+    fn has_come(&mut self, pattern: Pattern) -> bool {
+        self.unexpected.find(&pattern).is_some()
+    }
+
+    /// Whether a message belongs to a receive that has been posted.
+    #[cold]
+    #[inline(never)]
+    fn is_awaited(&mut self, message: Pattern) -> bool {
+        self.posted.find(&self.requests, &message).is_some()
     }
 
     /// Handles the packet that `receive_short` could not use. Its receive has now been posted, so

@@ -91,7 +91,7 @@ impl<S: Shell> Messages<S> {
     fn pass_token(&mut self, origin: Peer, total: u64) {
         // A direct transfer moves no packets, however long it takes.
         self.stall.traffic += u64::from(self.direct.fetching);
-        let owed = self.peers.iter().map(|peer| peer.credit.owed);
+        let owed = self.peers.used().map(|peer| peer.credit.owed);
         let total = owed.chain([self.stall.traffic]).fold(total, u64::wrapping_add);
         self.pass_on(Packet::Token { origin, total });
     }
