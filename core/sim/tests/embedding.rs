@@ -71,9 +71,9 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
     };
     let layout = Layout::new(4, &Settings::default().protocol).unwrap();
     let figures = [
-        ("a rank", (bytes(1028, |_| {}) - base) / 1024, 192),
+        ("a rank", (bytes(1028, |_| {}) - base) / 1024, 208),
         ("a request", (bytes(4, |pools| pools.max_requests = 4096) - base) / 4032, 256),
-        ("an envelope", (bytes(4, |pools| pools.max_envelopes = 4096) - base) / 4032, 128),
+        ("an envelope", (bytes(4, |pools| pools.max_envelopes = 4096) - base) / 4032, 160),
         ("a collective", run as usize, 4 << 10),
         ("the example", base, 160 << 10),
         ("the rings of four ranks", layout.bytes(), 4300 << 10),

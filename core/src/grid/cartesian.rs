@@ -1,6 +1,6 @@
 //! The arithmetic of a grid whose ranks are numbered in row-major order (MPI 4.1, 8.5.5 to 8.5.7).
 
-use super::{Error, MAX_RANKS};
+use super::{Error, Few, MAX_RANKS};
 
 /// One dimension of a grid or a mesh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -148,6 +148,18 @@ impl<'a> Cartesian<'a> {
         Error::check_dimensions(keep.len(), self.axes.len())?;
         let dropped = self.lines().zip(keep).filter(|(_, keep)| !**keep);
         Ok(dropped.map(|(line, _)| line.position(rank) * line.stride).sum())
+    }
+
+    /// The ranks of the slice from `origin` along the dimensions to `keep`, in order.
+    pub(crate) fn slice(self, origin: u32, keep: &[bool]) -> impl Iterator<Item = u32> + Clone {
+        let kept = self.lines().zip(keep).filter(|(line, keep)| **keep && line.axis.len > 1);
+        let lines: Few<Line> = kept.map(|(line, _)| line).collect();
+        (0..lines.iter().map(|line| line.axis.len).product()).map(move |index: u32| {
+            let add = |(rank, rest), line: &Line| {
+                (rank + rest % line.axis.len * line.stride, rest / line.axis.len)
+            };
+            lines.iter().rev().fold((origin, index), add).0
+        })
     }
 
     /// The steps of the shortest path between two ranks.

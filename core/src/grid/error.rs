@@ -87,6 +87,8 @@ pub enum Error {
     Machine,
     /// The heap is full.
     Memory(OutOfMemory),
+    /// The ranks have described different topologies.
+    Disagreement,
 }
 
 impl fmt::Display for Error {
@@ -140,6 +142,9 @@ impl fmt::Display for Error {
             Self::Unmatched => f.write_str(
                 "an edge of the graph is listed at only one of its ends, so a neighbourhood \
                  collective would never finish: list each edge at both, equally often",
+            ),
+            Self::Disagreement => f.write_str(
+                "the ranks have described different topologies: give the same arguments on all",
             ),
             Self::NoTopology => f.write_str("the communicator is not a grid: make one from it"),
             Self::Lengths => f.write_str("expected whole numbers below 2^32, such as 4x2x8"),

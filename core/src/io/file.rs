@@ -11,6 +11,7 @@ use super::vote::{Verdict, vote};
 use super::{Cause, Fault, Hints, Mode, NodeWords, Storage, View};
 use crate::Error;
 use crate::copy::Copier;
+use crate::op::Op;
 use crate::runtime::{Communicator, Counter, Runtime};
 use crate::seam::Shell;
 use crate::store::Heap;
@@ -62,9 +63,9 @@ fn all_see_a_mark<S: Shell>(
 ) -> Result<bool, Error> {
     let has_mark = comm.rank() == 0 && storage.mark(true);
     let is_set = runtime.share(comm, u8::from(has_mark))? != 0;
-    let all = runtime.gather_all(comm, u8::from(is_set && storage.is_marked()));
+    let all = runtime.reduce_all(comm, &Op::Min, [(is_set && storage.is_marked()).into()]);
     has_mark.then(|| storage.mark(false));
-    Ok(!all?.contains(&0))
+    Ok(all? == [1])
 }
 
 impl<F: Storage> File<F> {
@@ -214,8 +215,8 @@ impl<F: Storage> File<F> {
         sameness: u64,
     ) -> Result<(), Error> {
         let view = vote((runtime, &self.comm), view, sameness)?;
-        let sizes = runtime.gather_all(&self.comm, view.piece_size())?;
-        self.state.lock().piece_size = sizes.iter().copied().min().unwrap_or(0);
+        let [smallest] = runtime.reduce_all(&self.comm, &Op::Min, [view.piece_size()])?;
+        self.state.lock().piece_size = smallest;
         let old = core::mem::replace(&mut self.state.lock().view, view);
         drop(old);
         self.pointer.store(0, Relaxed);

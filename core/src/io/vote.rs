@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Cause, FileError};
 use crate::Error;
+use crate::op::Op;
 use crate::runtime::{Communicator, Runtime};
 use crate::seam::Shell;
 
@@ -36,13 +37,6 @@ impl Verdict {
     }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Ballot {
-    verdict: Verdict,
-    value: u64,
-}
-
 /// Gives this rank's own error, or else that of the first rank that has one. If none has, they must
 /// all have given the same `value`. No rank returns before all have called.
 pub(super) fn vote<S: Shell, T>(
@@ -50,8 +44,12 @@ pub(super) fn vote<S: Shell, T>(
     own: Result<T, Error>,
     value: u64,
 ) -> Result<T, Error> {
-    let all = runtime.gather_all(comm, Ballot { verdict: Verdict::of(&own), value })?;
+    // Of the ranks that have failed, the first has the largest numbers.
+    let Verdict { cause, code } = Verdict::of(&own);
+    let place = if own.is_ok() { 0 } else { u64::from(!comm.rank()) << 32 };
+    let ballot = [place | u64::from(cause), place | u64::from(code.cast_unsigned()), value, !value];
+    let [cause, code, most, not_least] = runtime.reduce_all(comm, &Op::Max, ballot)?;
     let own = own?;
-    all.iter().zip(0..).try_for_each(|(ballot, rank)| ballot.verdict.at(rank))?;
-    all.iter().all(|ballot| ballot.value == value).then_some(own).ok_or(Cause::NotSame.into())
+    Verdict { cause: cause as u32, code: code as i32 }.at(!(cause >> 32) as u32)?;
+    (most == !not_least).then_some(own).ok_or(Cause::NotSame.into())
 }

@@ -10,11 +10,9 @@ use bytemuck::{Pod, Zeroable};
 use super::holdings::Holdings;
 use super::passive::SELDOM;
 use super::{Origin, Window};
-use crate::datatype::{Datatype, Primitive};
-use crate::op::{Op, Reduction};
+use crate::op::Op;
 use crate::rank::Rank;
-use crate::runtime::{Buffer, Communicator, Context, Operation, Runtime};
-use crate::schedule::Collective;
+use crate::runtime::{Communicator, Context, Runtime};
 use crate::seam::{Key, Shell};
 use crate::store::Array;
 use crate::window::{Control, Flavor, PartState, Route, WindowState};
@@ -237,9 +235,7 @@ impl<S: Shell> Draft<'_, S> {
                 *rank == own || engine.messages.node_rank(parts[rank.0 as usize].peer).is_some()
             };
             let ranks = (0..self.comm.size()).map(Rank).filter(is_near);
-            let mut neighbours = heap.filled(own, ranks.clone().count())?;
-            neighbours.iter_mut().zip(ranks).for_each(|(place, rank)| *place = rank);
-            Ok(neighbours)
+            Ok(heap.collect(ranks)?)
         })?;
         let (place, comm) = (
             neighbours.partition_point(|rank| *rank < own) as u32,
@@ -266,9 +262,10 @@ impl<S: Shell> Draft<'_, S> {
         // The vote is on the highest rank that has failed, and on whether any has to send packets.
         let uses_packets = state.as_ref().is_ok_and(|it| it.parts.iter().any(|it| !it.is_mapped));
         let failed = if state.is_ok() { 0 } else { self.comm.rank() + 1 };
-        let [failed, is_served] = self.maximum([failed, uses_packets.into()])?;
+        let [failed, is_served] =
+            runtime.reduce_all(self.comm, &Op::Max, [failed.into(), uses_packets.into()])?;
         let (state, is_served) = (state?, is_served != 0);
-        if let Some(rank) = failed.checked_sub(1) {
+        if let Some(rank) = (failed as u32).checked_sub(1) {
             return Err(WindowError::NoMemory { rank, bytes: all[rank as usize].size }.into());
         } else if is_served && flavor == Flavor::Shared {
             return Err(WindowError::NotShared.into());
@@ -288,14 +285,6 @@ impl<S: Shell> Draft<'_, S> {
             state,
             origin: heap.share(Origin { is_served, may_fail_late, calls, poll_mask, holdings })?,
         })
-    }
-
-    fn maximum(&self, own: [u32; 2]) -> Result<[u32; 2], Error> {
-        let (mut all, mut operation) = (own, Operation::new(Collective::Allreduce, 8));
-        (operation.input, operation.output) = (Buffer::source(&own), Buffer::target(&mut all));
-        operation.reduction = Some(Reduction::new(&Op::Max, &Datatype::of(Primitive::U32))?);
-        // SAFETY: both buffers outlive the call.
-        unsafe { self.runtime.collective(self.comm, &operation) }.and(Ok(all))
     }
 }
 

@@ -17,6 +17,7 @@ mod point;
 mod probing;
 #[doc(hidden)]
 pub mod request;
+mod sparse;
 mod topology;
 mod typed;
 mod wait;
@@ -32,9 +33,9 @@ pub(crate) use self::counter::Counter;
 #[doc(hidden)]
 pub use self::counter::NodeWords;
 use self::guard::{Guard, Mode};
-use self::jobs::Jobs;
 #[doc(hidden)]
 pub use self::jobs::{Bridge, Card, Links, Offer};
+use self::jobs::{Jobs, NodeMap};
 pub use self::point::SendMode;
 use self::request::Tasks;
 pub use crate::buffer::Buffer;
@@ -147,15 +148,14 @@ impl<S: Shell> Runtime<S> {
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
         let node =
             |rank| virtual_node(&settings.collectives, rank, size).unwrap_or_else(|| real(rank));
-        let several = (1..size).any(|rank| node(rank) != node(0));
-        let nodes = heap.array((0..if several { size } else { 0 }).map(node))?;
+        let nodes = NodeMap::new(heap, size, node)?;
         let pieces = locality::node_pieces(heap, (rank, size), node, seat.pieces, settings)?;
         let world = Communicator::new(
             heap,
             Context::WORLD,
             Peer(rank),
             (Group::first(heap, size)?, None),
-            (several.then_some(|peer: Peer| nodes[peer.0 as usize]), &pieces),
+            ((nodes.count() > 1).then_some(|peer: Peer| nodes.node(peer.0)), &pieces),
             None,
         )?;
 
@@ -297,7 +297,7 @@ impl<S: Shell> Runtime<S> {
         remote: Option<Group>,
     ) -> Result<Communicator, Error> {
         let others = self.jobs.others_in(self.heap, [Some(&local), remote.as_ref()])?;
-        let several = others.is_some() || !self.jobs.own_nodes().is_empty();
+        let several = others.is_some() || self.jobs.node_count() > 1;
         let node_of = several.then_some(|peer| self.jobs.node(peer));
         let places = (node_of, &*self.pieces);
         Communicator::new(self.heap, context, self.own_peer(), (local, remote), places, others)

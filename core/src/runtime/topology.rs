@@ -1,14 +1,14 @@
 //! Making communicators that have a topology (MPI 4.1, 8.5). Unless it says otherwise, each call
 //! is collective.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast};
 
-use super::{Buffer, Communicator, Operation, Runtime};
+use super::{Buffer, Communicator, Context, Group, Operation, Runtime};
 use crate::Error;
 use crate::grid::{
     self, Axis, Cartesian, Graph, Link, Location, Machine, Neighbor, Placement, Topology,
 };
-use crate::rank::Peer;
+use crate::op::Op;
 use crate::schedule::Collective;
 use crate::seam::Shell;
 use crate::store::{Array, Heap};
@@ -21,11 +21,6 @@ struct End {
     weight: u32,
     /// 1 if the rank is the edge's source, and otherwise 0.
     outgoing: u32,
-}
-
-fn collect<T>(heap: Heap, items: impl Iterator<Item = T> + Clone) -> Result<Array<T>, Error> {
-    let (count, mut items) = (items.clone().count(), items);
-    Ok(heap.array((0..count).map(|_| items.next().expect("a clone has as many items")))?)
 }
 
 impl Buffer {
@@ -76,14 +71,14 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<Option<Communicator>, Error> {
         comm.check_intra()?;
         let grid = Cartesian::within(axes, comm.size())?;
-        let rank = match reorder {
-            true => self.placed_rank(comm, grid, true)?,
-            false => Some(comm.rank()).filter(|&rank| rank < grid.size()),
+        let made = match reorder {
+            true => {
+                let rank = self.placed_rank(comm, grid, true)?;
+                self.split(comm, rank.and(Some(0)), rank.unwrap_or(0).cast_signed())?
+            }
+            false => self.first_ranks(comm, grid.size())?,
         };
-        let axes = self.heap.array(axes.iter().copied())?;
-        self.subset(comm, rank.map(|rank| (0, rank)), |rank| {
-            Topology::of_grid(self.heap, axes, rank)
-        })
+        made.map(|made| self.as_grid(&made, axes.iter().copied())).transpose()
     }
 
     /// A good rank for this one in a grid, judged without communicating.
@@ -97,16 +92,18 @@ impl<S: Shell> Runtime<S> {
         let grid = comm.topology().and_then(Topology::grid).ok_or(grid::Error::NoTopology)?;
         let origin = grid.slice_origin(comm.rank(), keep)?;
         let kept = grid.axes().iter().zip(keep).filter_map(|(&axis, &keep)| keep.then_some(axis));
-        let axes = collect(self.heap, kept)?;
-        let topology = |rank| Topology::of_grid(self.heap, axes, rank);
-        self.subset(comm, Some((origin, 0)), topology)?.ok_or(grid::Error::NoTopology.into())
+        let long = grid.axes().iter().zip(keep).filter(|(axis, _)| axis.len > 1);
+        let context =
+            self.agree_on(comm, long.fold(0, |bits, (_, &keep)| bits << 1 | u64::from(keep)))?;
+        let group = comm.group().include(self.heap, grid.slice(origin, keep))?;
+        self.as_grid(&self.agree(context, 0, &group, None)?, kept)
     }
 
     /// A communicator of as many of the first ranks of `comm` as `graph` has nodes.
     pub fn graph(&self, comm: &Communicator, graph: Graph) -> Result<Option<Communicator>, Error> {
         comm.check_intra()?;
-        let color_and_key = (comm.rank() < graph.size()).then_some((0, 0));
-        self.subset(comm, color_and_key, |rank| Topology::of_graph(self.heap, graph, rank))
+        let Some(made) = self.first_ranks(comm, graph.size())? else { return Ok(None) };
+        made.with_topology(self.heap, Topology::of_graph(self.heap, graph, made.rank())?).map(Some)
     }
 
     /// A distributed graph in which each rank gives its own sources and destinations.
@@ -119,9 +116,10 @@ impl<S: Shell> Runtime<S> {
         comm.check_intra()?;
         let (rank, size) = (comm.rank(), comm.size());
         let mut topology = Topology::of_neighbors(self.heap, neighbors, weighted, rank, size)?;
-        let imbalances = self.gather_all(comm, topology.imbalance(rank))?;
-        topology.settle(imbalances.iter().copied().fold(0, u64::wrapping_add));
-        self.dup(comm)?.with_topology(self.heap, topology)
+        let own = [topology.imbalance(rank), self.context_of_first(comm)];
+        let [imbalance, context] = self.reduce_all(comm, &Op::Sum, own)?;
+        topology.settle(imbalance);
+        comm.with_context(self.heap, cast(context))?.with_topology(self.heap, topology)
     }
 
     /// A distributed graph in which any rank may give any edge. Both ends of an edge list it
@@ -139,27 +137,51 @@ impl<S: Shell> Runtime<S> {
                 (to, End { peer: from, weight, outgoing: 0 }),
             ]
         });
-        let ends = self.deliver(comm, ends)?;
+        let (rank, size) = (comm.rank(), comm.size());
+        ends.clone().try_for_each(|(to, _)| Error::check_rank(to, size))?;
+        let contexts = [self.context_of_first(comm), self.context_of_first(comm)];
+        let [context, private] = self.reduce_all(comm, &Op::Max, contexts)?.map(cast);
+        let ends = self.deliver((comm, private), ends)?;
         let side = |outgoing| {
             let ends = ends.iter().filter(move |end| end.outgoing == outgoing);
-            collect(
-                self.heap,
-                ends.map(|end| Neighbor { rank: Some(end.peer), weight: end.weight }),
-            )
+            self.heap.collect(ends.map(|end| Neighbor { rank: Some(end.peer), weight: end.weight }))
         };
-        self.graph_of_neighbors(comm, (side(0)?, side(1)?), weighted)
+        let topology =
+            Topology::of_neighbors(self.heap, (side(0)?, side(1)?), weighted, rank, size)?;
+        comm.with_context(self.heap, context)?.with_topology(self.heap, topology)
     }
 
-    /// Splits by a colour and a key, and gives each new communicator a topology.
-    fn subset(
+    /// The bits of a new context on rank 0, and elsewhere 0, for a reduction to spread.
+    fn context_of_first(&self, comm: &Communicator) -> u64 {
+        if comm.rank() == 0 { cast(self.fresh_context()) } else { 0 }
+    }
+
+    /// A new context for all ranks, unless they differ in the `value` that says who belongs together.
+    fn agree_on(&self, comm: &Communicator, value: u64) -> Result<Context, Error> {
+        let own = [self.context_of_first(comm), value, !value];
+        let [context, most, not_least] = self.reduce_all(comm, &Op::Max, own)?;
+        if most == !not_least { Ok(cast(context)) } else { Err(grid::Error::Disagreement.into()) }
+    }
+
+    /// A communicator of the first `count` ranks, for those.
+    fn first_ranks(&self, comm: &Communicator, count: u32) -> Result<Option<Communicator>, Error> {
+        let context = self.agree_on(comm, count.into())?;
+        if comm.rank() >= count {
+            return Ok(None);
+        } else if count >= comm.size() {
+            return comm.with_context(self.heap, context).map(Some);
+        }
+        let group = Group::new(self.heap, comm.group().members().take(count as usize))?;
+        self.communicator(context, group, None).map(Some)
+    }
+
+    fn as_grid(
         &self,
-        comm: &Communicator,
-        color_and_key: Option<(u32, u32)>,
-        topology: impl FnOnce(u32) -> Result<Topology, grid::Error>,
-    ) -> Result<Option<Communicator>, Error> {
-        let key = color_and_key.map_or(0, |(_, key)| key.cast_signed());
-        let made = self.split(comm, color_and_key.map(|(color, _)| color), key)?;
-        made.map(|made| made.with_topology(self.heap, topology(made.rank())?)).transpose()
+        made: &Communicator,
+        axes: impl Iterator<Item = Axis> + Clone,
+    ) -> Result<Communicator, Error> {
+        let topology = Topology::of_grid(self.heap, self.heap.collect(axes)?, made.rank())?;
+        made.with_topology(self.heap, topology)
     }
 
     fn placed_rank(
@@ -178,11 +200,9 @@ impl<S: Shell> Runtime<S> {
     fn locations(&self, comm: &Communicator, ask: bool) -> Result<Array<Location>, Error> {
         let ranks = comm.group().world_ranks();
         let world = self.world.size();
-        let last = self.jobs.own_nodes().iter().max();
-        let nodes = last.map_or(1, |last| last.saturating_add(1));
         // The description says where the ranks of one job run, and nothing about those of several.
         if let Some(machine) = &self.settings.grid.machine
-            && !machine.only_wires(nodes)
+            && !machine.only_wires(self.jobs.node_count())
             && ranks.clone().all(|peer| peer < world)
         {
             return Ok(self.heap.array(ranks.map(|rank| machine.locate(rank, world)))?);
@@ -191,44 +211,7 @@ impl<S: Shell> Runtime<S> {
             true => self.gather_all(comm, S::locate())?,
             false => self.heap.filled(Location::default(), comm.size() as usize)?,
         };
-        for (place, peer) in places.iter_mut().zip(ranks) {
-            place.node = self.shared_node(comm, Peer(peer));
-        }
+        places.iter_mut().zip(self.shared_nodes(comm)).for_each(|(place, node)| place.node = node);
         Ok(places)
-    }
-
-    /// Sends each item to its rank, and returns those that arrive, in the order of their senders.
-    fn deliver<T: Pod>(
-        &self,
-        comm: &Communicator,
-        items: impl Iterator<Item = (u32, T)> + Clone,
-    ) -> Result<Array<T>, Error> {
-        let zeros = || self.heap.filled(0usize, comm.size() as usize);
-        let (mut sent, mut received) = (zeros()?, zeros()?);
-        for (to, _) in items.clone() {
-            Error::check_rank(to, comm.size())?;
-            sent[to as usize] += 1;
-        }
-        let mut counts = Operation::new(Collective::Alltoall, size_of::<usize>() as u64);
-        (counts.input, counts.output) = (Buffer::target(&mut sent), Buffer::target(&mut received));
-        // SAFETY: both buffers outlive the call.
-        unsafe { self.collective(comm, &counts) }?;
-
-        let mut order = collect(self.heap, items.enumerate())?;
-        order.sort_unstable_by_key(|&(index, (to, _))| (to, index));
-        let mut input = self.heap.array(order.iter().map(|&(_, (_, item))| item))?;
-        let mut output = self.heap.filled(T::zeroed(), received.iter().sum())?;
-        let blocks = |items: &mut [T], counts: &[usize]| {
-            Buffer::target(items).blocks::<T>(self.heap, counts.iter().copied()).map(Some)
-        };
-        let mut exchange = Operation::new(Collective::Alltoallv, 0);
-        exchange.set_blocks(
-            self.heap,
-            blocks(&mut input, &sent)?,
-            blocks(&mut output, &received)?,
-            &[],
-        )?;
-        // SAFETY: both buffers outlive the call, and any bytes are a `T`.
-        unsafe { self.collective(comm, &exchange) }.and(Ok(output))
     }
 }

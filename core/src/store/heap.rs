@@ -58,6 +58,15 @@ impl Heap {
         self.try_array(items.map(Ok))
     }
 
+    /// Collects `items`, which it counts first.
+    pub(crate) fn collect<T>(
+        self,
+        mut items: impl Iterator<Item = T> + Clone,
+    ) -> Result<Array<T>, OutOfMemory> {
+        let count = items.clone().count();
+        self.array((0..count).map(|_| items.next().expect("a clone has as many items")))
+    }
+
     /// Collects `items`, up to the first error.
     pub(crate) fn try_array<T, E: From<OutOfMemory>>(
         self,

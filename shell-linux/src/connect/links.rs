@@ -1,5 +1,7 @@
 //! The links to processes of other jobs: two rings on one machine, and otherwise the network.
 
+use std::cell::OnceCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -31,6 +33,8 @@ pub(super) struct LinkTable {
     room: [u32; 2],
     /// Counts the links that have been offered.
     serial: u32,
+    /// The regions that the links have mapped, by their job and node.
+    regions: HashMap<(u64, u32), Weak<OtherRegion>>,
 }
 
 pub(super) struct Link {
@@ -51,13 +55,22 @@ pub(crate) struct Linker {
     rings: Option<(Arc<File>, u64)>,
     /// Those of other calls, with rings that this one has offered again.
     borrowed: Vec<Arc<File>>,
+    /// This process's place among the ranks of its node, and their number.
+    place: OnceCell<(u32, u32)>,
+    /// Whether a link has been made or dropped.
+    has_changed: bool,
     /// Why an offer or a link has failed here.
     pub failure: Option<String>,
 }
 
 impl Linker {
     pub(crate) fn new(process: &'static Process) -> Self {
-        Self { process, rings: None, borrowed: Vec::new(), failure: None }
+        let (rings, borrowed, place, has_changed, failure) = Default::default();
+        Self { process, rings, borrowed, place, has_changed, failure }
+    }
+
+    fn place_on_node(&self) -> (u32, u32) {
+        *self.place.get_or_init(|| self.process.job().place_on_node())
     }
 
     fn table(&self) -> MutexGuard<'static, LinkTable> {
@@ -70,7 +83,7 @@ impl Linker {
 
     /// The number that the local transport has for a peer.
     fn node_rank(&self, peer: u32) -> u32 {
-        self.process.job().place_on_node().1 + self.index(peer) as u32
+        self.place_on_node().1 + self.index(peer) as u32
     }
 
     fn layout(&self, ranks: u32) -> Outcome<Layout> {
@@ -133,7 +146,7 @@ impl Linker {
     fn make_room(&self, transport: &mut Transport, table: &mut LinkTable, links: u32) -> Outcome {
         let (room, job) = (links.next_power_of_two().max(table.room[0]), self.process.job());
         if table.room[0] < room {
-            let (local, capacity) = (transport.local_mut(), job.place_on_node().1 + room);
+            let (local, capacity) = (transport.local_mut(), self.place_on_node().1 + room);
             local.grow(capacity, memory::reserve(local.growth_bytes(capacity))?)?;
             table.links.resize_with(room as usize, || None);
             table.room[0] = room;
@@ -148,16 +161,12 @@ impl Linker {
     }
 
     fn take_up(&self, transport: &mut Transport, peer: u32, card: &Card, offer: Offer) -> Outcome {
-        let mut table = self.table();
-        let mut known = table.links.iter().flatten();
-        let beside = known.find_map(|link| {
-            let is_beside = (link.card.job, link.card.node) == (card.job, card.node);
-            link.neighbour.as_ref().filter(|_| is_beside).map(|(it, _)| Arc::clone(&it.region))
-        });
+        let table = &mut *self.table();
+        let beside = table.regions.entry((card.job, card.node)).or_default();
         let link = table.links[self.index(peer)].as_mut().ok_or("it was made no offer")?;
         if let Some((from, _)) = &link.from {
             let open = |descriptor| open_file_of(card.process, descriptor).map_err(explain_refusal);
-            let region = match beside {
+            let region = match beside.upgrade() {
                 Some(region) => region,
                 None => Arc::new(OtherRegion::map(
                     &open(card.region)?,
@@ -165,6 +174,7 @@ impl Linker {
                     (card.node_size, card.cores),
                 )?),
             };
+            *beside = Arc::downgrade(&region);
             let to = Mapping::new(&open((offer[0] >> 32) as u32)?, offer[1], self.ring_bytes()?)?;
             let neighbour = Neighbour { region, rank: card.node_rank };
             let ((region, layout), rank) = (neighbour.region.rings(), card.node_rank);
@@ -188,22 +198,23 @@ impl Linker {
             link.is_on_network = true;
         }
         transport.route(peer, link.from.is_some());
-        self.count_cores(&table);
         Ok(())
     }
+}
 
-    /// Tells the waiter whether the jobs on this machine have more ranks than it has cores.
-    fn count_cores(&self, table: &LinkTable) {
+/// Tells the waiter whether the jobs on this machine have more ranks than it has cores.
+impl Drop for Linker {
+    fn drop(&mut self) {
+        if !self.has_changed {
+            return;
+        }
+        let (mut table, own) = (self.table(), self.place_on_node().1);
+        table.regions.retain(|_, region| region.strong_count() != 0);
         let neighbours = table.links.iter().flatten().filter_map(|link| link.neighbour.as_ref());
-        let job = self.process.job();
-        let (ranks, cores) = neighbours
-            .fold((job.place_on_node().1, job.cores()), |sum, (it, _)| {
-                (sum.0 + 1, sum.1.max(it.region.cores))
-            });
-        self.process
-            .runtime
-            .waiter()
-            .set_crowded_by_others(ranks > cores.max(job.place_on_node().1));
+        let (ranks, cores) = neighbours.fold((own, self.process.job().cores()), |sum, (it, _)| {
+            (sum.0 + 1, sum.1.max(it.region.cores))
+        });
+        self.process.runtime.waiter().set_crowded_by_others(ranks > cores.max(own));
     }
 }
 
@@ -220,7 +231,7 @@ fn explain_refusal(error: io::Error) -> String {
 unsafe impl Links<Transport> for Linker {
     fn card(&mut self) -> runtime::Card {
         let job = self.process.job();
-        let (node_rank, node_size) = job.place_on_node();
+        let (node_rank, node_size) = self.place_on_node();
         let mut card = Card {
             machine: machine(),
             job: job.id(),
@@ -261,6 +272,7 @@ unsafe impl Links<Transport> for Linker {
         card: &runtime::Card,
         offer: Offer,
     ) -> bool {
+        self.has_changed = true;
         let linked = self.take_up(transport, peer, &cast(*card), offer);
         self.note(&cast(*card), linked).is_some()
     }
@@ -276,7 +288,7 @@ unsafe impl Links<Transport> for Linker {
         } else if let Some(network) = self.process.network.get().filter(|_| link.is_on_network) {
             network.unlink(peer);
         }
-        self.count_cores(&table);
+        self.has_changed = true;
     }
 
     fn has_ended(&self, peer: u32) -> bool {

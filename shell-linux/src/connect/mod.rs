@@ -151,7 +151,7 @@ impl Process {
             (Linker::new(self), socket.as_mut().map(|it| it as &mut dyn Bridge));
         let met = self.runtime.meet((comm, root), bridge, Some(&mut linker));
         met.map_err(|error| {
-            match (linker.failure, socket.and_then(|socket| socket.failure), error) {
+            match (linker.failure.take(), socket.and_then(|socket| socket.failure), error) {
                 (Some(failure), ..) => class.because(failure),
                 (_, Some(cause), _) => class
                     .because(format_args!("the connection to the other root has failed: {cause}")),
@@ -173,7 +173,10 @@ impl Process {
         let mut linker = Linker::new(self);
         let met = self.runtime.connect_with(local, leader, bridge, Some(&mut linker));
         met.map_err(|error| {
-            linker.failure.map_or(ConnectError::Core(error), |it| ConnectClass::Other.because(it))
+            linker
+                .failure
+                .take()
+                .map_or(ConnectError::Core(error), |it| ConnectClass::Other.because(it))
         })
     }
 

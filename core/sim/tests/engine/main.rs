@@ -19,6 +19,7 @@ mod serial;
 mod setup;
 mod signatures;
 mod stories;
+mod topologies;
 #[path = "../../../tests/data/typemap.rs"]
 #[allow(dead_code, reason = "files and windows need only its generator")]
 mod typemap;
@@ -66,6 +67,16 @@ fn collectives_give_the_serial_result() {
 #[test]
 fn ranks_that_stay_away_hold_up_nobody() {
     for_seeds(1500, absent::check);
+}
+
+#[test]
+fn a_graph_has_the_edges_that_any_rank_has_given() {
+    for_seeds(200, topologies::check_graph);
+}
+
+#[test]
+fn a_slice_of_a_grid_has_the_members_of_a_split() {
+    for_seeds(200, topologies::check_slice);
 }
 
 #[test]

@@ -9,7 +9,9 @@ mod inter;
 use bytemuck::{Pod, Zeroable};
 
 use super::{Buffer, Communicator, Context, Group, Operation, RequestId, Root, Runtime};
+use crate::datatype::{Datatype, Primitive};
 use crate::group::GroupError;
+use crate::op::{Op, Reduction};
 use crate::rank::{Peer, Rank};
 use crate::schedule::Collective;
 use crate::seam::Shell;
@@ -70,8 +72,7 @@ impl<S: Shell> Runtime<S> {
             let start = side.member(Rank(0)).and_then(|first| everyone.group().find(first));
             let entries = &entries[start.map_or(0, u32::from) as usize..];
             let ranks = (0..side.size()).filter(|&rank| joins(&entries[rank as usize]));
-            let mut order = self.heap.filled(0, ranks.clone().count())?;
-            order.iter_mut().zip(ranks).for_each(|(place, rank)| *place = rank);
+            let mut order = self.heap.collect(ranks)?;
             order.sort_unstable_by_key(|&rank| (entries[rank as usize].key, rank));
             Group::new(self.heap, order.iter().filter_map(|&rank| side.member(Rank(rank))))
         };
@@ -136,7 +137,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Makes a communicator by a broadcast among its members alone.
-    fn agree(
+    pub(super) fn agree(
         &self,
         parent: Context,
         tag: u32,
@@ -170,6 +171,15 @@ impl<S: Shell> Runtime<S> {
         self.members_in_order(comm).take_while(|peer| self.jobs.node(*peer) != node).count() as u32
     }
 
+    /// [`Runtime::shared_node`] of each rank of an intracommunicator.
+    pub(super) fn shared_nodes(&self, comm: &Communicator) -> impl Iterator<Item = u32> {
+        let (nodes, is_one_job) = (comm.node_map(), comm.others().is_empty());
+        (0..).zip(comm.group().members()).map(move |(rank, member)| match is_one_job {
+            true => self.jobs.node(member),
+            false => nodes.leader(nodes.node(rank)),
+        })
+    }
+
     /// The members of both groups, in an order on which they agree.
     fn members_in_order<'a>(&self, comm: &'a Communicator) -> impl Iterator<Item = Peer> + 'a {
         let mut sides = [comm.group(), comm.peers()];
@@ -193,6 +203,21 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<(), Error> {
         // SAFETY: the buffer outlives the call, and any bytes are a `T`.
         unsafe { self.collective(comm, &bcast(root, Buffer::target(values))) }
+    }
+
+    /// Each of the `values`, combined over all ranks of an intracommunicator.
+    pub(crate) fn reduce_all<const N: usize>(
+        &self,
+        comm: &Communicator,
+        op: &Op,
+        values: [u64; N],
+    ) -> Result<[u64; N], Error> {
+        let mut all = values;
+        let mut operation = Operation::new(Collective::Allreduce, size_of_val(&values) as u64);
+        (operation.input, operation.output) = (Buffer::source(&values), Buffer::target(&mut all));
+        operation.reduction = Some(Reduction::new(op, &Datatype::of(Primitive::U64))?);
+        // SAFETY: both buffers outlive the call.
+        unsafe { self.collective(comm, &operation) }.and(Ok(all))
     }
 
     /// The `value` of each rank of an intracommunicator.

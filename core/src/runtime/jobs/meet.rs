@@ -2,11 +2,12 @@
 //!
 //! All that the groups tell each other crosses the [`Bridge`] between their leaders. First they name
 //! their members, which is enough if all belong to one job. Otherwise some pairs may not be peers yet,
-//! and three more rounds follow, in which every member has a record and may report a failure:
+//! and more steps follow. In each but the second, every member has a record and may report a failure:
 //!
 //! ```text
 //!   cards     how each member is reached       each makes an offer to each stranger
-//!   offers    one for each pair                each links with each stranger
+//!   offers    one member's at a time           so nobody holds one for each pair
+//!   cards     again, as offers may add to them each links with each stranger
 //!   votes     whether that worked              only now may packets flow
 //! ```
 
@@ -15,16 +16,16 @@ use core::sync::atomic::Ordering::Relaxed;
 use bytemuck::{cast, cast_slice, cast_slice_mut, pod_read_unaligned};
 
 use super::{Bridge, Card, Links, Offer};
-use crate::Error;
 use crate::group::GroupError;
 use crate::rank::{Other, Peer, Process};
 use crate::runtime::construct::check_disjoint;
-use crate::runtime::{Communicator, Context, Group, Runtime};
+use crate::runtime::{Buffer, Communicator, Context, Group, Operation, Root, Runtime, SendMode};
+use crate::schedule::Collective;
 use crate::seam::{Idle, Shell};
 use crate::store::{Array, Shared};
+use crate::{Error, Tag};
 
 const CARD: usize = size_of::<Card>() / 8;
-const OFFER: usize = size_of::<Offer>() / 8;
 /// The first word of a record, unless its member has failed.
 const FINE: u64 = 1;
 /// A process of another job starts with the eager credit of a rank in a job of this size.
@@ -58,10 +59,13 @@ impl<S: Shell> Runtime<S> {
         let heard = meeting.cross(&[local.size().into(), cast(context)], 2)?;
         let (size, context) =
             (heard[1] as usize, cast::<u64, Context>(heard[2]).min(cast(heard[3])));
-        let ours = self.heap.array(local.group().members().map(|peer| self.jobs.process(peer)))?;
+        // Only the leader's list crosses.
+        let named =
+            local.group().members().take(if local.rank() == leader { usize::MAX } else { 1 });
+        let ours = self.heap.array(named.map(|peer| self.jobs.process(peer)))?;
         let theirs = meeting.cross(cast_slice(&ours), size * size_of::<Process>() / 8)?;
         let theirs: &[Process] = cast_slice(&theirs[1..theirs.len() - 1]);
-        if ours.iter().chain(theirs).all(|process| process.job == self.jobs.id) {
+        if local.others().is_empty() && theirs.iter().all(|process| process.job == self.jobs.id) {
             return meeting.conclude(context, theirs.iter().map(|process| Peer(process.rank)));
         }
         let links = links.ok_or(GroupError::NoLink)?;
@@ -147,6 +151,70 @@ impl<S: Shell> Meeting<'_, '_, S> {
         outcome.and(if is_fine { Ok(heard) } else { Err(GroupError::NoLink.into()) })
     }
 
+    /// A round of cards, after a step with this `outcome`. Shows `visit` that of each of the `size`
+    /// remote members, and gives the outcome of that.
+    fn with_cards(
+        &mut self,
+        outcome: Result<(), Error>,
+        (size, links): (usize, &mut dyn Links<S::Transport>),
+        mut visit: impl FnMut(usize, &Card, &mut dyn Links<S::Transport>) -> Result<(), Error>,
+    ) -> Result<Result<(), Error>, Error> {
+        let mut record = [0; 1 + CARD];
+        record[1..].copy_from_slice(&links.card());
+        let heard = self.round((outcome, &mut record), (size, 1 + CARD))?;
+        let mut records = heard[1..].chunks_exact(1 + CARD).enumerate();
+        Ok(records.try_for_each(|(rank, record)| {
+            visit(rank, &pod_read_unaligned(cast_slice(&record[1..])), links)
+        }))
+    }
+
+    /// Replaces this member's offer to each remote member by that one's offer to it. In turn `i`, each
+    /// leader gets the offers of its member `i`, swaps them for the other's, and scatters those.
+    ///
+    /// A leader whose bridge fails gives it up, goes on with the turns, and has that as its outcome.
+    fn cross_offers(&mut self, offers: &mut [Offer]) -> Result<Result<(), Error>, Error> {
+        let (runtime, leader, channel) = (self.runtime, self.leader, self.runtime.dup(self.local)?);
+        let (own, size, remote_size) = (channel.rank(), channel.size(), offers.len() as u32);
+        let made = runtime.heap.array(offers.iter().copied())?;
+        let row = |len: u32| {
+            runtime.heap.filled(Offer::default(), (len * u32::from(own == leader)) as usize)
+        };
+        let (mut ours, mut theirs, mut outcome) = (row(remote_size)?, row(size)?, Ok(()));
+        for turn in 0..size.max(remote_size) {
+            if turn == own && own == leader {
+                ours.copy_from_slice(&made);
+            } else if turn == own {
+                // SAFETY: the buffer outlives the call.
+                unsafe {
+                    runtime.send(
+                        &channel,
+                        leader,
+                        Tag(0),
+                        &Buffer::source(&made),
+                        SendMode::Synchronous,
+                    )
+                }?;
+            } else if own == leader && turn < size {
+                // SAFETY: as above, and any bytes are an offer.
+                unsafe { runtime.recv(&channel, Some(turn), None, &Buffer::target(&mut ours)) }?;
+            }
+            if let Some(bridge) = self.bridge.as_mut().filter(|_| own == leader) {
+                let ours = if turn < size { &ours[..] } else { &[] };
+                let theirs = if turn < remote_size { &mut theirs[..] } else { &mut [] };
+                outcome = bridge.swap(cast_slice(ours), cast_slice_mut(theirs));
+                self.bridge.take_if(|_| outcome.is_err());
+            }
+            if let Some(offer) = offers.get_mut(turn as usize) {
+                let mut scatter = Operation::new(Collective::Scatter, size_of::<Offer>() as u64);
+                (scatter.root, scatter.input, scatter.output) =
+                    (Root::Rank(leader), Buffer::source(&theirs), Buffer::target(offer));
+                // SAFETY: as above.
+                unsafe { runtime.collective(&channel, &scatter) }?;
+            }
+        }
+        Ok(outcome)
+    }
+
     /// Makes every member of the remote group a peer, and gives the context for the two groups.
     fn introduce(
         &mut self,
@@ -155,31 +223,21 @@ impl<S: Shell> Meeting<'_, '_, S> {
         links: &mut dyn Links<S::Transport>,
     ) -> Result<Context, Error> {
         let (runtime, size) = (self.runtime, theirs.len());
-        let card_at = |words: &[u64]| pod_read_unaligned::<Card>(cast_slice(&words[1..=CARD]));
-        let mut record = runtime.heap.filled(0, 1 + CARD + size * OFFER)?;
-        record[1..=CARD].copy_from_slice(&links.card());
-        let cards = self.round((Ok(()), &mut record[..=CARD]), (size, 1 + CARD))?;
-
-        let offers: &mut [Offer] = cast_slice_mut(&mut record[1 + CARD..]);
-        let mut members = theirs.iter().zip(cards[1..].chunks(1 + CARD)).enumerate();
-        let offered = members.try_for_each(|(rank, (&process, card))| {
-            if process.job != runtime.jobs.id {
-                let stranger = (process, &card_at(card));
-                offers[rank] = runtime.receive_guest(stranger, &mut guests[rank], links)?;
+        let mut offers = runtime.heap.filled(Offer::default(), size)?;
+        let offered = self.with_cards(Ok(()), (size, links), |rank, card, links| {
+            if theirs[rank].job != runtime.jobs.id {
+                offers[rank] =
+                    runtime.receive_guest((theirs[rank], card), &mut guests[rank], links)?;
             }
             Ok(())
-        });
-        record[1..=CARD].copy_from_slice(&links.card());
-        let len = 1 + CARD + self.local.size() as usize * OFFER;
-        let records = self.round((offered, &mut record), (size, len))?;
-
-        let own = self.local.rank() as usize;
-        let linked = guests.iter().zip(records[1..].chunks(len)).try_for_each(|(guest, record)| {
-            let offer = cast_slice::<_, Offer>(&record[1 + CARD..])[own];
-            let link =
-                |(other, _): &(Shared<_>, _)| runtime.link(other, (&card_at(record), offer), links);
-            guest.as_ref().map_or(Ok(()), link)
-        });
+        })?;
+        let crossed = self.cross_offers(&mut offers)?;
+        let linked =
+            self.with_cards(crossed.and(offered), (size, links), |rank, card, links| {
+                let link =
+                    |(other, _): &(Shared<_>, _)| runtime.link(other, (card, offers[rank]), links);
+                guests[rank].as_ref().map_or(Ok(()), link)
+            })?;
         // Every member knows another job by now, so the last one's context suits them all.
         let votes = self.round((linked, &mut [0, cast(runtime.fresh_context())]), (size, 2))?;
         Ok(cast(votes[2 * size].min(votes[2 * size + 1])))

@@ -6,6 +6,8 @@
 
 mod links;
 mod meet;
+mod node_map;
+mod others;
 mod part;
 
 use core::sync::atomic::AtomicBool;
@@ -14,6 +16,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use spin::mutex::SpinMutex;
 
 pub use self::links::{Bridge, Card, Links, Offer};
+pub(super) use self::node_map::NodeMap;
+use self::others::Others;
 use super::{Context, Group, GroupError, Runtime};
 use crate::Error;
 use crate::rank::{Other, Peer, Process};
@@ -24,47 +28,31 @@ use crate::store::{Array, Heap, Shared};
 pub(super) struct Jobs {
     id: u64,
     size: u32,
-    /// The node of each rank, virtual ones counted. It is empty if all are on node 0.
-    nodes: Array<u32>,
+    nodes: NodeMap,
     /// Whether this process has ever known another job.
     has_met: AtomicBool,
     /// Changes only under the guard.
     others: SpinMutex<Others>,
 }
 
-#[derive(Default)]
-struct Others {
-    /// The peers after the job's own ranks. Each communicator has a reference to those among its
-    /// members, so the count of references says whether one is still in use.
-    table: Option<Array<Option<Shared<Other>>>>,
-    /// The nodes of other jobs that have been given a number.
-    nodes: u32,
-}
-
-impl Others {
-    fn all(&self) -> impl Iterator<Item = &Shared<Other>> + Clone {
-        self.table.as_deref().unwrap_or_default().iter().flatten()
-    }
-}
-
 impl Jobs {
-    pub(super) fn new(id: u64, size: u32, nodes: Array<u32>) -> Self {
+    pub(super) fn new(id: u64, size: u32, nodes: NodeMap) -> Self {
         Self { id, size, nodes, has_met: AtomicBool::new(false), others: SpinMutex::default() }
     }
 
-    /// The nodes of the job's own ranks, or nothing if all are on node 0.
-    pub(super) fn own_nodes(&self) -> &[u32] {
-        &self.nodes
+    /// How many nodes the job's own ranks are on.
+    pub(super) fn node_count(&self) -> u32 {
+        self.nodes.count()
     }
 
     fn other(&self, peer: Peer) -> Option<Shared<Other>> {
         let index = peer.0.checked_sub(self.size)?;
-        self.others.lock().table.as_ref()?.get(index as usize)?.clone()
+        self.others.lock().get(index as usize).cloned()
     }
 
     /// Two jobs have no node in common, even on one machine: they share no memory but their links.
     pub(super) fn node(&self, peer: Peer) -> u32 {
-        let own = || self.nodes.get(peer.0 as usize).copied().unwrap_or(0);
+        let own = || self.nodes.node(peer.0);
         self.other(peer).map_or_else(own, |other| other.node)
     }
 
@@ -96,34 +84,17 @@ impl Jobs {
     }
 
     fn find(&self, process: Process) -> Option<Shared<Other>> {
-        self.others.lock().all().find(|other| other.process == process).cloned()
+        self.others.lock().find(process).cloned()
     }
 
     /// Gives a process the lowest number that is free.
     fn add(&self, heap: Heap, process: Process) -> Result<Shared<Other>, Error> {
         self.has_met.store(true, Relaxed);
-        let others = &mut *self.others.lock();
-        let table = others.table.as_deref().unwrap_or_default();
-        let index = table.iter().position(Option::is_none).unwrap_or(table.len());
-        if index == table.len() {
-            let longer = (0..2 * index + 1).map(|index| table.get(index).cloned().flatten());
-            others.table = Some(heap.array(longer)?);
-        }
-        let place = |process: Process| (process.job, process.node);
-        let beside = others.all().find(|it| place(it.process) == place(process)).map(|it| it.node);
-        let node = beside.unwrap_or_else(|| {
-            others.nodes = others.nodes.wrapping_add(1);
-            // Above the numbers of the job's own nodes.
-            others.nodes | 1 << 31
-        });
-        let other = heap.share(Other::new(process, Peer(self.size + index as u32), node))?;
-        others.table.iter_mut().for_each(|table| table[index] = Some(other.clone()));
-        Ok(other)
+        self.others.lock().add(heap, self.size, process)
     }
 
     fn remove(&self, peer: Peer) {
-        let index = (peer.0 - self.size) as usize;
-        self.others.lock().table.iter_mut().for_each(|table| table[index] = None);
+        self.others.lock().remove((peer.0 - self.size) as usize);
     }
 }
 

@@ -71,18 +71,19 @@ impl<S: Shell> Runtime<S> {
         let (others, nothing) = (farewell.others(), Buffer::target::<u8>(&mut []));
         let (mut sends, context) =
             (self.heap.filled(RequestId::COMPLETE, others.len())?, farewell.context());
+        self.enter(|engine| {
+            others.iter().for_each(|it| it.is_parting.store(Shared::count(it) == UNUSED, Relaxed));
+            // The farewells of the others may be here already.
+            let is_needed =
+                |it: &Pending| !it.in_collective || it.context != context.of_communicator();
+            let needed = engine.pending().filter(is_needed);
+            for rank in needed.filter_map(|it| farewell.peers().rank_of(it.peer?)) {
+                others[rank as usize].is_parting.store(false, Relaxed);
+            }
+            Ok(())
+        })?;
         for ((rank, other), send) in (0..).zip(others).zip(sends.iter_mut()) {
-            // The other's farewell may be here already.
-            let is_needed = |it: Pending| {
-                let is_farewell = it.in_collective && it.context == context.of_communicator();
-                it.peer == Some(other.peer.0) && !is_farewell
-            };
-            let parts = self.enter(|engine| {
-                let parts = Shared::count(other) == UNUSED && !engine.pending().any(is_needed);
-                other.is_parting.store(parts, Relaxed);
-                Ok(parts)
-            })?;
-            let tag = if parts { PART } else { STAY };
+            let tag = if other.is_parting.load(Relaxed) { PART } else { STAY };
             // SAFETY: the message has no bytes.
             *send = unsafe { self.isend(farewell, rank, tag, &nothing, SendMode::Standard) }?;
         }
@@ -99,7 +100,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     fn others(&self) -> impl Iterator<Item = Shared<Other>> + Clone {
-        let count = self.jobs.others.lock().table.as_ref().map_or(0, |table| table.len() as u32);
+        let count = self.jobs.others.lock().len() as u32;
         (0..count).filter_map(|index| self.jobs.other(Peer(self.jobs.size + index)))
     }
 
