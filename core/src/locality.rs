@@ -56,11 +56,7 @@ impl Locality {
         pieces: &NodePieces,
     ) -> Result<Option<Shared<Self>>, Error> {
         let (size, peer) = (group.size(), |rank| group.member(Rank(rank)).unwrap_or(Peer(0)));
-        let nodes = node_of.map(|node_of| {
-            let node_of = |rank| node_of(peer(rank));
-            Nodes::regular(size, node_of)
-                .map_or_else(|| tables(heap, size, node_of), |it| Ok(heap.array(it.into_iter())?))
-        });
+        let nodes = node_of.map(|node_of| shortest(heap, size, |rank| node_of(peer(rank))));
         let nodes = nodes.transpose()?.filter(|words| Nodes::view(words).count() > 1);
 
         let layout = nodes.as_deref().map_or(Nodes::ONE, Nodes::view);
@@ -102,6 +98,21 @@ impl Locality {
         let listed = nodes.is_regular().then(|| self.listed.call_once(list).as_deref());
         listed.flatten().map_or(nodes, Nodes::view)
     }
+}
+
+/// The words of [`Nodes`] in the shortest form that fits: a formula, a word for each node, or the tables.
+fn shortest(heap: Heap, size: u32, node_of: impl Fn(u32) -> u32) -> Result<Array<u32>, Error> {
+    if let Some(formula) = Nodes::regular(size, &node_of) {
+        return Ok(heap.array(formula.into_iter())?);
+    }
+    // The tables number the nodes in the order of their leaders, which may bring a formula to light.
+    let words = tables(heap, size, node_of)?;
+    let nodes = Nodes::view(&words);
+    let short = match Nodes::regular(size, |rank| nodes.node(rank)) {
+        Some(formula) => Some(heap.array(formula.into_iter())?),
+        None => nodes.runs(size).map(|runs| heap.collect(runs)).transpose()?,
+    };
+    Ok(short.unwrap_or(words))
 }
 
 fn tables(heap: Heap, size: u32, node_of: impl Fn(u32) -> u32) -> Result<Array<u32>, Error> {

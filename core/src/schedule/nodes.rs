@@ -11,6 +11,8 @@ const CONSECUTIVE: u32 = 1;
 const EVEN: u32 = 2;
 /// There are no tables. The number of ranks follows, and for consecutive ones their [`Blocks`].
 const REGULAR: u32 = 4;
+/// The ranks are consecutive, so their number and the last of the tables say all.
+const RUNS: u32 = 8;
 
 /// Which node each rank of a communicator is on. Nodes may be uneven, and their ranks scattered.
 ///
@@ -38,6 +40,7 @@ enum Form {
     Blocks(Blocks),
     /// The ranks are dealt to the nodes in turn.
     InTurn,
+    Runs,
 }
 
 /// The ranks of one node.
@@ -138,6 +141,13 @@ impl<'a> Nodes<'a> {
         Some(words)
     }
 
+    /// The words that stand for tables of `size` ranks in one word a node, if the ranks are consecutive. Their
+    /// [`Nodes::ranks`] are `None`.
+    pub(crate) fn runs(self, size: u32) -> Option<impl Iterator<Item = u32> + Clone> {
+        let starts = self.table(3).get(..=self.count() as usize).filter(|_| self.consecutive())?;
+        Some([self.count(), self.words[1] | RUNS, size].into_iter().chain(starts.iter().copied()))
+    }
+
     /// The layout that [`Nodes::build`] left in `words`, which must have just the length that
     /// [`Nodes::words`] gave. An empty slice is [`Nodes::ONE`].
     #[inline]
@@ -167,6 +177,7 @@ impl<'a> Nodes<'a> {
             Form::Tables => self.table(0).get(rank as usize).map_or(0, |&node| node),
             Form::Blocks(blocks) => blocks.node(rank),
             Form::InTurn => rank % self.count(),
+            Form::Runs => self.starts()[1..].partition_point(|&start| start <= rank) as u32,
         }
     }
 
@@ -176,6 +187,7 @@ impl<'a> Nodes<'a> {
             Form::Tables => self.table(1).get(rank as usize).map_or(rank, |&place| place),
             Form::Blocks(blocks) => rank - blocks.first(blocks.node(rank)),
             Form::InTurn => rank / self.count(),
+            Form::Runs => rank - self.ranks_before(self.node(rank)),
         }
     }
 
@@ -195,6 +207,7 @@ impl<'a> Nodes<'a> {
             }
             Form::Blocks(blocks) => (blocks.first(node), 1),
             Form::InTurn => (node, self.count()),
+            Form::Runs => (self.ranks_before(node), 1),
         };
         Members::Spaced {
             first,
@@ -212,6 +225,7 @@ impl<'a> Nodes<'a> {
     pub(super) fn ranks_before(self, node: u32) -> u32 {
         match self.form() {
             Form::Tables => self.table(3)[node as usize],
+            Form::Runs => self.starts()[node as usize],
             Form::Blocks(blocks) => blocks.first(node).min(self.words[HEADER]),
             Form::InTurn => {
                 let (size, count) = (self.words[HEADER], self.count());
@@ -252,7 +266,7 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// Whether it is a formula, and has no tables.
+    /// Whether it lacks the tables of its ranks.
     pub(crate) fn is_regular(self) -> bool {
         !matches!(self.form(), Form::Tables)
     }
@@ -264,8 +278,14 @@ impl<'a> Nodes<'a> {
                 0 => Form::InTurn,
                 _ => Form::Blocks(Blocks { offset, rise, run }),
             },
+            [_, flags, ..] if flags & RUNS != 0 => Form::Runs,
             _ => Form::Tables,
         }
+    }
+
+    /// The first rank of each node of [`Form::Runs`], and then the number of ranks.
+    fn starts(self) -> &'a [u32] {
+        &self.words[HEADER + 1..]
     }
 
     /// The words from the start of a table on.
@@ -297,11 +317,18 @@ pub fn virtual_node(settings: &Collectives, world_rank: u32, world_size: u32) ->
 mod tests {
     use super::*;
 
-    /// Whether the layout is regular. If so, it must answer as its tables do.
+    /// Whether the layout is regular. Its short forms must answer as its tables do.
     fn agrees_with_tables(size: u32, node_of: impl Fn(u32) -> u32) -> bool {
-        let Some(formula) = Nodes::regular(size, &node_of) else { return false };
         let mut words = [0; Nodes::words(200)];
-        let both = [Nodes::view(&formula), Nodes::build(&mut words, size, node_of)];
+        let tables = Nodes::build(&mut words, size, &node_of);
+        if let Some(runs) = tables.runs(size) {
+            compare([Nodes::view(&Vec::from_iter(runs)), tables], size);
+        }
+        let formula = Nodes::regular(size, &node_of);
+        formula.inspect(|words| compare([Nodes::view(words), tables], size)).is_some()
+    }
+
+    fn compare(both: [Nodes; 2], size: u32) {
         let same = |ask: &dyn Fn(Nodes) -> u32| assert_eq!(ask(both[0]), ask(both[1]), "{both:?}");
         same(&|it| it.count());
         same(&|it| u32::from(it.consecutive()) + 2 * u32::from(it.is_even()));
@@ -315,7 +342,6 @@ mod tests {
             same(&|it| it.members(it.node(rank), size).len());
             assert_eq!(both[0].members(both[0].node(rank), size).rank(both[0].place(rank)), rank);
         }
-        true
     }
 
     #[test]

@@ -101,12 +101,18 @@ impl<S: Shell> Messages<S> {
             return None;
         }
         let arrival = self.await_packet::<PROBED>(give_up)?;
-        let Some(envelope) = Packet::parse_short(arrival.header).filter(|envelope| {
-            let message = Pattern::of(arrival.sender(), envelope);
-            pattern.takes(&message) && (self.posted.is_empty() || !self.is_awaited(message))
-        }) else {
-            self.held = Some(arrival);
-            return None;
+        let envelope = match Packet::parse_short(arrival.header) {
+            Some(envelope)
+                if pattern.takes(&Pattern::of(arrival.sender(), &envelope))
+                    && (self.posted.is_empty()
+                        || !self.is_awaited(Pattern::of(arrival.sender(), &envelope))) =>
+            {
+                envelope
+            }
+            _ => {
+                self.held = Some(arrival);
+                return None;
+            }
         };
         let status = Status::new(
             &Pattern::of(arrival.sender(), &envelope),
