@@ -5,17 +5,42 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rondo_core::settings::Memory;
 use rondo_core::store::{Pager, Region};
 
+use crate::thread::lock;
+
 /// The part of `ulimit -v` that the pools may take. The rest is the program's.
 const SHARE_OF_LIMIT: u64 = 4;
 /// The pools are not shrunk once `object_memory` is this small.
 const SMALLEST: u64 = 64 << 10;
+
+/// The memory whose pages change only by [`discard`], and how often that has been called. A network
+/// card that was given such pages still has the right ones while the count is the same.
+static OWN: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+static DISCARDS: AtomicUsize = AtomicUsize::new(0);
+
+/// Notes that these bytes are never unmapped, and that their pages are given back only by [`discard`].
+pub(crate) fn note_own(start: NonNull<u8>, len: usize) {
+    lock(&OWN).push(start.addr().get()..start.addr().get() + len);
+}
+
+/// Whether these addresses lie in one stretch that [`note_own`] was told of.
+pub(crate) fn is_own(bytes: &Range<usize>) -> bool {
+    lock(&OWN).iter().any(|own| own.start <= bytes.start && bytes.end <= own.end)
+}
+
+/// How often pages have been given back. Whoever allocates them again sees the later count, by the
+/// lock of their pool.
+pub(crate) fn discards() -> usize {
+    DISCARDS.load(Ordering::Relaxed)
+}
 
 /// The size of a page.
 pub(crate) fn page() -> usize {
@@ -44,6 +69,7 @@ pub(crate) unsafe fn discard(start: NonNull<u8>, len: usize, advice: i32) {
     if whole != 0 {
         // SAFETY: the caller's contract.
         unsafe { libc::madvise(start.as_ptr().add(skip).cast(), whole, advice) };
+        DISCARDS.fetch_add(1, Ordering::Relaxed);
     }
 }
 
@@ -191,8 +217,11 @@ pub(crate) fn reserve_pools(
         let smallest = pools.object_memory <= SMALLEST;
         if smallest || bytes(pools) as u64 <= budget {
             match map_pool(bytes(pools), libc::PROT_NONE) {
-                // SAFETY: the mapping is fresh, and is never unmapped.
-                Ok(start) => return Ok(unsafe { Region::reserved(start, bytes(pools), pager) }),
+                Ok(start) => {
+                    note_own(start, bytes(pools));
+                    // SAFETY: the mapping is fresh, and is never unmapped.
+                    return Ok(unsafe { Region::reserved(start, bytes(pools), pager) });
+                }
                 Err(error) if smallest => return Err(error),
                 Err(_) => {}
             }

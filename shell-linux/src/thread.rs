@@ -15,6 +15,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Starts a thread that is never chosen to handle the program's signals.
 pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    without_signals(|| Builder::new().name(name.into()).spawn(run))
+}
+
+/// Runs `start` with all signals blocked, which is what the threads that it starts inherit.
+pub(crate) fn without_signals<R>(start: impl FnOnce() -> R) -> R {
     // A step while its signal is blocked would kill the process. The next probe resumes stepping.
     step::pause();
     // SAFETY: zero is a valid set, and this thread gets its own mask back.
@@ -22,9 +27,9 @@ pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Resu
         let (mut all, mut before) = mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let thread = Builder::new().name(name.into()).spawn(run);
+        let started = start();
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        thread
+        started
     }
 }
 

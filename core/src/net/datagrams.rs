@@ -10,6 +10,7 @@ use heapless::{Deque, Vec};
 
 use super::copies::Copies;
 use super::endpoint::{Code, Completion, Endpoint};
+use super::flows::Flows;
 use super::frame::{PAYLOAD_AT, RECEIPT};
 use super::inbound::Received;
 use super::outbound::Filled;
@@ -19,7 +20,7 @@ use crate::seam::{
     Arrival, Fetch, Header, Key, LENT, Limits, MIN_FRAGMENT, NetworkMemory, RemoteCopy, Transport,
 };
 use crate::settings::Network;
-use crate::store::{LINE, Lent, Region, bytes_for};
+use crate::store::{LINE, Region};
 
 /// Operations are numbered in this order. The first two kinds each have a slot of that number.
 pub(super) const RECEIVES: usize = 32;
@@ -61,39 +62,10 @@ pub struct Traffic {
     pub written_bytes: u64,
 }
 
-/// The packets between this rank and one peer. The counts wrap, and are never further apart than
-/// the window.
-#[derive(Default)]
-pub(super) struct Flow {
-    /// The packets sent to it, and how many of them it is known to have released.
-    pub sent: u16,
-    pub settled: u16,
-    /// The packets from it that have been released, and how many of them it has been told of.
-    pub released: u16,
-    pub told: u16,
-    /// The send slots that it occupies, and how many of them the endpoint has yet to accept.
-    pub slots: u8,
-    pub held: u8,
-    pub greeted: bool,
-    /// What its datagrams have as their sender, and what this rank's to it have. A peer of another job
-    /// has a number that is used again, so the bits above that count the uses.
-    pub sender: Option<u32>,
-    pub own_sender: u32,
-    pub traffic: Traffic,
-}
-
-impl Flow {
-    pub(super) fn new(sender: u32, own_sender: u32) -> Self {
-        Self { sender: Some(sender), own_sender, ..Self::default() }
-    }
-}
-
 /// One rank's end of the network.
 pub struct Datagrams<E> {
     pub(super) endpoint: E,
-    /// The ranks of this job. Any further peers are [links](super::links).
-    pub(super) ranks: u32,
-    pub(super) peers: Lent<Flow, Peer>,
+    pub(super) peers: Flows,
     pub(super) window: u16,
     pub(super) inject: usize,
     limits: Limits,
@@ -132,7 +104,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// The storage that [`Datagrams::new`] takes in a job of `size` ranks.
     pub fn storage_bytes(settings: &Network, size: u32) -> usize {
         let slots = SLOTS * (LINE + Self::fragment(settings, usize::MAX)) + LINE;
-        slots + bytes_for::<Flow>(size as usize) + Copies::storage_bytes()
+        slots + Flows::storage_bytes(size) + Copies::storage_bytes()
     }
 
     fn fragment(settings: &Network, message: usize) -> usize {
@@ -163,10 +135,7 @@ impl<E: Endpoint> Datagrams<E> {
         empty.extend(0..RECEIVES as u32);
         Ok(Self {
             endpoint,
-            ranks: size,
-            peers: storage
-                .take_slice(size as usize, |peer| Flow::new(peer as u32, rank))
-                .ok_or(short)?,
+            peers: Flows::new(&mut storage, rank, size).ok_or(short)?,
             window: settings.network_window.clamp(2, 1 << 14) as u16,
             inject: sizes.inject,
             limits: Limits::new(

@@ -40,10 +40,10 @@ impl<E: Endpoint> Datagrams<E> {
         let Prefix { sender, sequence, released } =
             unsafe { self.slot(slot, RECEIPT).cast::<Prefix>().read() };
         let peer = Peer(sender % (1 << RANK_BITS));
-        let state = ((peer.0 as usize) < self.peers.len()).then(|| &mut self.peers[peer])?;
+        let state = self.peers.get_mut(peer)?;
         if state.sender != Some(sender) {
             // A process that has disconnected may have sent one last receipt, or credit.
-            return (peer.0 >= self.ranks).then(|| self.empty.extend([slot]));
+            return self.peers.is_link(peer).then(|| self.empty.extend([slot]));
         }
         // A datagram that has been overtaken brings old news, which is outside this range.
         if released.wrapping_sub(state.settled) <= state.sent.wrapping_sub(state.settled) {

@@ -1,11 +1,12 @@
 //! Peers that belong to other jobs. Their numbers follow the job's own ranks.
 
-use super::datagrams::{Datagrams, Flow};
+use super::datagrams::Datagrams;
 use super::endpoint::Endpoint;
+use super::flows::Flow;
 use super::routed::Routed;
 use crate::Error;
 use crate::engine::RANK_BITS;
-use crate::rank::{NodeRank, Peer};
+use crate::rank::Peer;
 use crate::seam::Transport;
 use crate::store::{Region, bytes_for};
 
@@ -19,7 +20,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// Makes room for so many peers, the job's own ranks included.
     pub fn grow(&mut self, capacity: u32, mut storage: Region) -> Result<(), Error> {
         let short = Error::NoStorage { needed: Self::growth_bytes(capacity) as u64 };
-        self.peers.grow(&mut storage, capacity, |_| Flow::default()).ok_or(short)
+        self.peers.grow(&mut storage, capacity).ok_or(short)
     }
 
     /// What `peer` is to call itself in its datagrams. `serial` differs from that of the last few
@@ -62,21 +63,13 @@ impl<L: Transport, N: Transport> Routed<L, N> {
     pub fn grow(&mut self, capacity: u32, mut storage: Region) -> Result<(), Error> {
         let Some(routes) = &mut self.network else { return Ok(()) };
         let short = Error::NoStorage { needed: Self::storage_bytes(capacity) as u64 };
-        let elsewhere = routes.ranks - routes.node_size;
-        let local = |peer| Some(NodeRank(peer as u32 - elsewhere));
-        routes.peers.grow(&mut storage, capacity, |_| Peer::ANY).ok_or(short)?;
-        routes.node_ranks.grow(&mut storage, capacity, local).ok_or(short)?;
-        for peer in routes.ranks..capacity {
-            routes.peers[NodeRank(peer - elsewhere)] = Peer(peer);
-        }
-        Ok(())
+        routes.neighbours.grow(&mut storage, capacity).ok_or(short)
     }
 
     /// Says which transport reaches a peer of another job.
     pub fn route(&mut self, peer: u32, is_local: bool) {
         if let Some(routes) = &mut self.network {
-            let local = NodeRank(peer - (routes.ranks - routes.node_size));
-            routes.node_ranks[Peer(peer)] = is_local.then_some(local);
+            routes.neighbours.route(Peer(peer), is_local);
         }
     }
 }

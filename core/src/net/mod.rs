@@ -6,9 +6,13 @@
 mod copies;
 mod datagrams;
 mod endpoint;
+mod flows;
 mod frame;
 mod inbound;
 mod links;
+mod neighbours;
+#[doc(hidden)]
+pub mod nic;
 mod outbound;
 mod routed;
 

@@ -106,7 +106,9 @@ impl<E: Endpoint> Datagrams<E> {
         }
         if self.owing && !self.free.is_empty() {
             self.owing = false;
-            (0..self.peers.len() as u32).map(Peer).for_each(|peer| self.settle(peer));
+            for flow in 0..self.peers.made() {
+                self.peers.peer_of(flow).into_iter().for_each(|peer| self.settle(peer));
+            }
         }
         moved
     }

@@ -4,13 +4,14 @@ use core::hint::{cold_path, spin_loop};
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::neighbours::Neighbours;
 use crate::Error;
 use crate::rank::{NodeRank, Peer};
 use crate::seam::{
     Arrival, Claims, Fetch, Header, Key, Limits, NetworkMemory, NodeMemory, Presence, Transport,
 };
 use crate::settings::{Network, Transports};
-use crate::store::{Lent, Region, bytes_for};
+use crate::store::Region;
 
 /// The network transport gets the first look after this many packets in a row from the local one.
 const LOCAL_RUN: u32 = 32;
@@ -27,12 +28,7 @@ pub struct Routed<L, N> {
 /// The network, and which peers it reaches.
 pub(super) struct Routes<N> {
     pub transport: N,
-    /// The local transport's number for each peer that it reaches, and the reverse.
-    pub node_ranks: Lent<Option<NodeRank>, Peer>,
-    pub peers: Lent<Peer, NodeRank>,
-    /// How many ranks the job has, and this node. These come first in `peers`, in ascending order.
-    pub ranks: u32,
-    pub node_size: u32,
+    pub neighbours: Neighbours,
     local_run: u32,
     /// Whether the last send went to the local transport, which alone is asked to repeat one. The
     /// engine repeats only straight after a send that succeeded.
@@ -49,7 +45,7 @@ macro_rules! route {
             let mut to = $peer;
             if let Some(network) = $network {
                 cold_path();
-                match network.node_ranks[Peer($peer)] {
+                match network.neighbours.local(Peer($peer)) {
                     Some(NodeRank(rank)) => to = rank,
                     None => break 'routed network.transport.$method($peer $(, $argument)*),
                 }
@@ -67,7 +63,7 @@ impl<L: Transport, N: Transport> Routed<L, N> {
 
     /// The storage that [`Routed::new`] takes in a job of `size` ranks.
     pub fn storage_bytes(size: u32) -> usize {
-        bytes_for::<Option<NodeRank>>(size as usize) + bytes_for::<Peer>(size as usize)
+        Neighbours::storage_bytes(size)
     }
 
     /// The transport of `rank`, given the node of every rank. Under [`Transports::Network`],
@@ -96,23 +92,13 @@ impl<L: Transport, N: Transport> Routed<L, N> {
         let size = nodes.len() as u32;
         Error::check_rank(rank, size)?;
         let short = Error::NoStorage { needed: Self::storage_bytes(size) as u64 };
-        let mut node_ranks: Lent<_, Peer> =
-            storage.take_slice(nodes.len(), |_| None).ok_or(short)?;
-        let mut peers: Lent<_, NodeRank> =
-            storage.take_slice(nodes.len(), |_| Peer::ANY).ok_or(short)?;
-        let forced = settings.transport == Transports::Network;
-        let neighbours = (0..size).filter(|peer| nodes[*peer as usize] == nodes[rank as usize]);
-        let node_size = neighbours.clone().count() as u32;
-        for (to, peer) in (0..).map(NodeRank).zip(neighbours.map(Peer)) {
-            peers[to] = peer;
-            node_ranks[peer] = (peer == Peer(rank) || !forced).then_some(to);
+        let mut neighbours = Neighbours::new(&mut storage, rank, nodes).ok_or(short)?;
+        if settings.transport == Transports::Network {
+            neighbours.route_only(Peer(rank));
         }
         let network = Routes {
             transport: network,
-            node_ranks,
-            peers,
-            ranks: size,
-            node_size,
+            neighbours,
             local_run: 0,
             local_has_last: false,
             deferral: settings.network_deferral,
@@ -169,7 +155,7 @@ impl<N: Transport> Routes<N> {
         match arrival {
             Some(arrival) => {
                 self.local_run += 1;
-                Some(Arrival { peer: self.peers[NodeRank(arrival.peer)].0, ..arrival })
+                Some(Arrival { peer: self.neighbours.peer(NodeRank(arrival.peer)).0, ..arrival })
             }
             None if looked => None,
             None => {
@@ -181,7 +167,7 @@ impl<N: Transport> Routes<N> {
 
     #[inline(never)]
     fn release(&mut self, local: &mut impl Transport, arrival: Arrival) {
-        match self.node_ranks[arrival.sender()] {
+        match self.neighbours.local(arrival.sender()) {
             Some(NodeRank(peer)) => local.release(&Arrival { peer, ..arrival }),
             None => self.transport.release(&arrival),
         }
@@ -199,7 +185,7 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
         let mut to = peer;
         if let Some(network) = &mut self.network {
             cold_path();
-            let Some(NodeRank(rank)) = network.node_ranks[Peer(peer)] else {
+            let Some(NodeRank(rank)) = network.neighbours.local(Peer(peer)) else {
                 (network.local_has_last, network.deferred) = (false, 0);
                 return network.transport.send(peer, header, len, fill);
             };
@@ -231,7 +217,7 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
         match self
             .network
             .as_mut()
-            .map(|network| (network.node_ranks[arrival.sender()], &mut network.transport))
+            .map(|network| (network.neighbours.local(arrival.sender()), &mut network.transport))
         {
             None => self.local.postpone(arrival),
             Some((Some(NodeRank(peer)), _)) => self.local.postpone(&Arrival { peer, ..*arrival }),
@@ -245,7 +231,9 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
             None => self.local.repeat(peer, header),
             Some(network) => {
                 network.local_has_last
-                    && network.node_ranks[Peer(peer)]
+                    && network
+                        .neighbours
+                        .local(Peer(peer))
                         .is_some_and(|to| self.local.repeat(to.0, header))
             }
         }
@@ -322,8 +310,7 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
     /// A node's ranks share memory even if their packets take the network.
     fn node_rank(&self, peer: u32) -> Option<u32> {
         let Some(network) = &self.network else { return self.local.node_rank(peer) };
-        let peers = &network.peers.iter().as_slice()[..network.node_size as usize];
-        self.local.node_rank(peers.binary_search(&Peer(peer)).ok()? as u32)
+        self.local.node_rank(network.neighbours.on_node(Peer(peer))?.0)
     }
 
     fn node_memory(&mut self) -> Option<&mut dyn NodeMemory> {

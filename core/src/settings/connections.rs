@@ -18,5 +18,8 @@ section! {
         port_address: Text = Text::default() => TextOr("auto");
         /// The directory that holds published names. Left to itself it is one for each user and node.
         names_dir: Text = Text::default() => TextOr("auto");
+        /// The file of libpmix, through which a rank connects to a launcher that speaks PMIx. Left to
+        /// itself it is the libpmix.so.2 that the dynamic loader finds.
+        pmix_library: Text = Text::default() => TextOr("auto");
     }
 }

@@ -1,6 +1,7 @@
 //! The settings for messages between nodes.
 
 use super::kind::{Bytes, Choice, Count, Or, Switch};
+use super::profile::{Text, TextOr};
 
 const K: u64 = 1 << 10;
 const M: u64 = 1 << 20;
@@ -49,6 +50,12 @@ section! {
         /// Uses shared memory within a node and the network between nodes (auto), refuses a job
         /// that spans nodes (shared-memory), or uses the network within a node too (network).
         transport: Transports = Transports::Auto => Choice(TRANSPORTS);
+        /// The NICs that ranks may take, between commas, as `fi_info` names its domains. Left to
+        /// itself it is libfabric's first, and all that are like it.
+        network_nics: Text = Text::default() => TextOr("auto");
+        /// How many registrations of Rondo's own memory, such as that of `MPI_Alloc_mem`, are kept
+        /// for later transfers.
+        network_registrations: u32 = 64 => Count(0, 4096);
         /// The largest message that crosses the network without waiting for its receive.
         network_eager_limit: u64 = 32 * K => Bytes(0, G);
         /// The most payload in one network packet. Rounded down to a multiple of 64, and to what

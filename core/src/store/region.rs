@@ -142,11 +142,6 @@ impl<T, I: Into<u32>> Lent<T, I> {
         self.0 = NonNull::slice_from_raw_parts(place, len + more);
     }
 
-    pub(crate) fn iter(&self) -> core::slice::Iter<'_, T> {
-        // SAFETY: the slice is initialized, and this is the only way to it.
-        unsafe { self.0.as_ref() }.iter()
-    }
-
     /// An empty slice.
     pub(crate) const NONE: Self =
         Self(NonNull::slice_from_raw_parts(NonNull::dangling(), 0), PhantomData);

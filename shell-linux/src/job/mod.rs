@@ -1,7 +1,7 @@
 //! Starting, joining and ending a job.
 //!
-//! A rank joins with [`Job`], by PMI-1, whichever launcher started it. [`Launch`] is Rondo's own
-//! launcher for one node.
+//! A rank joins with [`Job`], by PMI-1 or PMIx, whichever its launcher speaks. [`Launch`] is Rondo's
+//! own launcher for one node.
 
 mod error;
 mod hang;
@@ -15,7 +15,7 @@ pub(crate) use hang::TICK;
 pub use launch::{JobOutcome, Launch, Program};
 pub(crate) use order::Order;
 pub(crate) use rank::HangMonitor;
-pub use rank::Job;
+pub use rank::{Gathered, Job};
 
 /// The variables of a spawned job: its family with the port of its parents, and the launcher's number
 /// for its rank 0.

@@ -45,6 +45,8 @@ pub(super) const WAIT_NONE: c_int = 0;
 pub(super) const WAIT_FD: c_int = 3;
 pub(super) const GETWAIT: c_int = 5;
 pub(super) const ENABLE: c_int = 6;
+pub(super) const BUS_PCI: c_int = 1;
+pub(super) const LINK_DOWN: c_int = 1;
 pub(super) const ETOOSMALL: c_int = 257;
 pub(super) const EAVAIL: c_int = 259;
 
@@ -56,12 +58,45 @@ pub(super) struct Info {
     pub next: *mut Info,
     pub caps: u64,
     pub mode: u64,
-    _addresses: Unused<6>,
+    pub addr_format: u32,
+    _addresses: Unused<5>,
     pub tx_attr: *mut QueueAttr,
     pub rx_attr: *mut QueueAttr,
     pub ep_attr: *mut EndpointAttr,
     pub domain_attr: *mut DomainAttr,
     pub fabric_attr: *mut FabricAttr,
+    pub nic: *const Nic,
+}
+
+/// A provider may leave out this, or any of its parts.
+#[repr(C)]
+pub(super) struct Nic {
+    _fid_and_device: Unused<4>,
+    pub bus_attr: *const BusAttr,
+    pub link_attr: *const LinkAttr,
+}
+
+#[repr(C)]
+pub(super) struct BusAttr {
+    pub bus_type: c_int,
+    pub attr: PciAttr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub(super) struct PciAttr {
+    pub domain_id: u16,
+    pub bus_id: u8,
+    pub device_id: u8,
+    pub function_id: u8,
+}
+
+#[repr(C)]
+pub(super) struct LinkAttr {
+    _address_and_mtu: Unused<2>,
+    pub speed: usize,
+    pub state: c_int,
+    pub network_type: *const c_char,
 }
 
 /// Of either direction. Only the sending one has an `inject_size`.
@@ -96,7 +131,8 @@ pub(super) struct DomainAttr {
 
 #[repr(C)]
 pub(super) struct FabricAttr {
-    _fabric: Unused<2>,
+    _fabric: Pointer,
+    pub name: *const c_char,
     pub prov_name: *const c_char,
 }
 
@@ -218,6 +254,8 @@ pub(super) struct AddressesOps {
     _size: usize,
     pub insert:
         unsafe extern "C" fn(*mut Addresses, *const u8, usize, *mut u64, u64, Pointer) -> c_int,
+    _other_inserts: Unused<2>,
+    pub remove: unsafe extern "C" fn(*mut Addresses, *mut u64, usize, u64) -> c_int,
 }
 
 #[repr(C)]

@@ -1,5 +1,7 @@
-//! Which of libfabric's providers carries the packets.
+//! Which of libfabric's providers carries the packets, and on which NIC.
 
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ptr::{self, NonNull};
 use std::{env, iter};
 
@@ -8,52 +10,88 @@ use rondo_core::net::Code;
 use super::NetworkError;
 use super::abi::{self, Info};
 use super::library::{Library, keeping_signal_actions, text};
+use super::nic::{self, Nic};
 
-/// The best provider, and whether it has the remote writes that windows use. They have no say in
-/// the choice, because windows can do without them.
-pub(super) fn choose(library: &Library) -> Result<(NonNull<Info>, bool), NetworkError> {
-    let reading = best(library, false)?;
-    let Ok(writing) = best(library, true) else { return Ok((reading, false)) };
-    // SAFETY: both are whole copies that nothing else refers to, and the freed one is not used again.
+/// The best provider on the NIC that `pick` takes, and whether it has the remote writes that windows
+/// use. They have no say in the choice, because windows can do without them. `names` is the setting
+/// `network_nics`.
+pub(super) fn choose(
+    library: &Library,
+    names: &str,
+    pick: impl FnOnce(&[Nic]) -> Result<usize, NetworkError>,
+) -> Result<(NonNull<Info>, bool), NetworkError> {
+    let reading = Offers::ask(library, false)?;
+    let offers = reading.of_best_provider(names).ok_or_else(|| no_nic(&reading, names))?;
+    let usable =
+        nic::usable(&Vec::from_iter(offers.iter().map(|it| Nic::of(it))), names.is_empty());
+    let nics = Vec::from_iter(usable.iter().map(|index| Nic::of(offers[*index])));
+    let plain = offers[usable[pick(&nics)?]];
+
+    let writing = Offers::ask(library, true).ok();
+    let is_same =
+        |other: &&Info| (provider(other), Nic::of(other)) == (provider(plain), Nic::of(plain));
+    let other =
+        writing.as_ref().and_then(|it| it.of_best_provider(names)?.into_iter().find(is_same));
+    // SAFETY: the lists are still there, and the copy has no part in common with them.
     unsafe {
-        let (plain, other) = (reading.as_ref(), writing.as_ref());
-        let is_same = provider(plain) == provider(other) && nic(plain) == nic(other);
+        let chosen = NonNull::new((library.dupinfo)(other.unwrap_or(plain)))
+            .ok_or_else(|| NetworkError("libfabric has run out of memory".into()))?;
         // Each write asks for delivery itself. As the default, it would slow every send.
-        (*other.tx_attr).op_flags = (*plain.tx_attr).op_flags;
-        let (chosen, rejected) = if is_same { (writing, reading) } else { (reading, writing) };
-        (library.freeinfo)(rejected.as_ptr());
-        Ok((chosen, is_same))
+        (*chosen.as_ref().tx_attr).op_flags = (*plain.tx_attr).op_flags;
+        Ok((chosen, other.is_some()))
     }
 }
 
-/// The best provider that can carry Rondo's packets. libfabric lists them best first, and leaves
-/// out those that `FI_PROVIDER` and the providers' own variables rule out.
+/// The providers that can carry Rondo's packets. libfabric lists them best first, and leaves out
+/// those that `FI_PROVIDER` and the providers' own variables rule out.
 ///
 /// Some providers and interfaces reach only this node, and are taken only if there is no other.
 /// A provider need not say that it reaches further unless it is asked (fi_getinfo(3)), and opx
 /// does not. But asking cannot be the only question: `tcp` answers it with an entry for all
 /// interfaces if `FI_TCP_IFACE` names none that qualifies. So the plain list gives the candidates,
 /// and a provider that says nothing there is asked again.
-fn best(library: &Library, writes: bool) -> Result<NonNull<Info>, NetworkError> {
-    let plain = InfoList::ask(library, 0, writes).map_err(|code| no_provider(library, code))?;
-    let mut asked = None;
-    let remote = plain.iter().find_map(|offer| {
+struct Offers<'a> {
+    plain: InfoList<'a>,
+    writes: bool,
+    asked: OnceCell<Option<InfoList<'a>>>,
+}
+
+impl<'a> Offers<'a> {
+    fn ask(library: &'a Library, writes: bool) -> Result<Self, NetworkError> {
+        let plain = InfoList::ask(library, 0, writes).map_err(|code| no_provider(library, code))?;
+        Ok(Self { plain, writes, asked: OnceCell::new() })
+    }
+
+    /// The best offer among the NICs that `names` allows, and the others of its provider.
+    fn of_best_provider(&self, names: &str) -> Option<Vec<&Info>> {
+        let is_named = |offer: &&Info| {
+            let own = nic(offer);
+            names.is_empty() || names.split(',').any(|name| name.trim().eq_ignore_ascii_case(&own))
+        };
+        let named = || self.plain.iter().filter(is_named);
+        let Some(best) = named().find_map(|offer| self.as_remote(offer)) else {
+            let best = provider(named().next()?);
+            return Some(named().filter(|offer| provider(offer) == best).collect());
+        };
+        let same = named().filter(|offer| provider(offer) == provider(best));
+        Some(same.filter_map(|offer| self.as_remote(offer)).collect())
+    }
+
+    /// The form of an offer that reaches other nodes, if it has one.
+    fn as_remote<'b>(&'b self, offer: &'b Info) -> Option<&'b Info> {
         if is_remote(offer) {
-            return Some(ptr::from_ref(offer));
+            return Some(offer);
         }
-        if plain.iter().any(|other| is_remote(other) && provider(other) == provider(offer)) {
+        if self.plain.iter().any(|other| is_remote(other) && provider(other) == provider(offer)) {
             return None;
         }
         // Ranks of one node use the network too, under `transport=network`.
-        let asked = asked.get_or_insert_with(|| {
-            InfoList::ask(library, abi::LOCAL_COMM | abi::REMOTE_COMM, writes)
-        });
+        let reach = abi::LOCAL_COMM | abi::REMOTE_COMM;
+        let asked =
+            self.asked.get_or_init(|| InfoList::ask(self.plain.library, reach, self.writes).ok());
         let same = |other: &&Info| provider(other) == provider(offer) && nic(other) == nic(offer);
-        asked.as_ref().ok()?.iter().filter(same).find(|it| is_remote(it)).map(ptr::from_ref)
-    });
-    // SAFETY: both lists are still there. The copy has no part in common with them.
-    let chosen = unsafe { (library.dupinfo)(remote.unwrap_or(plain.first)) };
-    NonNull::new(chosen).ok_or_else(|| NetworkError("libfabric has run out of memory".into()))
+        asked.as_ref()?.iter().filter(same).find(|it| is_remote(it))
+    }
 }
 
 fn is_remote(offer: &Info) -> bool {
@@ -126,6 +164,11 @@ impl Drop for InfoList<'_> {
         // SAFETY: libfabric made the list, and it is not used again.
         unsafe { (self.library.freeinfo)(self.first) };
     }
+}
+
+fn no_nic(offers: &Offers, names: &str) -> NetworkError {
+    let known = Vec::from_iter(BTreeSet::from_iter(offers.plain.iter().map(nic))).join(", ");
+    NetworkError(format!("network_nics is {names}, but libfabric offers only these here: {known}"))
 }
 
 fn no_provider(library: &Library, code: Code) -> NetworkError {

@@ -3,35 +3,42 @@
 use std::cell::UnsafeCell;
 use std::collections::HashMap;
 use std::ffi::c_void;
+use std::ops::Range;
 use std::ptr;
 
 use rondo_core::net::{Code, Completion, Endpoint, OPERATIONS, Sizes};
 use rondo_core::seam::Key;
 
 use super::abi;
+use super::addresses::Addresses;
 use super::port::{Owned, Port};
+use super::registrations::{Hold, Registrations};
+use crate::memory;
 
-type Registration = Owned<abi::Region>;
+type Region = Owned<abi::Region>;
+type Registration = Hold<Region>;
 
 /// The regions are closed before the port, and the contexts are freed after it.
 pub(super) struct FabricEndpoint {
     /// The slots, and the local bytes of each read or write, if the provider wants them registered.
     pinned: Option<Registration>,
     locals: Vec<Option<Registration>>,
-    /// A provider that chooses the keys may give the same one for a buffer that is exposed twice.
-    exposed: HashMap<Key, Vec<Registration>>,
+    /// Exposures that begin at one address may have the same key. Each has its length, and they ascend.
+    exposed: HashMap<Key, Vec<(usize, Registration)>>,
+    registrations: Registrations<Region>,
     pub port: Port,
     contexts: Box<[UnsafeCell<abi::Context>]>,
-    /// The provider's number for each world rank.
-    peers: Vec<u64>,
+    peers: Addresses,
 }
 
 impl FabricEndpoint {
-    pub fn new(port: Port, peers: Vec<u64>) -> Self {
+    /// `kept` is the setting `network_registrations`.
+    pub fn new(port: Port, peers: Addresses, kept: u32) -> Self {
         Self {
             pinned: None,
             locals: (0..OPERATIONS).map(|_| None).collect(),
             exposed: HashMap::new(),
+            registrations: Registrations::new(kept as usize),
             port,
             contexts: (0..OPERATIONS).map(|_| UnsafeCell::default()).collect(),
             peers,
@@ -39,10 +46,18 @@ impl FabricEndpoint {
     }
 
     /// Has `peer`, which belongs to another job, stand for an address.
-    pub fn learn(&mut self, peer: u32, address: &[u8]) -> Result<(), Code> {
-        self.peers.resize(self.peers.len().max(peer as usize + 1), abi::ADDR_UNSPEC);
-        self.peers[peer as usize] = self.port.learn(address)?;
-        Ok(())
+    pub fn link(&mut self, peer: u32, address: &[u8]) -> Result<(), Code> {
+        self.peers.link(&mut self.port, peer, address)
+    }
+
+    pub fn unlink(&mut self, peer: u32) {
+        self.peers.unlink(&mut self.port, peer);
+    }
+
+    /// How many addresses of this job's ranks the provider has been given, and how many registrations
+    /// it has been asked for, other than those of windows.
+    pub fn counts(&self) -> (u32, u64) {
+        (self.peers.resolved(), self.registrations.made())
     }
 
     /// Whether a peer may be reading or writing memory of this rank.
@@ -54,23 +69,31 @@ impl FabricEndpoint {
         self.contexts[operation as usize].get()
     }
 
+    fn address(&mut self, peer: u32) -> Result<u64, Code> {
+        self.peers.resolve(&mut self.port, peer)
+    }
+
+    fn register(&mut self, bytes: *const [u8], access: u64) -> Result<Registration, Code> {
+        let range = addresses_of(bytes);
+        let pages = (memory::is_own(&range), memory::discards());
+        self.registrations.hold(range, access, pages, || self.port.register(bytes, access))
+    }
+
     fn register_local(
         &mut self,
         bytes: *const [u8],
         access: u64,
     ) -> Result<Option<Registration>, Code> {
-        (self.port.rules & abi::MR_LOCAL != 0)
-            .then(|| self.port.register(bytes, access))
-            .transpose()
+        (self.port.rules & abi::MR_LOCAL != 0).then(|| self.register(bytes, access)).transpose()
     }
 
     /// The key is the provider's, and then the place at which a peer finds the first byte.
-    fn register_remote(&mut self, bytes: *const [u8], access: u64) -> Option<Key> {
-        let region = self.port.register(bytes, access).ok()?;
-        let by_address = self.port.rules & abi::MR_VIRT_ADDR != 0;
-        let key = [region.key, if by_address { bytes.addr() as u64 } else { 0 }];
-        self.exposed.entry(key).or_default().push(region);
-        Some(key)
+    fn note_exposed(&mut self, bytes: *const [u8], hold: Registration) -> Key {
+        let origin = if self.port.rules & abi::MR_VIRT_ADDR != 0 { 0 } else { hold.start() };
+        let key = [hold.region().key, (bytes.addr() - origin) as u64];
+        let holds = self.exposed.entry(key).or_default();
+        holds.insert(holds.partition_point(|(len, _)| *len <= bytes.len()), (bytes.len(), hold));
+        key
     }
 
     /// A completion, given the address of its operation's context.
@@ -92,8 +115,12 @@ impl FabricEndpoint {
     }
 }
 
+fn addresses_of(bytes: *const [u8]) -> Range<usize> {
+    bytes.addr()..bytes.addr() + bytes.len()
+}
+
 fn descriptor(region: &Option<Registration>) -> *mut c_void {
-    region.as_ref().map_or(ptr::null_mut(), |region| region.mem_desc)
+    region.as_ref().map_or(ptr::null_mut(), |hold| hold.region().mem_desc)
 }
 
 fn started(status: isize) -> Result<bool, Code> {
@@ -118,13 +145,13 @@ unsafe impl Endpoint for FabricEndpoint {
     }
 
     fn inject(&mut self, peer: u32, bytes: &[u8]) -> Result<bool, Code> {
-        let (endpoint, to) = (&self.port.endpoint, self.peers[peer as usize]);
+        let (to, endpoint) = (self.address(peer)?, &self.port.endpoint);
         // SAFETY: the bytes are copied before the call returns.
         started(unsafe { (endpoint.msg.inject)(endpoint.raw(), bytes.as_ptr(), bytes.len(), to) })
     }
 
     unsafe fn send(&mut self, operation: u32, peer: u32, bytes: *const [u8]) -> Result<bool, Code> {
-        let (endpoint, to) = (&self.port.endpoint, self.peers[peer as usize]);
+        let (to, endpoint) = (self.address(peer)?, &self.port.endpoint);
         let (region, context) = (descriptor(&self.pinned), self.context(operation));
         // SAFETY: the caller's contract, and no other operation has the context.
         started(unsafe {
@@ -142,17 +169,20 @@ unsafe impl Endpoint for FabricEndpoint {
     }
 
     fn expose(&mut self, bytes: *const [u8]) -> Option<Key> {
-        self.register_remote(bytes, abi::REMOTE_READ)
+        let hold = self.register(bytes, abi::REMOTE_READ).ok()?;
+        Some(self.note_exposed(bytes, hold))
     }
 
     fn expose_writable(&mut self, bytes: *mut [u8]) -> Option<Key> {
-        self.port
-            .writes
-            .then(|| self.register_remote(bytes, abi::REMOTE_READ | abi::REMOTE_WRITE))?
+        let access = self.port.writes.then_some(abi::REMOTE_READ | abi::REMOTE_WRITE)?;
+        let region = self.port.register(bytes, access).ok()?;
+        Some(self.note_exposed(bytes, Hold::alone(region, addresses_of(bytes))))
     }
 
     fn withdraw(&mut self, key: Key) {
         if let Some(regions) = self.exposed.get_mut(&key) {
+            // A key does not say which has ended. If the longest goes first, those that are left
+            // never vouch for more bytes than are still in use.
             regions.pop();
             if regions.is_empty() {
                 self.exposed.remove(&key);
@@ -168,7 +198,7 @@ unsafe impl Endpoint for FabricEndpoint {
         into: *mut [u8],
     ) -> Result<bool, Code> {
         let destination = self.register_local(into, abi::READ)?;
-        let (endpoint, from) = (&self.port.endpoint, self.peers[peer as usize]);
+        let (from, endpoint) = (self.address(peer)?, &self.port.endpoint);
         // SAFETY: as in `send`. The destination stays registered until the completion.
         let started = started(unsafe {
             (endpoint.rma.read)(
@@ -204,7 +234,7 @@ unsafe impl Endpoint for FabricEndpoint {
             msg_iov: &local,
             desc: &mut region,
             iov_count: 1,
-            addr: self.peers[peer as usize],
+            addr: self.address(peer)?,
             rma_iov: &remote,
             rma_iov_count: 1,
             context: self.context(operation),

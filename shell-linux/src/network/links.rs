@@ -36,7 +36,7 @@ impl NetworkControl {
     /// `senders` are what the peer calls itself, and what this process does.
     pub(crate) fn link(&self, peer: u32, address: &[u8], senders: [u32; 2]) -> Result<(), String> {
         self.with(|network| {
-            network.endpoint().learn(peer, address).map_err(|code| {
+            network.endpoint().link(peer, address).map_err(|code| {
                 format!("libfabric cannot use its address: {}", self.library.explain(code))
             })?;
             network.link(senders[0], senders[1]);
@@ -45,6 +45,9 @@ impl NetworkControl {
     }
 
     pub(crate) fn unlink(&self, peer: u32) {
-        self.endpoint.lock().iter_mut().for_each(|network| network.unlink(peer));
+        if let Some(network) = &mut *self.endpoint.lock() {
+            network.unlink(peer);
+            network.endpoint().unlink(peer);
+        }
     }
 }

@@ -1,13 +1,16 @@
 //! The network between nodes, through libfabric. Nothing here runs while all peers are on one node.
 
 mod abi;
+mod addresses;
 mod choice;
 mod endpoint;
 mod fork;
 mod library;
 mod links;
+mod nic;
 mod port;
 mod progress;
+mod registrations;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -23,6 +26,7 @@ use rondo_core::net::{Datagrams, Fault, Routed, Traffic};
 use rondo_core::seam::Transport;
 use rondo_core::settings::Transports;
 
+use self::addresses::Addresses;
 use self::endpoint::FabricEndpoint;
 use self::library::Library;
 use self::port::Port;
@@ -71,7 +75,7 @@ pub(crate) fn open<N: Transport>(
 ) -> Result<NetworkControl, StartError> {
     let (settings, rank, size) = (&job.settings().network, job.rank(), job.size());
     if settings.transport == Transports::SharedMemory {
-        let nodes = job.nodes().iter().max().map_or(0, |last| last + 1);
+        let nodes = job.node_count();
         return Err(NetworkError(format!(
             "the job spans {nodes} nodes, and transport=shared-memory reaches only one: start it \
              on one node, or leave transport at auto"
@@ -97,34 +101,33 @@ pub(crate) fn open<N: Transport>(
     Ok(control)
 }
 
-/// Opens an endpoint, and learns those of all ranks if the job needs them.
+/// Opens an endpoint, and learns the addresses of all ranks if the job needs them.
 fn exchange_addresses(job: &Job, library: &Library) -> Result<FabricEndpoint, StartError> {
-    let mut port = Port::open(library, job.size(), job.settings().network.network_wait)?;
-    if !job.needs_network() {
-        return Ok(FabricEndpoint::new(port, Vec::new()));
-    }
-    let provider = port.provider.clone();
-    let failed = |what: &str, code| {
-        let cause = library.explain(code);
-        NetworkError(format!("libfabric's provider {provider} cannot {what}: {cause}"))
-    };
-    let addresses = job.allgather(&[provider.as_bytes(), b"\0", &port.address].concat())?;
-    let mut peers = Vec::with_capacity(addresses.len());
-    for (rank, address) in addresses.iter().enumerate() {
-        let mut parts = address.splitn(2, |byte| *byte == 0);
-        let theirs = String::from_utf8_lossy(parts.next().unwrap_or_default());
-        if theirs != provider {
+    let settings = &job.settings().network;
+    let chosen = choice::choose(library, &settings.network_nics, |nics| nic::pick(job, nics))?;
+    let port = Port::open(library, chosen, job.size(), settings.network_wait)?;
+    let mut peers = Addresses::new(job.size(), |_| None);
+    if job.needs_network() {
+        let (provider, rank) = (&port.provider, job.rank());
+        if rank == 0
+            && let Some(warning) = nic::slow_fallback(provider)
+        {
+            let _ = writeln!(io::stderr(), "rondo: warning: {warning}");
+        }
+        let all = job.allgather(&[provider.as_bytes(), b"\0", &port.address].concat())?;
+        let parts = move |rank| Some(all.get(rank)?.splitn(2, |byte| *byte == 0));
+        let first =
+            String::from_utf8_lossy(parts(0).and_then(|mut it| it.next()).unwrap_or_default());
+        if first != *provider {
             return Err(NetworkError(format!(
-                "libfabric chose the provider {provider} for rank {} and {theirs} for rank {rank}: \
-                 give all nodes the same libfabric, and name one provider in FI_PROVIDER",
-                job.rank()
+                "libfabric chose the provider {provider} for rank {rank} and {first} for rank 0: \
+                 give all nodes the same libfabric, and name one provider in FI_PROVIDER"
             ))
             .into());
         }
-        let peer = port.learn(parts.next().unwrap_or_default());
-        peers.push(peer.map_err(|code| failed(&format!("use the address of rank {rank}"), code))?);
+        peers = Addresses::new(job.size(), move |rank| parts(rank)?.nth(1));
     }
-    Ok(FabricEndpoint::new(port, peers))
+    Ok(FabricEndpoint::new(port, peers, settings.network_registrations))
 }
 
 /// Ends the job, whether or not the cause can be printed.
@@ -206,13 +209,15 @@ impl NetworkControl {
             }
         }
         let (rank, version) = (job.rank(), self.library.version());
+        let (addresses, registrations) = datagrams.endpoint().counts();
         let (own, port) = (job.nodes()[rank as usize], &datagrams.endpoint().port);
         let (provider, nic, wait) = (&port.provider, &port.nic, port.wait_name());
         let line = |(node, [packets, bytes, direct, written]): (u32, [u64; 4])| {
             format!(
                 "rondo: network: rank={rank} node={own} from_node={node} packets={packets} \
                  packet_bytes={bytes} direct_bytes={direct} written_bytes={written} \
-                 provider={provider} libfabric={version} nic={nic} wait={wait}\n"
+                 provider={provider} libfabric={version} nic={nic} wait={wait} \
+                 addresses={addresses} registrations={registrations}\n"
             )
         };
         from.into_iter().map(line).collect()

@@ -17,12 +17,17 @@ use super::library::Library;
 const SILENT_DESCRIPTORS: [&str; 2] = ["psm2", "psm3"];
 /// The room that a provider is first offered for its address. One that needs more says so.
 const ADDRESS_BYTES: usize = 512;
+/// The most peers that the table of addresses is told to expect. Some providers make an entry for
+/// each at once, and the table grows past this as it has to.
+const EXPECTED_PEERS: u32 = 1024;
 
 /// One of libfabric's objects, which is closed when it is dropped.
 pub(super) struct Owned<T>(NonNull<T>);
 
 // SAFETY: libfabric asks only that the calls on one domain's objects do not overlap.
 unsafe impl<T> Send for Owned<T> {}
+// SAFETY: as above. A shared reference makes a call only under the endpoint's lock.
+unsafe impl Sync for Owned<abi::Region> {}
 
 impl<T> Owned<T> {
     /// # Safety
@@ -102,10 +107,14 @@ pub(super) struct Port {
 }
 
 impl Port {
-    /// Opens the best provider, for a job of `ranks` ranks.
-    pub fn open(library: &Library, ranks: u32, wait: NetworkWait) -> Result<Self, NetworkError> {
-        // It is never freed, because providers may keep pointers into it.
-        let (info, writes) = choice::choose(library)?;
+    /// Opens what [`choice::choose`] has given, for a job of `ranks` ranks. The description is never
+    /// freed, because providers may keep pointers into it.
+    pub fn open(
+        library: &Library,
+        (info, writes): (NonNull<abi::Info>, bool),
+        ranks: u32,
+        wait: NetworkWait,
+    ) -> Result<Self, NetworkError> {
         let info = info.as_ptr();
         let none = ptr::null_mut();
         // SAFETY: the description has all of its parts, and each call opens what it is said to.
@@ -126,7 +135,7 @@ impl Port {
             let domain = Owned::open(|new| (fabric.ops.domain)(fabric.raw(), info, new, none))
                 .map_err(cannot("open its domain"))?;
 
-            let (r#type, count) = (domain_attr.av_type, ranks as usize);
+            let (r#type, count) = (domain_attr.av_type, ranks.min(EXPECTED_PEERS) as usize);
             let mut wanted = abi::AddressesAttr { r#type, count, ..Default::default() };
             let addresses =
                 Owned::open(|new| (domain.ops.av_open)(domain.raw(), &mut wanted, new, none))
@@ -206,6 +215,12 @@ impl Port {
         };
         check(inserted)?;
         if inserted == 1 { Ok(number) } else { Err(Code(libc::EADDRNOTAVAIL)) }
+    }
+
+    /// Undoes [`Port::learn`]. No operation may be under way with that peer.
+    pub fn forget(&mut self, mut number: u64) {
+        // SAFETY: one number is read. A provider that cannot remove it keeps the entry.
+        unsafe { (self.addresses.ops.remove)(self.addresses.raw(), &mut number, 1, 0) };
     }
 
     /// Registers memory for the operations in `access`, until the result is dropped.

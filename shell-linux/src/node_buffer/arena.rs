@@ -48,6 +48,7 @@ pub(crate) unsafe fn adopt(
     pools: &Memory,
 ) {
     let pages = Pages::leak(libc::MADV_REMOVE, pools);
+    memory::note_own(bytes.cast(), bytes.len());
     // SAFETY: the caller's contract, and the handlers take the lock in the order that it is taken.
     unsafe {
         if let Ok(heap) = Heap::new(Region::reserved(bytes.cast(), bytes.len(), pages)) {

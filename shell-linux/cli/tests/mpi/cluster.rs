@@ -1,6 +1,7 @@
 //! Jobs of several nodes, all on loopback. `.ci/steps/clusters.sh` runs them on each libfabric.
 
 mod launchers;
+mod pmix;
 mod providers;
 
 use std::process::Command;
@@ -64,7 +65,7 @@ fn crossings(job: &mut Command) -> [[u64; 2]; 3] {
 
 macro_rules! needs_cluster {
     ($($test:item)*) => {
-        $(#[test] #[ignore = "needs libfabric, and MPICH's mpiexec in $HYDRA"] $test)*
+        $(#[test] #[ignore = "needs libfabric, strace, and MPICH's mpiexec in $HYDRA"] $test)*
     };
 }
 
@@ -81,6 +82,7 @@ macro_rules! across {
 
 // It uses the macros above.
 mod dynamic;
+mod start;
 mod windows;
 
 across! {
@@ -201,10 +203,14 @@ needs_cluster! {
 }
 
 #[test]
-#[ignore = "needs root, libfabric and Debian's Slurm"]
+#[ignore = "needs root, libfabric, Debian's Slurm and libpmix-dev, and libpmix 5 in $PMIX_5"]
 fn slurm_starts_and_ends_jobs() {
     let script = r#"
         run() { timeout 60 srun --nodes 2 --ntasks 4 "$@"; echo " $?"; }
+        run --mpi=pmix "$0" print_nodes
+        RONDO_PMIX_LIBRARY=$PMIX_5 run --mpi=pmix --distribution cyclic "$0" print_nodes
+        run --mpi=pmix "$1" they_come_before_beside_and_after_the_world
+        HOW=kill run --mpi=pmix --output /dev/null "$0" loses_a_rank
         run --mpi=pmi2 "$0" print_nodes
         run --mpi=pmi2 --distribution cyclic "$0" print_nodes
         HOW=kill run --mpi=pmi2 --output /dev/null "$0" loses_a_rank
@@ -212,8 +218,9 @@ fn slurm_starts_and_ends_jobs() {
         timeout 60 srun --mpi=none --ntasks 1 "$0" print_nodes"#;
     let mut slurm =
         on_loopback(command(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/slurm.sh")));
-    let output = succeeds(slurm.args(["sh", "-c", script]).arg(program("cluster")));
-    assert_eq!(output, "0022 0\n0101 0\n 137\nsrun --mpi=pmi2\n0");
+    let output =
+        succeeds(slurm.args(["sh", "-c", script]).args(["cluster", "sessions"].map(program)));
+    assert_eq!(output, "0022 0\n0101 0\n 0\n 137\n0022 0\n0101 0\n 137\nsrun --mpi=pmi2\n0");
 }
 
 /// The standard error of a job that must fail. Its status is that of whichever rank Hydra saw end.

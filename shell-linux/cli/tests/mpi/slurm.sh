@@ -29,12 +29,14 @@ StateSaveLocation=$state
 SlurmctldPidFile=$state/controller.pid
 SlurmdPidFile=$state/%n.pid
 SlurmdSpoolDir=$state/%n
+TmpFS=$state/%n
 NodeName=a NodeHostname=localhost NodeAddr=127.0.0.1 Port=6821 CPUs=2
 NodeName=b NodeHostname=localhost NodeAddr=127.0.0.1 Port=6822 CPUs=2
 PartitionName=all Nodes=a,b Default=yes
 END
 slurmctld -D 2>"$state/controller.log" &
 for node in a b; do
+  mkdir "$state/$node"
   slurmd -D -N "$node" 2>"$state/$node.log" &
 done
 for _ in {1..300}; do

@@ -83,9 +83,10 @@ impl Default for Lines {
 }
 
 impl Lines {
-    /// Takes lines that are longer than usual by this many bytes.
+    /// Takes lines that are longer than usual by this many bytes, and keeps no room for others.
     pub fn allow_more(&mut self, bytes: usize) {
         self.limit = MAX_LINE + bytes;
+        self.bytes.shrink_to(self.limit);
     }
 
     /// What `read` makes of the next whole line, or `None` if that has not arrived and `wait` is

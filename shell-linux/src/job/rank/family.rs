@@ -14,7 +14,7 @@ use std::{env, process, ptr};
 use rondo_core::settings::Settings;
 
 use super::hydra::PARENT_KEY;
-use super::pmi::{Pmi, field};
+use super::pmi::Pmi;
 use super::{Job, stdio};
 use crate::job::error::{Cannot, JobError};
 use crate::job::order::Order;
@@ -61,23 +61,21 @@ impl Job {
 
     /// The number that Rondo's launcher has for a rank, among those of all its jobs.
     pub(crate) fn number(&self, rank: u32) -> u32 {
-        match &self.launcher {
-            Some(pmi) if !pmi.native => UNWATCHED,
-            _ => self.origin.as_ref().map_or(0, |origin| origin.first_number) + rank,
+        match self.other_launcher() {
+            Some(_) => UNWATCHED,
+            None => self.origin.as_ref().map_or(0, |origin| origin.first_number) + rank,
         }
     }
 
     /// How many processes can usefully run, this job's included.
     pub fn universe_size(&self) -> u32 {
-        let asked = || self.launchers_universe(self.launcher.as_ref().filter(|pmi| !pmi.native)?);
-        let chosen = self.settings.connections.universe_size.or_else(asked);
-        chosen.unwrap_or(self.all_cores.max(self.size() + 1))
+        let chosen = self.settings.connections.universe_size.or_else(|| self.launchers_universe());
+        chosen.unwrap_or(self.totals.cores.max(self.size() + 1))
     }
 
-    /// The size of the universe, if the launcher has been given room for more than this job.
-    pub(super) fn launchers_universe(&self, pmi: &Pmi) -> Option<u32> {
-        let reply = pmi.call(format_args!("get_universe_size"), "universe_size").ok()?;
-        field(&reply, "size").ok().filter(|size| *size > self.size())
+    /// The size of the universe, if another launcher has been given room for more than this job.
+    pub(super) fn launchers_universe(&self) -> Option<u32> {
+        self.other_launcher()?.universe_size().filter(|size| *size > self.size())
     }
 
     /// The host at which ports listen for other nodes, if they do. `is_wanted` says that they must.
@@ -91,24 +89,18 @@ impl Job {
     }
 
     pub(super) fn spans_nodes(&self) -> bool {
-        self.nodes.iter().any(|node| *node != 0)
+        self.totals.nodes > 1
     }
 
     /// Has the launcher keep a name for the job's other nodes, or forget it. Not every launcher can.
     pub(crate) fn publish_on_other_nodes(&self, service: u64, port: Option<&[u8]>) {
-        let Some(pmi) = self.launcher.as_ref().filter(|_| self.spans_nodes()) else { return };
-        let _ = match port.map(hex::encode) {
-            Some(port) => pmi
-                .call(format_args!("publish_name service={service} port={port}"), "publish_result"),
-            None => pmi.call(format_args!("unpublish_name service={service}"), "unpublish_result"),
-        };
+        if let Some(launcher) = self.launcher.as_ref().filter(|_| self.spans_nodes()) {
+            launcher.publish(service, port);
+        }
     }
 
     pub(crate) fn lookup_on_other_nodes(&self, service: u64) -> Option<Vec<u8>> {
-        let pmi = self.launcher.as_ref().filter(|_| self.spans_nodes())?;
-        let reply =
-            pmi.call(format_args!("lookup_name service={service}"), "lookup_result").ok()?;
-        hex::decode(field::<String>(&reply, "port").ok()?).ok()
+        self.launcher.as_ref().filter(|_| self.spans_nodes())?.lookup(service)
     }
 
     /// Asks for a job that runs `programs` with this one's settings, and then calls at `port`.
@@ -122,7 +114,7 @@ impl Job {
         let here = self.working_directory()?;
         let image = |program: &Program| program.clone().relative_to(&here).image(&changes);
         let images: Vec<_> = programs.iter().map(image).collect::<Result<_, _>>()?;
-        let launcher = match self.launcher.as_ref().filter(|pmi| pmi.native) {
+        let launcher = match self.pmi().filter(|pmi| pmi.native) {
             Some(launcher) => launcher,
             None => self.host_launcher()?,
         };
@@ -151,7 +143,7 @@ impl Job {
 
     /// The launcher of Rondo's that has started this process, or that this process runs.
     pub(super) fn watcher(&self) -> Option<&Pmi> {
-        self.launcher.as_ref().filter(|pmi| pmi.native).or(self.own_launcher.get())
+        self.pmi().filter(|pmi| pmi.native).or(self.own_launcher.get())
     }
 
     fn host_launcher(&'static self) -> Result<&'static Pmi, JobError> {

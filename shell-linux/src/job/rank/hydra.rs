@@ -27,7 +27,7 @@ const MOST_BYTES: usize = 1000;
 impl Job {
     /// Slurm's plug-in sets that variable.
     fn hydra(&self) -> Option<&Pmi> {
-        self.launcher.as_ref().filter(|pmi| !pmi.native && env::var_os("PMI_JOBID").is_none())
+        self.pmi().filter(|pmi| !pmi.native && env::var_os("PMI_JOBID").is_none())
     }
 
     /// Whether Hydra is to place these programs. Otherwise they run on this node.
@@ -39,7 +39,7 @@ impl Job {
         let elsewhere =
             places.find(|(key, hosts)| *key != "host" || !hosts.split(',').all(is_here));
         match (self.hydra(), elsewhere) {
-            (Some(pmi), None) => Ok(self.spans_nodes() || self.launchers_universe(pmi).is_some()),
+            (Some(_), None) => Ok(self.spans_nodes() || self.launchers_universe().is_some()),
             (Some(_), Some(_)) => Ok(true),
             (None, None) => Ok(false),
             (None, Some((key, value))) => Err(JobError::new(format!(

@@ -3,16 +3,20 @@
 mod exit_report;
 mod family;
 mod foreign;
+mod gather;
 mod hydra;
+mod launcher;
+mod layout;
+mod meet;
 mod monitor;
 mod node;
 mod pmi;
+mod pmix;
 mod stdio;
 #[cfg(test)]
 mod tests;
 
 use std::fs::File;
-use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -22,26 +26,34 @@ use rondo_core::runtime::Context;
 use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Cannot, JobError};
-use super::os::{self, socket};
+use super::os;
 use crate::settings::{self, Chosen};
 use family::Origin;
+pub use gather::Gathered;
+use launcher::Launcher;
+use layout::Totals;
+use meet::Greeting;
 pub(crate) use monitor::HangMonitor;
+use node::Node;
 use pmi::Pmi;
 
 /// This process's place in its job.
 pub struct Job {
-    launcher: Option<Pmi>,
+    launcher: Option<Box<dyn Launcher>>,
     /// The one that this process runs, for the jobs that it spawns.
     own_launcher: OnceLock<Pmi>,
+    /// The way to the node's other ranks, if there is a launcher.
+    node: Option<Node>,
     id: u64,
     origin: Option<Origin>,
     has_finished: AtomicBool,
     settings: Settings,
-    nodes: Vec<u32>,
-    /// Those of this node, and of all nodes.
+    /// In a job of several nodes, this lies in memory that the ranks of a node share.
+    nodes: &'static [u32],
+    totals: Totals,
+    /// The ranks of this node, in ascending order, and their cores.
+    neighbours: Vec<Greeting>,
     cores: u32,
-    all_cores: u32,
-    crowded: bool,
     /// The node's memory, until it is mapped.
     memory: Mutex<Option<File>>,
     allgathers: AtomicU32,
@@ -51,101 +63,59 @@ pub struct Job {
 impl Job {
     /// Meets the other ranks. Without a launcher, this process is a job of one rank.
     pub fn join() -> Result<Self, JobError> {
-        // The launcher comes first, so that it ends the job if the settings are refused.
-        let launcher = Pmi::connect()?;
-        let chosen = Chosen::load(None)?;
-        if launcher.as_ref().is_none_or(|pmi| pmi.rank == 0) {
+        // Settings are refused only after the launcher is reached, so that it ends the job.
+        let chosen = Chosen::load(None);
+        let library = chosen.as_ref().map_or("", |it| &it.settings().connections.pmix_library);
+        let launcher = launcher::connect(library)?;
+        let chosen = chosen?;
+        if launcher.as_ref().is_none_or(|launcher| launcher.rank() == 0) {
             chosen.warn();
         }
         let settings = settings::own::fix(&chosen);
         let mut job = Self {
             launcher: None,
             own_launcher: OnceLock::new(),
+            node: None,
             id: os::random().cannot("make up an id for the job")?,
-            origin: launcher.as_ref().and_then(Origin::read),
+            origin: launcher.as_ref().and_then(|launcher| Origin::read(launcher.pmi()?)),
             has_finished: AtomicBool::new(false),
             settings,
-            nodes: vec![0],
+            nodes: &[0],
+            totals: Totals::default(),
+            neighbours: Vec::new(),
             cores: 1,
-            all_cores: 0,
-            crowded: false,
             memory: Mutex::default(),
             allgathers: AtomicU32::new(0),
             name_of: OnceLock::new(),
         };
         let memory = match &launcher {
-            Some(pmi) => {
+            Some(launcher) => {
                 stdio::buffer_by_line();
-                job.meet(pmi)?
+                job.meet(&**launcher)?
             }
             None => {
                 job.cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-                job.all_cores = job.cores;
+                job.totals.add_node(1, job.cores);
+                job.neighbours.push(Greeting::own(0));
                 os::create_memory().cannot("create shared memory")?
             }
         };
         Ok(Self { launcher, memory: Mutex::new(Some(memory)), ..job })
     }
 
-    /// Learns the layout and the cores, and returns the node's memory.
-    fn meet(&mut self, pmi: &Pmi) -> Result<File, JobError> {
-        self.nodes = node::layout(pmi)?;
-        if !pmi.native {
-            exit_report::arrange(pmi.socket.as_fd(), pmi.size)
-                .cannot("start /bin/sh, which ends the job if this rank dies")?;
-        }
-        let own = self.nodes[pmi.rank as usize];
-        let mut ranks_on = vec![0u32; self.nodes.iter().max().map_or(0, |last| *last as usize + 1)];
-        self.nodes.iter().for_each(|node| ranks_on[*node as usize] += 1);
+    /// The launcher, if it speaks PMI-1.
+    fn pmi(&self) -> Option<&Pmi> {
+        self.launcher.as_ref()?.pmi()
+    }
 
-        let mut listener = None;
-        if !self.nodes[..pmi.rank as usize].contains(&own) {
-            let (socket, name) = socket::listen().cannot("listen for the ranks of this node")?;
-            pmi.put(&format!("host-{own}"), name.as_bytes())?;
-            listener = Some(socket);
-        }
-        if pmi.rank == 0 {
-            pmi.put(
-                "settings",
-                format!("{}\n{}", self.id, settings::assignments(&self.settings)).as_bytes(),
-            )?;
-        }
-        pmi.barrier()?;
-
-        if pmi.rank != 0 {
-            let text = String::from_utf8_lossy(&pmi.get("settings")?).into_owned();
-            let parts = text.split_once('\n').and_then(|(id, rest)| Some((id.parse().ok()?, rest)));
-            let (id, assignments) =
-                parts.ok_or(JobError::new("rank 0 has another release of Rondo"))?;
-            settings::agree(&self.settings, assignments)?;
-            self.id = id;
-        }
-        let memory = if let Some(listener) = listener {
-            let (memory, cores) =
-                node::serve_memory(&listener, ranks_on[own as usize] as usize - 1)
-                    .cannot("share memory with the ranks of this node")?;
-            pmi.put(&format!("cores-{own}"), &cores.to_le_bytes())?;
-            memory
-        } else {
-            node::fetch_memory(&String::from_utf8_lossy(&pmi.get(&format!("host-{own}"))?))
-                .cannot("get the shared memory from the lowest rank of this node")?
-        };
-        pmi.barrier()?;
-
-        for (node, ranks) in (0..).zip(ranks_on) {
-            let cores = pmi.get(&format!("cores-{node}"))?.try_into().map_or(1, u32::from_le_bytes);
-            self.crowded |= ranks > cores;
-            self.all_cores += cores;
-            if node == own {
-                self.cores = cores;
-            }
-        }
-        Ok(memory)
+    /// The launcher, unless it is Rondo's own.
+    fn other_launcher(&self) -> Option<&dyn Launcher> {
+        self.launcher.as_deref().filter(|it| !it.pmi().is_some_and(|pmi| pmi.native))
     }
 
     /// This process's rank in the world.
     pub fn rank(&self) -> u32 {
-        self.launcher.as_ref().map_or(0, |pmi| pmi.rank)
+        self.launcher.as_ref().map_or(0, |launcher| launcher.rank())
     }
 
     /// The number of ranks in the world.
@@ -155,8 +125,7 @@ impl Job {
 
     /// Which of the launcher's programs this rank runs, counted from 0. It asks the launcher.
     pub fn appnum(&self) -> Option<u32> {
-        let reply = self.launcher.as_ref()?.call(format_args!("get_appnum"), "appnum").ok()?;
-        pmi::field(&reply, "appnum").ok()
+        self.launcher.as_ref()?.appnum()
     }
 
     /// The settings, which are the same on all ranks.
@@ -166,20 +135,24 @@ impl Job {
 
     /// The node of each rank. Nodes are numbered from 0, in the order of their lowest ranks.
     pub fn nodes(&self) -> &[u32] {
-        &self.nodes
+        self.nodes
+    }
+
+    /// How many nodes the job has.
+    pub(crate) fn node_count(&self) -> u32 {
+        self.totals.nodes
     }
 
     /// How many ranks of this node come before this one, and how many it has.
     pub fn place_on_node(&self) -> (u32, u32) {
-        let own = self.nodes[self.rank() as usize];
-        let count = |nodes: &[u32]| nodes.iter().filter(|node| **node == own).count() as u32;
-        (count(&self.nodes[..self.rank() as usize]), count(&self.nodes))
+        let before = self.neighbours.partition_point(|neighbour| neighbour.rank < self.rank());
+        (before as u32, self.neighbours.len() as u32)
     }
 
     /// Whether some ranks cannot reach each other by shared memory, or are told not to.
     pub fn needs_network(&self) -> bool {
         let forced = self.settings.network.transport == Transports::Network;
-        self.nodes.iter().skip(1).any(|node| forced || *node != 0)
+        self.spans_nodes() || forced && self.size() > 1
     }
 
     /// How many of this node's ranks can run at once, given their affinity and the CPU quota.
@@ -189,7 +162,7 @@ impl Job {
 
     /// Whether any node has more ranks than [`cores`](Self::cores). All ranks get the same answer.
     pub fn crowded(&self) -> bool {
-        self.crowded
+        self.totals.crowded != 0
     }
 
     /// Maps zeroed memory that is common to the ranks of this node, and committed as it is
@@ -206,16 +179,13 @@ impl Job {
 
     /// Waits for all ranks, by way of the launcher.
     pub fn barrier(&self) -> Result<(), JobError> {
-        self.launcher.as_ref().map_or(Ok(()), Pmi::barrier)
+        self.launcher.as_deref().map_or(Ok(()), Launcher::barrier)
     }
 
-    /// Every rank's bytes, by way of the launcher. All ranks must call it.
-    pub fn allgather(&self, own: &[u8]) -> Result<Vec<Vec<u8>>, JobError> {
-        let round = self.allgathers.fetch_add(1, Ordering::Relaxed);
-        match &self.launcher {
-            Some(pmi) => pmi.allgather(&format!("gather{round}"), own),
-            None => Ok(vec![own.to_vec()]),
-        }
+    /// The value of each rank of this node, in their order. All of them must call it.
+    pub(crate) fn allgather_on_node<T: bytemuck::Pod>(&self, own: T) -> Result<Vec<T>, JobError> {
+        let Some(node) = &self.node else { return Ok(vec![own]) };
+        Ok(meet::values(&node.allgather(bytemuck::bytes_of(&own))?))
     }
 
     /// Lets reports on hangs show the names that the program has given its communicators.
@@ -231,19 +201,26 @@ impl Job {
         // SAFETY: setting a timer touches no memory.
         unsafe { libc::alarm(5) };
         stdio::flush();
-        if let Some(pmi) = self.launcher.as_ref().filter(|pmi| !pmi.has_finished()) {
-            let panic = if pmi.native && thread::panicking() { " cause=panic" } else { "" };
-            let _ = pmi.send(format_args!("abort exitcode={status}{panic}"));
+        if let Some(launcher) = self.launcher.as_ref().filter(|_| !self.has_finished()) {
+            launcher.abort(status);
         }
         // Exit handlers are skipped, because they may call MPI.
         // SAFETY: the process ends here.
         unsafe { libc::_exit(status) }
     }
 
-    /// From now on, this rank may exit without failing the job.
+    /// From now on, this rank may exit without failing the job. If the job needs the network, all
+    /// ranks call this together.
     pub fn finish(&self) {
         self.has_finished.store(true, Ordering::Relaxed);
-        self.launcher.iter().for_each(Pmi::finish);
+        let Some(launcher) = &self.launcher else { return };
+        launcher.finish();
+        if launcher.pmi().is_none() && self.needs_network() {
+            // A PMIx server takes a client that hangs up out of any barrier under way. So no rank
+            // may start again, and enter one, before all of its node have hung up. If one has died
+            // instead, the job is ending anyway.
+            let _ = self.allgather_on_node(0u8);
+        }
     }
 
     fn has_finished(&self) -> bool {
@@ -253,6 +230,6 @@ impl Job {
     /// Undoes [`Job::finish`].
     pub(crate) fn rejoin(&self) -> Result<(), JobError> {
         self.has_finished.store(false, Ordering::Relaxed);
-        self.launcher.as_ref().map_or(Ok(()), Pmi::rejoin)
+        self.launcher.as_deref().map_or(Ok(()), Launcher::rejoin)
     }
 }

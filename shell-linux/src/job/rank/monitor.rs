@@ -29,7 +29,7 @@ pub(crate) struct HangMonitor {
 impl HangMonitor {
     /// `None` under another launcher, which never asks.
     pub fn new(process: &'static Process) -> Option<Self> {
-        process.job().launcher.as_ref().is_none_or(|launcher| launcher.native).then(|| Self {
+        process.job().other_launcher().is_none().then(|| Self {
             process,
             sleepers: Mutex::new(Vec::with_capacity(256)),
             epoch: Instant::now(),

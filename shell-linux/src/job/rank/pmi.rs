@@ -1,19 +1,20 @@
-//! A rank's connection to its launcher.
+//! A rank's connection to a launcher that speaks PMI-1.
 
 use std::net::TcpStream;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{env, fmt, io};
+use std::{env, fmt, io, thread};
 
-use rondo_core::pmi::Message;
+use rondo_core::pmi::{Message, parse_mapping};
 
-use super::{exit_report, foreign};
+use super::exit_report;
+use super::launcher::{Launcher, Placement};
 use crate::job::RANK_TAKEN;
 use crate::job::error::{Cannot, JobError};
 use crate::job::hang::Query;
 use crate::job::os::socket::{self, Lines};
-use crate::job::os::{check, own};
+use crate::job::os::{self, check, own};
 
 /// The hexadecimal digits in one value. Hydra and Slurm take lines of 1,024 bytes.
 const PIECE: usize = 512;
@@ -28,8 +29,8 @@ pub(super) struct Pmi {
     replies: Mutex<Inbox>,
     /// The name of the job's key-value space.
     space: String,
-    pub rank: u32,
-    pub size: u32,
+    rank: u32,
+    size: u32,
     /// Whether the launcher is Rondo's own, which understands more than PMI-1.
     pub native: bool,
     /// The name that Rondo's launcher listens under.
@@ -47,7 +48,7 @@ impl Pmi {
         } else if let Ok(port) = env::var("PMI_PORT") {
             Self::dial(&port, variable("PMI_ID")?)?
         } else {
-            return foreign::refuse().map(|()| None);
+            return Ok(None);
         };
         if pmi.rank >= pmi.size {
             let (rank, size) = (pmi.rank, pmi.size);
@@ -88,32 +89,6 @@ impl Pmi {
         Ok((field(&rank, "rank")?, field(&size, "size")?))
     }
 
-    /// Rondo's launcher takes `finalize` any number of times. Any other gets it as the process ends.
-    pub fn finish(&self) {
-        self.finished.store(true, Ordering::Relaxed);
-        if self.native {
-            // A launcher that is gone needs no telling.
-            let _ = self.call(format_args!("finalize"), "finalize_ack");
-        } else {
-            exit_report::finished();
-        }
-    }
-
-    pub fn has_finished(&self) -> bool {
-        self.finished.load(Ordering::Relaxed)
-    }
-
-    /// Undoes [`Pmi::finish`].
-    pub fn rejoin(&self) -> Result<(), JobError> {
-        if self.native {
-            self.introduce(self.rank)?;
-        } else {
-            exit_report::running().cannot("start MPI again")?;
-        }
-        self.finished.store(false, Ordering::Relaxed);
-        Ok(())
-    }
-
     fn replies(&self) -> MutexGuard<'_, Inbox> {
         self.replies.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -140,7 +115,7 @@ impl Pmi {
 
     /// The launcher's latest query, if one has come that is not yet answered.
     pub fn take_query(&self) -> Result<Option<Query>, JobError> {
-        if self.has_finished() {
+        if self.finished.load(Ordering::Relaxed) {
             // No query will come, so nobody would report that this wait has no end.
             return Err(JobError::new("a call waits for other ranks after MPI has finished"));
         }
@@ -151,11 +126,6 @@ impl Pmi {
         }
     }
 
-    /// Waits for all ranks. What they have put can then be read.
-    pub fn barrier(&self) -> Result<(), JobError> {
-        self.call(format_args!("barrier_in"), "barrier_out").map(drop)
-    }
-
     /// The text that is stored under `key`.
     pub fn text(&self, key: &str) -> Result<String, JobError> {
         let reply =
@@ -163,25 +133,59 @@ impl Pmi {
         field(&reply, "value")
     }
 
-    /// Stores bytes as pieces of text, each of which ends in `+` if another follows.
-    pub fn put(&self, key: &str, bytes: &[u8]) -> Result<(), JobError> {
-        let (digits, space) = (hex::encode(bytes), &self.space);
+    /// This rank's placement by the process mapping. A launcher leaves that out when it is too
+    /// irregular to fit in a value.
+    fn mapped_placement(&self) -> Option<Placement> {
+        let mut nodes = vec![0; self.size as usize];
+        parse_mapping(&self.text("PMI_process_mapping").ok()?, &mut nodes).ok()?;
+        let own = &nodes[self.rank as usize];
+        let leader = nodes.iter().position(|node| node == own)? as u32;
+        Some(Placement { leader, ranks: nodes.iter().filter(|node| *node == own).count() as u32 })
+    }
+}
+
+impl Launcher for Pmi {
+    fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    fn size(&self) -> u32 {
+        self.size
+    }
+
+    fn placement(&self) -> Result<Placement, JobError> {
+        if self.native {
+            return Ok(Placement { leader: 0, ranks: self.size });
+        }
+        let by_name = || Placement::by_name(self, os::host_name().as_bytes());
+        let placement = self.mapped_placement().map_or_else(by_name, Ok)?;
+        self.replies().lines.allow_more(0);
+        exit_report::arrange(self.socket.as_fd(), self.size)
+            .cannot("start /bin/sh, which ends the job if this rank dies")?;
+        Ok(placement)
+    }
+
+    /// The bytes become pieces of text, each of which ends in `+` if another follows.
+    fn put(&self, key: &str, bytes: &[u8]) -> Result<(), JobError> {
+        let (digits, space, rank) = (hex::encode(bytes), &self.space, self.rank);
         let last = digits.len() / PIECE;
         for index in 0..=last {
             let rest = &digits[index * PIECE..];
             let (piece, end) = if index == last { (rest, '.') } else { (&rest[..PIECE], '+') };
-            let put =
-                format_args!("put kvsname={space} key=rondo-{key}-{index} value={piece}{end}");
-            self.call(put, "put_result")?;
+            let put = format_args!("kvsname={space} key=rondo-{key}-{rank}-{index} value={piece}");
+            self.call(format_args!("put {put}{end}"), "put_result")?;
         }
         Ok(())
     }
 
-    /// The bytes that a rank has `put` before the last barrier.
-    pub fn get(&self, key: &str) -> Result<Vec<u8>, JobError> {
+    fn barrier(&self) -> Result<(), JobError> {
+        self.call(format_args!("barrier_in"), "barrier_out").map(drop)
+    }
+
+    fn get(&self, rank: u32, key: &str) -> Result<Vec<u8>, JobError> {
         let mut digits = String::new();
         for index in 0.. {
-            digits += &self.text(&format!("rondo-{key}-{index}"))?;
+            digits += &self.text(&format!("rondo-{key}-{rank}-{index}"))?;
             if digits.pop() != Some('+') {
                 break;
             }
@@ -189,11 +193,56 @@ impl Pmi {
         hex::decode(digits).map_err(|_| JobError::new(format!("the launcher has garbled {key}")))
     }
 
-    /// Every rank's bytes. A `key` serves once.
-    pub fn allgather(&self, key: &str, own: &[u8]) -> Result<Vec<Vec<u8>>, JobError> {
-        self.put(&format!("{key}-{}", self.rank), own)?;
-        self.barrier()?;
-        (0..self.size).map(|rank| self.get(&format!("{key}-{rank}"))).collect()
+    fn appnum(&self) -> Option<u32> {
+        field(&self.call(format_args!("get_appnum"), "appnum").ok()?, "appnum").ok()
+    }
+
+    fn universe_size(&self) -> Option<u32> {
+        field(&self.call(format_args!("get_universe_size"), "universe_size").ok()?, "size").ok()
+    }
+
+    fn publish(&self, service: u64, port: Option<&[u8]>) {
+        let _ = match port.map(hex::encode) {
+            Some(port) => self
+                .call(format_args!("publish_name service={service} port={port}"), "publish_result"),
+            None => self.call(format_args!("unpublish_name service={service}"), "unpublish_result"),
+        };
+    }
+
+    fn lookup(&self, service: u64) -> Option<Vec<u8>> {
+        let reply =
+            self.call(format_args!("lookup_name service={service}"), "lookup_result").ok()?;
+        hex::decode(field::<String>(&reply, "port").ok()?).ok()
+    }
+
+    fn abort(&self, status: i32) {
+        let panic = if self.native && thread::panicking() { " cause=panic" } else { "" };
+        let _ = self.send(format_args!("abort exitcode={status}{panic}"));
+    }
+
+    /// Rondo's launcher takes `finalize` any number of times. Any other gets it as the process ends.
+    fn finish(&self) {
+        self.finished.store(true, Ordering::Relaxed);
+        if self.native {
+            // A launcher that is gone needs no telling.
+            let _ = self.call(format_args!("finalize"), "finalize_ack");
+        } else {
+            exit_report::finished();
+        }
+    }
+
+    fn rejoin(&self) -> Result<(), JobError> {
+        if self.native {
+            self.introduce(self.rank)?;
+        } else {
+            exit_report::running().cannot("start MPI again")?;
+        }
+        self.finished.store(false, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn pmi(&self) -> Option<&Pmi> {
+        Some(self)
     }
 }
 

@@ -30,7 +30,8 @@ fn allgather_carries_any_length() {
     Test::new(4).run_bare(|| {
         let job = Job::join().unwrap();
         let expected: Vec<Vec<u8>> = (0..4).map(bytes).collect();
-        assert_eq!(job.allgather(&expected[job.rank() as usize]).unwrap(), expected);
+        let all = job.allgather(&expected[job.rank() as usize]).unwrap();
+        assert_eq!(Vec::from_iter((0..).map_while(|rank| all.get(rank))), expected);
         job.finish();
     });
 }
@@ -44,9 +45,7 @@ fn ranks_stay_inside_the_cpuset_and_know_when_they_are_crowded() {
             let job = Job::join().unwrap();
             let own = Cpus::allowed().unwrap();
             let mut together = own;
-            for other in job.allgather(bytemuck::bytes_of(&own)).unwrap() {
-                together.add(&bytemuck::pod_read_unaligned(&other));
-            }
+            job.allgather_on_node(own).unwrap().iter().for_each(|other| together.add(other));
             assert!(together.count() <= 2 && job.cores() == together.usable().unwrap());
             assert_eq!(job.crowded(), ranks > job.cores());
             if bind == "core" || bind == "auto" && ranks == 2 && !job.crowded() {

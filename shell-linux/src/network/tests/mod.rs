@@ -14,7 +14,7 @@ use rondo_core::settings::Network;
 
 use super::abi::*;
 use super::library::{self, Library};
-use super::{endpoint, port};
+use super::{addresses, choice, endpoint, port};
 use crate::memory;
 
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -51,15 +51,19 @@ fn the_declarations_agree_with_the_headers() {
         WRITE REMOTE_WRITE COMPLETION DELIVERY_COMPLETE
         MR_LOCAL MR_VIRT_ADDR MR_ALLOCATED MR_PROV_KEY MR_ENDPOINT EP_RDM THREAD_DOMAIN
         PROGRESS_MANUAL RM_ENABLED CQ_FORMAT_MSG WAIT_NONE WAIT_FD GETWAIT ENABLE EAVAIL
-        ETOOSMALL ADDR_UNSPEC
+        ETOOSMALL ADDR_UNSPEC BUS_PCI LINK_DOWN
     }
     offsets! {
-        Info = fi_info: next caps mode tx_attr rx_attr ep_attr domain_attr fabric_attr;
+        Info = fi_info: next caps mode addr_format tx_attr rx_attr ep_attr domain_attr fabric_attr nic;
+        Nic = fid_nic: bus_attr link_attr;
+        BusAttr = fi_bus_attr: bus_type attr;
+        PciAttr = fi_pci_attr: domain_id bus_id device_id function_id;
+        LinkAttr = fi_link_attr: speed state network_type;
         QueueAttr = fi_tx_attr: op_flags msg_order inject_size;
         QueueAttr = fi_rx_attr: msg_order;
         EndpointAttr = fi_ep_attr: r#type max_msg_size;
         DomainAttr = fi_domain_attr: name threading data_progress resource_mgmt av_type mr_mode mr_key_size;
-        FabricAttr = fi_fabric_attr: prov_name;
+        FabricAttr = fi_fabric_attr: name prov_name;
         AddressesAttr = fi_av_attr: r#type count;
         CompletionsAttr = fi_cq_attr: size format wait_obj;
         Entry = fi_cq_msg_entry: op_context len;
@@ -73,7 +77,7 @@ fn the_declarations_agree_with_the_headers() {
         RegionOps = fi_ops_mr: reg;
         Region = fid_mr: mem_desc key;
         Addresses = fid_av: ops;
-        AddressesOps = fi_ops_av: insert;
+        AddressesOps = fi_ops_av: insert remove;
         Completions = fid_cq: ops;
         CompletionsOps = fi_ops_cq: read readerr;
         Endpoint = fid_ep: cm msg rma;
@@ -94,22 +98,28 @@ fn the_declarations_agree_with_the_headers() {
 
 type End = Datagrams<endpoint::FabricEndpoint>;
 
-/// The ends of two jobs of three ranks. The tcp provider does not demand that local buffers be
-/// registered, so in the second they are anyway.
-fn jobs() -> impl Iterator<Item = Vec<End>> {
+fn open_port() -> port::Port {
     let variables = ["FI_PROVIDER", "FI_TCP_IFACE"].map(|name| env::var(name).unwrap_or_default());
     assert_eq!(variables, ["tcp", "lo"], "the test stays on loopback");
     let library = Library::load(library::NAME).unwrap();
+    let chosen = choice::choose(&library, "", |_| Ok(0)).unwrap();
+    port::Port::open(&library, chosen, 3, Network::default().network_wait).unwrap()
+}
+
+/// The ends of two jobs of three ranks. The tcp provider does not demand that local buffers be
+/// registered, so in the second they are anyway.
+fn jobs() -> impl Iterator<Item = Vec<End>> {
     let mut cramped = Network::default();
     (cramped.network_fragment, cramped.network_window) = (256, 4);
     [(Network::default(), 0), (cramped, MR_LOCAL)].into_iter().map(move |(settings, rules)| {
-        let ports = [(); 3].map(|()| port::Port::open(&library, 3, settings.network_wait).unwrap());
-        let addresses = ports.each_ref().map(|port| port.address.clone());
+        let ports = [(); 3].map(|()| open_port());
+        let addresses = ports.each_ref().map(|port| &*port.address.clone().leak());
         let open = |(rank, mut port): (u32, port::Port)| {
             port.rules |= rules;
-            let peers = addresses.iter().map(|address| port.learn(address).unwrap()).collect();
+            let peers =
+                addresses::Addresses::new(3, move |rank| addresses.get(rank as usize).copied());
             let storage = memory::reserve(End::storage_bytes(&settings, 3));
-            let fabric = endpoint::FabricEndpoint::new(port, peers);
+            let fabric = endpoint::FabricEndpoint::new(port, peers, settings.network_registrations);
             Datagrams::new(fabric, (rank, 3), &settings, storage.unwrap()).unwrap()
         };
         (0..).zip(ports).map(open).collect()
@@ -177,4 +187,38 @@ fn without_writes_no_window_is_registered_and_no_put_begins() {
     // SAFETY: both bytes outlive the ends.
     assert!(!unsafe { ends[0].start(1, &RemoteCopy::new(true, (key, 0), &mut byte, 1), 0) });
     drop(ends);
+}
+
+#[test]
+#[ignore = "needs libfabric, with FI_PROVIDER=tcp and FI_TCP_IFACE=lo"]
+fn a_part_of_an_exposed_buffer_is_read_through_the_same_registration() {
+    let (mut ends, buffer, mut read) = (jobs().next().unwrap(), [0, 1, 2, 3, 4, 5, 6, 7], [0; 2]);
+    let [whole, part, front] = [&buffer[..], &buffer[3..7], &buffer[..2]]
+        .map(|it| ends[1].expose(0, it.as_ptr(), it.len()).unwrap());
+    ends[1].withdraw(0, whole);
+    copy(&mut ends, false, (part, 1), &mut read);
+    assert_eq!((read, ends[1].endpoint().counts().1), ([4, 5], 1));
+    copy(&mut ends, false, (front, 0), &mut read);
+    assert_eq!(read, [0, 1]);
+    // The last byte has been out of use, so it may be on another page by now.
+    ends[1].expose(0, buffer.as_ptr(), 8).unwrap();
+    assert_eq!(ends[1].endpoint().counts().1, 2);
+}
+
+/// The provider's numbers are places in its table. Nothing is sent to these addresses.
+#[test]
+#[ignore = "needs libfabric, with FI_PROVIDER=tcp and FI_TCP_IFACE=lo"]
+fn the_table_of_addresses_does_not_grow_with_the_links_that_have_ended() {
+    let (mut port, mut peers) = (open_port(), addresses::Addresses::new(1, |_| None));
+    let mut link = |peer, tcp_port: u16| {
+        let mut address = port.address.clone();
+        address[2..4].copy_from_slice(&tcp_port.to_be_bytes());
+        peers.link(&mut port, peer, &address).unwrap();
+        let number = peers.resolve(&mut port, peer).unwrap();
+        peers.unlink(&mut port, peer);
+        number
+    };
+    assert_eq!(link(1, 1999), link(2, 1999));
+    let numbers = std::collections::HashSet::<u64>::from_iter((2000..3000).map(|it| link(1, it)));
+    assert_eq!(numbers.len(), addresses::RETIRED + 1);
 }

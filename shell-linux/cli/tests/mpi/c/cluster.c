@@ -32,6 +32,57 @@ CASE(print_whether_libfabric_is_loaded) {
     printf("%d", loaded);
 }
 
+/* The other ranks do not exist, so it cannot finalize. */
+BARE_CASE(print_memory_after_start) {
+    char line[256];
+    OK(MPI_Init(NULL, NULL));
+    for (FILE *status = fopen("/proc/self/status", "r"); fgets(line, sizeof line, status);)
+        if (strstr(line, "RssAnon") || strstr(line, "RssShmem")) fputs(line, stderr);
+    _exit(0);
+}
+
+/* Rank 0 sends rank 1 a large message 20 times, from memory of the kind in $MEMORY. Halfway, it
+ * frees that memory and takes it anew. */
+CASE(sends_one_buffer_often) {
+    int is_own = !strcmp(getenv("MEMORY"), "alloc_mem");
+    for (int half = 0; half < 2; half++) {
+        char *buffer = is_own ? NULL : malloc(MIB);
+        if (is_own) OK(MPI_Alloc_mem(MIB, MPI_INFO_NULL, &buffer));
+        for (int round = 10 * half; round < 10 * half + 10; round++) {
+            if (rank == 0) OK(MPI_Send(memset(buffer, round, MIB), MIB, MPI_BYTE, 1, 0, WORLD));
+            if (rank == 1) OK(MPI_Recv(buffer, MIB, MPI_BYTE, 0, 0, WORLD, IGNORE));
+            EQUAL(buffer[MIB - 1], round);
+        }
+        if (is_own) OK(MPI_Free_mem(buffer));
+        else free(buffer);
+    }
+}
+
+/* The job succeeds, although no exit handler runs. */
+BARE_CASE(leaves_abruptly_after_finalize) {
+    OK(MPI_Init(NULL, NULL));
+    OK(MPI_Finalize());
+    CHECK(write(1, "+", 1) == 1);
+    _exit(0);
+}
+
+/* Rank 0 runs this program again, with the variables that the launcher has set. */
+CASE(runs_itself) {
+    int status = 1;
+    if (rank == 0 && fork() == 0) execl("/proc/self/exe", "again", "print_nodes", NULL), _exit(0);
+    CHECK(rank != 0 || wait(&status) > 0);
+    CHECK(status != 0);
+    OK(MPI_Barrier(WORLD));
+}
+
+CASE(print_appnum) {
+    int *appnum, is_set, all[64];
+    OK(MPI_Comm_get_attr(WORLD, MPI_APPNUM, &appnum, &is_set));
+    CHECK(is_set);
+    OK(MPI_Gather(appnum, 1, MPI_INT, all, 1, MPI_INT, 0, WORLD));
+    for (int at = 0; rank == 0 && at < size; at++) printf("%d", all[at]);
+}
+
 CASE(broadcasts_once) {
     int bytes = number("BYTES"), root = number("ROOT");
     for (int at = 0; rank == root && at < bytes; at++) data[at] = at % 127;

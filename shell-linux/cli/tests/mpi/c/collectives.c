@@ -2,7 +2,7 @@
  * One side of each call may be spaced, so that the two sides' types differ. */
 #include "check.h"
 
-enum { MOST = 8, UNTOUCHED = -1 };
+enum { MOST = 256, UNTOUCHED = -1 };
 enum form { BLOCKING, NONBLOCKING, PERSISTENT };
 
 static enum form form;
@@ -30,8 +30,10 @@ static struct side {
         if (form == PERSISTENT) OK(MPI_Request_free(&request));                                    \
     } while (0)
 
-static int capacity(void) { return MOST * (2 * n + 1); }
-static int value(int from, int to, int i) { return (i * MOST + to) * MOST + from; }
+/* The buffers have blocks for this many ranks. */
+static int blocks(void) { return size < 8 ? 8 : size; }
+static int capacity(void) { return blocks() * (2 * n + 1); }
+static int value(int from, int to, int i) { return (i * blocks() + to) * blocks() + from; }
 
 static void clear(void) {
     memset(in.data, UNTOUCHED, capacity() * in.step * sizeof(int));
@@ -45,9 +47,10 @@ static void put(struct side *side, int place, int count, int from, int to) {
 /* Checks for the sum of what ranks `from` up to `end` put, and takes it out of the output. */
 static void take(int place, int count, int from, int end, int to) {
     for (int i = 0; i < count; i++) {
-        int sum = 0, *got = &out.data[(place + i) * out.step];
+        int *got = &out.data[(place + i) * out.step];
+        unsigned sum = 0;
         for (int r = from; r < end; r++) sum += value(r, to, i);
-        EQUAL(*got, sum);
+        EQUAL(*got, (int)sum);
         *got = UNTOUCHED;
     }
 }
@@ -147,7 +150,7 @@ static void reductions(void) {
     nothing_else_arrived();
 
     /* The two groups of an intercommunicator cut one vector into different numbers of blocks. */
-    int block = inter ? n / MOST * peers : n, counts[MOST], start = 0;
+    int block = inter ? n / blocks() * peers : n, counts[MOST], start = 0;
     for (int v = 0; v <= 1; v++) {
         for (int r = 0; r < locals; r++) counts[r] = block;
         if (v) counts[0] -= block, counts[locals - 1] += block;
@@ -156,7 +159,7 @@ static void reductions(void) {
         if (v) RUN(Reduce_scatter, Ireduce_scatter, from, out.data, counts, MPI_INT, MPI_SUM, comm);
         else RUN(Reduce_scatter_block, Ireduce_scatter_block, from, out.data, block, MPI_INT,
                  MPI_SUM, comm);
-        take(0, counts[me], 0, peers, start * MOST);
+        take(0, counts[me], 0, peers, start * blocks());
         in_place ? clear() : nothing_else_arrived();
     }
 
@@ -179,6 +182,7 @@ static void space(struct side *side, int step) {
 }
 
 static void all_of_them(MPI_Comm on, int first_group, int passes) {
+    CHECK(size <= MOST);
     comm = on;
     inter = comm != WORLD;
     OK(MPI_Comm_rank(comm, &me));
@@ -186,7 +190,7 @@ static void all_of_them(MPI_Comm on, int first_group, int passes) {
     OK(inter ? MPI_Comm_remote_size(comm, &peers) : MPI_Comm_size(comm, &peers));
     /* Each pass takes the next count, form and spacing; the periods have no common factor. */
     for (int pass = 0; pass < passes; pass++) {
-        n = (int[]){0, 1, 11, 700, 20000}[pass % 5];
+        n = (int[]){0, 1, 11, 700 * 8 / blocks(), 20000 * 8 / blocks()}[pass % 5];
         form = pass % 3;
         in_place = !inter && pass % 2;
         space(&in, pass / 15 == 1 ? 2 : 1);

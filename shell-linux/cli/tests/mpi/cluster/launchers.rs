@@ -1,12 +1,13 @@
-//! Other launchers: those that offer no PMI-1, and a mock of one that does.
+//! Other launchers: those that offer neither PMI-1 nor PMIx, and a mock of one that offers PMI-1.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
-use std::{env, thread};
+use std::sync::mpsc;
+use std::thread;
 
-use super::refusal;
-use crate::harness::{command, output, program, succeeds};
+use super::{on_loopback, refusal};
+use crate::harness::{command, fails, program, succeeds};
 
 /// The test program with these variables, which are `NAME=VALUE` between spaces.
 fn started_with(variables: &str) -> Command {
@@ -46,64 +47,136 @@ fn any_launcher_may_start_one_rank() {
 }
 
 #[test]
-#[ignore = "needs root, and PRRTE's prterun in $PRTERUN"]
-fn prterun_is_refused_in_a_slurm_step_of_one_task() {
-    // PRRTE uses loopback only where there is no other interface.
-    let mut prterun = command("unshare");
-    prterun.args(["--net", "sh", "-ec", r#"ip link set lo up; exec "$0" "$@""#]);
-    prterun.arg(env::var("PRTERUN").unwrap());
-    prterun.args(["--allow-run-as-root", "--host", "127.0.0.1:2", "--bind-to", "none", "-n", "2"]);
-    let output = output(prterun.env("SLURM_STEP_NUM_TASKS", "1").arg(program("job")).arg("works"));
-    assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("does not offer PMI-1"), "{output:?}");
+fn a_missing_libpmix_is_named_with_what_to_do() {
+    let variables =
+        "PMIX_RANK=0 PMIX_SERVER_URI4=none RONDO_PMIX_LIBRARY=libpmix-that-is-not-there.so";
+    let message = refusal(&mut started_with(variables));
+    assert!(
+        message.contains("not-there.so cannot be loaded") && message.contains("install libpmix"),
+        "{message}"
+    );
 }
 
-/// What rank 0 of `size` says as it fails under a mock launcher, which plays all the other ranks.
-/// The launcher has this process mapping, and gives this result for whatever is put.
-fn under_mock_launcher(size: u32, mapping: String, put_result: &'static str) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let port = listener.local_addr().unwrap();
-    thread::spawn(move || {
-        let (mut rank, _) = listener.accept().unwrap();
-        for request in BufReader::new(rank.try_clone().unwrap()).lines().map_while(Result::ok) {
-            let reply = match request.split(' ').next().unwrap() {
-                "cmd=initack" => {
-                    format!("initack\ncmd=set size={size}\ncmd=set rank=0\ncmd=set debug=0")
+/// A launcher of one rank, which has a node to itself. It plays all the other ranks.
+struct Mock {
+    /// The host of each rank.
+    hosts: Vec<u32>,
+    rank: usize,
+    mapping: String,
+    put_result: &'static str,
+}
+
+impl Mock {
+    fn new(hosts: Vec<u32>, rank: usize) -> Self {
+        let runs = hosts.chunk_by(PartialEq::eq).map(|run| format!("({},1,{})", run[0], run.len()));
+        let mapping = format!("(vector,{})", Vec::from_iter(runs).join(","));
+        Self { hosts, rank, mapping, put_result: "rc=0" }
+    }
+
+    /// What the others would have put under a key. They all have the address that the rank has `put`.
+    fn value(&self, key: &str, put: &str) -> String {
+        let [_, name, rank, piece] = key.split('-').collect::<Vec<_>>()[..] else {
+            return self.mapping.clone();
+        };
+        let (rank, piece): (usize, usize) = (rank.parse().unwrap(), piece.parse().unwrap());
+        let text = match name {
+            "settings" => "7\ntransport=shared-memory".into(),
+            "node" => {
+                let host = self.hosts[rank];
+                let rest = self.hosts[rank..].chunk_by(PartialEq::eq);
+                let (mut first, mut record) = (rank, "256".to_owned());
+                for run in rest {
+                    record.extend((run[0] == host).then(|| format!(" {first}:{}:1", run.len())));
+                    first += run.len();
                 }
-                "cmd=init" => "response_to_init rc=0".into(),
-                "cmd=get_my_kvsname" => "my_kvsname rc=0 kvsname=7.0".into(),
-                "cmd=put" => format!("put_result {put_result}"),
-                "cmd=barrier_in" => "barrier_out rc=0".into(),
-                "cmd=get" if request.ends_with("_mapping") => format!("get_result value={mapping}"),
-                // The number of cores of another node.
-                "cmd=get" => "get_result value=40000000.".into(),
-                _ => return,
-            };
-            if rank.write_all(format!("cmd={reply}\n").as_bytes()).is_err() {
-                return;
+                record
             }
-        }
-    });
-    refusal(&mut started_with(&format!("PMI_PORT={port} PMI_ID=0 RONDO_TRANSPORT=shared-memory")))
+            _ => return put.into(),
+        };
+        let bytes = text.bytes().skip(256 * piece).take(256);
+        let end = if text.len() > 256 * (piece + 1) { "+" } else { "." };
+        bytes.map(|byte| format!("{byte:02x}")).chain([end.into()]).collect()
+    }
+
+    /// The command that runs a case as the rank, and the requests that it makes.
+    fn start(self, file: &str, case: &str) -> (Command, mpsc::Receiver<String>) {
+        let (listener, (log, requests)) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let mut rank = command(program(file));
+        rank.arg(case)
+            .env("PMI_PORT", listener.local_addr().unwrap().to_string())
+            .env("PMI_ID", "0");
+        thread::spawn(move || {
+            let ((mut stream, _), mut put) = (listener.accept().unwrap(), String::new());
+            for request in BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok)
+            {
+                let last = request.rsplit('=').next().unwrap();
+                let reply = match request.split(' ').next().unwrap() {
+                    "cmd=initack" => {
+                        let (size, rank) = (self.hosts.len(), self.rank);
+                        format!(
+                            "initack\ncmd=set size={size}\ncmd=set rank={rank}\ncmd=set debug=0"
+                        )
+                    }
+                    "cmd=init" => "response_to_init rc=0".into(),
+                    "cmd=get_my_kvsname" => "my_kvsname rc=0 kvsname=7.0".into(),
+                    "cmd=put" => {
+                        put = last.into();
+                        format!("put_result {}", self.put_result)
+                    }
+                    "cmd=barrier_in" => "barrier_out rc=0".into(),
+                    "cmd=get" => format!("get_result value={}", self.value(last, &put)),
+                    _ => return,
+                };
+                let _ = log.send(request);
+                if stream.write_all(format!("cmd={reply}\n").as_bytes()).is_err() {
+                    return;
+                }
+            }
+        });
+        (rank, requests)
+    }
+
+    /// What the rank says as it fails. If nothing else stops it, `transport=shared-memory` does.
+    fn refusal(self) -> String {
+        refusal(self.start("job", "works").0.env("RONDO_TRANSPORT", "shared-memory"))
+    }
 }
 
-/// The refusal of `transport=shared-memory` shows that the mapping was read to its end.
 #[test]
 fn a_process_mapping_may_name_each_rank() {
-    let node = |rank: u32| if rank == 19_999 { 101 } else { (1 + rank * 7 % 100) * rank.min(1) };
-    let blocks: Vec<_> = (0..20_000).map(|rank| format!("({},1,1)", node(rank))).collect();
-    let message = under_mock_launcher(20_000, format!("(vector,{})", blocks.join(",")), "rc=0");
-    assert!(message.contains("the job spans 102 nodes"), "{message}");
+    let hosts = (0..20_000).map(|rank| if rank == 19_999 { 100 } else { rank * 7 % 100 });
+    let message = Mock::new(hosts.collect(), 19_999).refusal();
+    assert!(message.contains("the job spans 101 nodes"), "{message}");
 }
 
 #[test]
 fn a_line_that_no_job_of_that_size_needs_is_refused() {
-    let message = under_mock_launcher(2, "(".repeat(1 << 20), "rc=0");
+    let message = Mock { mapping: "(".repeat(1 << 20), ..Mock::new(vec![0, 1], 0) }.refusal();
     assert!(message.contains("cannot read from the launcher: a line is longer than"), "{message}");
 }
 
 #[test]
 fn a_launchers_reason_is_quoted_as_it_is() {
-    let message = under_mock_launcher(2, "(vector,(0,2,1))".into(), "rc=-1 msg=PMI_KVS_Put_failed");
+    let message =
+        Mock { put_result: "rc=-1 msg=PMI_KVS_Put_failed", ..Mock::new(vec![0, 1], 0) }.refusal();
     assert!(message.contains("the launcher refused: PMI_KVS_Put_failed"), "{message}");
+}
+
+/// The rank is a leader, which has the most to do. The other nodes have 256 ranks each.
+#[test]
+#[ignore = "needs libfabric"]
+fn a_rank_of_100_000_starts_with_two_requests_a_node_and_little_memory() {
+    let start = |size: u32| {
+        let hosts = (0..size).map(|rank| rank.div_ceil(256)).collect();
+        let (rank, requests) = Mock::new(hosts, 0).start("cluster", "print_memory_after_start");
+        let report = fails(&mut on_loopback(rank), 0);
+        let gets = requests.try_iter().filter(|request| request.starts_with("cmd=get ")).count();
+        let kib = Vec::from_iter(report.split_whitespace().filter_map(|it| it.parse::<i64>().ok()));
+        println!("{size} ranks: {gets} gets, {} KiB private, {} KiB shared", kib[0], kib[1]);
+        (gets, kib[0])
+    };
+    let (small, large) = (start(2), start(100_000));
+    assert_eq!([small.0, large.0], [1 + 2, 1 + 2 * 391]);
+    assert!(large.1 - small.1 < 4 << 10);
 }

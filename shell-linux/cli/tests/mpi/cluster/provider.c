@@ -8,6 +8,7 @@
  *   efa, cxi    abort a fork on Linux 2.6, unless their variable was set when they were loaded
  *   ucx         is offered only to a caller that accepts FI_MR_RAW
  *   reader      has remote reads but no remote writes, and is listed before tcp, which has both
+ *   rails       has the NICs rail0 and rail1 on one fabric, and storage on another
  *   long        has addresses of 1,024 bytes
  *
  * What a caller should have avoided is told on standard error, after "mock: ". */
@@ -35,7 +36,7 @@
 enum { LONG_ADDRESS = 1024, PADDING = LONG_ADDRESS - sizeof(struct sockaddr_in) };
 
 static void *library;
-static char *real_name;
+static char *real_name, *real_nic;
 static int fork_is_safe;
 
 static int is(const char *name) { return strcmp(getenv("MOCK"), name) == 0; }
@@ -99,6 +100,7 @@ static int endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_
 
 static __typeof__(((struct fi_ops_fabric *)0)->domain) real_domain;
 static int domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **opened, void *context) {
+    info->domain_attr->name = strdup(real_nic);
     int status = real_domain(fabric, info, opened, context);
     if (status != 0) return status;
     REPLACE((*opened)->ops, cq_open);
@@ -125,10 +127,17 @@ int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t
     if (status != 0) return status;
     while (found->addr_format != FI_SOCKADDR_IN) found = found->next;
     real_name = found->fabric_attr->prov_name;
+    real_nic = found->domain_attr->name;
     found->caps |= FI_REMOTE_COMM;
     *list = fi_dupinfo(found);
     (*list)->next = fi_dupinfo(found);
     (*list)->fabric_attr->prov_name = strdup(getenv("MOCK"));
+    for (int nic = 2; is("rails") && nic >= 0; nic--) {
+        struct fi_info *rail = nic == 2 ? *list : fi_dupinfo(*list);
+        if (nic != 2) rail->next = *list, *list = rail;
+        rail->domain_attr->name = strdup((const char *[]){"rail0", "rail1", "storage"}[nic]);
+        rail->fabric_attr->name = strdup(nic == 2 ? "other" : found->fabric_attr->name);
+    }
     if (is("opx") && !(hints->caps & FI_REMOTE_COMM)) (*list)->caps &= ~FI_REMOTE_COMM;
     if (is("reader") && (hints->caps & FI_REMOTE_WRITE)) *list = (*list)->next;
     return 0;

@@ -38,6 +38,47 @@ fn runs_on(provider: &str, job: &mut Command) -> String {
     report
 }
 
+/// A field of `network_report`, for each of the two ranks.
+fn reported<'a>(report: &'a str, field: &str) -> [&'a str; 2] {
+    [" rank=0 ", " rank=1 "].map(|rank| {
+        let line = report.lines().find(|line| line.contains(rank)).expect(report);
+        line.split(' ').find_map(|word| word.strip_prefix(field)).unwrap()
+    })
+}
+
+/// A wrapper under which the only device is `rail1`, which works and is on the rank's NUMA node.
+const BESIDE_RAIL_1: [&str; 5] = [
+    "unshare",
+    "--mount",
+    "sh",
+    "-ec",
+    r#"
+    mount -t tmpfs private /sys/class
+    mount -t tmpfs private /sys/devices/system
+    cd /sys/class; mkdir -p infiniband/rail1/device infiniband/rail1/ports/1
+    echo 0 >infiniband/rail1/device/numa_node; echo 4: ACTIVE >infiniband/rail1/ports/1/state
+    cd /sys/devices/system; mkdir -p node/node0
+    echo 0 >node/online; echo 0-8191 >node/node0/cpulist; echo 10 >node/node0/distance
+    exec "$0" "$@""#,
+];
+
+#[test]
+#[ignore = "needs root, libfabric's headers, and the library in $REAL_LIBFABRIC"]
+fn each_rank_takes_its_nearest_nic() {
+    let report = runs_on("rails", &mut mocked("rails", &BESIDE_RAIL_1, "broadcasts_once"));
+    assert_eq!(reported(&report, "nic="), ["rail1", "rail1"]);
+}
+
+#[test]
+#[ignore = "needs root, libfabric's headers, and the library in $REAL_LIBFABRIC"]
+fn tcp_beside_a_faster_device_is_reported_once() {
+    for (asked, warnings) in [("nonesuch,tcp", 1), ("tcp", 0)] {
+        let mut job = mocked("tcp", &BESIDE_RAIL_1, "broadcasts_once");
+        let report = runs_on("tcp", job.env("FI_PROVIDER", asked));
+        assert_eq!(report.matches("has the faster device rail1").count(), warnings, "{report}");
+    }
+}
+
 macro_rules! needs_libfabric {
     ($($test:item)*) => {
         $(#[test] #[ignore = "needs libfabric's headers, and the library in $REAL_LIBFABRIC"] $test)*
@@ -85,6 +126,28 @@ needs_libfabric! {
 
     fn long_addresses_arrive_whole() {
         runs_on("long", &mut mocked("long", &[], "broadcasts_once"));
+    }
+
+    fn ranks_share_out_the_nics_of_one_fabric_or_those_that_are_named() {
+        let job = |nics| {
+            let mut job = mocked("rails", &[], "broadcasts_once");
+            job.env("RONDO_NETWORK_NICS", nics);
+            job
+        };
+        for (nics, taken) in [("auto", ["rail0", "rail1"]), ("Storage, rail1", ["rail1", "storage"])] {
+            assert_eq!(reported(&runs_on("rails", &mut job(nics)), "nic="), taken);
+        }
+        let message = refusal(&mut job("rail2"));
+        assert!(message.contains("only these here: lo, rail0, rail1, storage"), "{message}");
+    }
+
+    // The sender has two buffers, one after the other.
+    fn only_rondos_own_memory_stays_registered() {
+        for (memory, kept, registrations) in [("alloc_mem", "64", "2"), ("alloc_mem", "0", "20"), ("malloc", "64", "20")] {
+            let mut job = mocked("cxi", &[], "sends_one_buffer_often");
+            let report = runs_on("cxi", job.env("MEMORY", memory).env("RONDO_NETWORK_REGISTRATIONS", kept));
+            assert_eq!(reported(&report, "registrations=")[0], registrations);
+        }
     }
 
     fn ucx_is_said_to_be_unsupported() {
