@@ -122,6 +122,24 @@ fn a_pool_of_any_size_gives_the_result_or_an_error_that_names_it() {
     }
 }
 
+/// No group or map of nodes here would fit with a word for each member.
+#[test]
+fn regular_groups_of_a_large_job_fit_a_small_heap() {
+    const RANKS: u32 = 100_000;
+    for placement in [|rank| rank / 256, |rank| rank % 391] {
+        let (mut seat, nodes) = (Seat::new(0, RANKS), Vec::from_iter((0..RANKS).map(placement)));
+        seat.nodes = &nodes;
+        let runtime = start(&seat, &pools(|pools| pools.object_memory = 4 << 10)).unwrap();
+        let (all, heap) = (runtime.world().group(), runtime.heap());
+        let plane = all.include(heap, (0..RANKS).filter(|rank| rank / 50 % 50 == 7)).unwrap();
+        let odd = all.include(heap, (1..RANKS).step_by(2).rev()).unwrap();
+        let both = plane.intersection(heap, &odd).unwrap();
+        assert_eq!([plane.size(), both.size()], [2000, 1000]);
+        assert_eq!(both.translate(25, &odd), Ok(Some((RANKS - 1 - 2851) / 2)));
+        assert_eq!(runtime.node_of(RANKS - 1), nodes[RANKS as usize - 1]);
+    }
+}
+
 #[test]
 fn a_seat_has_a_node_for_each_rank_or_for_none() {
     let outcome = |nodes| {

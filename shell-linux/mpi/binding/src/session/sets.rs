@@ -33,13 +33,13 @@ impl ProcessSet {
     pub(crate) fn members(self) -> Result<Members> {
         let (runtime, world) = (runtime(), runtime().world());
         let own = world.rank();
-        let is_member = |&rank: &u32| match self {
-            Self::World => true,
-            Self::Alone => rank == own,
-            Self::Node => runtime.node_of(rank) == runtime.node_of(own),
-        };
-        let ranks: Vec<_> = (0..world.size()).filter(is_member).collect();
-        Ok(world.group().include(runtime.heap(), ranks.iter().copied())?)
+        let (all, heap, node) = (world.group(), runtime.heap(), runtime.node_of(own));
+        let neighbours = (0..world.size()).filter(|&rank| runtime.node_of(rank) == node);
+        Ok(match self {
+            Self::World => all.clone(),
+            Self::Alone => all.include(heap, [own].into_iter())?,
+            Self::Node => all.include(heap, neighbours)?,
+        })
     }
 }
 
