@@ -109,8 +109,8 @@ fn table(size: u32, splits: u32) -> Result<(), Box<dyn Error>> {
     measure("regular", (&blocks, 0), regular, splits)?;
     measure("regular", (&blocks, size - 1), regular, splits)?;
     measure("regular, ranks placed round robin", (&in_turn, 0), regular, splits)?;
-    measure("into 10 random parts", (&blocks, 0), random::<10>, splits)?;
-    measure("into 2 random parts", (&blocks, 0), random::<2>, splits)
+    measure("into 10 random parts", (&blocks, size - 1), random::<10>, splits)?;
+    measure("into 2 random parts", (&blocks, size - 1), random::<2>, splits)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -3,6 +3,7 @@
  *   bcast      the root's nanoseconds in an 8-byte broadcast, while the other ranks are outside MPI
  *   alltoall   the MiB of shared pages and page tables of all ranks, after 1 and 50 alltoalls of 256 bytes
  *   alltoallv  the CPU microseconds of each rank, in an alltoallv of 8 bytes with two neighbours
+ *   graph      the same in making a ring by MPI_Dist_graph_create, and the MiB of shared pages after it
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -94,6 +95,23 @@ static void alltoallv(void) {
     if (rank == 0) printf("%.2f us\n", each * 1e6);
 }
 
+static void graph(void) {
+    enum { TIMED = 20 };
+    int ends[] = {(rank + size - 1) % size, (rank + 1) % size}, degree = 2, in, out, is_weighted;
+    double start = 0;
+    for (int call = 0; call <= TIMED; call++) {
+        MPI_Comm ring;
+        if (call == 1) MPI_Barrier(WORLD), start = cpu_time();
+        MPI_Dist_graph_create(WORLD, 1, &rank, &degree, ends, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &ring);
+        MPI_Dist_graph_neighbors_count(ring, &in, &out, &is_weighted);
+        check(in == 2 && out == 2);
+        MPI_Comm_free(&ring);
+    }
+    double each = sum(cpu_time() - start) / size / TIMED;
+    double shared = sum(mebibytes("/proc/self/smaps_rollup", "Pss_Shmem:"));
+    if (rank == 0) printf("%.0f us, %.0f MiB\n", each * 1e6, shared);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
@@ -102,6 +120,7 @@ int main(int argc, char **argv) {
     if (strcmp(name, "bcast") == 0) bcast();
     else if (strcmp(name, "alltoall") == 0) alltoall();
     else if (strcmp(name, "alltoallv") == 0) alltoallv();
-    else fprintf(stderr, "usage: many_ranks bcast | alltoall | alltoallv\n"), MPI_Abort(WORLD, 2);
+    else if (strcmp(name, "graph") == 0) graph();
+    else fprintf(stderr, "usage: many_ranks bcast | alltoall | alltoallv | graph\n"), MPI_Abort(WORLD, 2);
     return MPI_Finalize();
 }

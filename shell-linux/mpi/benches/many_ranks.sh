@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs many_ranks.c on Rondo, and its sparse alltoallv on the Open MPI that yardstick/compare has installed.
+# Runs many_ranks.c on Rondo, and its sparse cases on the Open MPI that yardstick/compare has installed.
 # It needs an idle machine and a release build.
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
@@ -20,6 +20,9 @@ for ranks in 128 256; do
   measure rondo "$rondo" alltoall $ranks
   measure 'rondo, flat' "$rondo" alltoall $ranks --set alltoall_algorithm=flat
 done
-measure rondo "$rondo" alltoallv 128
-measure 'open mpi' "$open_mpi" alltoallv 128 --allow-run-as-root --oversubscribe --bind-to none \
-  --mca pml ob1 --mca btl self,sm
+for case in alltoallv graph; do
+  measure rondo "$rondo" $case 128
+  measure 'open mpi' "$open_mpi" $case 128 --allow-run-as-root --oversubscribe --bind-to none \
+    --mca pml ob1 --mca btl self,sm
+done
+measure rondo "$rondo" graph 512

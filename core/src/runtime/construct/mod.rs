@@ -72,9 +72,14 @@ impl<S: Shell> Runtime<S> {
             let start = side.member(Rank(0)).and_then(|first| everyone.group().find(first));
             let entries = &entries[start.map_or(0, u32::from) as usize..];
             let ranks = (0..side.size()).filter(|&rank| joins(&entries[rank as usize]));
+            let key = |rank: u32| (entries[rank as usize].key, rank);
+            let member = |rank: u32| side.member(Rank(rank));
+            if ranks.clone().is_sorted_by_key(key) {
+                return Group::new(self.heap, ranks.filter_map(member));
+            }
             let mut order = self.heap.collect(ranks)?;
-            order.sort_unstable_by_key(|&rank| (entries[rank as usize].key, rank));
-            Group::new(self.heap, order.iter().filter_map(|&rank| side.member(Rank(rank))))
+            order.sort_unstable_by_key(|&rank| key(rank));
+            Group::new(self.heap, order.iter().copied().filter_map(member))
         };
         match comm.remote_group().map(joiners).transpose()? {
             Some(remote) if remote.size() == 0 => Ok(None),
