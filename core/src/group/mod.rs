@@ -93,13 +93,21 @@ impl Group {
 
     #[inline(always)]
     pub(crate) fn member(&self, Rank(rank): Rank) -> Option<Peer> {
-        let Members { size, strided, stride, first, ref listed, ref dimensions, .. } = *self.0;
+        let Members { strided, stride, first, ref listed, .. } = *self.0;
         if rank < strided {
             return Some(Peer(first.0.wrapping_add(rank.wrapping_mul(stride))));
         }
-        core::hint::cold_path();
-        let regular = || (rank < size).then(|| lattice::member(first, dimensions, Rank(rank)));
-        listed.get(rank as usize).copied().or_else(regular)
+        match listed.get(rank as usize) {
+            Some(&peer) => Some(peer),
+            None => self.member_of_box(Rank(rank)),
+        }
+    }
+
+    /// Kept apart, so that [`Group::member`] stays small enough for every send and receive to inline.
+    #[cold]
+    #[inline(never)]
+    fn member_of_box(&self, rank: Rank) -> Option<Peer> {
+        (rank.0 < self.0.size).then(|| lattice::member(self.0.first, &self.0.dimensions, rank))
     }
 
     /// In the order of their ranks.

@@ -181,12 +181,13 @@ impl Unexpected {
         &mut self,
         pattern: &Pattern,
     ) -> Option<Slot<UnexpectedMessage>> {
-        if self.is_empty() {
-            None
-        } else if pattern.is_wild() {
-            self.find_wild(*pattern)
-        } else {
+        let first = self.arrivals.first()?;
+        if !pattern.is_wild() {
             self.table.find(&self.messages, pattern, |_| true)
+        } else if pattern.takes(&self.messages[first].pattern) {
+            Some(first)
+        } else {
+            self.find_wild(*pattern)
         }
     }
 
