@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rondo_core::grid::{Hardware, Location};
+use rondo_core::schedule::Pieces;
 
 const ANYWHERE: u32 = Location::ANYWHERE;
 const SYSFS: &str = "/sys/devices/system/cpu";
@@ -16,6 +17,16 @@ pub(crate) fn locate() -> Location {
 /// The piece of hardware that the calling thread is bound within.
 pub(crate) fn piece(kind: Hardware) -> Option<u32> {
     shared_by(SYSFS.as_ref(), &allowed_cpus(), kind)
+}
+
+/// The socket, NUMA node and last-level cache that the calling thread is bound within.
+pub(crate) fn pieces() -> Pieces {
+    pieces_of(SYSFS.as_ref(), &allowed_cpus())
+}
+
+fn pieces_of(sysfs: &Path, cpus: &[usize]) -> Pieces {
+    [Hardware::Socket, Hardware::NumaNode, Hardware::Cache]
+        .map(|kind| shared_by(sysfs, cpus, kind).unwrap_or(ANYWHERE))
 }
 
 fn allowed_cpus() -> Vec<usize> {
@@ -108,6 +119,8 @@ mod tests {
         assert_eq!(parts(&[4, 6]), at(1, ANYWHERE));
         assert_eq!(parts(&[0, 4]), at(ANYWHERE, ANYWHERE));
         assert_eq!(parts(&[99]), at(ANYWHERE, ANYWHERE));
+        assert_eq!(pieces_of(sysfs.path(), &[6, 15]), [1, 3, 6]);
+        assert_eq!(pieces_of(sysfs.path(), &[4, 6]), [1, ANYWHERE, ANYWHERE]);
 
         use Hardware::*;
         let pieces = |cpus: &[usize]| {

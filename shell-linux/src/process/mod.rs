@@ -128,7 +128,8 @@ impl Process {
         let mut settings = job.settings().clone();
         let mut seat = Seat::new(job.rank(), job.size());
         (seat.nodes, seat.crowded) = (job.nodes(), job.crowded());
-        seat.job = job.id();
+        let pieces = job.pieces();
+        (seat.job, seat.pieces) = (job.id(), &pieces);
         let (local_rank, local_ranks) = job.place_on_node();
         let (shared, waiter) = node::attach(job, &settings, local_rank, local_ranks)?;
         let notices = shared.host().notices();

@@ -19,6 +19,8 @@ use std::fs::File;
 use std::io::Write;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
+use rondo_core::grid::Location;
+use rondo_core::schedule::Pieces;
 
 use super::Job;
 use super::launcher::Launcher;
@@ -26,18 +28,20 @@ use super::layout;
 use super::node::{self, Node, Reply};
 use crate::job::error::{Cannot, JobError};
 use crate::job::os::{self, cpus::Cpus};
-use crate::settings;
+use crate::{hardware, settings};
 
 /// What a rank tells all the others of its node about itself.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Greeting {
     pub rank: u32,
+    pub pieces: Pieces,
 }
 
 impl Greeting {
-    pub fn own(rank: u32) -> Self {
-        Self { rank }
+    /// That of a rank that does not say where it runs.
+    pub fn plain(rank: u32) -> Self {
+        Self { rank, pieces: [Location::ANYWHERE; 3] }
     }
 }
 
@@ -72,7 +76,12 @@ impl Job {
             settings::agree(&self.settings, assignments)?;
             self.id = id;
         }
-        let memory = self.greet(&node, launcher.rank())?;
+        let mut greeting = Greeting::plain(launcher.rank());
+        // Among a few ranks no tree follows the hardware, so they save the time that it takes to look.
+        if placement.ranks > self.settings.collectives.flat_ranks {
+            greeting.pieces = hardware::pieces();
+        }
+        let memory = self.greet(&node, greeting)?;
         if placement.ranks == launcher.size() {
             self.nodes = vec![0; placement.ranks as usize].leak();
             self.totals.add_node(placement.ranks, self.cores);
@@ -85,10 +94,10 @@ impl Job {
 
     /// Waits for the ranks of this node. Learns their greetings, and the cores that they can use
     /// together.
-    fn greet(&mut self, node: &Node, rank: u32) -> Result<File, JobError> {
+    fn greet(&mut self, node: &Node, greeting: Greeting) -> Result<File, JobError> {
         const SHARE: &str = "share memory with the ranks of this node";
         let cpus = Cpus::allowed().cannot(SHARE)?;
-        let own = [bytes_of(&cpus), bytes_of(&Greeting::own(rank))].concat();
+        let own = [bytes_of(&cpus), bytes_of(&greeting)].concat();
         let reply = node.confer(&own, None, |all| {
             let (mut together, mut greetings) = (cpus, Vec::new());
             for bytes in &all {
@@ -102,6 +111,11 @@ impl Job {
         let (cores, greetings) = split(&reply.bytes)?;
         (self.cores, self.neighbours) = (cores, values(greetings));
         reply.file.ok_or_else(other_release)
+    }
+
+    /// The world rank of each rank of this node, and the hardware that it is bound within.
+    pub(crate) fn pieces(&self) -> Vec<(u32, Pieces)> {
+        self.neighbours.iter().map(|neighbour| (neighbour.rank, neighbour.pieces)).collect()
     }
 
     fn learn_layout(&mut self, node: &Node, launcher: &dyn Launcher) -> Result<(), JobError> {

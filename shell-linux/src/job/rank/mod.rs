@@ -96,7 +96,7 @@ impl Job {
             None => {
                 job.cores = thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
                 job.totals.add_node(1, job.cores);
-                job.neighbours.push(Greeting::own(0));
+                job.neighbours.push(Greeting::plain(0));
                 os::create_memory().cannot("create shared memory")?
             }
         };
