@@ -28,7 +28,7 @@ fn address(comm: &Communicator, to: u32, tag: Tag) -> Result<Address, Error> {
 
 #[inline(always)]
 fn pattern(comm: &Communicator, from: Option<u32>, tag: Option<Tag>) -> Result<Pattern, Error> {
-    let peer = from.map_or(Ok(Peer::ANY), |from| comm.peer(Rank(from)))?;
+    let peer = if let Some(from) = from { comm.peer(Rank(from))? } else { Peer::ANY };
     Ok(Pattern { context: comm.context(), peer, tag: tag.map_or(Ok(ANY_TAG), Tag::checked)? })
 }
 
