@@ -50,10 +50,9 @@ fn resident_mebibytes(mapping: NonNull<[u8]>) -> f64 {
     let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let mut pages = vec![0; mapping.len().div_ceil(page)];
     // SAFETY: there is a byte for each page of the mapping.
-    assert_eq!(
-        unsafe { libc::mincore(mapping.as_ptr().cast(), mapping.len(), pages.as_mut_ptr()) },
-        0
-    );
+    let failed =
+        unsafe { libc::mincore(mapping.as_ptr().cast(), mapping.len(), pages.as_mut_ptr()) };
+    assert_eq!(failed, 0, "mincore has failed");
     (pages.iter().filter(|state| **state & 1 != 0).count() * page) as f64 / f64::from(1 << 20)
 }
 
