@@ -15,7 +15,7 @@ impl Bell {
     /// the ticket. Returns the ticket, and whether the rank counted as awake until now.
     pub fn announce(&self) -> (u32, bool) {
         let before = self.0.fetch_or(ASLEEP, Ordering::Relaxed);
-        // Pairs with the fences in the transport's `publish` and `release`.
+        // Pairs with the fences in the transport's `notify` and `offer_room`.
         fence(Ordering::SeqCst);
         (before | ASLEEP, before & ASLEEP == 0)
     }

@@ -7,7 +7,7 @@
 use core::ptr::NonNull;
 
 use super::ring::Cell;
-use super::{Host, Layout, SharedMemory};
+use super::{Host, Layout, SharedMemory, notify};
 use crate::rank::NodeRank;
 use crate::store::{Lent, Region, bytes_for};
 
@@ -108,7 +108,7 @@ impl<H: Host> SharedMemory<H> {
         let bulk = self.pairs[self.rank].bulk;
         // SAFETY: both callers have asked `can_move`, and give cells of this region that are out of use.
         unsafe { self.pairs[peer].to.move_to(cells, mask, bulk) };
-        self.notify(peer);
+        notify(&self.host, peer, &self.pairs[peer]);
     }
 
     /// The ring from `peer` has moved.

@@ -3,7 +3,7 @@
 //! Each ordered pair of ranks has a ring of one-line cells. A cell holds a packet's header, and
 //! either a small payload or the place of a larger one in the sender's bulk space. A receiver
 //! polls only the rings of the peers that it has lately heard from, and other senders set a bit
-//! to be looked at. On a node with many ranks the rings are short, and busy pairs move to [long ones](long).
+//! to be looked at. On a node with many ranks the rings are short, and busy pairs move to long ones.
 //!
 //! The shell supplies a zeroed region that all the ranks map, at any address, and a [`Host`].
 
@@ -162,22 +162,12 @@ impl<H: Host> SharedMemory<H> {
         &self.host
     }
 
-    /// Publishes a cell, for which the ring has room, and makes sure that `peer` notices it.
+    /// Publishes a cell, for which the ring has room.
     #[inline(always)]
     fn publish(&mut self, peer: NodeRank, header: Header, payload_at: Payload, len: usize) {
-        self.pairs[peer].to.publish(header, payload_at, len);
-        self.notify(peer);
-    }
-
-    #[inline(always)]
-    fn notify(&self, peer: NodeRank) {
-        let pair = &self.pairs[peer];
-        let control = pair.control();
-        // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
-        // finds the cell, or the loads below see that it has stopped looking.
-        fence(Ordering::SeqCst);
-        poll_set::notify_unless_watched(control, pair.own_number);
-        wake(&self.host, peer, control);
+        let pair = &mut self.pairs[peer];
+        pair.to.publish(header, payload_at, len);
+        notify(&self.host, peer, pair);
     }
 
     /// Whether the ring to `peer` has room for a cell.
@@ -221,6 +211,17 @@ fn check(pairs: &Pairs, peer: NodeRank) -> &Pair {
     pairs.get(peer).unwrap_or_else(|| refuse(peer.0, pairs.len()))
 }
 
+/// Makes sure that `peer` notices the cell that has just been published.
+#[inline(always)]
+fn notify(host: &impl Host, peer: NodeRank, pair: &Pair) {
+    let control = pair.control();
+    // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
+    // finds the cell, or the loads below see that it has stopped looking.
+    fence(Ordering::SeqCst);
+    poll_set::notify_unless_watched(control, pair.own_number);
+    wake(host, peer, control);
+}
+
 #[inline(always)]
 fn wake(host: &impl Host, peer: NodeRank, control: &Control) {
     if control.bell.is_announced() | control.helper_bell.is_announced() {
@@ -254,8 +255,9 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
             return false;
         }
         let (slot, payload_at) = if len <= self.inline_limit {
+            let slot = self.pairs[peer].to.inline_slot();
             self.last = None;
-            (self.pairs[peer].to.inline_slot(), Payload::Inline)
+            (slot, Payload::Inline)
         } else {
             let Some(offset) = self.claim(peer, len) else { return false };
             (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), Payload::Bulk(offset))

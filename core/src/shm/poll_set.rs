@@ -161,7 +161,7 @@ impl PollSet {
         if watched != self.watched {
             self.watched = watched;
             self.control().watched.store(watched, Ordering::Relaxed);
-            // Pairs with the fence in the transport's `publish`.
+            // Pairs with the fence in the transport's `notify`.
             fence(Ordering::SeqCst);
         }
     }
