@@ -174,7 +174,7 @@ mod tests {
             (seed >> 33) as usize % limit
         };
         let (mut all, mut pages, mut discards) = (Registrations::new(3), [0; 8], 0);
-        let mut uses: Vec<(Range<usize>, Hold<([usize; 8], u64)>)> = Vec::new();
+        let mut uses: Vec<(Range<usize>, _)> = Vec::new();
         for step in 0..100_000 {
             let (start, access) = (below(8), 1 + below(3) as u64);
             if below(3) == 0 && !uses.iter().any(|(bytes, _)| bytes.contains(&start)) {

@@ -1,5 +1,6 @@
 //! Other launchers: those that offer neither PMI-1 nor PMIx, and a mock of one that offers PMI-1.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
@@ -73,8 +74,11 @@ impl Mock {
         Self { hosts, rank, mapping, put_result: "rc=0" }
     }
 
-    /// What the others would have put under a key. They all have the address that the rank has `put`.
-    fn value(&self, key: &str, put: &str) -> String {
+    /// What is stored under a key, given what the rank has `put`. The others have its address.
+    fn value(&self, key: &str, put: &HashMap<String, String>) -> String {
+        if let Some(own) = put.get(key) {
+            return own.clone();
+        }
         let [_, name, rank, piece] = key.split('-').collect::<Vec<_>>()[..] else {
             return self.mapping.clone();
         };
@@ -91,7 +95,8 @@ impl Mock {
                 }
                 record
             }
-            _ => return put.into(),
+            "host" => format!("host {}", self.hosts[rank]),
+            _ => return put[&format!("rondo-{name}-{}-{piece}", self.rank)].clone(),
         };
         let bytes = text.bytes().skip(256 * piece).take(256);
         let end = if text.len() > 256 * (piece + 1) { "+" } else { "." };
@@ -107,7 +112,7 @@ impl Mock {
             .env("PMI_PORT", listener.local_addr().unwrap().to_string())
             .env("PMI_ID", "0");
         thread::spawn(move || {
-            let ((mut stream, _), mut put) = (listener.accept().unwrap(), String::new());
+            let ((mut stream, _), mut put) = (listener.accept().unwrap(), HashMap::new());
             for request in BufReader::new(stream.try_clone().unwrap()).lines().map_while(Result::ok)
             {
                 let last = request.rsplit('=').next().unwrap();
@@ -121,7 +126,8 @@ impl Mock {
                     "cmd=init" => "response_to_init rc=0".into(),
                     "cmd=get_my_kvsname" => "my_kvsname rc=0 kvsname=7.0".into(),
                     "cmd=put" => {
-                        put = last.into();
+                        let key = request.split(' ').find_map(|it| it.strip_prefix("key="));
+                        put.insert(key.unwrap().to_owned(), last.to_owned());
                         format!("put_result {}", self.put_result)
                     }
                     "cmd=barrier_in" => "barrier_out rc=0".into(),
@@ -148,6 +154,13 @@ fn a_process_mapping_may_name_each_rank() {
     let hosts = (0..20_000).map(|rank| if rank == 19_999 { 100 } else { rank * 7 % 100 });
     let message = Mock::new(hosts.collect(), 19_999).refusal();
     assert!(message.contains("the job spans 101 nodes"), "{message}");
+}
+
+#[test]
+fn without_a_process_mapping_the_nodes_are_told_by_their_names() {
+    let mock = Mock { mapping: "unknown".into(), ..Mock::new(vec![0, 1, 2, 1], 0) };
+    let message = mock.refusal();
+    assert!(message.contains("the job spans 3 nodes"), "{message}");
 }
 
 #[test]

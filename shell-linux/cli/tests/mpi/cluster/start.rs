@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{hydra, on_loopback};
+use super::{Placement, hydra, on_loopback};
 use crate::harness::{command, fails, succeeds};
 
 needs_cluster! {
@@ -27,7 +27,19 @@ needs_cluster! {
         assert!(!counts.is_empty() && counts.iter().all(|count| ["1", "2", "3"].contains(count)), "{report}");
     }
 
-    fn a_job_of_256_ranks_on_16_nodes_runs_the_collectives() {
-        succeeds(&mut hydra((&[16; 16], 256), "collectives", "every_collective_at_every_count"));
+    fn a_job_of_24_ranks_on_6_nodes_runs_the_collectives() {
+        runs_the_collectives((&[4; 6], 24));
     }
+
+    fn a_job_of_256_ranks_on_16_nodes_runs_the_collectives() {
+        runs_the_collectives((&[16; 16], 256));
+    }
+}
+
+/// A rank reports its traffic only once it has passed the case.
+fn runs_the_collectives(placement: Placement) {
+    let mut job = hydra(placement, "collectives", "every_collective_at_every_count");
+    let report = fails(job.env("RONDO_NETWORK_REPORT", "on"), 0);
+    let is_missing = |rank: &u32| !report.contains(&format!(" rank={rank} node="));
+    assert_eq!((0..placement.1).find(is_missing), None, "{report}");
 }
