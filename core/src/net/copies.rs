@@ -111,7 +111,9 @@ impl<E: Endpoint> Datagrams<E> {
             (SLOTS as u32 + u32::from(index), (rest.key, rest.offset as usize));
         // SAFETY: the piece is within the local bytes, which stay valid until the copy has ended.
         let taken = unsafe {
-            if rest.is_put {
+            if self.handshakes.are_needed && !self.make_contact(peer) {
+                Ok(false)
+            } else if rest.is_put {
                 self.endpoint.write(operation, peer.0, remote, local)
             } else {
                 self.endpoint.read(operation, peer.0, remote, local)

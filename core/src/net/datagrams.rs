@@ -8,6 +8,7 @@ use core::ptr::{self, NonNull};
 
 use heapless::{Deque, Vec};
 
+use super::contact::Handshakes;
 use super::copies::Copies;
 use super::endpoint::{Code, Completion, Endpoint};
 use super::flows::Flows;
@@ -66,6 +67,7 @@ pub struct Traffic {
 pub struct Datagrams<E> {
     pub(super) endpoint: E,
     pub(super) peers: Flows,
+    pub(super) handshakes: Handshakes,
     pub(super) window: u16,
     pub(super) inject: usize,
     limits: Limits,
@@ -134,6 +136,7 @@ impl<E: Endpoint> Datagrams<E> {
         let mut empty = Deque::new();
         empty.extend(0..RECEIVES as u32);
         Ok(Self {
+            handshakes: Handshakes::new(endpoint.needs_handshake()),
             endpoint,
             peers: Flows::new(&mut storage, rank, size).ok_or(short)?,
             window: settings.network_window.clamp(2, 1 << 14) as u16,
@@ -176,7 +179,7 @@ impl<E: Endpoint> Datagrams<E> {
 
     /// Whether the endpoint has put something off. No event announces that it would now take it.
     pub fn is_put_off(&self) -> bool {
-        !self.held.is_empty() || self.copies.is_waiting()
+        !self.held.is_empty() || self.copies.is_waiting() || self.handshakes.is_waiting()
     }
 
     /// Whether the endpoint has sends, reads or writes under way.
@@ -209,6 +212,7 @@ impl<E: Endpoint> Datagrams<E> {
                 (None, Ok(_)) => {}
             }
         }
+        self.repeat_greetings();
         (count != 0) | self.resume_sends() | self.resume_copies()
     }
 

@@ -38,6 +38,12 @@ pub unsafe trait Endpoint {
     /// Asked once.
     fn sizes(&self) -> Sizes;
 
+    /// Whether it may lose what it sends to a peer from which it has received nothing yet, as when both
+    /// connect at once. Such a peer is then sent only greetings, until it answers. Asked once.
+    fn needs_handshake(&self) -> bool {
+        false
+    }
+
     /// Names, once, the memory in which all sends and receives will lie.
     fn pin(&mut self, start: *mut u8, len: usize) -> Result<(), Code>;
 

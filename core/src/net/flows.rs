@@ -3,6 +3,7 @@
 use core::ops::{Index, IndexMut};
 use core::ptr::NonNull;
 
+use super::contact::Contact;
 use super::datagrams::Traffic;
 use crate::engine::RANK_BITS;
 use crate::rank::Peer;
@@ -24,7 +25,9 @@ pub(super) struct Flow {
     /// The send slots that it occupies, and how many of them the endpoint has yet to accept.
     pub slots: u8,
     pub held: u8,
-    pub greeted: bool,
+    pub contact: Contact,
+    /// Whether it has asked for a receipt that has not been sent yet.
+    pub has_asked: bool,
     /// What its datagrams have as their sender, and what this rank's to it have. A peer of another job
     /// has a number that is used again, so the bits above that count the uses.
     pub sender: Option<u32>,

@@ -2,7 +2,7 @@
 
 use super::datagrams::{Datagrams, Fault};
 use super::endpoint::Endpoint;
-use super::frame::{PAYLOAD_AT, Prefix, RECEIPT};
+use super::frame::{ASKS, PAYLOAD_AT, Prefix, RECEIPT};
 use crate::engine::RANK_BITS;
 use crate::rank::Peer;
 use crate::seam::{Arrival, Header};
@@ -49,7 +49,12 @@ impl<E: Endpoint> Datagrams<E> {
         if released.wrapping_sub(state.settled) <= state.sent.wrapping_sub(state.settled) {
             state.settled = released;
         }
+        self.handshakes.on_heard(state);
         if len == RECEIPT {
+            if sequence == ASKS {
+                state.has_asked = true;
+                self.settle(peer);
+            }
             return self.empty.push_back(slot).ok();
         }
         let again =

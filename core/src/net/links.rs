@@ -33,12 +33,14 @@ impl<E: Endpoint> Datagrams<E> {
     /// know the peer's address.
     pub fn link(&mut self, sender: u32, own_sender: u32) {
         let flow = &mut self.peers[Peer(sender % (1 << RANK_BITS))];
+        self.handshakes.abandon(flow);
         *flow = Flow { slots: flow.slots, ..Flow::new(sender, own_sender) };
     }
 
     /// Undoes [`Datagrams::link`], and drops the datagrams that wait, in both directions.
     pub fn unlink(&mut self, peer: u32) {
         let peer = Peer(peer);
+        self.handshakes.abandon(&self.peers[peer]);
         self.peers[peer] = Flow { slots: self.peers[peer].slots, ..Flow::default() };
         self.empty.extend(self.received.iter().filter(|it| it.peer == peer).map(|it| it.slot));
         self.received.retain(|received| received.peer != peer);

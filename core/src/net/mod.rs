@@ -3,6 +3,7 @@
 //! A shell implements [`Endpoint`] on its network. [`Datagrams`] makes a transport of that, and
 //! [`Routed`] puts it beside the transport that reaches the ranks of this node.
 
+mod contact;
 mod copies;
 mod datagrams;
 mod endpoint;

@@ -1,8 +1,9 @@
 //! Sending datagrams.
 
+use super::contact::Contact;
 use super::datagrams::{Datagrams, Fault, RECEIVES, SENDS};
 use super::endpoint::{Code, Endpoint};
-use super::frame::{Prefix, RECEIPT};
+use super::frame::{ASKS, Prefix, RECEIPT};
 use crate::rank::Peer;
 
 /// A peer that is slow to take its packets leaves the other slots to other peers.
@@ -20,11 +21,7 @@ impl<E: Endpoint> Datagrams<E> {
     /// A slot for the next packet to `peer`, if it may leave now.
     #[inline(never)]
     pub(super) fn claim_for_packet(&mut self, peer: Peer) -> Option<u32> {
-        // An endpoint puts off sends while it connects. A receipt takes that wait, so that the
-        // program's first send does not count as complete before it can leave.
-        if !self.peers[peer].greeted {
-            self.peers[peer].greeted = self.send_receipt(peer);
-        }
+        self.make_contact(peer).then_some(())?;
         let state = &self.peers[peer];
         let open = state.held == 0
             && state.slots < SLOTS_PER_PEER
@@ -32,22 +29,24 @@ impl<E: Endpoint> Datagrams<E> {
         if open { self.claim(peer) } else { None }
     }
 
-    fn claim(&mut self, peer: Peer) -> Option<u32> {
+    pub(super) fn claim(&mut self, peer: Peer) -> Option<u32> {
         let slot = if self.fault.is_none() { self.free.pop() } else { None }?;
         self.addressees[slot as usize - RECEIVES] = peer;
         self.peers[peer].slots += 1;
         Some(slot)
     }
 
-    /// Sends a receipt if half of the peer's window is spent on packets that have been released.
+    /// Sends a receipt if the peer has asked for one, or if half of its window is spent on packets
+    /// that have been released.
     pub(super) fn settle(&mut self, peer: Peer) {
         let state = &self.peers[peer];
-        if state.released.wrapping_sub(state.told) >= self.window / 2 && !self.send_receipt(peer) {
+        let is_due = state.has_asked || state.released.wrapping_sub(state.told) >= self.window / 2;
+        if is_due && !self.send_receipt(peer) {
             self.owing = true;
         }
     }
 
-    fn send_receipt(&mut self, peer: Peer) -> bool {
+    pub(super) fn send_receipt(&mut self, peer: Peer) -> bool {
         self.claim(peer).map(|slot| self.dispatch(Filled { slot, peer, len: RECEIPT })).is_some()
     }
 
@@ -55,9 +54,13 @@ impl<E: Endpoint> Datagrams<E> {
     #[inline(never)]
     pub(super) fn dispatch(&mut self, filled: Filled) {
         let state = &mut self.peers[filled.peer];
-        let prefix =
-            Prefix { sender: state.own_sender, sequence: state.sent, released: state.released };
-        state.told = state.released;
+        let sequence = match (filled.len, state.contact) {
+            (RECEIPT, Contact::Asked) => ASKS,
+            (RECEIPT, _) => 0,
+            _ => state.sent,
+        };
+        let prefix = Prefix { sender: state.own_sender, sequence, released: state.released };
+        (state.told, state.has_asked) = (state.released, false);
         state.sent = state.sent.wrapping_add((filled.len != RECEIPT).into());
         state.held += 1;
         // SAFETY: the slot has been claimed, and the endpoint does not have it yet.

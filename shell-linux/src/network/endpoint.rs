@@ -138,6 +138,13 @@ unsafe impl Endpoint for FabricEndpoint {
         self.port.sizes
     }
 
+    /// When two ranks connect to each other at once, `tcp` may take the request that has lost for that
+    /// of a restarted peer. It then drops the connection that has won, with what has been sent on it.
+    /// `net` is its older name. Beneath `ofi_rxm` it makes no connections of its own accord.
+    fn needs_handshake(&self) -> bool {
+        ["tcp", "net"].contains(&&*self.port.provider)
+    }
+
     fn pin(&mut self, start: *mut u8, len: usize) -> Result<(), Code> {
         let slots = ptr::slice_from_raw_parts(start, len);
         self.pinned = self.register_local(slots, abi::SEND | abi::RECV)?;

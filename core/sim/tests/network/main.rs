@@ -77,6 +77,31 @@ fn both_transports_conform_as_one_and_each_gets_its_own_peers() {
 }
 
 #[test]
+fn no_packet_is_lost_with_the_first_datagrams_between_two_ranks() {
+    const RANKS: u32 = 12;
+    let (mut ends, wire) = wire::connect_with(RANKS, &with_window(4), SIZES, (7, true));
+    // Each sends to all higher ranks, and half of the lower ones send back at the same time.
+    let pairs = (0..RANKS).flat_map(|from| (0..RANKS).map(move |to| (from, to)));
+    let mut unsent =
+        Vec::from_iter(pairs.filter(|(from, to)| from < to || from > to && to % 2 == 0));
+    let mut awaited = std::collections::HashSet::<_>::from_iter(unsent.clone());
+    for _ in 0..1 << 22 {
+        unsent.retain(|&(from, to)| !ends[from as usize].send(to, [from.into(), 0], 0, |_| {}));
+        for (to, end) in (0..).zip(&mut ends) {
+            while let Some(arrival) = end.receive() {
+                assert!(awaited.remove(&(arrival.header[0] as u32, to)));
+                end.release(&arrival);
+            }
+        }
+        if awaited.is_empty() {
+            break;
+        }
+    }
+    assert!(awaited.is_empty() && wire.borrow().lost > Some(20), "{awaited:?}");
+    assert!(ends.iter().all(|end| end.fault().is_none()));
+}
+
+#[test]
 fn the_order_holds_when_the_sequence_numbers_wrap() {
     let (mut ends, _wire) = connect(2, &with_window(16384), SIZES, 3);
     let (mut sent, mut received) = (0, 0);

@@ -30,11 +30,15 @@ pub struct Station {
     posted: VecDeque<(u32, *mut [u8])>,
     late: Vec<Late>,
     in_use: Vec<u32>,
+    /// The ranks that a datagram has come from.
+    heard: Vec<usize>,
 }
 
 pub struct Wire {
     pub stations: Vec<Station>,
     pub copies_fail: bool,
+    /// How many datagrams have been lost on first contact, if any may be.
+    pub lost: Option<u32>,
     sizes: Sizes,
     random: Rng,
     /// The ends' storage.
@@ -49,9 +53,20 @@ pub fn connect(
     sizes: Sizes,
     seed: u64,
 ) -> (Vec<Datagrams<End>>, Rc<RefCell<Wire>>) {
+    connect_with(ranks, settings, sizes, (seed, false))
+}
+
+/// With `is_lossy`, half of what is sent to a rank that has not been heard from is lost.
+pub fn connect_with(
+    ranks: u32,
+    settings: &Network,
+    sizes: Sizes,
+    (seed, is_lossy): (u64, bool),
+) -> (Vec<Datagrams<End>>, Rc<RefCell<Wire>>) {
     let stations = (0..ranks).map(|_| Station::default()).collect();
     let random = Rng::with_seed(seed);
-    let wire = Wire { stations, copies_fail: false, sizes, random, blocks: Vec::new() };
+    let lost = is_lossy.then_some(0);
+    let wire = Wire { stations, copies_fail: false, lost, sizes, random, blocks: Vec::new() };
     let wire = Rc::new(RefCell::new(wire));
     let ends = (0..ranks).map(|rank| {
         let storage = wire.borrow_mut().lend(Datagrams::<End>::storage_bytes(settings, ranks));
@@ -75,6 +90,21 @@ impl Wire {
         }
     }
 
+    fn carry(&mut self, from: usize, to: u32, bytes: &[u8]) {
+        match &mut self.lost {
+            Some(lost)
+                if !self.stations[from].heard.contains(&(to as usize)) && self.random.bool() =>
+            {
+                *lost += 1;
+            }
+            _ => {
+                let station = &mut self.stations[to as usize];
+                station.waiting.push_back(bytes.to_vec());
+                station.heard.extend((!station.heard.contains(&from)).then_some(from));
+            }
+        }
+    }
+
     fn start(&mut self, rank: usize, operation: u32) -> &mut Station {
         let station = &mut self.stations[rank];
         assert!(!station.in_use.contains(&operation), "operation {operation} is started twice");
@@ -89,6 +119,10 @@ unsafe impl Endpoint for End {
         self.1.borrow().sizes
     }
 
+    fn needs_handshake(&self) -> bool {
+        self.1.borrow().lost.is_some()
+    }
+
     fn pin(&mut self, _start: *mut u8, _len: usize) -> Result<(), Code> {
         Ok(())
     }
@@ -97,7 +131,9 @@ unsafe impl Endpoint for End {
         let wire = &mut *self.1.borrow_mut();
         assert!(bytes.len() <= wire.sizes.inject);
         let taken = wire.accepts(peer)?;
-        wire.stations[peer as usize].waiting.extend(taken.then(|| bytes.to_vec()));
+        if taken {
+            wire.carry(self.0, peer, bytes);
+        }
         Ok(taken)
     }
 
@@ -107,7 +143,7 @@ unsafe impl Endpoint for End {
         let taken = wire.accepts(peer)?;
         if taken {
             // SAFETY: the caller's contract.
-            wire.stations[peer as usize].waiting.push_back(unsafe { &*bytes }.to_vec());
+            wire.carry(self.0, peer, unsafe { &*bytes });
             wire.start(self.0, operation).late.push(Late::Send(operation));
         }
         Ok(taken)

@@ -183,6 +183,8 @@ fn without_writes_no_window_is_registered_and_no_put_begins() {
     let (mut ends, mut window, mut byte) = (jobs().next().unwrap(), [0], 1);
     let key = ends[1].register(window.as_mut_ptr(), 1).unwrap();
     ends[0].endpoint().port.writes = false;
+    // Gets still work. The first copy also waits for the handshake.
+    copy(&mut ends, false, (key, 0), &mut [9]);
     assert_eq!(ends[0].register(&mut byte, 1), None);
     // SAFETY: both bytes outlive the ends.
     assert!(!unsafe { ends[0].start(1, &RemoteCopy::new(true, (key, 0), &mut byte, 1), 0) });
