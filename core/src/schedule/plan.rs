@@ -68,6 +68,12 @@ impl Plan {
         Variant { collective, algorithm, levels }
     }
 
+    /// The k-nomial factors among nodes and inside one.
+    #[doc(hidden)]
+    pub fn factors(&self) -> [u32; 2] {
+        [self.choice.inter_factor, self.choice.intra_factor].map(u32::from)
+    }
+
     /// Runs the algorithm's code in search of one round.
     #[inline]
     fn run<'a>(&'a self, call: &'a Call, round: &'a mut Round, ahead: i64) -> Script<'a> {

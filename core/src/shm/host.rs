@@ -29,6 +29,11 @@ pub unsafe trait Host {
         false
     }
 
+    /// A cell has cost this rank a fence. The simulator counts them.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn note_fence(&self) {}
+
     /// This rank is about to use all of these shared bytes, which are cheaper to map in one go.
     fn populate(&self, _start: NonNull<u8>, _len: usize) {}
 

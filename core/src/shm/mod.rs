@@ -183,6 +183,7 @@ impl<H: Host> SharedMemory<H> {
         // Pairs with the fence in `Bell::announce`: either the sender's last look finds the
         // room, or the loads below see that it is asleep for want of it.
         fence(Ordering::SeqCst);
+        self.host.note_fence();
         if control.wants_room.load(Ordering::Relaxed) {
             wake(&self.host, peer, control);
         }
@@ -218,7 +219,8 @@ fn notify(host: &impl Host, peer: NodeRank, pair: &Pair) {
     // Pairs with the fences in `Bell::announce` and `PollSet::set`: either the peer's last look
     // finds the cell, or the loads below see that it has stopped looking.
     fence(Ordering::SeqCst);
-    poll_set::notify_unless_watched(control, pair.own_number);
+    host.note_fence();
+    poll_set::notify_unless_watched(host, control, pair.own_number);
     wake(host, peer, control);
 }
 

@@ -5,6 +5,7 @@
 
 use core::ptr::NonNull;
 
+use super::Host;
 use super::layout::Control;
 use super::ring::Consumer;
 use crate::atomic::{Ordering, fence};
@@ -19,7 +20,7 @@ const PRIORITY: u32 = if cfg!(loom) { 1 } else { 16 };
 
 /// The sender's side, after its fence.
 #[inline(always)]
-pub(super) fn notify_unless_watched(receiver: &Control, sender: NodeRank) {
+pub(super) fn notify_unless_watched(host: &impl Host, receiver: &Control, sender: NodeRank) {
     let class = 1 << (sender.0 % CLASSES);
     if receiver.watched.load(Ordering::Relaxed) & class == 0 {
         core::hint::cold_path();
@@ -27,6 +28,7 @@ pub(super) fn notify_unless_watched(receiver: &Control, sender: NodeRank) {
         receiver.notified.0.fetch_or(class, Ordering::Release);
         // Pairs with the fence in `Bell::announce`, for the look at the bell that follows.
         fence(Ordering::SeqCst);
+        host.note_fence();
     }
 }
 

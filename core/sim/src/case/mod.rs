@@ -74,6 +74,17 @@ impl Case {
         }
     }
 
+    /// Sets `pieces` so that this many ranks of each node share a cache, a NUMA node and a socket, in
+    /// the order of the ranks. A count of 0 is taken for 1.
+    pub fn share(&mut self, [cache, numa, socket]: [u32; 3]) {
+        let mut seen = std::collections::BTreeMap::new();
+        let pieces = (0..self.size as usize).map(|rank| {
+            let place = *seen.entry(self.nodes.get(rank)).and_modify(|it| *it += 1).or_insert(0u32);
+            [socket, numa, cache].map(|ranks| place / ranks.max(1))
+        });
+        self.pieces = pieces.collect();
+    }
+
     /// The size of a block that MPI lets differ from the others.
     fn block(&self, name: (u32, u32)) -> u64 {
         let Some(seed) = self.uneven else { return self.bytes };

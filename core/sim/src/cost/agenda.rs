@@ -1,41 +1,40 @@
-//! Who acts next: the earliest time first, and among equals the lowest rank.
+//! What happens next: the earliest event first.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
-
-/// Most ranks of a collective act at one of a few times, so ranks are kept in a list for each
-/// time. Times are held as bits, which sort as the times do because none is negative.
-pub(super) struct Agenda {
+/// A radix heap, which is quick both when most times differ and when many ranks act at once.
+/// Times are held as bits, which sort as the times do because none is negative.
+pub(super) struct Agenda<E> {
     now: u64,
-    /// Those that were due when `now` came, in descending order.
-    due: Vec<u32>,
-    /// Those that have been added for `now` since.
-    added: BinaryHeap<Reverse<u32>>,
-    later: BTreeMap<u64, Vec<u32>>,
+    /// Bucket 0 is for `now`. Bucket i has the times whose highest bit that differs from it is i - 1.
+    buckets: [Vec<(u64, E)>; 65],
+    /// How many events of bucket 0 have been taken.
+    taken: usize,
 }
 
-impl Agenda {
-    /// Every rank is due at time 0.
-    pub fn new(ranks: u32) -> Self {
-        let due = (0..ranks).rev().collect();
-        Self { now: 0, due, added: BinaryHeap::new(), later: BTreeMap::new() }
+impl<E: Copy> Agenda<E> {
+    pub fn new() -> Self {
+        Self { now: 0, buckets: [const { Vec::new() }; _], taken: 0 }
     }
 
     /// A time that has passed counts as now.
-    pub fn push(&mut self, time: f64, rank: u32) {
-        match time.to_bits() {
-            bits if bits > self.now => self.later.entry(bits).or_default().push(rank),
-            _ => self.added.push(Reverse(rank)),
-        }
+    pub fn push(&mut self, time: f64, event: E) {
+        self.file((time.to_bits().max(self.now), event));
     }
 
-    pub fn pop(&mut self) -> Option<(f64, u32)> {
-        if self.due.is_empty() && self.added.is_empty() {
-            (self.now, self.due) = self.later.pop_first()?;
-            self.due.sort_unstable_by_key(|&rank| Reverse(rank));
+    pub fn pop(&mut self) -> Option<(f64, E)> {
+        if self.taken == self.buckets[0].len() {
+            self.buckets[0].clear();
+            self.taken = 0;
+            let index = self.buckets.iter().position(|bucket| !bucket.is_empty())?;
+            let mut earliest = std::mem::take(&mut self.buckets[index]);
+            self.now = earliest.iter().map(|&(time, _)| time).min()?;
+            earliest.drain(..).for_each(|entry| self.file(entry));
+            self.buckets[index] = earliest;
         }
-        let added = self.added.peek().map_or(u32::MAX, |rank| rank.0);
-        let rank = self.due.pop_if(|due| *due < added).or_else(|| Some(self.added.pop()?.0))?;
-        Some((f64::from_bits(self.now), rank))
+        self.taken += 1;
+        Some((f64::from_bits(self.now), self.buckets[0][self.taken - 1].1))
+    }
+
+    fn file(&mut self, entry: (u64, E)) {
+        self.buckets[(u64::BITS - (entry.0 ^ self.now).leading_zeros()) as usize].push(entry);
     }
 }

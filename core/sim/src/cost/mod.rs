@@ -1,85 +1,43 @@
 //! What a schedule costs: exact counts for one rank, and a predicted time for all.
+//!
+//! A prediction is a discrete-event simulation. `rounds` takes each rank through its schedule,
+//! `messages` takes each message through its protocol, and `transfer` says what the parts of that
+//! cost. `sweep` holds the selection table to it, and for large jobs also uses `estimate`.
 
 mod agenda;
-mod events;
+mod estimate;
+mod messages;
+mod parameters;
+mod rounds;
+#[doc(hidden)]
+pub mod sweep;
 mod tally;
+mod transfer;
 
 use std::fmt::{self, Formatter};
-use std::str::FromStr;
 
 use rondo_core::schedule::{Call, Schedule};
 
+use self::parameters::MAX_PARAMETER;
+use self::rounds::{Bounds, Stop, Timeline};
+use self::transfer::{Job, Place};
 use crate::case::{Case, CaseError};
+pub use parameters::{Link, Model};
 pub use tally::{Tally, rounds};
 
 /// The most steps, over all ranks, that a prediction simulates.
 pub const MAX_SIMULATED_STEPS: u64 = 200_000_000;
 
-/// The largest parameter of a model: 1,000 seconds, so that no sum of them overflows.
-const MAX_PARAMETER: f64 = 1e12;
-
-/// The LogGP parameters of one level, in nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Link {
-    /// L: the time that the first byte takes to arrive.
-    pub latency: f64,
-    /// o: the time that a rank spends on sending a message, or on receiving one.
-    pub overhead: f64,
-    /// g: the least time between two messages through a port.
-    pub gap: f64,
-    /// G: the time that a byte occupies a port.
-    pub per_byte: f64,
-}
-
-impl fmt::Display for Link {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{},{},{}", self.latency, self.overhead, self.gap, self.per_byte)
-    }
-}
-
-/// Reads `L,o,g,G`.
-impl FromStr for Link {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let times: Result<Vec<f64>, _> = text.split(',').map(|time| time.trim().parse()).collect();
-        match times.as_deref() {
-            Ok(&[latency, overhead, gap, per_byte]) => {
-                Ok(Self { latency, overhead, gap, per_byte })
-            }
-            _ => Err("write four numbers of nanoseconds, such as 1000,200,20,0.08"),
-        }
-    }
-}
-
-/// A two-level LogGP model. A lone message takes o + L + nG + o.
-///
-/// Inside a node a rank's port is its own core, which copies both in and out, and it copies a
-/// message for many readers once and a direct one not at all. Between nodes, all ranks of a node
-/// share one outgoing and one incoming port. Every rank has a core, and sends are buffered.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What one rank asks of its transport.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Model {
-    /// Between the ranks of a node.
-    pub intra: Link,
-    /// Between nodes.
-    pub inter: Link,
-    /// The nanoseconds to reduce a byte.
-    pub reduce_per_byte: f64,
-    /// The nanoseconds to copy a byte within a rank.
-    pub copy_per_byte: f64,
-}
-
-impl Default for Model {
-    /// Round figures for a current server on a 100 Gbit/s network.
-    fn default() -> Self {
-        Self {
-            intra: Link { latency: 70.0, overhead: 30.0, gap: 10.0, per_byte: 0.06 },
-            inter: Link { latency: 1000.0, overhead: 200.0, gap: 20.0, per_byte: 0.08 },
-            reduce_per_byte: 0.03,
-            copy_per_byte: 0.03,
-        }
-    }
+pub struct Counts {
+    /// The packets that it sends. In shared memory, each is a cell.
+    pub packets: u64,
+    /// The fences after those cells, and after it has read a payload in another rank's bulk space.
+    pub fences: u64,
+    /// The payload that it writes, with the few words of each handshake.
+    pub written: u64,
 }
 
 /// Messages and their total size.
@@ -101,6 +59,8 @@ pub struct Prediction {
     pub intra: Traffic,
     /// What crosses between nodes.
     pub inter: Traffic,
+    /// The most of each that any rank has.
+    pub most: Counts,
 }
 
 /// Why there is no prediction.
@@ -144,10 +104,10 @@ impl Model {
     /// use rondo_core::settings::Collectives;
     /// use rondo_sim::{case::Case, cost::Model};
     ///
-    /// let (case, model) = (Case::new(Collective::Barrier, 1024, 0), Model::default());
+    /// let (case, model) = (Case::new(Collective::Barrier, 2, 0), Model::default());
     /// let prediction = model.predict(&case, |call| Plan::select(call, &Collectives::default()))?;
-    /// let hop = model.intra.latency + 2.0 * model.intra.overhead;
-    /// assert_eq!(prediction.nanoseconds, 10.0 * hop);
+    /// let hop = model.intra.latency + 2.0 * model.intra.overhead + model.fence;
+    /// assert_eq!((prediction.nanoseconds, prediction.most.packets), (hop, 1));
     /// # Ok::<(), rondo_sim::cost::Error>(())
     /// ```
     pub fn predict<S: Schedule>(
@@ -155,10 +115,17 @@ impl Model {
         case: &Case,
         make: impl Fn(&Call) -> S,
     ) -> Result<Prediction, Error> {
-        let times = |link: Link| [link.latency, link.overhead, link.gap, link.per_byte];
-        let local = [self.reduce_per_byte, self.copy_per_byte];
-        let mut times = times(self.intra).into_iter().chain(times(self.inter)).chain(local);
-        if !times.all(|time| (0.0..=MAX_PARAMETER).contains(&time)) {
+        self.predict_each(case, make).map(|(prediction, _)| prediction)
+    }
+
+    /// The same, and the counts of each rank.
+    #[doc(hidden)]
+    pub fn predict_each<S: Schedule>(
+        &self,
+        case: &Case,
+        make: impl Fn(&Call) -> S,
+    ) -> Result<(Prediction, Vec<Counts>), Error> {
+        if !self.is_valid() {
             return Err(Error::BadParameter);
         }
         let calls = case.calls().map_err(Error::Case)?;
@@ -180,6 +147,17 @@ impl Model {
         {
             return Err(Error::TooLong);
         }
-        events::simulate(self, &calls, make)
+        let place = |rank| Place {
+            node: calls.node(rank),
+            pieces: case.pieces.get(rank as usize).copied().unwrap_or_default(),
+        };
+        let places = &Vec::from_iter(calls.ranks().map(place));
+        let job =
+            Job { model: self, places, first_group: case.size, call: &|rank| calls.call(rank) };
+        let bounds = Bounds { steps: MAX_SIMULATED_STEPS, nanoseconds: f64::INFINITY };
+        Timeline::run(job, bounds, make).map_err(|stop| match stop {
+            Stop::Stuck(rank) => Error::Stuck(rank),
+            Stop::TooLong | Stop::TooSlow => Error::TooLong,
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! A rank's end of either wire, which counts what passes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -31,6 +31,9 @@ pub struct Traffic {
     pub pulled: u64,
     /// Buffers that are exposed now. Only the network counts them.
     pub exposed: u64,
+    /// The fences that cells have cost. Only [`Link::traffic`] counts them.
+    #[doc(hidden)]
+    pub fences: u64,
 }
 
 pub(super) enum Medium {
@@ -45,6 +48,7 @@ pub struct Link {
     reach: Reach,
     turns: Rc<Turns>,
     lent: bool,
+    traffic: Cell<Traffic>,
 }
 
 /// Calls the method of the same name on either medium.
@@ -59,7 +63,21 @@ macro_rules! forward {
 
 impl Link {
     pub(super) fn new(medium: Medium, reach: Reach, turns: &Rc<Turns>) -> Self {
-        Self { rank: reach.rank, medium, reach, turns: turns.clone(), lent: false }
+        Self {
+            rank: reach.rank,
+            medium,
+            reach,
+            turns: turns.clone(),
+            lent: false,
+            traffic: Cell::default(),
+        }
+    }
+
+    /// What this rank alone has asked of its transport.
+    #[doc(hidden)]
+    pub fn traffic(&self) -> Traffic {
+        let fences = self.shared().map_or(0, |shared| shared.host().1.get());
+        Traffic { fences, ..self.traffic.get() }
     }
 
     fn check_not_lent(&self) {
@@ -67,11 +85,11 @@ impl Link {
     }
 
     /// Says `happened` again.
-    fn count(&self, happened: bool, change: impl FnOnce(&mut Traffic)) -> bool {
-        if happened {
-            let mut traffic = self.turns.traffic.get();
+    fn count(&self, happened: bool, change: impl Fn(&mut Traffic)) -> bool {
+        for total in [&self.turns.traffic, &self.traffic].into_iter().filter(|_| happened) {
+            let mut traffic = total.get();
             change(&mut traffic);
-            self.turns.traffic.set(traffic);
+            total.set(traffic);
         }
         happened
     }
@@ -215,11 +233,16 @@ unsafe impl Transport for Link {
     }
 }
 
-/// Ranks on a node that read each other's buffers in place, or by a copy that may be refused.
-pub(super) struct Neighbours(pub RefCell<Rng>);
+/// Ranks on a node that read each other's buffers in place, or by a copy that may be refused. It
+/// counts a rank's fences.
+pub(super) struct Neighbours(pub RefCell<Rng>, pub Cell<u64>);
 
 // SAFETY: there is one address space, and a key is the address of an exposed buffer.
 unsafe impl Host for Neighbours {
+    fn note_fence(&self) {
+        self.1.update(|fences| fences + 1);
+    }
+
     fn is_crowded(&self) -> bool {
         self.0.borrow_mut().bool()
     }

@@ -162,7 +162,8 @@ impl Simulation {
                 Some(network) => Medium::Network(network.clone()),
                 None => {
                     let storage = memory.lend(SharedMemory::<Neighbours>::storage_bytes(&layout));
-                    let (protocol, host) = (&settings.protocol, Neighbours(random.fork().into()));
+                    let (protocol, host) =
+                        (&settings.protocol, Neighbours(random.fork().into(), 0.into()));
                     // SAFETY: the region is zeroed and aligned, and each rank attaches once.
                     Medium::Shared(Box::new(unsafe {
                         SharedMemory::new(shared, &layout, rank, protocol, storage, host)?

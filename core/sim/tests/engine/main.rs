@@ -4,6 +4,7 @@ mod absent;
 mod borrows;
 mod collective;
 mod conformance;
+mod counts;
 mod disk;
 mod files;
 mod finishing;

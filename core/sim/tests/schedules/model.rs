@@ -13,6 +13,7 @@ fn model() -> Model {
     let mut model = Model::default();
     (model.intra, model.inter) = ("100,10,0,1".parse().unwrap(), "5000,300,0,4".parse().unwrap());
     (model.reduce_per_byte, model.copy_per_byte) = (2.0, 0.0);
+    (model.fence, model.step, model.request, model.run) = (7.0, 0.0, 0.0, 0.0);
     model
 }
 
@@ -22,11 +23,86 @@ fn predict(case: &Case, changes: &str) -> Result<Prediction, Error> {
 }
 
 #[test]
-fn a_lone_message_takes_two_overheads_the_latency_and_its_bytes() {
-    let mut case = Case::new(Bcast, 2, 1000);
-    assert_eq!(predict(&case, "").unwrap().nanoseconds, 10.0 + 100.0 + 1000.0 + 10.0);
-    case.nodes = vec![0, 1];
-    assert_eq!(predict(&case, "").unwrap().nanoseconds, 300.0 + 5000.0 + 4000.0 + 300.0);
+fn a_lone_message_takes_the_parts_of_its_protocol() {
+    let time = |nodes: &[u32], bytes| {
+        let mut case = Case::new(Bcast, 2, bytes);
+        case.nodes = nodes.into();
+        predict(&case, "").unwrap().nanoseconds
+    };
+    // Writing a cell, its way to the other core, and taking it. A payload takes that way too.
+    let (write, way, take, payload) = (10.0 + 7.0, 100.0, 10.0, 100.0 + 7.0);
+    assert_eq!(time(&[], 40), write + way + take + 40.0);
+    assert_eq!(time(&[], 1000), write + way + take + payload + 1000.0);
+    let fragment = take + payload + 32768.0;
+    assert_eq!(time(&[], 64 << 10), 2.0 * write + way + 2.0 * fragment);
+    assert_eq!(time(&[], 1 << 20), 2.0 * (write + way + take) + write + way + 32.0 * fragment);
+
+    assert_eq!(time(&[0, 1], 1000), 300.0 + 5000.0 + 4000.0 + 300.0);
+    // The request to send, a read that goes there and back, and the clear to send.
+    let (signal, read) = (300.0 + 5000.0 + 300.0, 300.0 + 2.0 * 5000.0 + 4.0 * 65536.0 + 300.0);
+    assert_eq!(time(&[0, 1], 64 << 10), signal + read + signal);
+}
+
+#[test]
+fn each_level_of_a_node_has_its_own_latency() {
+    let model = Model::default();
+    let links = [model.intra, model.inter_cache, model.inter_numa, model.inter_socket];
+    for (sharing, link) in [[2, 2, 2], [1, 2, 2], [2, 1, 2], [2, 2, 1]].into_iter().zip(links) {
+        let mut case = Case::new(Barrier, 2, 0);
+        case.share(sharing);
+        let prediction = model.predict(&case, |call| Plan::select(call, &settings(""))).unwrap();
+        assert_eq!(prediction.nanoseconds, link.latency + 2.0 * link.overhead + model.fence);
+    }
+}
+
+#[test]
+fn senders_that_are_not_polled_take_turns_at_one_word() {
+    // The root polls 16 of the 64 classes.
+    let time = predict(&Case::new(Gather, 256, 1), "gather_algorithm=flat").unwrap().nanoseconds;
+    assert!((191.0 * 100.0..200.0 * 100.0).contains(&time), "{time}");
+}
+
+/// The figures are those of docs/performance.md, for near cores and far ones.
+#[test]
+fn the_defaults_come_within_30_percent_of_what_two_ranks_were_measured_at() {
+    for (collective, bytes, measured) in [
+        (Barrier, 0, [0.130, 0.388]),
+        (Bcast, 8, [0.145, 0.421]),
+        (Bcast, 1 << 10, [0.326, 0.785]),
+        (Bcast, 32 << 10, [3.52, 6.14]),
+        (Bcast, 1 << 20, [92.8, 145.0]),
+        (Reduce, 1 << 10, [0.398, 0.816]),
+        (Reduce, 32 << 10, [3.96, 6.75]),
+        (Reduce, 1 << 20, [102.0, 165.0]),
+        (Allreduce, 8, [0.175, 0.389]),
+        (Allreduce, 32 << 10, [4.34, 7.42]),
+        (Allreduce, 1 << 20, [152.0, 231.0]),
+        (Allgather, 32 << 10, [4.63, 8.58]),
+        (Alltoall, 8, [0.149, 0.424]),
+        (Alltoall, 32 << 10, [5.49, 9.27]),
+    ] {
+        for (cache, measured) in [2, 1].into_iter().zip(measured) {
+            let mut case = Case::new(collective, 2, bytes);
+            case.share([cache, 2, 2]);
+            let prediction =
+                Model::default().predict(&case, |call| Plan::select(call, &settings("")));
+            let ratio = prediction.unwrap().nanoseconds / 1e3 / measured;
+            assert!((0.7..1.3).contains(&ratio), "{case}: {ratio}");
+        }
+    }
+}
+
+#[test]
+fn the_root_of_a_shared_broadcast_pays_for_each_reader_as_was_measured() {
+    let (mut model, shmem) = (Model::default(), settings("bcast_algorithm=shmem"));
+    // Only the root's own time was measured.
+    model.intra.latency = 0.0;
+    for (ranks, measured) in [(64, 1600.0), (256, 6000.0)] {
+        let prediction =
+            model.predict(&Case::new(Bcast, ranks, 8), |call| Plan::select(call, &shmem)).unwrap();
+        assert!((prediction.nanoseconds / measured - 1.0).abs() < 0.05, "{prediction:?}");
+        assert_eq!([prediction.most.packets, prediction.most.fences], [u64::from(ranks) - 1; 2]);
+    }
 }
 
 #[test]

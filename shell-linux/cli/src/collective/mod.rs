@@ -24,6 +24,9 @@ struct CallArgs {
     /// How ranks are dealt to nodes: blocks, round-robin or uneven [default: blocks]
     #[arg(long, value_name = "NAME")]
     placement: Option<String>,
+    /// How many ranks of a node share a cache, a NUMA node and a socket, such as 8,32,128 [default: all]
+    #[arg(long, value_name = "CACHE,NUMA,SOCKET", value_parser = sharing)]
+    sharing: Option<[u32; 3]>,
     /// The root of a collective that has one [default: 0]
     #[arg(long, value_name = "RANK")]
     root: Option<u32>,
@@ -75,6 +78,9 @@ impl CallArgs {
         case.in_place = if self.in_place { InPlace::Everywhere } else { InPlace::Nowhere };
         case.crowded = self.crowded;
         case.nodes = (0..ranks).map_while(|rank| virtual_node(settings, rank, ranks)).collect();
+        if let Some(sharing) = self.sharing {
+            case.share(sharing);
+        }
         if collective == Collective::Neighbor {
             let edges = |rank| [(rank, (rank + 1) % ranks), ((rank + 1) % ranks, rank)];
             case.edges = (0..ranks).flat_map(edges).collect();
@@ -110,6 +116,14 @@ fn collective(text: &str) -> std::result::Result<Collective, String> {
         let names: Vec<_> = Collective::ALL.iter().map(|known| known.name()).collect();
         format!("the collectives are {}", names.join(", "))
     })
+}
+
+/// Reads `CACHE,NUMA,SOCKET`.
+fn sharing(text: &str) -> std::result::Result<[u32; 3], String> {
+    match text.split(',').map(count).collect::<std::result::Result<Vec<_>, _>>()?[..] {
+        [cache, numa, socket] => Ok([cache, numa, socket]),
+        _ => Err("write three numbers of ranks, such as 8,32,128".into()),
+    }
 }
 
 /// Reads a number of ranks or nodes, such as `12` or `64K`.

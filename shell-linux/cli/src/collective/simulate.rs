@@ -12,7 +12,7 @@ use super::{CallArgs, collective, forcing};
 use crate::table::{FormatArgs, Table};
 use crate::{Result, args};
 
-/// Predicts the time of a collective call under a two-level LogGP model
+/// Predicts the time of a collective call from what the engine does in it
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The collective, such as bcast or MPI_Allreduce
@@ -29,27 +29,69 @@ pub(crate) struct Args {
     all: bool,
     #[command(flatten)]
     call: CallArgs,
-    /// Inside a node: latency, overhead, gap and time per byte, in nanoseconds
-    #[arg(long, value_name = "L,o,g,G", default_value_t = Model::default().intra)]
-    intra: Link,
-    /// The same between nodes
-    #[arg(long, value_name = "L,o,g,G", default_value_t = Model::default().inter)]
-    inter: Link,
-    /// The nanoseconds to reduce a byte
-    #[arg(long, value_name = "NS", default_value_t = Model::default().reduce_per_byte)]
-    reduce_per_byte: f64,
-    /// The nanoseconds to copy a byte within a rank
-    #[arg(long, value_name = "NS", default_value_t = Model::default().copy_per_byte)]
-    copy_per_byte: f64,
     #[command(flatten)]
     output: FormatArgs,
+    #[command(flatten)]
+    times: Times,
+}
+
+/// A flag for each parameter of the model, with its name and its default.
+macro_rules! times {
+    ($($(#[doc = $help:literal])+ $name:ident: $type:ty as $value:literal,)*) => {
+        #[derive(clap::Args)]
+        #[command(next_help_heading = "The model's times, in nanoseconds")]
+        struct Times {
+            $(
+                $(#[doc = $help])+
+                #[arg(long, value_name = $value, default_value_t = Model::default().$name)]
+                $name: $type,
+            )*
+        }
+
+        impl Times {
+            fn model(&self) -> Model {
+                let mut model = Model::default();
+                $(model.$name = self.$name;)*
+                model
+            }
+        }
+    };
+}
+
+times! {
+    /// Between ranks that share a cache: latency, overhead, gap and time per byte
+    intra: Link as "L,o,g,G",
+    /// The same between two caches of a NUMA node
+    inter_cache: Link as "L,o,g,G",
+    /// The same between two NUMA nodes of a socket
+    inter_numa: Link as "L,o,g,G",
+    /// The same between two sockets
+    inter_socket: Link as "L,o,g,G",
+    /// The same between nodes
+    inter: Link as "L,o,g,G",
+    /// Reducing a byte
+    reduce_per_byte: f64 as "NS",
+    /// Copying a byte within a rank, or into the transport
+    copy_per_byte: f64 as "NS",
+    /// A full fence
+    fence: f64 as "NS",
+    /// A copy or a reduction, besides its bytes
+    step: f64 as "NS",
+    /// A request, which a replay does without
+    request: f64 as "NS",
+    /// Starting and ending a call that is not replayed
+    run: f64 as "NS",
+    /// Handing a byte to one of its many readers
+    shared_per_byte: f64 as "NS",
+    /// The kernel's single copy, besides its bytes
+    single_copy: f64 as "NS",
+    /// What the kernel's single copy adds for each byte
+    single_copy_per_byte: f64 as "NS",
 }
 
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
-    let mut model = Model::default();
-    (model.intra, model.inter) = (args.intra, args.inter);
-    (model.reduce_per_byte, model.copy_per_byte) = (args.reduce_per_byte, args.copy_per_byte);
     let (collective, chosen) = (args.collective, args.call.chosen()?);
+    let model = args.times.model().with_settings(chosen.settings());
     let standing = &chosen.settings().collectives;
     let names: Vec<&str> = match args.all {
         true => collective.options().algorithms.iter().map(|algorithm| algorithm.name()).collect(),
@@ -98,7 +140,7 @@ fn predict(
     }
 }
 
-const COLUMNS: [&str; 8] = [
+const COLUMNS: [&str; 10] = [
     "bytes",
     "algorithm",
     "selected",
@@ -107,10 +149,12 @@ const COLUMNS: [&str; 8] = [
     "intra bytes",
     "inter messages",
     "inter bytes",
+    "most packets",
+    "most fences",
 ];
 
-fn row(bytes: u64, algorithm: String, selected: bool, prediction: Prediction) -> [Value; 8] {
-    let Prediction { nanoseconds, intra, inter, .. } = prediction;
+fn row(bytes: u64, algorithm: String, selected: bool, prediction: Prediction) -> [Value; 10] {
+    let Prediction { nanoseconds, intra, inter, most, .. } = prediction;
     let total = |bytes: u128| u64::try_from(bytes).map_or((bytes as f64).into(), Value::from);
     [
         bytes.into(),
@@ -121,5 +165,7 @@ fn row(bytes: u64, algorithm: String, selected: bool, prediction: Prediction) ->
         total(intra.bytes),
         inter.messages.into(),
         total(inter.bytes),
+        most.packets.into(),
+        most.fences.into(),
     ]
 }

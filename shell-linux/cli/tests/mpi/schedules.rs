@@ -91,6 +91,8 @@ fn the_commands_name_what_is_wrong() {
         ("schedule reduce --element 0", 1, "the size of an element is 0"),
         ("simulate bcast --inter 1,2,3", 2, "write four numbers"),
         ("simulate bcast --inter 1,2,3,nan", 1, "times must be from 0"),
+        ("simulate bcast --fence=-1", 1, "times must be from 0"),
+        ("simulate bcast --sharing 8,32", 2, "write three numbers"),
         ("simulate bcast --nodes 2 --algorithm shmem", 1, "needs all ranks on one node"),
         ("simulate allgather --ranks 100000 --algorithm ring", 1, "more than 200000000 steps"),
         ("verify --max-ranks 0", 2, "0 is not in 1..=1024"),
