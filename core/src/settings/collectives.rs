@@ -75,9 +75,9 @@ section! {
         shmem_segment: u64 = 32 * K => Bytes(1, G);
         /// The segment of the pipelined and zero-copy broadcasts, and of the chain scan.
         segment_size: u64 = 8 * K => Bytes(1, G);
-        /// The k-nomial factor between nodes. The table's is 4, or 8 for a tiny broadcast.
+        /// The k-nomial factor between nodes. `auto` is 4 or 8.
         knomial_inter_factor: Option<u32> = None => Or("auto", FACTOR);
-        /// The k-nomial factor inside a node. The table's is 4.
+        /// The k-nomial factor inside a node. `auto` is 4 or 8.
         knomial_intra_factor: Option<u32> = None => Or("auto", FACTOR);
         /// The k-nomial factor of the zero-copy broadcast.
         zero_copy_factor: u32 = 2 => FACTOR;

@@ -1,10 +1,10 @@
-//! A quick estimate for jobs that are too large to simulate, from the schedules of five ranks.
+//! A quick estimate for jobs that are too large to simulate, from the schedules of six ranks.
 //!
 //! Each of them is followed alone, as if its peers began every round when it does, and as if the rest
 //! of its node did alike and so shared the ports with it. That is so in the symmetric algorithms, which
 //! are the ones with too many messages. The nodes have equal numbers of consecutive ranks.
 
-use rondo_core::schedule::{Algorithm, Call, Plan, Round, Schedule, Step};
+use rondo_core::schedule::{Algorithm, Call, MAX_STEPS, Plan, Round, Schedule, Step};
 
 use super::transfer::{Job, Transfer};
 use crate::verify::lockstep::peers;
@@ -37,6 +37,8 @@ struct Estimator<'a> {
     each: u32,
     algorithm: Algorithm,
     only_leaders_cross: bool,
+    /// When a broadcast has been scattered, and its ring can start.
+    scattered: f64,
 }
 
 /// Gives `None` as soon as the estimate is above the first limit, or what one of the ranks spends on its own
@@ -47,17 +49,26 @@ pub(super) fn estimate(job: Job, plan: Plan, limits: [f64; 2]) -> Option<Estimat
     let each = first.size / nodes;
     let only_leaders_cross =
         matches!(algorithm, Algorithm::Pipelined | Algorithm::ScatterRingAllgatherShm);
-    let estimator = Estimator { job, each, algorithm, only_leaders_cross };
+    let half =
+        |level: u32| job.transfer((0, first.size >> level), first.bytes >> level, false).alone();
+    let levels = if algorithm == Algorithm::ScatterRingAllgather { first.size.ilog2() } else { 0 };
+    let scattered = (1..=levels).map(half).sum();
+    let estimator = Estimator { job, each, algorithm, only_leaders_cross, scattered };
     let middle = nodes / 2 * each;
     // A ring or a chain goes at the pace of the rank that is farthest from the one before it.
     let pace = |&rank: &u32| job.transfer((rank - 1, rank), 0, false).link.per_byte.to_bits();
     let farthest = (middle + 1..middle + each).max_by_key(pace).unwrap_or(middle);
-    let mut ranks = vec![0, middle, farthest, middle + each - 1, first.size - 1];
+    let mut ranks = vec![0, each % first.size, middle, farthest, middle + each - 1, first.size - 1];
     ranks.dedup();
     let walk = |rank| (job.call)(rank).and_then(|call| estimator.walk(&call, plan, limits));
     let walks = ranks.into_iter().map(walk).collect::<Option<Vec<_>>>()?;
 
-    let busiest = walks.iter().fold(0.0, |end, it| it.end().max(end));
+    let mut busiest = walks.iter().fold(0.0, |end, it| it.end().max(end));
+    if algorithm == Algorithm::ScatterRingAllgatherShm && nodes > 3 {
+        // The second node's leader is a leaf of each scatter, and so has not waited for any.
+        let half = |level| job.transfer((0, each), first.bytes >> level, false).alone();
+        busiest = busiest.max(walks[1].end() + (1..=nodes.ilog2()).map(half).sum::<f64>());
+    }
     let nanoseconds = busiest + estimator.filling(&first, plan);
     (nanoseconds <= limits[0]).then(|| Estimate {
         nanoseconds,
@@ -83,6 +94,8 @@ impl Walk {
 #[derive(Default)]
 struct Totals {
     work: f64,
+    /// Unlike the work, this is a guess.
+    notices: f64,
     reading: f64,
     /// The longest handshake.
     handshake: f64,
@@ -133,12 +146,13 @@ impl Estimator<'_> {
                 false => transfer.over_fragments(Transfer::read_packet),
             };
             is_written = transfer.can_repeat();
-            // A root's peers hear from nobody else.
+            // Those who get a root's or a leader's message hear from few others.
             if sends
                 && !call.collective.is_rooted()
+                && matches!(step, Step::Send { .. })
                 && let Some(time) = transfer.notice(watching, peer)
             {
-                totals.work += time * transfer.fragments() as f64;
+                totals.notices += time * transfer.fragments() as f64;
             }
             let has_request = !transfer.is_short() || !sends && self.job.is_run(call);
             totals.work += if has_request { model.request } else { 0.0 };
@@ -155,13 +169,36 @@ impl Estimator<'_> {
                     (totals.reading + work, (len, transfer.reduces));
             }
             if !transfer.is_shared {
-                let distance = call.rank.abs_diff(peer);
-                let alike = distance.min(call.size - distance).min(self.each);
                 totals.own_port[side] += transfer.port();
-                totals.node_port[side] += transfer.port() * f64::from(alike);
+                totals.node_port[side] += transfer.port() * self.alike(call, peer);
                 totals.beside_port = totals.beside_port.max(alone - transfer.port());
             }
         }
+    }
+
+    fn is_tournament(&self) -> bool {
+        matches!(self.algorithm, Algorithm::Flat | Algorithm::Pairwise | Algorithm::FlatSplit)
+    }
+
+    /// How many messages like one to or from `peer` its port has time for.
+    fn alike(&self, call: &Call, peer: u32) -> f64 {
+        use Algorithm::{Rabenseifner, RecursiveDoubling, RecursiveHalving};
+        let (nodes, distance) = (f64::from(call.nodes.count()), call.rank.abs_diff(peer));
+        if self.is_tournament() {
+            // It is idle in rounds in which the node's ranks meet only each other.
+            let idle = if nodes > 2.0 && self.each as usize >= MAX_STEPS / 2 {
+                nodes / (nodes - 1.0)
+            } else {
+                1.0
+            };
+            return f64::from(self.each) * idle;
+        }
+        let folds = matches!(self.algorithm, Rabenseifner | RecursiveDoubling | RecursiveHalving);
+        let half_sit_out = folds && call.rank < 2 * (call.size - (1 << call.size.ilog2()));
+        distance
+            .min(call.size - distance)
+            .min(self.each.div_ceil(1 + u32::from(half_sit_out)))
+            .into()
     }
 
     fn end_round(&self, call: &Call, totals: &Totals, walk: &mut Walk) {
@@ -183,7 +220,10 @@ impl Estimator<'_> {
             .zip(from)
             .is_some_and(|(to, from)| (to + from) % call.size == 2 * call.rank % call.size);
         let is_neighbour = to == Some((call.rank + 1) % call.size) && to != from;
-        let mut time = work + totals.handshake;
+        if is_ring && is_neighbour {
+            walk.clock = walk.clock.max(self.scattered);
+        }
+        let mut time = work + totals.notices + totals.handshake;
         if totals.handshake == 0.0 && is_ring && is_neighbour {
             let (len, reduces) = totals.received;
             let known = walk.hop.filter(|hop| hop.0 == len);
@@ -195,7 +235,11 @@ impl Estimator<'_> {
             time = time.max(totals.delay[side] + totals.reading);
             if crosses {
                 let own = totals.own_port[0].max(totals.own_port[1]) + totals.beside_port;
-                time = time.max(own).max(walk.end() - walk.clock);
+                time = time.max(own);
+            }
+            // A tournament's ports are busy in all rounds alike, whomever this rank meets in them.
+            if crosses && !self.is_tournament() {
+                time = time.max(walk.end() - walk.clock);
             }
         }
         (walk.clock, walk.work) = (walk.clock + time, walk.work + work);

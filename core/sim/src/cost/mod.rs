@@ -28,6 +28,10 @@ pub use tally::{Tally, rounds};
 /// The most steps, over all ranks, that a prediction simulates.
 pub const MAX_SIMULATED_STEPS: u64 = 200_000_000;
 
+/// How many ranks share a cache, a NUMA node and a socket on the machine that [`Model::default`] stands
+/// for, as [`Case::share`] takes them.
+pub const SHARING: [u32; 3] = [8, 32, 128];
+
 /// What one rank asks of its transport.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -84,7 +84,7 @@ fn ranks_that_describe_different_grids_all_get_an_error() {
 #[test]
 fn the_packets_for_a_ring_grow_with_the_logarithm_of_the_ranks() {
     for ranks in [32, 128, 512] {
-        let job = start(&wires(ranks, &[])[1], 1);
+        let job = start(&wires(ranks, &[("eager_memory", "8M")])[1], 1);
         let ring = job.run(|runtime| {
             let from = runtime.world().rank();
             let links =

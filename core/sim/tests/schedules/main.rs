@@ -8,6 +8,7 @@ mod many_ranks;
 mod model;
 mod random;
 mod selection;
+mod sweep;
 
 use arbitrary::Unstructured;
 use rondo_core::settings::{Collectives, Settings};

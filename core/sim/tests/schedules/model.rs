@@ -27,7 +27,7 @@ fn a_lone_message_takes_the_parts_of_its_protocol() {
     let time = |nodes: &[u32], bytes| {
         let mut case = Case::new(Bcast, 2, bytes);
         case.nodes = nodes.into();
-        predict(&case, "").unwrap().nanoseconds
+        predict(&case, "bcast_algorithm=flat").unwrap().nanoseconds
     };
     // Writing a cell, its way to the other core, and taking it. A payload takes that way too.
     let (write, way, take, payload) = (10.0 + 7.0, 100.0, 10.0, 100.0 + 7.0);

@@ -31,7 +31,7 @@ pub(super) struct Recordings {
     mask: usize,
     /// Calls of this many bytes or more are not recorded.
     too_large: u64,
-    serials: u64,
+    pub serials: u64,
     pools: Pools,
 }
 

@@ -10,6 +10,7 @@ mod cache;
 mod check;
 mod execute;
 mod operation;
+mod plans;
 mod recording;
 mod replay;
 mod run;
@@ -22,6 +23,7 @@ pub(crate) use self::replay::Replayed;
 pub(super) use self::run::collective_of;
 
 use self::cache::Recordings;
+use self::plans::Plans;
 use self::run::Handover;
 use crate::settings::{Collectives, Memory, Settings};
 use crate::store::Region;
@@ -29,6 +31,7 @@ use crate::store::Region;
 /// What the collectives keep between calls. A run in progress lies in temporary memory instead.
 pub(super) struct Executor {
     recordings: Recordings,
+    plans: Plans,
     /// Where a replay has stopped, until a run takes over within the same call.
     handover: Handover,
     settings: Collectives,
@@ -50,6 +53,7 @@ impl Executor {
         let recordings = Recordings::new(region, settings, job_size)?;
         Some(Self {
             recordings,
+            plans: Plans::default(),
             handover: Handover::default(),
             settings: settings.collectives.clone(),
             crowded,

@@ -131,7 +131,7 @@ impl Executor {
     /// is refused.
     #[inline(always)]
     pub(in crate::engine) fn start<S: Shell>(
-        &self,
+        &mut self,
         messages: &mut Messages<S>,
         comm: &Communicator,
         operation: &Operation,
@@ -142,7 +142,7 @@ impl Executor {
 
     #[inline(always)]
     fn start_run<S: Shell>(
-        &self,
+        &mut self,
         messages: &mut Messages<S>,
         comm: &Communicator,
         operation: &Operation,
@@ -156,7 +156,7 @@ impl Executor {
         };
         // SAFETY: the call borrows only from heap objects, which the run keeps alive.
         let call = unsafe { core::mem::transmute::<Call<'_>, Call<'static>>(call) };
-        let plan = Plan::select(&call, &self.settings);
+        let plan = self.plans.select(&call, &self.settings, (comm, &mut self.recordings.serials));
         let scratch = plan.scratch(&call);
         let envelope =
             Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.own_rank() };

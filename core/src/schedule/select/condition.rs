@@ -42,6 +42,7 @@ conditions! { |call, settings|
     OneNode: call.nodes.count() == 1 => ("all ranks are on one node");
     OneLevel: one_level(call).is_some() => ("{}", one_level(call).unwrap_or("two levels would gain nothing"));
     Consecutive: call.nodes.consecutive() => ("the ranks of each node are consecutive");
+    EvenNodes: call.nodes.is_even() => ("all nodes have the same number of ranks");
     Commutative: call.commutative => ("the operation is commutative");
 
     ShortPair: call.bytes <= settings.pair_reduction
@@ -71,6 +72,24 @@ conditions! { |call, settings|
     ScatterRing: settings.scatter_rd_inter_leader => ("scatter_rd_inter_leader is on");
 }
 
+impl Condition {
+    /// Whether the settings ask for something else than the defaults do, of a job that is not crowded.
+    pub fn is_tuned(self, settings: &Collectives) -> bool {
+        let default = Collectives::default();
+        match self {
+            Self::Few | Self::Handful => settings.flat_ranks != default.flat_ranks,
+            Self::ShortVector | Self::ShortShare => {
+                settings.short_reduction != default.short_reduction
+            }
+            Self::Bundled => settings.bruck_block != default.bruck_block,
+            Self::Tiny => settings.tiny_block != default.tiny_block,
+            Self::Short => settings.short_block != default.short_block,
+            Self::Mvapich2 => settings.collective_preset == Preset::Mvapich2,
+            _ => false,
+        }
+    }
+}
+
 /// The name and value of the setting that says how many ranks are few.
 #[inline]
 fn flat_ranks(call: &Call, settings: &Collectives) -> (&'static str, u32) {
@@ -82,9 +101,10 @@ fn flat_ranks(call: &Call, settings: &Collectives) -> (&'static str, u32) {
 
 /// The bytes of a message or block. Every rank of an allgatherv knows the sizes of all blocks.
 #[inline]
-fn block(call: &Call) -> u64 {
+pub(super) fn block(call: &Call) -> u64 {
     match call.collective {
         Collective::Allgatherv => call.output_blocks.iter().sum::<u64>() / u64::from(call.size),
+        Collective::ReduceScatter => call.bytes / u64::from(call.size),
         _ => call.bytes,
     }
 }

@@ -1,6 +1,7 @@
-//! Choosing an algorithm: by the table, unless a setting forces one that can apply.
+//! Choosing an algorithm: by formulas or by the table, unless a setting forces one that can apply.
 
 mod condition;
+mod formula;
 mod table;
 
 use core::fmt::{self, Formatter};
@@ -65,13 +66,28 @@ impl Selection {
 
 /// The row that fits a call, and the algorithm once settings have had their say.
 #[inline]
-fn decide(call: &Call, settings: &Collectives) -> (&'static Row, Algorithm) {
+fn decide(call: &Call, settings: &Collectives) -> (Row, Algorithm) {
     let forced = match call.remote_size {
         0 => fixed_order(call, settings).or_else(|| honoured(call, settings, Level::Whole)),
         _ => Some(Algorithm::Bridge),
     };
-    let row = table::row(call, settings, forced == Some(Algorithm::TwoLevel));
+    let two_level = forced == Some(Algorithm::TwoLevel);
+    let row = match is_by_formula(call, settings, forced) {
+        true => formula::fastest(call, two_level),
+        false => *table::row(call, settings, two_level),
+    };
     (row, forced.unwrap_or(row.algorithm))
+}
+
+/// The formulas give every rank a core. The rows for two ranks and for crowded nodes were measured, and
+/// a user who moves a threshold wants the rows that have it.
+#[inline]
+fn is_by_formula(call: &Call, settings: &Collectives, forced: Option<Algorithm>) -> bool {
+    (call.size > 2 || call.nodes.count() > 1)
+        && !call.crowded
+        && forced.is_none_or(|algorithm| algorithm == Algorithm::TwoLevel)
+        && formula::has_choice(call, forced.is_some())
+        && !table::is_tuned(call, settings)
 }
 
 /// Under `reproducible`, the algorithm of a reduction. All but the scans fold the ranks to a power of two
@@ -199,6 +215,9 @@ pub(super) fn explain(call: &Call, settings: &Collectives, f: &mut Formatter<'_>
     }
     if !by_table {
         return Ok(());
+    }
+    if is_by_formula(call, settings, honoured(call, settings, Level::Whole)) {
+        return writeln!(f, "because: the formulas give it the least time");
     }
     for condition in row.when {
         writeln!(f, "because: {}", fmt::from_fn(|f| condition.explain(call, settings, f)))?;

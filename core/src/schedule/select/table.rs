@@ -1,4 +1,5 @@
-//! The table that chooses an algorithm: the first row whose conditions all hold.
+//! The table that chooses an algorithm where the formulas do not: the first row whose conditions all
+//! hold.
 
 use super::condition::Condition;
 use crate::schedule::Algorithm::{self, *};
@@ -6,7 +7,7 @@ use crate::schedule::{Call, Collective};
 use crate::settings::Collectives;
 
 /// What a row picks, and when.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Row {
     pub when: &'static [Condition],
     pub algorithm: Algorithm,
@@ -16,7 +17,8 @@ pub(super) struct Row {
     pub factors: [u8; 2],
 }
 
-const PLAIN: Row = Row { when: &[], algorithm: Flat, levels: [Flat; 2], factors: [4; 2] };
+pub(super) const PLAIN: Row =
+    Row { when: &[], algorithm: Flat, levels: [Flat; 2], factors: [4; 2] };
 
 /// Turns the rows into straight-line tests, as this runs in every call. A collective's last row
 /// has no condition, and is two-level if it has such a form, so that forcing one finds its levels.
@@ -53,6 +55,12 @@ macro_rules! table {
             }
         }
     };
+}
+
+/// Whether a setting has moved a threshold in the rows of a call's collective, or asks for a preset that
+/// has rows there.
+pub(super) fn is_tuned(call: &Call, settings: &Collectives) -> bool {
+    rows(call.collective).iter().flat_map(|row| row.0).any(|when| when.is_tuned(settings))
 }
 
 /// For each row before the one that [`row`] finds, the first condition that does not hold.
@@ -130,11 +138,20 @@ table! {
         [ShortShare] => RecursiveDoubling;
         [] => Chain;
     }
-    Gather | Scatter {
+    Gather {
         [Few] => Flat;
+        [OneLevel, Short] => Binomial;
+        [OneLevel] => Flat;
+        [Bundled] => TwoLevel(Binomial, Binomial);
+        [] => TwoLevel(Flat, Binomial);
+    }
+    Scatter {
+        [Few] => Flat;
+        [OneLevel, Bundled] => Binomial;
+        [OneNode] => Flat;
         [OneLevel, Tiny] => Binomial;
         [OneLevel] => Flat;
-        [Tiny] => TwoLevel(Binomial, Binomial);
+        [Bundled] => TwoLevel(Binomial, Flat);
         [] => TwoLevel(Flat, Flat);
     }
     Allgather {
@@ -152,7 +169,7 @@ table! {
     }
     Allgatherv {
         [Few] => Flat;
-        [Bundled] => Bruck;
+        [OneLevel, Bundled] => Bruck;
         [OneNode] => Flat;
         [OneLevel, Short] => Bruck;
         [OneLevel] => Ring;
@@ -161,6 +178,8 @@ table! {
     }
     Alltoall {
         [Few] => Flat;
+        [OneLevel, Bundled] => Bruck;
+        [EvenNodes, Bundled] => TwoLevel(Flat, Bruck);
         [Bundled] => Bruck;
         [Short] => Flat;
         [Crowded] => Flat;

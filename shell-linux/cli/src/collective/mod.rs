@@ -24,7 +24,8 @@ struct CallArgs {
     /// How ranks are dealt to nodes: blocks, round-robin or uneven [default: blocks]
     #[arg(long, value_name = "NAME")]
     placement: Option<String>,
-    /// How many ranks of a node share a cache, a NUMA node and a socket, such as 8,32,128 [default: all]
+    /// How many ranks of a node share a cache, a NUMA node and a socket [default: all, but 8,32,128 for
+    /// simulate without --intra]
     #[arg(long, value_name = "CACHE,NUMA,SOCKET", value_parser = sharing)]
     sharing: Option<[u32; 3]>,
     /// The root of a collective that has one [default: 0]

@@ -105,7 +105,11 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
 
     let mut table = Table::new(COLUMNS);
     for &bytes in if collective == Collective::Barrier { &[0] } else { &args.bytes[..] } {
-        let case = args.call.case(collective, bytes, standing)?;
+        let mut case = args.call.case(collective, bytes, standing)?;
+        // One set of times for the inside of a node means that all its ranks are alike.
+        if case.pieces.is_empty() && model.intra == Model::default().intra {
+            case.share(cost::SHARING);
+        }
         let calls = case.calls()?;
         let root = calls.call(case.root).ok_or("the root makes no call")?;
         for (name, settings) in names.iter().zip(&trials) {

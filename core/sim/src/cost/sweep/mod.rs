@@ -12,7 +12,7 @@ use rondo_core::schedule::Collective;
 
 use self::timing::{Candidate, Timer};
 pub use self::timing::{Method, Timed};
-use super::Model;
+use super::{Model, SHARING};
 
 /// Every size is a multiple of this, which is also the size of an element.
 const WORD: u64 = 8;
@@ -40,10 +40,10 @@ impl Default for Sweep {
         Self {
             model: Model::default(),
             ranks: vec![1, 2, 4, 8, 9, 24, 64, 96, 256],
-            nodes: vec![1, 2, 3, 8, 13, 32, 200, 1024],
+            nodes: vec![1, 2, 3, 8, 9, 32, 100, 1024],
             bytes: (0..11).map(|step| WORD << (2 * step)).collect(),
             largest_buffer: 64 << 20,
-            sharing: [8, 32, 128],
+            sharing: SHARING,
             steps: 80_000,
         }
     }
@@ -130,11 +130,11 @@ impl Sweep {
             .filter(|it| *it != Collective::ReduceScatter)
     }
 
-    /// The outcome at every point.
+    /// The outcome at every point, except for two ranks of one node, whose rows were measured.
     pub fn run(&self, collective: Collective) -> Vec<Outcome> {
         let (mut timer, mut outcomes) = (Timer::new(self, collective), Vec::new());
         for &nodes in &self.nodes {
-            for &ranks in self.ranks.iter().filter(|&&ranks| ranks * nodes > 1) {
+            for &ranks in self.ranks.iter().filter(|&&ranks| nodes > 1 || ranks > 2) {
                 let at = |bytes| Point { ranks, nodes, bytes };
                 let choice = |bytes| timer.choice(collective, at(bytes));
                 for bytes in self.sizes(collective, ranks * nodes, choice) {

@@ -168,11 +168,18 @@ impl<'a> Timer<'a> {
         limit: f64,
     ) -> Option<Timed> {
         let (Point { ranks, nodes, bytes }, [inter, intra]) = (point, levels);
-        let leaders = |bytes| (collective, Point { ranks: 1, nodes, bytes }, Candidate::One(inter));
+        let plain = |algorithm| Level { algorithm, factor: 0 };
+        let leaders = |bytes| {
+            // Alone, the flat forms of these would write once for all, which leaders do not.
+            let alone = match collective {
+                Barrier | Allreduce | Allgather => Candidate::Two([inter, plain(Algorithm::Flat)]),
+                _ => Candidate::One(inter),
+            };
+            (collective, Point { ranks: 1, nodes, bytes }, alone)
+        };
         let node = |collective, bytes, candidate| {
             (collective, Point { ranks, nodes: 1, bytes }, candidate)
         };
-        let plain = |algorithm| Level { algorithm, factor: 0 };
         let of_node = bytes * u64::from(ranks);
         let parts = match collective {
             Alltoall | Allgatherv => {

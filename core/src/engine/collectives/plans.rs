@@ -1,0 +1,47 @@
+//! The plans of recent calls. Beyond two ranks, choosing one takes longer than starting a small call.
+
+use crate::communicator::Communicator;
+use crate::schedule::{Call, Collective, Plan};
+use crate::settings::Collectives;
+
+/// All that the choice depends on: the communicator's serial number, the collective, its bytes, and
+/// whether the operation is commutative.
+type PlanKey = (u64, Collective, u64, bool);
+
+const INDEX_BITS: u32 = 5;
+
+/// A cache with one place for each hash of a call.
+#[derive(Default)]
+pub(super) struct Plans {
+    entries: [Option<(PlanKey, Plan)>; 1 << INDEX_BITS],
+}
+
+impl Plans {
+    /// What [`Plan::select`] gives. `serials` numbers the communicators.
+    #[inline(always)]
+    pub(super) fn select(
+        &mut self,
+        call: &Call,
+        settings: &Collectives,
+        (comm, serials): (&Communicator, &mut u64),
+    ) -> Plan {
+        match call.size <= 2 && call.nodes.count() == 1 {
+            true => Plan::select(call, settings),
+            false => self.find(call, settings, comm.serial(serials)),
+        }
+    }
+
+    #[inline(never)]
+    fn find(&mut self, call: &Call, settings: &Collectives, comm: u64) -> Plan {
+        let bytes = match call.collective {
+            Collective::Allgatherv => call.output_blocks.iter().sum(),
+            _ => call.bytes,
+        };
+        let key = (comm, call.collective, bytes, call.commutative);
+        let hash =
+            (comm << 40 ^ bytes << 8 ^ call.collective as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let entry = &mut self.entries[(hash >> (u64::BITS - INDEX_BITS)) as usize];
+        entry.take_if(|entry| entry.0 != key);
+        entry.get_or_insert_with(|| (key, Plan::select(call, settings))).1
+    }
+}
