@@ -114,7 +114,8 @@ fn print_summary(outcomes: &[Outcome]) {
     }
 
     let mut thresholds = Threshold::among(outcomes);
-    thresholds.sort_by(|a, b| a.jump().total_cmp(&b.jump()));
+    let avoidable = |it: &Threshold| it.jump() / it.least_jump();
+    thresholds.sort_by(|a, b| avoidable(a).total_cmp(&avoidable(b)));
     let worst: BTreeMap<_, _> =
         thresholds.iter().map(|it| ((&it.0.chosen.name, &it.1.chosen.name), it)).collect();
     for ((before, after), it) in worst {
