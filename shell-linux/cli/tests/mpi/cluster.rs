@@ -148,9 +148,9 @@ needs_cluster! {
             })
         };
         for bytes in [10_000, 3 << 20] {
-            assert_eq!(copies(EVEN, 1, bytes, "auto"), [0, 1, 0]);
-            assert_eq!(copies(UNEVEN, 5, bytes, "auto"), [1, 1, 0]);
-            assert_eq!(copies(ROUND_ROBIN, 4, bytes, "auto"), [1, 0, 1]);
+            assert_eq!(copies(EVEN, 1, bytes, "two-level"), [0, 1, 0]);
+            assert_eq!(copies(UNEVEN, 5, bytes, "two-level"), [1, 1, 0]);
+            assert_eq!(copies(ROUND_ROBIN, 4, bytes, "two-level"), [1, 0, 1]);
         }
         assert_eq!(copies(ROUND_ROBIN, 0, 10_000, "flat"), [0, 2, 2]);
     }
