@@ -71,13 +71,14 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
     };
     let layout = Layout::new(4, &Settings::default().protocol).unwrap();
     let figures = [
-        ("a rank", (bytes(1028, |_| {}) - base) / 1024, 208),
+        ("a rank", (bytes(1280, |_| {}) - bytes(256, |_| {})) / 1024, 208),
+        ("the recordings of 256 ranks", bytes(256, |_| {}) - base - 252 * 208, 490 << 10),
         ("a request", (bytes(4, |pools| pools.max_requests = 4096) - base) / 4032, 256),
         ("an envelope", (bytes(4, |pools| pools.max_envelopes = 4096) - base) / 4032, 160),
         ("a collective", run as usize, 4 << 10),
         ("the example", base, 160 << 10),
         ("the rings of four ranks", layout.bytes(), 4300 << 10),
-        ("an end of them", SharedMemory::<OneAddressSpace>::storage_bytes(&layout), 2 << 10),
+        ("an end of them", SharedMemory::<OneAddressSpace>::storage_bytes(&layout), 3 << 10),
     ];
     let holds = figures.iter().all(|(_, found, stated)| (stated / 2..=*stated).contains(found));
     assert!(holds, "update docs/embedding.md and this test: {figures:?}");
