@@ -5,9 +5,11 @@
 //! `rondo_sim`, whose sweep holds their choice to it. They use whole numbers, so all ranks choose alike.
 
 mod algorithms;
+mod correction;
 mod message;
 mod patterns;
 
+use self::correction::Shape;
 use self::message::{FRAGMENT, copies, plain};
 use self::patterns::Team;
 use super::table::{PLAIN, Row};
@@ -24,18 +26,32 @@ const MOST_IN_ALL_BLOCKS: u64 = 1 << 40;
 struct Best<'a> {
     call: &'a Call<'a>,
     level: Level,
+    shape: Shape,
     algorithm: Algorithm,
     factor: u8,
     time: u64,
 }
 
 impl<'a> Best<'a> {
-    fn new(call: &'a Call, level: Level) -> Self {
-        Self { call, level, algorithm: PLAIN.algorithm, factor: PLAIN.factors[0], time: u64::MAX }
+    fn new(call: &'a Call, level: Level, shape: Shape) -> Self {
+        Self {
+            call,
+            level,
+            shape,
+            algorithm: PLAIN.algorithm,
+            factor: PLAIN.factors[0],
+            time: u64::MAX,
+        }
     }
 
     /// Says whether it is the fastest so far.
     fn offer(&mut self, algorithm: Algorithm, time: u64) -> bool {
+        let time = match self.level {
+            Level::Whole => {
+                percent(time, correction::one_level(self.call.collective, algorithm, self.shape))
+            }
+            _ => time,
+        };
         let is_best = time < self.time && obstacle(self.call, self.level, algorithm).is_none();
         if is_best {
             (self.algorithm, self.factor, self.time) = (algorithm, PLAIN.factors[0], time);
@@ -48,6 +64,10 @@ impl<'a> Best<'a> {
             self.factor = factor;
         }
     }
+}
+
+fn percent(time: u64, percent: u64) -> u64 {
+    (u128::from(time) * u128::from(percent) / 100).try_into().unwrap_or(u64::MAX)
 }
 
 /// Whether there is anything to choose, from what all ranks know. With `two_level`, it is the levels.
@@ -70,7 +90,8 @@ pub(super) fn fastest(call: &Call, two_level: bool) -> Row {
     let is_run = bytes > FRAGMENT || collective.has_tables();
 
     let together = if call.nodes.consecutive() { each } else { 1 };
-    let mut whole = Best::new(call, Level::Whole);
+    let shape = Shape { nodes, together };
+    let mut whole = Best::new(call, Level::Whole, shape);
     if !two_level {
         Team { size, together, alike: each, is_run, shares: true }
             .offer(collective, bytes, &mut whole);
@@ -85,7 +106,8 @@ pub(super) fn fastest(call: &Call, two_level: bool) -> Row {
         return one_level;
     }
 
-    let [mut inter, mut intra] = [Level::Inter, Level::Intra].map(|level| Best::new(call, level));
+    let [mut inter, mut intra] =
+        [Level::Inter, Level::Intra].map(|level| Best::new(call, level, shape));
     let (of_node, all) = (each * bytes, size * bytes);
     let mut rest = 0;
     match collective {
@@ -113,9 +135,10 @@ pub(super) fn fastest(call: &Call, two_level: bool) -> Row {
             node.offer(collective, bytes, &mut intra);
         }
     }
-    if !whole.offer(Algorithm::TwoLevel, inter.time + intra.time + rest) {
+    let (levels, factors) = ([inter.algorithm, intra.algorithm], [inter.factor, intra.factor]);
+    let correction = correction::two_levels((collective, bytes), levels, whole.algorithm, shape);
+    if !whole.offer(Algorithm::TwoLevel, percent(inter.time + intra.time + rest, correction)) {
         return one_level;
     }
-    let (levels, factors) = ([inter.algorithm, intra.algorithm], [inter.factor, intra.factor]);
     Row { algorithm: Algorithm::TwoLevel, levels, factors, ..PLAIN }
 }
