@@ -13,11 +13,12 @@ pub(crate) struct NodeLoad {
     sleepers: &'static AtomicU32,
     /// While fewer ranks than this are asleep, there are not enough cores for the others.
     surplus: i32,
+    cores: u32,
 }
 
 impl NodeLoad {
     pub(crate) fn new(sleepers: &'static AtomicU32, ranks: u32, cores: u32) -> Self {
-        Self { sleepers, surplus: ranks.saturating_sub(cores) as i32 }
+        Self { sleepers, surplus: ranks.saturating_sub(cores) as i32, cores }
     }
 
     pub(crate) fn one_sleeps(self) {
@@ -31,6 +32,14 @@ impl NodeLoad {
     #[inline(always)]
     pub(crate) fn lacks_cores(self) -> bool {
         self.surplus != 0 && self.asleep() < self.surplus
+    }
+
+    /// How many times longer than usual a wait may keep yielding. A yield lasts until the core's other
+    /// ranks have had a turn, which with dozens of them takes as long as another program's time slice.
+    pub(crate) fn patience(self) -> u32 {
+        const RANKS_PER_STEP: u32 = 8;
+        let waiting_for_cores = (self.surplus - self.asleep()).max(0) as u32;
+        1 + waiting_for_cores / self.cores.max(1) / RANKS_PER_STEP
     }
 
     /// The count dips below zero when a rank is rung before it has counted itself.
@@ -101,6 +110,15 @@ impl HomeCpu {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn patience_grows_with_the_ranks_that_are_awake_on_a_core() {
+        static SLEEPERS: AtomicU32 = AtomicU32::new(0);
+        let patience = |ranks| NodeLoad::new(&SLEEPERS, ranks, 2).patience();
+        assert_eq!([1, 2, 16, 18, 128].map(patience), [1, 1, 1, 2, 8]);
+        SLEEPERS.store(120, Ordering::Relaxed);
+        assert_eq!(patience(128), 1);
+    }
 
     #[test]
     fn a_rank_goes_home_only_while_all_are_awake_and_keeps_its_cpus() {

@@ -173,12 +173,13 @@ impl Futex {
             return false;
         }
         idle.polls = POLLS_PER_CLOCK - 1;
-        if waited >= self.sleep_after || self.yields.are_avoided(now) {
+        let sleep_after = self.sleep_after * self.load.patience();
+        if waited >= sleep_after || self.yields.are_avoided(now) {
             return true;
         }
         self.yield_now();
         let end = self.epoch.elapsed();
-        self.yields.note(now, end, self.sleep_after / 2);
+        self.yields.note(now, end, sleep_after / 2);
         if let Some(home) = self.home.as_ref().filter(|_| self.rivals.load(Ordering::Relaxed) == 0)
         {
             home.move_there_if_due(self.load, end);

@@ -32,6 +32,8 @@ pub struct Plan {
     choice: Selection,
     /// The number of the next round, or `FINISHED`.
     round: i64,
+    /// See [`Script::unpacked`].
+    unpacked: (u32, u64),
 }
 
 const FINISHED: i64 = -1;
@@ -42,7 +44,7 @@ impl Plan {
     #[inline]
     pub fn select(call: &Call, settings: &Collectives) -> Self {
         let round = if call.bytes == 0 && is_empty_everywhere(call) { FINISHED } else { 0 };
-        Self { choice: Selection::new(call, settings), round }
+        Self { choice: Selection::new(call, settings), round, unpacked: (0, 0) }
     }
 
     /// Says what [`Plan::select`] chooses and why, and which settings it has to ignore.
@@ -77,7 +79,9 @@ impl Plan {
     /// Runs the algorithm's code in search of one round.
     #[inline]
     fn run<'a>(&'a self, call: &'a Call, round: &'a mut Round, ahead: i64) -> Script<'a> {
-        let mut script = Script { call, choice: &self.choice, round, ahead, scratch: 0, merged: 0 };
+        let unpacked = if ahead == DRY { (0, 0) } else { self.unpacked };
+        let mut script =
+            Script { call, choice: &self.choice, round, ahead, scratch: 0, merged: 0, unpacked };
         algorithms::run(&mut script);
         script
     }
@@ -103,7 +107,8 @@ impl Schedule for Plan {
     fn next(&mut self, call: &Call, round: &mut Round) -> bool {
         while self.round != FINISHED && round.is_empty() {
             // A run also steps over the later rounds, so it finds out whether this is the last.
-            let Script { ahead, merged, .. } = self.run(call, round, self.round);
+            let Script { ahead, merged, unpacked, .. } = self.run(call, round, self.round);
+            self.unpacked = unpacked;
             let done = 1 + i64::from(merged);
             self.round = if ahead < -done { self.round + done } else { FINISHED };
         }

@@ -1,8 +1,8 @@
 //! How an algorithm is written: as straight-line code that declares its rounds in order.
 //!
 //! The code is run from the top for every round. [`Script::rounds`] steps over any number of
-//! rounds with one subtraction, and only the wanted round pushes steps. A schedule's whole state
-//! is therefore the number of its next round, and algorithms compose by calling one another.
+//! rounds with one subtraction, and only the wanted round pushes steps. A schedule's state
+//! is therefore little more than the number of its next round, and algorithms compose by calling one another.
 
 use super::select::Selection;
 use super::team::Team;
@@ -34,6 +34,9 @@ pub(super) struct Script<'a> {
     pub scratch: u64,
     /// The rounds after the wanted one whose steps it has taken on as well.
     pub merged: u32,
+    /// The blocks and bytes that earlier rounds have unpacked. Working that out again in each would take a pass
+    /// over all the blocks.
+    pub unpacked: (u32, u64),
 }
 
 impl Script<'_> {

@@ -56,7 +56,8 @@ section! {
         /// How many microseconds a waiting rank keeps its core before it yields between polls. With
         /// more ranks awake than cores, it yields at once.
         spin_time: u32 = 50 => Count(0, u32::MAX);
-        /// How many microseconds a waiting rank keeps polling before it sleeps.
+        /// How many microseconds a waiting rank keeps polling before it sleeps. With more than 8 ranks awake
+        /// on each core, it polls that long for each 8.
         sleep_after: u32 = 2000 => Count(0, u32::MAX);
         /// Makes every standard send wait for its receive.
         synchronous_sends: bool = false => Switch;

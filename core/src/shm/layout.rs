@@ -40,9 +40,10 @@ const MIN_CHUNKS: usize = 4;
 const MIN_SHORT_CELLS: usize = 4;
 /// The cursors of one receiver have one writer, so on a large node several share a cache line.
 const CLOSE_CURSORS: usize = 16;
-/// The rings lie in square tiles of this many senders and receivers. A rank uses one row of tiles and one column,
-/// and needs page tables only for those.
-const TILE: usize = 64;
+/// The rings lie in tiles of this many senders and receivers. A rank uses one row of tiles and one column, and
+/// needs page tables only for those.
+const TILE_SENDERS: usize = 16;
+const TILE_RECEIVERS: usize = 64;
 
 /// The geometry of a node's shared region: a control block for each rank, then claims, a cursor and a
 /// ring for each ordered pair, then each rank's long rings, and then the bulk spaces.
@@ -121,8 +122,8 @@ impl Layout {
     #[doc(hidden)]
     pub fn incoming(&self, rank: u32) -> impl Iterator<Item = Range<usize>> {
         let (ranks, to) = (self.ranks as usize, rank as usize);
-        let rings = (0..ranks).step_by(TILE).map(move |first| {
-            let (start, count) = (self.ring_offset(first, to), TILE.min(ranks - first));
+        let rings = (0..ranks).step_by(TILE_SENDERS).map(move |first| {
+            let (start, count) = (self.ring_offset(first, to), TILE_SENDERS.min(ranks - first));
             start..start + count * self.short_cells * size_of::<Cell>()
         });
         rings.chain(core::iter::once(self.cursor_offset(0, to)..self.cursor_offset(ranks, to)))
@@ -135,10 +136,11 @@ impl Layout {
     /// Within a tile, the rings that lead to one receiver follow each other.
     fn ring_offset(&self, from: usize, to: usize) -> usize {
         let ranks = self.ranks as usize;
-        let [(left, width), (top, height)] = [from, to].map(|rank| {
-            let first = rank - rank % TILE;
-            (first, TILE.min(ranks - first))
-        });
+        let [(left, width), (top, height)] =
+            [(from, TILE_SENDERS), (to, TILE_RECEIVERS)].map(|(rank, side)| {
+                let first = rank - rank % side;
+                (first, side.min(ranks - first))
+            });
         let index = top * ranks + left * height + (to - top) * width + (from - left);
         self.rings_at + index * self.short_cells * size_of::<Cell>()
     }

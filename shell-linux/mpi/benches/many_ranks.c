@@ -69,7 +69,7 @@ static void alltoall(void) {
         /* Each rank is charged its share of a page that several have mapped. */
         double shared = sum(mebibytes("/proc/self/smaps_rollup", "Pss_Shmem:"));
         double tables = sum(mebibytes("/proc/self/status", "VmPTE:"));
-        if (rank == 0) printf("%.0f + %.0f MiB%s", shared, tables, call == CALLS ? "\n" : ", then ");
+        if (rank == 0) printf("%.1f + %.1f MiB%s", shared, tables, call == CALLS ? "\n" : ", then ");
     }
 }
 

@@ -10,7 +10,7 @@ trap 'rm -rf "$scratch"' EXIT
 
 # measure LABEL PREFIX CASE RANKS OPTION...
 measure() {
-  OMPI_CC=gcc "$2/bin/mpicc" -O2 "$here/many_ranks.c" "-Wl,-rpath,$2/lib" -o "$scratch/program"
+  OMPI_CC=gcc "$2/bin/mpicc" -O2 -Wno-stringop-overread "$here/many_ranks.c" "-Wl,-rpath,$2/lib" -o "$scratch/program"
   printf '%-10s %4s ranks  %-12s' "$3" "$4" "$1"
   timeout 300 "$2/bin/mpiexec" "${@:5}" -n "$4" "$scratch/program" "$3" </dev/null
 }

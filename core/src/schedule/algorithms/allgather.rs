@@ -1,6 +1,5 @@
 //! Allgathers. The first round sends from the input while the member's own block is copied.
 
-use core::cell::Cell;
 use core::ops::Range;
 
 use super::{bcast, exchange, gather};
@@ -8,7 +7,7 @@ use crate::schedule::cut::Cut;
 use crate::schedule::script::Script;
 use crate::schedule::team::{Levels, Team};
 use crate::schedule::tree::Tree;
-use crate::schedule::{Algorithm, Call, Span};
+use crate::schedule::{Algorithm, Call, MAX_STEPS, Place, Span};
 
 /// Leaves each member's `mine` in its block of `cut`, on all members.
 pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, mine: Span, cut: Cut) {
@@ -26,11 +25,16 @@ pub(super) fn run(s: &mut Script, team: &Team, algorithm: Algorithm, mine: Span,
 /// The v form, whose blocks are apart. Bruck's algorithm sends runs, so it works in scratch.
 pub(super) fn run_apart(s: &mut Script, team: &Team, mine: Span, block: impl Fn(u32) -> Span) {
     match s.choice.algorithm {
+        // All earlier rounds are over, so the wanted one is the first that is declared.
+        _ if s.unpacked.0 != 0 => {
+            s.ahead = 0;
+            unpack(s, block);
+        }
         Algorithm::Bruck => {
             let sizes = s.call.output_blocks;
             let packed = Cut::listed(s.reserve(sizes.iter().sum()), sizes);
             run(s, team, Algorithm::Bruck, mine, packed);
-            unpack(s, packed.whole, team.size, |member| member, block);
+            unpack(s, block);
         }
         Algorithm::TwoLevel => two_level_apart(s, mine, block),
         Algorithm::Ring if team.size > 1 => ring(s, team, mine, block, None),
@@ -38,22 +42,24 @@ pub(super) fn run_apart(s: &mut Script, team: &Team, mine: Span, block: impl Fn(
     }
 }
 
-/// Copies blocks out of `packed`, which has that of `rank(index)` for each index below `count`, in order.
-fn unpack(
-    s: &mut Script,
-    packed: Span,
-    count: u32,
-    rank: impl Fn(u32) -> u32,
-    block: impl Fn(u32) -> Span,
-) {
-    // Finding where a block starts takes a pass over those before it, so a round does that once.
-    let next = Cell::new(None);
-    s.each(count, |s, index| {
-        let start = next.get().unwrap_or_else(|| (0..index).map(|it| block(rank(it)).len).sum());
-        let into = block(rank(index));
-        s.copy(packed.part(start, into.len), into);
-        next.set(Some(start + into.len));
-    });
+/// The last rounds of a v form, which copy the blocks out of the start of the scratch. They lie there in the order
+/// of the ranks, or in a two-level form sorted by node.
+fn unpack(s: &mut Script, block: impl Fn(u32) -> Span) {
+    const BATCH: u32 = MAX_STEPS as u32;
+    let (Call { nodes, size, .. }, (first, mut offset)) = (*s.call, s.unpacked);
+    if s.rounds((size - first).div_ceil(BATCH)).is_some() {
+        let end = size.min(first + BATCH);
+        for index in first..end {
+            let into = block(if s.choice.algorithm == Algorithm::TwoLevel {
+                nodes.rank_at(index)
+            } else {
+                index
+            });
+            s.copy(Span::new(Place::Scratch, offset, into.len), into);
+            offset += into.len;
+        }
+        s.unpacked = (end, offset);
+    }
 }
 
 /// Whether a member still needs some blocks, after a scatter down `tree` left it its subtree's.
@@ -189,5 +195,5 @@ fn two_level_apart(s: &mut Script, mine: Span, block: impl Fn(u32) -> Span) {
         run(s, &levels.leaders, s.choice.inter, ours, by_node);
     }
     bcast::shmem(s, &levels.node, 0, by_node.whole);
-    unpack(s, by_node.whole, size, |position| nodes.rank_at(position), block);
+    unpack(s, block);
 }

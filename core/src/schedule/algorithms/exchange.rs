@@ -49,13 +49,17 @@ impl<'a> Tournament<'a> {
         let Some(first) = s.rounds(self.turns) else { return };
         let mut end = self.turns.min(first + self.window);
         if s.choice.skips_empty {
-            let busy = self
+            let mut busy = self
                 .partners(first..self.turns)
                 .filter(|&(_, it)| sent(it).len | received(it).len != 0);
-            end = { busy }.nth(self.window as usize).map_or(self.turns, |(seat, _)| first + seat);
+            let partners: heapless::Vec<_, { WIDEST as usize }> =
+                busy.by_ref().take(self.window as usize).collect();
+            end = busy.next().map_or(self.turns, |(seat, _)| first + seat);
+            self.meet(s, partners.iter().copied(), |_, partner| sent(partner), received);
+        } else {
+            self.meet(s, self.partners(first..end), |_, partner| sent(partner), received);
         }
         s.merged = end - first - 1;
-        self.meet(s, first..end, |_, partner| sent(partner), received);
         if let (0, Some((from, into))) = (first, own) {
             s.copy(from, into);
         }
@@ -70,7 +74,7 @@ impl<'a> Tournament<'a> {
             Some(half) if half % 2 == 0 => self
                 .partners(turns(half / 2))
                 .for_each(|(seat, partner)| s.copy(block(partner), slot(seat, partner))),
-            Some(half) => self.meet(s, turns(half / 2), slot, &block),
+            Some(half) => self.meet(s, self.partners(turns(half / 2)), slot, &block),
             None => {}
         }
     }
@@ -79,21 +83,21 @@ impl<'a> Tournament<'a> {
     fn meet(
         self,
         s: &mut Script,
-        turns: Range<u32>,
+        partners: impl Iterator<Item = (u32, u32)> + Clone,
         sent: impl Fn(u32, u32) -> Span,
         received: impl Fn(u32) -> Span,
     ) {
-        for (seat, partner) in self.partners(turns.clone()) {
+        for (seat, partner) in partners.clone() {
             s.send(self.team, partner, sent(seat, partner));
         }
-        for (_, partner) in self.partners(turns) {
+        for (_, partner) in partners {
             s.recv(self.team, partner, received(partner));
         }
     }
 
     /// The partners of some turns, each with the place of its turn among those.
     #[inline]
-    fn partners(self, turns: Range<u32>) -> impl Iterator<Item = (u32, u32)> {
+    fn partners(self, turns: Range<u32>) -> impl Iterator<Item = (u32, u32)> + Clone {
         let first = turns.start;
         turns.filter_map(move |turn| Some((turn - first, self.partner(turn)?)))
     }
