@@ -25,14 +25,12 @@ pub(crate) fn node_pieces(
     let Some(machine) = settings.grid.machine.as_ref().filter(|it| it.has_inside()) else {
         return Ok(heap.array(found.iter().copied())?);
     };
-    let mut ranks = (0..size).filter(|&rank| node_of(rank) == node_of(own));
-    let count = ranks.clone().count();
-    let described = |_| {
-        let rank = ranks.next().unwrap_or(own);
+    let ranks = (0..size).filter(|&rank| node_of(rank) == node_of(own));
+    let described = |rank| {
         let Location { node, socket, cache } = machine.locate(rank, size);
         (rank, [node, socket, cache])
     };
-    Ok(heap.array((0..count).map(described))?)
+    Ok(heap.collect(ranks.map(described))?)
 }
 
 /// A communicator whose members are all alike has none.
@@ -67,8 +65,9 @@ impl Locality {
             found.ok().map(|index| pieces[index].1)
         };
         let mut domains = None;
+        let is_divided = pieces.windows(2).any(|pair| pair[0].1 != pair[1].1);
         // A virtual node may span real ones. Each of its ranks then lacks some pieces, so all do without.
-        if (0..members.len()).all(|place| pieces_of(place).is_some()) {
+        if is_divided && (0..members.len()).all(|place| pieces_of(place).is_some()) {
             let all =
                 heap.array((0..members.len()).map(|place| pieces_of(place).unwrap_or_default()))?;
             let mut words = heap.filled(0, Domains::words(members.len()))?;
