@@ -35,7 +35,9 @@ section! {
         check_types: bool = false => Switch;
         /// How long a job may run before the launcher prints its state and ends it.
         timeout: Option<Duration> = None => Or("never", Time), for launcher;
-        /// How long ranks have to act on SIGTERM or SIGINT before they are killed.
+        /// How long ranks have to act on a signal before they are killed, after a failure or Ctrl-C.
         kill_delay: Duration = Duration::from_millis(500) => Time, for launcher;
+        /// How long they have when the launcher gets SIGTERM or SIGHUP, unless kill_delay is longer.
+        grace_period: Duration = Duration::from_secs(30) => Time, for launcher;
     }
 }

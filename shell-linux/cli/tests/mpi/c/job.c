@@ -76,6 +76,17 @@ CASE(notes_signals) {
     for (;;) pause();
 }
 
+static void write_checkpoint(int signal) {
+    sleep(3), say("written\n"), _exit(128 + signal);
+}
+
+CASE(writes_a_checkpoint) {
+    if (rank < 2) signal(SIGTERM, write_checkpoint);
+    OK(MPI_Barrier(WORLD));
+    if (rank == 0) say("ready\n");
+    for (;;) pause();
+}
+
 CASE(prompts) {
     int number = 0;
     if (rank == 0) printf("number? "), EQUAL(scanf("%d", &number), 1);

@@ -108,7 +108,7 @@ fn a_kill_at_any_moment_leaves_nothing() {
 
 #[test]
 fn signals_are_forwarded_and_a_rank_that_will_not_end_is_killed() {
-    let mut job = Running::start("-n 2 --set kill_delay=1", "", "notes_signals", |_| {});
+    let mut job = Running::start("-n 2 --set grace_period=1", "", "notes_signals", |_| {});
     job.expect("ready\n");
     signal(job.launcher.id(), libc::SIGUSR1);
     job.expect("SIGUSR1\nSIGUSR1\n");
@@ -119,6 +119,26 @@ fn signals_are_forwarded_and_a_rank_that_will_not_end_is_killed() {
         (status, &*errors),
         (Some(143), "rondo: the job was ended by signal 15 (SIGTERM, Terminated)\n")
     );
+}
+
+#[test]
+fn after_sigterm_the_ranks_have_time_for_a_checkpoint() {
+    // The wrapper dies at once, and so does the rank that has no handler.
+    let mut job = Running::start("-n 3", r#""$@"; exit"#, "writes_a_checkpoint", |_| {});
+    job.expect("ready\n");
+    signal(job.launcher.id(), libc::SIGTERM);
+    job.expect("written\nwritten\n");
+    assert_eq!(job.end().0, Some(143));
+}
+
+#[test]
+fn ctrl_c_cuts_the_grace_period_short() {
+    let mut job = Running::start("-n 2 --set grace_period=1h", "", "notes_signals", |_| {});
+    job.expect("ready\n");
+    signal(job.launcher.id(), libc::SIGTERM);
+    job.expect("SIGTERM\nSIGTERM\n");
+    signal(job.launcher.id(), libc::SIGINT);
+    assert_eq!(job.end().0, Some(143));
 }
 
 #[test]

@@ -23,6 +23,11 @@ impl Supervisor {
                 {
                     self.failure.get_or_insert(JobFailure::Signalled(signal));
                     self.terminate(signal);
+                    if signal != libc::SIGINT {
+                        // A batch system warns in this way, and the ranks may write a checkpoint.
+                        let end = Instant::now() + self.launch.settings.job.grace_period;
+                        self.deadline = self.deadline.max(Some(end));
+                    }
                 }
                 libc::SIGINT => self.kill(),
                 libc::SIGTSTP => {

@@ -240,6 +240,12 @@ impl Supervisor {
             let number = first + rank;
             match notification {
                 Notification::Joined(process) => {
+                    // A wrapper may have moved it out of reach of the signal that ends the job.
+                    if self.stage == JobStage::Terminating
+                        && world.ranks.get(rank).is_some_and(|started| started.joined.is_none())
+                    {
+                        group::of(process).inspect(|group| group::signal(*group, libc::SIGTERM));
+                    }
                     world.ranks.get_mut(rank).map_or(Ok(()), |started| adopt(started, process))?;
                     self.rounds.forget(number);
                     self.send_query(number);
