@@ -64,6 +64,13 @@ pub trait Probe {
     /// The calling thread is in `phase` from now on. It may be in it already.
     fn enter(&self, phase: Phase);
 
+    /// As [`enter`](Self::enter), for work that is one pass over `bytes` in ascending order. They are
+    /// not to be read.
+    #[doc(hidden)]
+    fn enter_pass(&self, phase: Phase, _bytes: *const [u8]) {
+        self.enter(phase);
+    }
+
     /// Whether to enter [`Phase::Copy`] for a copy of at most `inline_limit` bytes, which takes less
     /// time than reading a clock. Asked once.
     fn wants_inline_copies(&self) -> bool {

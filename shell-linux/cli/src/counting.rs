@@ -83,6 +83,13 @@ pub(crate) fn marked(count: Count, number: impl FnOnce(u64) -> String) -> String
     }
 }
 
+/// A size in the largest unit that gives it exactly: `8 B`, `3 KiB`, `16,385 B`.
+pub(crate) fn with_unit(bytes: u64) -> String {
+    const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
+    let unit = (bytes.max(1).trailing_zeros() as usize / 10).min(UNITS.len() - 1);
+    format!("{} {}", grouped(bytes >> (10 * unit)), UNITS[unit])
+}
+
 /// What the marks on `counts` mean, and the remedies, when they come from the source so named.
 pub(crate) fn legend(source: &str, counts: impl IntoIterator<Item = Count>) -> Vec<String> {
     let (mut scaled, mut partial) = (false, false);
@@ -92,7 +99,7 @@ pub(crate) fn legend(source: &str, counts: impl IntoIterator<Item = Count>) -> V
     }
     let meanings = match source {
         "step" => [
-            "~ is an estimate from the first fragments of a call; raise step_limit and \
+            "~ is an estimate from the first bytes or fragments of a call; raise step_limit and \
              step_loop_limit to step them all",
             ">= and n/a mean that not all was stepped. Stepping leaves out the program's own work \
              outside regions, and stops at step_limit, at step_loop_limit, and at a fork, a new \

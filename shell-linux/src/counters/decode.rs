@@ -96,7 +96,7 @@ pub(super) struct StepCounts {
     pub single: u64,
     /// How often an unknown number of instructions ran without being stepped.
     pub gaps: u64,
-    /// The stretches between probes, and how many of them were stepped.
+    /// The weight of all stretches between probes, and of what was stepped of them.
     pub stretches: u64,
     pub stepped: u64,
 }
@@ -119,7 +119,7 @@ impl StepCounts {
         [Instructions, Branches, Flops, FlopsDouble, FlopsSingle]
     };
 
-    /// Their unit of time is the stretch.
+    /// Their unit of time is the weight of a stretch.
     pub fn readings(self) -> [Reading; Self::QUANTITIES.len() + 1] {
         [self.instructions, self.branches, self.flops, self.double, self.single, self.gaps]
             .map(|value| Reading { value, enabled: self.stretches, running: self.stepped })

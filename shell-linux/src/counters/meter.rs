@@ -66,8 +66,8 @@ const LONGEST_SAMPLE: u64 = 16;
 pub(crate) enum Steps {
     /// This many in all. Past that, the counts are lower bounds.
     Total(u64),
-    /// Whole stretches, until there are this many in all. The stretches are alike, so the rest are
-    /// estimated.
+    /// Whole stretches, until there are this many in all. The rest are estimated: by their bytes if
+    /// they are passes (see [`step::expect_pass`]), and otherwise as if they were alike.
     Sample(u64),
 }
 
@@ -127,6 +127,7 @@ impl Meter {
     pub fn allow_steps(&self, totals: &[Reading], steps: Steps) -> bool {
         let Some(so_far) = self.steps.map(|at| totals[at]) else { return false };
         // A sender's copy is followed by a short stretch of prefetches, so a sample is whole pairs.
+        // Each stretch has an odd weight.
         let (taken, is_odd) = (so_far.value, so_far.running % 2 == 1);
         match steps {
             Steps::Total(limit) => step::allow(limit.saturating_sub(taken)),

@@ -2,13 +2,17 @@
 //!
 //! While the flag is set, each instruction raises SIGTRAP, and the handler counts the one that
 //! is about to run.
+//!
+//! What is not stepped is estimated from what is, by weight. A copy or a predefined reduction is a
+//! *pass* over some bytes, which are its weight. If it outlasts its budget, the address that it has
+//! reached says how much of it was stepped. Any other stretch weighs 1.
 
 use std::arch::asm;
 use std::cell::Cell;
 use std::io;
 use std::mem::MaybeUninit;
 
-use iced_x86::{Code, Instruction, OpKind, Register};
+use iced_x86::{Code, Instruction, Mnemonic, OpKind, Register};
 use libc::{REG_EFL, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI, c_int, mcontext_t};
 use rondo_core::pmu::Reading;
 
@@ -40,19 +44,74 @@ struct StepState {
     budget: u64,
     /// The address of the last instruction that was counted.
     last: u64,
+    pass: Pass,
+}
+
+/// The bytes that a stretch goes through in ascending order.
+#[derive(Clone, Copy)]
+struct Pass {
+    start: u64,
+    len: u64,
+    /// The offset of the latest access to them.
+    reached: u64,
+}
+
+impl Pass {
+    const NONE: Self = Self { start: 0, len: 0, reached: 0 };
+
+    /// Always odd, so that a sum of weights tells whether it is of whole pairs of stretches.
+    fn weight(bytes: u64) -> u64 {
+        bytes | 1
+    }
+
+    /// Notes where `instruction`, which is about to run, accesses the bytes.
+    fn follow(&mut self, instruction: &Instruction, context: &mcontext_t) {
+        if self.len == 0 || matches!(instruction.mnemonic(), Mnemonic::Lea | Mnemonic::Nop) {
+            return;
+        }
+        let value = |register, _, _| address_part(register, context);
+        let offset = (0..instruction.op_count())
+            .filter_map(|operand| instruction.virtual_address(operand, 0, value))
+            .map(|address| address.wrapping_sub(self.start))
+            .find(|offset| *offset < self.len);
+        self.reached = offset.unwrap_or(self.reached);
+    }
+}
+
+/// What `register` adds to an address. A thread's own segment holds no payload, so it counts as 0.
+fn address_part(register: Register, context: &mcontext_t) -> Option<u64> {
+    use libc::*;
+    const BY_NUMBER: [c_int; 16] = [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9,
+        REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    ];
+    match register.is_gpr64() {
+        true => Some(context.gregs[BY_NUMBER[register.number()] as usize] as u64),
+        false => register.is_segment_register().then_some(0),
+    }
 }
 
 thread_local! {
-    static STATE: Cell<StepState> = const { Cell::new(StepState { tally: StepCounts::ZERO, budget: 0, last: 0 }) };
+    static STATE: Cell<StepState> = const {
+        Cell::new(StepState { tally: StepCounts::ZERO, budget: 0, last: 0, pass: Pass::NONE })
+    };
+    static NEXT_PASS: Cell<Pass> = const { Cell::new(Pass::NONE) };
+}
+
+/// Says that the next stretch is one pass over `bytes`, unless there are none.
+#[inline(always)]
+pub(crate) fn expect_pass(bytes: *const [u8]) {
+    NEXT_PASS.set(Pass { start: bytes.addr() as u64, len: bytes.len() as u64, reached: 0 });
 }
 
 /// Lets the next stretch step `budget` instructions, and says whether to [`resume`]. If not, the
 /// counts are marked as incomplete.
 pub(super) fn allow(budget: u64) -> bool {
     let allowed = budget > 0 && !is_blocked();
-    let mut state = StepState { budget, ..STATE.get() };
-    state.tally.stretches += 1;
-    state.tally.stepped += u64::from(allowed);
+    let mut state = StepState { budget, pass: NEXT_PASS.replace(Pass::NONE), ..STATE.get() };
+    let weight = Pass::weight(state.pass.len);
+    state.tally.stretches += weight;
+    state.tally.stepped += if allowed { weight } else { 0 };
     state.tally.gaps += u64::from(!allowed);
     STATE.set(state);
     allowed
@@ -61,7 +120,7 @@ pub(super) fn allow(budget: u64) -> bool {
 /// Leaves the next stretch unstepped, to be estimated from the others.
 pub(super) fn skip() {
     let mut state = STATE.get();
-    state.tally.stretches += 1;
+    state.tally.stretches += Pass::weight(NEXT_PASS.replace(Pass::NONE).len);
     STATE.set(state);
 }
 
@@ -134,7 +193,12 @@ extern "C" fn on_trap(signal: c_int, info: &libc::siginfo_t, context: &mut libc:
     let (mut state, context) = (STATE.get(), &mut context.uc_mcontext);
     if context.gregs[REG_EFL as usize] & TRAP_FLAG != 0 && !count_next(&mut state, context) {
         context.gregs[REG_EFL as usize] &= !TRAP_FLAG;
-        state.tally.gaps += 1;
+        match state.pass {
+            Pass { reached: 0, .. } => state.tally.gaps += 1,
+            Pass { len, reached, .. } => {
+                state.tally.stepped -= Pass::weight(len) - Pass::weight(reached)
+            }
+        }
     }
     STATE.set(state);
 }
@@ -160,6 +224,7 @@ fn count_next(state: &mut StepState, context: &mut mcontext_t) -> bool {
         // SAFETY: the instruction uses a mask, so the kernel has saved the masks with XSAVE.
         let word = |at| unsafe { context.fpregs.byte_add(at).cast::<u64>().read() };
         state.tally.add(&instruction, |k| decode::mask_in_xsave(k, word));
+        state.pass.follow(&instruction, context);
         // No trap comes between a system call and the instruction after it.
         if !is_syscall && !run_whole(&instruction, context) {
             return true;

@@ -104,6 +104,15 @@ impl Probe for Profiler {
         self.tell(move || ProfileEvent::Enter(phase.into()));
     }
 
+    #[inline(always)]
+    fn enter_pass(&self, phase: Phase, bytes: *const [u8]) {
+        tally::enter(phase);
+        self.tell(move || {
+            step::expect_pass(bytes);
+            ProfileEvent::Enter(phase.into())
+        });
+    }
+
     fn wants_inline_copies(&self) -> bool {
         self.source.is_some_and(|source| source != Source::Time)
             || ProcessProfile::get().is_some_and(|process| process.settings.time_inline_copies)

@@ -3,6 +3,7 @@
 //! `PROBED` is false only on the small-message paths of a runtime whose probe is inactive.
 
 use core::mem::MaybeUninit;
+use core::ptr;
 
 use super::direct::DirectTransfers;
 use crate::buffer::Buffer;
@@ -81,19 +82,36 @@ impl<P: Probe> Mover<P> {
         }
     }
 
+    /// Enters a phase whose work is one pass over the bytes that `pass` gives, if it gives any.
     #[inline(always)]
-    fn during<const PROBED: bool, R>(&self, phase: Phase, work: impl FnOnce() -> R) -> R {
-        self.enter::<PROBED>(phase);
-        let result = work();
-        self.enter::<PROBED>(Phase::Protocol);
-        result
+    fn enter_pass<const PROBED: bool>(
+        &self,
+        phase: Phase,
+        pass: impl FnOnce() -> (*const u8, usize),
+    ) {
+        if PROBED && self.active {
+            core::hint::cold_path();
+            if !self.helping {
+                let (start, len) = pass();
+                self.probe.enter_pass(phase, ptr::slice_from_raw_parts(start, len));
+            }
+        }
     }
 
+    /// Runs a copy whose contiguous side is the `len` bytes at `start`.
     #[inline(always)]
-    fn copying<const PROBED: bool>(&self, len: usize, work: impl FnOnce()) {
+    fn moving(&self, start: *const u8, len: usize, work: impl FnOnce()) {
+        self.enter_pass::<true>(Phase::Copy, || (start, len));
+        work();
+        self.enter::<true>(Phase::Protocol);
+    }
+
+    /// As [`Self::moving`], for a copy that may be too short for the probe to hear of.
+    #[inline(always)]
+    fn copying<const PROBED: bool>(&self, start: *const u8, len: usize, work: impl FnOnce()) {
         let probed = PROBED && self.active && len >= self.least_probed;
         if probed {
-            self.enter::<true>(Phase::Copy);
+            self.enter_pass::<true>(Phase::Copy, || (start, len));
         }
         work();
         if probed {
@@ -112,6 +130,7 @@ impl<P: Probe> Mover<P> {
     ) {
         // SAFETY: the caller's contract.
         self.copying::<PROBED>(
+            from,
             len,
             #[inline(always)]
             || unsafe { self.copier.copy(to, from, len) },
@@ -165,14 +184,14 @@ impl<P: Probe> Mover<P> {
                 (true, None) => self.stream_packed(slot, from, offset, len),
             }
         };
-        let sent = transport
-            .send(peer.0, header, len, |slot| self.during::<true, _>(Phase::Copy, || fill(slot)));
+        let sent =
+            transport.send(peer.0, header, len, |slot| self.moving(slot, len, || fill(slot)));
         if sent {
-            self.during::<true, _>(Phase::Copy, || {
-                if !streamed && len > self.inline_limit {
-                    transport.anticipate(peer.0, len);
-                }
-            });
+            self.enter::<true>(Phase::Copy);
+            if !streamed && len > self.inline_limit {
+                transport.anticipate(peer.0, len);
+            }
+            self.enter::<true>(Phase::Protocol);
         }
         sent
     }
@@ -203,7 +222,7 @@ impl<P: Probe> Mover<P> {
     /// As for [`Copier::copy`].
     pub(super) unsafe fn stream(&self, to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<true, _>(Phase::Copy, || unsafe { self.copier.stream(to, from, len) });
+        self.moving(from, len, || unsafe { self.copier.stream(to, from, len) });
     }
 
     /// Packs `len` bytes of a buffer, from `offset`.
@@ -213,8 +232,9 @@ impl<P: Probe> Mover<P> {
     #[inline(always)]
     pub(super) unsafe fn gather(&self, to: *mut u8, from: &Buffer, offset: u64, len: usize) {
         // SAFETY: the caller's contract.
-        self.during::<true, _>(
-            Phase::Copy,
+        self.moving(
+            to,
+            len,
             #[inline(always)]
             || unsafe { self.pack(to, from, offset, len) },
         );
@@ -246,6 +266,7 @@ impl<P: Probe> Mover<P> {
     ) {
         // SAFETY: the caller's contract.
         self.copying::<PROBED>(
+            from,
             len,
             #[inline(always)]
             || unsafe {
@@ -292,17 +313,16 @@ impl<P: Probe> Mover<P> {
         }
     }
 
-    /// Runs a reduction, which may be the program's own code.
+    /// Runs a reduction, which may be the program's own code. `pass` is as for [`Self::enter_pass`].
     #[inline(always)]
     pub(super) fn reducing<const PROBED: bool>(
         &self,
         direct: &DirectTransfers,
+        pass: impl FnOnce() -> (*const u8, usize),
         work: impl FnOnce(),
     ) {
-        self.during::<PROBED, _>(
-            Phase::Reduce,
-            #[inline(always)]
-            || direct.protect(work),
-        );
+        self.enter_pass::<PROBED>(Phase::Reduce, pass);
+        direct.protect(work);
+        self.enter::<PROBED>(Phase::Protocol);
     }
 }

@@ -82,7 +82,7 @@ impl<S: Shell> Messages<S> {
     /// Runs a reduction, which may be the program's own code.
     #[inline(always)]
     pub(in crate::engine) fn reducing<const PROBED: bool>(&self, work: impl FnOnce()) {
-        self.mover.reducing::<PROBED>(&self.direct, work);
+        self.mover.reducing::<PROBED>(&self.direct, || (core::ptr::null(), 0), work);
     }
 
     /// Computes `out` from two operands.
@@ -99,8 +99,11 @@ impl<S: Shell> Messages<S> {
     ) {
         let Some(reduction) = &reducer.reduction else { return };
         let (len, scratch) = (out.len as usize, reducer.scratch);
+        // A user's operation may go through its operands in any order.
+        let is_pass = || !reducer.is_users() && out.layout.is_none();
+        let pass = || (out.base.cast_const(), if is_pass() { len } else { 0 });
         // SAFETY: the caller's contract.
-        self.reducing::<true>(|| unsafe {
+        self.mover.reducing::<true>(&self.direct, pass, || unsafe {
             match &reducer.pieces {
                 None => reduction.apply(operands[0].base, operands[1].base, out.base, len, scratch),
                 Some(pieces) => reduction.apply_in_pieces(operands, out, pieces, scratch),

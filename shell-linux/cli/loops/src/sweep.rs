@@ -8,6 +8,8 @@ use rondo_core::pmu::Source;
 
 use crate::Result;
 
+const LINE: usize = 64;
+
 /// The name of the regions in which messages of this size are sent, up to the number of the batch.
 pub fn region_prefix(bytes: u64) -> String {
     format!("{bytes} bytes, batch ")
@@ -19,7 +21,10 @@ pub fn run(sizes: &[u64], late: u64) -> Result<()> {
     let largest = sizes.iter().copied().max().unwrap_or(0);
     let world = rondo::init()?;
     let is_stepped = world.raw().0.settings().profile.profile_source == Some(Source::Step);
-    let mut buffer = vec![1u8; largest as usize];
+    // A copy takes a line more if its buffer begins inside one, which would be left to chance.
+    let mut storage = vec![1u8; largest as usize + LINE];
+    let padding = storage.as_ptr().align_offset(LINE);
+    let buffer = &mut storage[padding..];
     let mut exchange = |bytes: u64, late: u64| {
         let message = &mut buffer[..bytes as usize];
         if world.rank() == 0 {

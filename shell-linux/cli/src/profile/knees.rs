@@ -34,9 +34,14 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
     let is_staged = |bytes: &u64| route(*bytes) != Route::SingleCopy;
     let waits = first(&|bytes| matches!(route(bytes), Route::Pipelined | Route::SingleCopy));
     let copies = |method| {
-        let uses = |bytes: &u64| copier.method(fragment.min(*bytes) as usize, *bytes) == method;
+        let uses = |bytes: &u64| copier.method(fragment.min(*bytes) as usize, 0) == method;
         copier.threshold(method).filter(uses).filter(is_staged)
     };
+    // A message of one packet is never streamed.
+    let streams = first(&|bytes| {
+        route(bytes) != Route::Eager
+            && copier.method(fragment.min(bytes) as usize, bytes) == Method::Stream
+    });
     let far = protocol.far_latency.map(|_| protocol.copy_far_min).filter(|min| *min <= fragment);
     let knees = [
         (
@@ -56,7 +61,7 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
         ),
         (copies(Method::Vectors), "copy_vector_min", "copies use a vector loop"),
         (copies(Method::String), "copy_string_min", "copies use rep movsb"),
-        (copies(Method::Stream), "copy_stream_min", "the receiver writes past the cache"),
+        (streams.filter(is_staged), "copy_stream_min", "the receiver writes past the cache"),
         (
             Some(fragment + 1).filter(is_staged),
             "max_send_size",
@@ -104,6 +109,7 @@ mod tests {
         };
         assert_eq!(knees(""), [41, 100, 2048, 8193, 16385, 65537, 524288]);
         assert_eq!(knees("max_send_size=1000"), [41, 100, 481, 961, 65537, 524288]);
+        assert_eq!(knees("copy_stream_min=1K"), [41, 100, 2048, 8193, 16385, 16385, 65537]);
         assert_eq!(knees("far_latency=90 copy_far_min=3K")[3], 3072);
         assert_eq!(knees("synchronous_sends=on"), [41, 100, 2048, 8193, 16385, 524288]);
         assert_eq!(knees("eager_limit=4K single_copy_min=8K"), [41, 100, 2048, 4097, 8192]);

@@ -7,7 +7,7 @@ use rondo::counters::{Count, Setup};
 use rondo::profile::stored::{Phases, Region};
 use rondo::settings::{self, Chosen};
 use rondo_core::pmu::Source;
-use rondo_core::settings::{Settings, ShowBytes};
+use rondo_core::settings::Settings;
 use rondo_loops::sweep::region_prefix;
 use serde_json::{Map, Value, json};
 
@@ -17,7 +17,7 @@ use super::ranks::{JobProfile, Measure, Split};
 use super::workload::{self, CALLS};
 use super::{plot, record};
 use crate::Result;
-use crate::counting::{self, grouped};
+use crate::counting::{self, with_unit};
 use crate::table::{Format, Table};
 
 /// What the sweep changes, unless the user has chosen a value.
@@ -126,14 +126,19 @@ impl Sweep {
         )
     }
 
-    fn knee_table(&self) -> Table {
-        let mut table = Table::new(["from_bytes", "setting", "value", "change"]);
+    /// Its first column has the given name, and each knee's size as `show` gives it.
+    fn knees_by(&self, column: &str, show: impl Fn(u64) -> Value) -> Table {
+        let mut table = Table::new([column, "setting", "value", "change"]).with_figures(..1);
         for knee in &self.knees {
             let value =
                 Settings::find(knee.setting).map(|row| row.value(&self.settings).to_string());
-            table.push([json!(knee.bytes), json!(knee.setting), json!(value), json!(knee.change)]);
+            table.push([show(knee.bytes), json!(knee.setting), json!(value), json!(knee.change)]);
         }
         table
+    }
+
+    fn knee_table(&self) -> Table {
+        self.knees_by("from", |bytes| with_unit(bytes).into())
     }
 
     /// A send has no reduction and no file, so those phases are left out.
@@ -142,14 +147,9 @@ impl Sweep {
         let names = CALLS
             .iter()
             .flat_map(|call| SHOWN.map(|phase| format!("{call} {}", Phases::NAMES[phase])));
-        let columns = ["bytes".to_owned()].into_iter().chain(names).chain(["knee".to_owned()]);
+        let columns = ["size".to_owned()].into_iter().chain(names).chain(["knee".to_owned()]);
         let (mut table, mut below) = (Table::new(columns).with_figures(..7), 0);
         for ((bytes, send), (_, receive)) in series.points[0].iter().zip(&series.points[1]) {
-            let size = if bytes.is_power_of_two() {
-                ShowBytes(*bytes).to_string()
-            } else {
-                grouped(*bytes)
-            };
             let counts = [send, receive]
                 .into_iter()
                 .flat_map(|split| SHOWN.map(|phase| series.measure().show(split[phase])));
@@ -158,7 +158,7 @@ impl Sweep {
                 .iter()
                 .filter(|knee| below > 0 && (below + 1..=*bytes).contains(&knee.bytes));
             let passed = passed.map(|knee| knee.setting).collect::<Vec<_>>().join(", ");
-            table.push([size].into_iter().chain(counts).chain([passed]));
+            table.push([with_unit(*bytes)].into_iter().chain(counts).chain([passed]));
             below = *bytes;
         }
         table
@@ -189,7 +189,8 @@ impl Sweep {
             (series.measure().name().to_owned(), Value::from_iter(CALLS.into_iter().zip(points)))
         };
         json!({
-            "cpu": self.cpu, "source": self.source.name(), "knees": self.knee_table(), "notes": self.notes,
+            "cpu": self.cpu, "source": self.source.name(), "notes": self.notes,
+            "knees": self.knees_by("from_bytes", Value::from),
             "per_call": self.series.iter().map(calls).collect::<Map<_, _>>(),
         })
     }
@@ -205,7 +206,7 @@ impl Sweep {
             }
             page.folded("The figures", |page| page.table(&self.table(series)));
         }
-        page.text("p", "A hollow point is an estimate or a lower bound. A phase that cost nothing has no point.");
+        page.text("p", plot::MARKS);
         Ok(page.finish())
     }
 }

@@ -13,7 +13,7 @@ impl Sweep {
         let answer = json(sweep.arg(report.path()).env("RONDO_STEP_LOOP_LIMIT", "2000"));
         says(
             std::fs::read_to_string(report).unwrap(),
-            &["send: branches per call", "recv: time per call"],
+            &["send: branches per call", "recv: time per call", "B<td>"],
         );
         Self(answer)
     }
@@ -74,6 +74,31 @@ fn max_send_size_moves_the_knee() {
             if protocol[1] * protocol[2] > protocol[3] * protocol[0] { 513 } else { 1025 };
         assert_eq!(steepest, fragment + 1, "{protocol:?}");
         assert_eq!(only(&sweep.0["knees"], "from_bytes", steepest)["setting"], "max_send_size");
+    }
+}
+
+#[test]
+fn a_copy_that_is_too_long_to_step_still_grows_with_its_bytes() {
+    // A part of a fragment, a whole one, and one with a byte left over for a second.
+    let sizes = [3 << 20, 16 << 20, (16 << 20) + 1];
+    // The loop of words is compiled anew for each protocol, so it is compared within one.
+    for (vectors_from, sizes) in [("65", &sizes[..]), ("1G", &sizes[..1])] {
+        let listed: String = sizes.iter().map(|bytes| format!(",{bytes}")).collect();
+        let sweep = Sweep::run(&format!(
+            "--sizes 4K,8K{listed} --set eager_limit=16M --set max_send_size=16M --set eager_memory=1G \
+             --set copy_vector_min={vectors_from} --set copy_string_min=1G --set copy_stream_min=1G"
+        ));
+        for (call, bytes) in sizes.iter().flat_map(|bytes| [("send", *bytes), ("recv", *bytes)]) {
+            // These two are stepped to their ends.
+            let [short, long] = [4096, 8192].map(|bytes| sweep.branches(call, bytes, "copy"));
+            let expected = (long - short) * bytes / 4096;
+            let copy = sweep.cost("branches", call, bytes, "copy");
+            let is_near = |count: u64| count.abs_diff(expected) < expected / 20;
+            assert!(
+                copy["scaled"].as_u64().is_some_and(is_near),
+                "{call} of {bytes} bytes has {copy}, and not about {expected}"
+            );
+        }
     }
 }
 
