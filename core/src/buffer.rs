@@ -1,9 +1,7 @@
 //! Where a message's bytes lie in the caller's memory.
 
-use bytemuck::Pod;
-
-use crate::Error;
 use crate::datatype::Datatype;
+use crate::{Element, Error};
 
 /// A stream of packed bytes in the caller's memory: an address, a length, and a layout where they
 /// are not contiguous. It borrows nothing, so the calls that use one are `unsafe`.
@@ -30,16 +28,22 @@ impl Buffer {
     /// A slice that is only read.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn source<T: Pod>(data: &[T]) -> Self {
-        Self::contiguous(data.as_ptr().cast(), size_of_val(data) as u64)
+    pub fn source<T: Element>(data: &[T]) -> Self {
+        Self::elements(data.as_ptr(), data.len())
     }
 
-    /// A slice that may be written.
+    /// A slice that may be written. Whatever is written through it leaves valid elements.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn target<T: Pod>(data: &mut [T]) -> Self {
-        let bytes = size_of_val(data) as u64;
-        Self::contiguous(data.as_mut_ptr().cast(), bytes)
+    pub fn target<T: Element>(data: &mut [T]) -> Self {
+        Self::elements(data.as_mut_ptr(), data.len())
+    }
+
+    /// `count` consecutive elements, which are all in one allocation.
+    #[inline(always)]
+    pub(crate) fn elements<T: Element>(start: *const T, count: usize) -> Self {
+        let len = (count * size_of::<T>()) as u64;
+        Self { base: start.cast_mut().cast(), len, layout: Datatype::leaf::<T>(), start: 0 }
     }
 
     /// `count` elements of `datatype`, whose displacements are taken from `origin`.

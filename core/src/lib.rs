@@ -46,7 +46,8 @@
 //!
 //! From the top down:
 //!
-//! - [`Comm`] is the typed API that programs use, on any shell.
+//! - [`Comm`] is the typed API that programs use, on any shell. The feature `alloc` adds the calls
+//!   that return a `Vec`, which alone use the global allocator.
 //! - [`runtime`] is one rank's engine behind its guard, with calls on raw buffers for bindings.
 //! - The engine, which is private, matches messages, runs the protocols and executes schedules.
 //! - [`schedule`] has the collective algorithms, [`op`] the reductions, [`datatype`] the layouts
@@ -58,6 +59,9 @@
 //! What this documentation shows is stable. Some items that only Rondo's own crates need are public
 //! but hidden, and programs should not use them.
 #![cfg_attr(not(test), no_std)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
 
 mod api;
 mod atomic;
@@ -97,6 +101,11 @@ pub mod shm;
 pub mod store;
 
 pub use api::*;
+pub use datatype::element::Element;
+#[doc(hidden)]
+pub use datatype::element::{BuiltIn, FieldVisitor};
 pub use engine::Status;
-pub use error::{Error, WindowError, WindowId};
+#[doc(hidden)]
+pub use error::{Clash, SignatureError};
+pub use error::{Error, ViewError, WindowError, WindowId};
 pub use tag::Tag;

@@ -50,7 +50,8 @@ fn names_after<'a>(prefix: &str, code: &'a str) -> Vec<&'a str> {
 /// The module behind a name at the top of the crate.
 fn home(name: &str) -> &str {
     match name {
-        "Error" | "WindowError" | "WindowId" => "error",
+        "Element" => "datatype",
+        "Error" | "ViewError" | "WindowError" | "WindowId" => "error",
         "Status" => "engine",
         "Tag" => "tag",
         "impl_error" => "macros",

@@ -26,6 +26,10 @@
 //! | For | See |
 //! |---|---|
 //! | blocking sends, receives and probes | [`rondo_core::Comm`] |
+//! | structs, enums and `bool` as elements | [`Element`](trait@Element), and [its derive](derive@Element) |
+//! | rows, columns and boxes of arrays | [`View`] |
+//! | messages and gathers of unknown length | [`rondo_core::Comm::recv_vec`], [`rondo_core::Comm::gather_vec`] |
+//! | strings, maps and other serde values | `Values`, with the feature `serde` |
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
 //! | large buffers that are sent with one copy | [`NodeBuffer`] |
@@ -33,9 +37,11 @@
 //! | files that all ranks read and write | [`File`], [`Block`] |
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
 //! | process grids and halo exchanges | [`grid`], [`rondo_core::Comm::cartesian`], [`Neighborhood`] |
+//! | groups, graphs and intercommunicators | [`rondo_core::Group`], [`rondo_core::GraphComm`], [`rondo_core::InterComm`] |
+//! | threads and async code | [`init_threaded`], [`Shared`] |
+//! | tests on several ranks | [`test`](mod@test) |
 //!
-//! Elements are [`Pod`]: numbers, arrays of them, and `#[repr(C)]` structs that derive it.
-//! A rank makes its calls from the thread that called [`init`].
+//! `docs/rust.md` in the repository has a tour, and a table for those who know rsmpi.
 
 #[doc(hidden)]
 pub mod counters;
@@ -60,27 +66,47 @@ mod owned;
 mod process;
 mod start;
 mod thread;
+#[cfg(feature = "serde")]
+mod values;
 mod wait;
 mod world;
 
 pub use bytemuck::Pod;
 pub use file::{Block, File};
+pub use job::JobError;
 pub use network::NetworkError;
 pub use node_buffer::NodeBuffer;
 pub use owned::Transfer;
-pub use rondo_core::op::Op;
+/// The core, which has the types that are generic over a shell, and the details of each [`Error`].
+pub use rondo_core;
+#[doc(hidden)]
+pub use rondo_core::FieldVisitor;
+pub use rondo_core::op::{Op, Reducible};
+pub use rondo_core::seam::Shell;
 pub use rondo_core::{
-    ANY_SOURCE, ANY_TAG, Collectives, Commutative, Error, GroupError, Hardware, InPlace, Input,
-    Max, Min, Operator, Prod, Status, Sum, Tag, WindowError,
+    ANY_SOURCE, ANY_TAG, AnyThread, Collectives, Commutative, Element, Error, GroupError, Hardware,
+    InPlace, Input, Max, Min, Operator, Prod, Similarity, Status, Sum, Tag, View, ViewError,
+    WindowError,
 };
-pub use rondo_core::{Neighborhood, grid};
+pub use rondo_core::{Neighborhood, Recorded, Recorder, grid};
+pub use rondo_derive::Element;
 pub use start::{Linux, StartError};
-pub use world::{World, init};
+#[cfg(feature = "serde")]
+pub use values::{ValueError, Values};
+pub use world::{Shareable, Shared, World, init, init_threaded};
 
 /// A communicator. Its methods are those of [`rondo_core::Comm`] and [`Collectives`].
 pub type Comm = rondo_core::Comm<'static, Linux>;
 /// A Cartesian communicator: see [`rondo_core::Grid`].
 pub type Grid = rondo_core::Grid<'static, Linux>;
+/// A communicator with a graph: see [`rondo_core::GraphComm`].
+pub type GraphComm = rondo_core::GraphComm<'static, Linux>;
+/// An intercommunicator: see [`rondo_core::InterComm`].
+pub type InterComm = rondo_core::InterComm<'static, Linux>;
+/// An ordered set of processes: see [`rondo_core::Group`].
+pub type Group = rondo_core::Group<'static>;
+/// A message that has been claimed: see [`rondo_core::Message`].
+pub type Message = rondo_core::Message<'static, Linux>;
 /// Starts non-blocking calls: see [`rondo_core::Scope`].
 pub type Scope<'scope, 'env> = rondo_core::Scope<'scope, 'env, Linux>;
 /// A non-blocking call: see [`rondo_core::Request`].
@@ -99,9 +125,19 @@ pub mod raw {
 
     pub use crate::connect::{ConnectClass, ConnectError, SocketBridge};
     pub use crate::file::background::BackgroundTransfer;
-    pub use crate::file::{OpenFile, delete_file, explain_failure};
-    pub use crate::node::{Notices, SpareLine};
+    pub use crate::file::{Descriptor, OpenFile, delete_file, explain_failure};
+    pub use crate::network::NetworkTransport;
+    pub use crate::node::{LinuxHost, Notices, SpareLine};
     pub use crate::node_buffer::NodeBytes;
     pub use crate::process::Process;
     pub use crate::start::Runtime;
+    pub use crate::wait::Futex;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/api/refused.md")]
+struct Refused;

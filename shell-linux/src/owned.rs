@@ -1,10 +1,9 @@
 //! Non-blocking calls that own their buffer, and so need no scope.
 
-use bytemuck::Pod;
 use rondo_core::runtime::{Buffer, RequestId, SendMode};
 
 use crate::start::Runtime;
-use crate::{Comm, Error, Status, Tag};
+use crate::{Comm, Element, Error, Status, Tag};
 
 /// A send or receive that owns its vector, and hands it back when it has completed.
 ///
@@ -27,17 +26,13 @@ pub struct Transfer<T> {
     data: Vec<T>,
 }
 
-fn buffer<T>(data: &mut Vec<T>) -> Buffer {
-    Buffer::contiguous(data.as_mut_ptr().cast(), (data.len() * size_of::<T>()) as u64)
-}
-
-impl<T: Pod> Transfer<T> {
+impl<T: Element> Transfer<T> {
     /// Starts to send `data`.
-    pub fn send(comm: &Comm, mut data: Vec<T>, to: u32, tag: Tag) -> Result<Self, Error> {
+    pub fn send(comm: &Comm, data: Vec<T>, to: u32, tag: Tag) -> Result<Self, Error> {
         let (runtime, comm) = comm.raw();
         // SAFETY: the vector's elements stay where they are, untouched, until the request completes.
         let request = runtime.as_call(&"isend", || unsafe {
-            runtime.isend(comm, to, tag, &buffer(&mut data), SendMode::Standard)
+            runtime.isend(comm, to, tag, &Buffer::source(&data), SendMode::Standard)
         })?;
         Ok(Self { runtime, request, data })
     }
@@ -51,8 +46,9 @@ impl<T: Pod> Transfer<T> {
     ) -> Result<Self, Error> {
         let ((runtime, comm), from, tag) = (comm.raw(), from.into(), tag.into());
         // SAFETY: the vector's elements stay where they are, untouched, until the request completes.
-        let request = runtime
-            .as_call(&"irecv", || unsafe { runtime.irecv(comm, from, tag, &buffer(&mut data)) })?;
+        let request = runtime.as_call(&"irecv", || unsafe {
+            runtime.irecv(comm, from, tag, &Buffer::target(&mut data))
+        })?;
         Ok(Self { runtime, request, data })
     }
 
@@ -66,7 +62,7 @@ impl<T: Pod> Transfer<T> {
     pub fn wait(mut self) -> Result<(Vec<T>, Status), Error> {
         let status = self.runtime.as_call(&"wait", || self.runtime.wait(self.request))?;
         self.request = RequestId::COMPLETE;
-        Ok((std::mem::take(&mut self.data), status.check()?))
+        Ok((std::mem::take(&mut self.data), status.check_elements(size_of::<T>())?))
     }
 
     /// Waits until one of `transfers` has completed, and gives its index, or `None` if there are none.

@@ -21,9 +21,9 @@ use std::error::Error;
 use std::time::Duration;
 use std::{env, process, thread};
 
-use crate::World;
 use crate::job::{JobOutcome, Launch, Program};
 use crate::settings::{Chosen, SettingSource};
+use crate::{Shared, World};
 
 /// Tells a rank which of its test's jobs it belongs to.
 const JOB_VARIABLE: &str = "_RONDO_TEST_JOB";
@@ -103,6 +103,15 @@ impl Test {
         self.run_bare(|| as_rank(body));
     }
 
+    /// As [`Test::run`], on ranks that begin with [`init_threaded`](crate::init_threaded).
+    #[track_caller]
+    pub fn run_threaded(&self, body: impl FnOnce(&Shared<World>) -> Result) {
+        self.run_bare(|| {
+            let world = succeed(crate::init_threaded());
+            abort_on_error(&world, body(&world));
+        });
+    }
+
     /// Runs `body` on every rank, panics if the job succeeds, and otherwise calls `inspect`.
     #[track_caller]
     pub fn run_failing(&self, body: impl FnOnce(&World) -> Result, inspect: impl FnOnce(Failure)) {
@@ -162,7 +171,11 @@ fn succeed<T>(result: std::result::Result<T, impl Error>) -> T {
 
 fn as_rank(body: impl FnOnce(&World) -> Result) {
     let world = succeed(crate::init());
-    if let Err(error) = body(&world) {
+    abort_on_error(&world, body(&world));
+}
+
+fn abort_on_error(world: &World, result: Result) {
+    if let Err(error) = result {
         eprintln!("error: {error}");
         world.abort(1);
     }

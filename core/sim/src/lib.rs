@@ -9,4 +9,4 @@ pub mod job;
 pub mod print;
 pub mod verify;
 
-pub use run::run;
+pub use run::{run, run_seeded};

@@ -1,25 +1,29 @@
 //! The typed collectives, written once for their blocking, non-blocking and persistent forms.
 
-use bytemuck::Pod;
-
+use super::peers::Peers;
 use super::slices::Counts::Listed;
-use super::slices::{Slice, one_each};
-use super::{Comm, Operator};
-use crate::Error;
+use super::slices::{Slice, one_each, vectors, with_count};
+use super::{Comm, Input, Operator};
 use crate::arguments::Arguments;
+use crate::op::Reduction;
 use crate::runtime::{Communicator, Operation, Root};
 use crate::schedule::Collective;
 use crate::seam::Shell;
 use crate::store::Heap;
+use crate::{Element, Error};
 
 pub(super) mod sealed {
     use super::{Arguments, Communicator, Error, Heap, Operation};
 
     /// One way to carry out a collective whose buffers and operator are borrowed for `'b`.
+    #[expect(unnameable_types, reason = "it seals")]
     pub trait Form<'b> {
         type Output;
 
         fn place(&self) -> (&Communicator, Heap);
+
+        /// Whether other threads than the caller's may carry it out.
+        fn is_shared(&self) -> bool;
 
         #[inline(always)]
         fn arguments(&self) -> Arguments<'_> {
@@ -35,33 +39,6 @@ pub(super) mod sealed {
             operation: &Operation,
         ) -> Result<Self::Output, Error>;
     }
-
-    pub trait Input<'b, T> {
-        fn slice(self) -> Option<&'b [T]>;
-    }
-}
-
-/// The input of a collective: a reference to a slice, array or vector, or [`InPlace`].
-pub trait Input<'b, T>: sealed::Input<'b, T> {}
-
-impl<'b, T, I: sealed::Input<'b, T>> Input<'b, T> for I {}
-
-/// Says that this rank's input lies in its output already, where the result for it will be.
-#[derive(Clone, Copy, Debug)]
-pub struct InPlace;
-
-impl<'b, T> sealed::Input<'b, T> for InPlace {
-    #[inline(always)]
-    fn slice(self) -> Option<&'b [T]> {
-        None
-    }
-}
-
-impl<'b, T, A: AsRef<[T]> + ?Sized> sealed::Input<'b, T> for &'b A {
-    #[inline(always)]
-    fn slice(self) -> Option<&'b [T]> {
-        Some(self.as_ref())
-    }
 }
 
 impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
@@ -70,6 +47,10 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
     #[inline(always)]
     fn place(&self) -> (&Communicator, Heap) {
         (&self.inner, self.runtime.heap())
+    }
+
+    fn is_shared(&self) -> bool {
+        self.runtime.is_shared()
     }
 
     #[inline(always)]
@@ -85,28 +66,12 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
 
 impl<'b, S: Shell> Collectives<'b> for Comm<'_, S> {}
 
-/// An input and an output that have one count.
 #[inline(always)]
-fn with_count<T>(count: usize, input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
-    (Slice::input(input).with_count(count), Slice::output(output).with_count(count))
-}
-
-/// The sides of a reduction, whose count is the length of the operands.
-#[inline(always)]
-fn vectors<T>(input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
-    with_count(input.unwrap_or(output).len(), input, output)
-}
-
-/// The sides of a gather, whose count is the length of one rank's input.
-#[inline(always)]
-fn gathered<T>(comm: &Communicator, input: Option<&[T]>, output: &mut [T]) -> (Slice<T>, Slice<T>) {
-    with_count(input.map_or_else(|| share(comm, output), <[T]>::len), input, output)
-}
-
-/// The length of a block in a slice that has one for each rank.
-#[inline(always)]
-fn share<T>(comm: &Communicator, all: &[T]) -> usize {
-    all.len().div_ceil(comm.size() as usize)
+fn reduction<'b, T, O: Operator<T>>(
+    form: &(impl sealed::Form<'b> + ?Sized),
+    op: &O,
+) -> Result<Reduction, Error> {
+    if O::IS_LOCAL && form.is_shared() { Err(Error::LocalClosure) } else { op.reduction() }
 }
 
 /// The collectives. All ranks of a communicator call them in one order, with matching lengths.
@@ -143,92 +108,113 @@ pub trait Collectives<'b>: sealed::Form<'b> {
 
     /// Copies the root's `data` to all ranks.
     #[inline]
-    fn bcast<T: Pod>(&self, data: &'b mut [T], root: u32) -> Result<Self::Output, Error> {
-        let mut arguments = self.arguments();
-        let operation = arguments.bcast(&Slice::output(data), Root::Rank(root))?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"bcast", operation) }
+    fn bcast<T: Element>(&self, data: &'b mut [T], root: u32) -> Result<Self::Output, Error> {
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let mut arguments = self.arguments();
+                let operation = arguments.bcast(&Slice::output(data), peers.root(root))?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"bcast", operation) }
+            },
+        )
     }
 
     /// Combines the inputs, element by element, into the root's output.
     #[inline]
-    fn reduce<T: Pod>(
+    fn reduce<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = vectors(input.slice(), output);
-        let mut arguments = self.arguments();
-        let operation = arguments.reduce(&send, &receive, || op.reduction(), Root::Rank(root))?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"reduce", operation) }
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let (input, root) = (Slice::input(&input, self.place().1), peers.root(root));
+                let count = input.len().filter(|_| root != Root::Here).unwrap_or(output.len());
+                let (send, receive) = with_count(count, input, output);
+                let mut arguments = self.arguments();
+                let operation = arguments.reduce(&send, &receive, || reduction(self, &op), root)?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"reduce", operation) }
+            },
+        )
     }
 
     /// Combines the inputs, element by element, into every rank's output.
     #[inline]
-    fn allreduce<T: Pod>(
+    fn allreduce<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = vectors(input.slice(), output);
+        let (send, receive) = vectors(Slice::input(&input, self.place().1), output);
         let mut arguments = self.arguments();
         let operation =
-            arguments
-                .reduce_everywhere(Collective::Allreduce, &send, &receive, || op.reduction())?;
+            arguments.reduce_everywhere(Collective::Allreduce, &send, &receive, || {
+                reduction(self, &op)
+            })?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"allreduce", operation) }
     }
 
     /// Combines the inputs of the ranks up to and including this one.
-    fn scan<T: Pod>(
+    fn scan<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = vectors(input.slice(), output);
+        let (send, receive) = vectors(Slice::input(&input, self.place().1), output);
         let mut arguments = self.arguments();
-        let operation =
-            arguments.reduce_everywhere(Collective::Scan, &send, &receive, || op.reduction())?;
+        let operation = arguments
+            .reduce_everywhere(Collective::Scan, &send, &receive, || reduction(self, &op))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"scan", operation) }
     }
 
     /// Combines the inputs of the ranks before this one. Rank 0's output is left alone.
-    fn exscan<T: Pod>(
+    fn exscan<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = vectors(input.slice(), output);
+        let (send, receive) = vectors(Slice::input(&input, self.place().1), output);
         let mut arguments = self.arguments();
-        let operation =
-            arguments.reduce_everywhere(Collective::Exscan, &send, &receive, || op.reduction())?;
+        let operation = arguments
+            .reduce_everywhere(Collective::Exscan, &send, &receive, || reduction(self, &op))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"exscan", operation) }
     }
 
     /// Puts the inputs, which have one length, in rank order in the root's output.
-    fn gather<T: Pod>(
+    fn gather<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = gathered(self.place().0, input.slice(), output);
-        let mut arguments = self.arguments();
-        let operation = arguments.gather(&send, &receive, Root::Rank(root))?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"gather", operation) }
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let (send, receive) = peers.gathered(Slice::input(&input, self.place().1), output);
+                let mut arguments = self.arguments();
+                let operation = arguments.gather(&send, &receive, peers.root(root))?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"gather", operation) }
+            },
+        )
     }
 
     /// As [`gather`](Self::gather), with `counts[r]` elements from rank `r`. Only the root needs them.
-    fn gatherv<T: Pod>(
+    fn gatherv<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
@@ -237,61 +223,78 @@ pub trait Collectives<'b>: sealed::Form<'b> {
     ) -> Result<Self::Output, Error> {
         let receive = Slice::output(output).cut(Listed(counts));
         let mut arguments = self.arguments();
-        let operation =
-            arguments.gatherv(&Slice::input(input.slice()), &receive, Root::Rank(root))?;
+        let operation = arguments.gatherv(
+            &Slice::input(&input, self.place().1),
+            &receive,
+            Peers::of(self.place().0).root(root),
+        )?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"gatherv", operation) }
     }
 
     /// Deals the root's input out in equal blocks. A root with an empty output keeps its own
     /// block where it is.
-    fn scatter<T: Pod>(
+    fn scatter<T: Element>(
         &self,
         input: &'b [T],
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let count = if output.is_empty() { share(self.place().0, input) } else { output.len() };
-        let send = Slice::input(Some(input)).with_count(count);
-        let receive = Slice::output(output).in_place_if_empty();
-        let mut arguments = self.arguments();
-        let operation = arguments.scatter(&send, &receive, Root::Rank(root))?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"scatter", operation) }
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let is_share = output.is_empty() || peers.root(root) == Root::Here;
+                let count = if is_share { peers.share(input.len()) } else { output.len() };
+                let send = Slice::of(input).with_count(count);
+                let receive = Slice::output(output).in_place_if_empty();
+                let mut arguments = self.arguments();
+                let operation = arguments.scatter(&send, &receive, peers.root(root))?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"scatter", operation) }
+            },
+        )
     }
 
     /// As [`scatter`](Self::scatter), with `counts[r]` elements for rank `r`. Only the root needs them.
-    fn scatterv<T: Pod>(
+    fn scatterv<T: Element>(
         &self,
         input: &'b [T],
         counts: &[usize],
         output: &'b mut [T],
         root: u32,
     ) -> Result<Self::Output, Error> {
-        let send = Slice::input(Some(input)).cut(Listed(counts));
+        let send = Slice::of(input).cut(Listed(counts));
         let receive = Slice::output(output).in_place_if_empty();
         let mut arguments = self.arguments();
-        let operation = arguments.scatterv(&send, &receive, Root::Rank(root))?;
+        let operation =
+            arguments.scatterv(&send, &receive, Peers::of(self.place().0).root(root))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"scatterv", operation) }
     }
 
     /// Puts the inputs, which have one length, in rank order in every rank's output.
     #[inline]
-    fn allgather<T: Pod>(
+    fn allgather<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = gathered(self.place().0, input.slice(), output);
-        let mut arguments = self.arguments();
-        let operation = arguments.allgather(&send, &receive)?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"allgather", operation) }
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let (send, receive) = peers.gathered(Slice::input(&input, self.place().1), output);
+                let mut arguments = self.arguments();
+                let operation = arguments.allgather(&send, &receive)?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"allgather", operation) }
+            },
+        )
     }
 
     /// As [`allgather`](Self::allgather), with `counts[r]` elements from rank `r`.
-    fn allgatherv<T: Pod>(
+    fn allgatherv<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
@@ -299,37 +302,43 @@ pub trait Collectives<'b>: sealed::Form<'b> {
     ) -> Result<Self::Output, Error> {
         let receive = Slice::output(output).cut(Listed(counts));
         let mut arguments = self.arguments();
-        let operation = arguments.allgatherv(&Slice::input(input.slice()), &receive)?;
+        let operation = arguments.allgatherv(&Slice::input(&input, self.place().1), &receive)?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"allgatherv", operation) }
     }
 
     /// Sends block `r` of the input to rank `r`, and receives block `r` of the output from it.
     #[inline]
-    fn alltoall<T: Pod>(
+    fn alltoall<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let input = input.slice();
-        let count = share(self.place().0, input.unwrap_or(output));
-        let (send, receive) = with_count(count, input, output);
-        let mut arguments = self.arguments();
-        let operation = arguments.alltoall(&send, &receive)?;
-        // SAFETY: as in `barrier`.
-        unsafe { self.submit(&"alltoall", operation) }
+        Peers::specialize(
+            self.place().0,
+            #[inline(always)]
+            move |peers| {
+                let input = Slice::input(&input, self.place().1);
+                let count = peers.share(input.len().unwrap_or(output.len()));
+                let (send, receive) = peers.blocks(count, input, output);
+                let mut arguments = self.arguments();
+                let operation = arguments.alltoall(&send, &receive)?;
+                // SAFETY: as in `barrier`.
+                unsafe { self.submit(&"alltoall", operation) }
+            },
+        )
     }
 
     /// As [`alltoall`](Self::alltoall), with blocks of the given lengths. In place, `input_counts`
     /// is ignored.
-    fn alltoallv<T: Pod>(
+    fn alltoallv<T: Element>(
         &self,
         input: impl Input<'b, T>,
         input_counts: &[usize],
         output: &'b mut [T],
         output_counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let send = Slice::input(input.slice()).cut(Listed(input_counts));
+        let send = Slice::input(&input, self.place().1).cut(Listed(input_counts));
         let receive = Slice::output(output).cut(Listed(output_counts));
         let mut arguments = self.arguments();
         let operation = arguments.alltoallv(&send, &receive)?;
@@ -339,33 +348,38 @@ pub trait Collectives<'b>: sealed::Form<'b> {
 
     /// Combines the inputs, and gives rank `r` the next `counts[r]` elements of the result. In
     /// place, the output holds the whole input, and the result goes to its start.
-    fn reduce_scatter<T: Pod>(
+    fn reduce_scatter<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         counts: &[usize],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let (send, receive) = vectors(input.slice(), output);
+        let (send, receive) = vectors(Slice::input(&input, self.place().1), output);
         let counts = |n| Ok(one_each(counts, n)?.iter().map(|&count| count as u64));
         let mut arguments = self.arguments();
-        let operation = arguments.reduce_scatter(&send, &receive, counts, || op.reduction())?;
+        let operation =
+            arguments.reduce_scatter(&send, &receive, counts, || reduction(self, &op))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce_scatter", operation) }
     }
 
     /// As [`reduce_scatter`](Self::reduce_scatter), with equal blocks.
-    fn reduce_scatter_block<T: Pod>(
+    fn reduce_scatter_block<T: Element>(
         &self,
         input: impl Input<'b, T>,
         output: &'b mut [T],
         op: impl Operator<T> + 'b,
     ) -> Result<Self::Output, Error> {
-        let input = input.slice();
-        let count = if input.is_some() { output.len() } else { share(self.place().0, output) };
+        let input = Slice::input(&input, self.place().1);
+        let count = if input.len().is_some() {
+            output.len()
+        } else {
+            Peers::of(self.place().0).share(output.len())
+        };
         let (send, receive) = with_count(count, input, output);
         let mut arguments = self.arguments();
-        let operation = arguments.reduce_scatter_block(&send, &receive, || op.reduction())?;
+        let operation = arguments.reduce_scatter_block(&send, &receive, || reduction(self, &op))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce_scatter_block", operation) }
     }

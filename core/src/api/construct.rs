@@ -22,17 +22,20 @@ impl<S: Shell> Comm<'_, S> {
     /// });
     /// ```
     pub fn split(&self, color: u32, key: i32) -> Result<Self, Error> {
+        self.inner.check_intra()?;
         self.derive(&"split", |runtime, comm| runtime.split(comm, Some(color), key)).map(member)
     }
 
     /// The ranks that say `included`, in order. The others get nothing.
     pub fn subset(&self, included: bool) -> Result<Option<Self>, Error> {
+        self.inner.check_intra()?;
         self.derive(&"subset", |runtime, comm| runtime.split(comm, included.then_some(0), 0))
     }
 
     /// The ranks that share a piece of `hardware` with this one, in order. A rank always has a
     /// node, but has a piece of another kind only if it is bound within one.
     pub fn split_by(&self, hardware: Hardware) -> Result<Option<Self>, Error> {
+        self.inner.check_intra()?;
         self.derive(&"split_by", |runtime, comm| runtime.split_by(comm, Some(hardware), 0))
     }
 }
@@ -41,8 +44,7 @@ impl<S: Shell> Comm<'_, S> {
     /// A communicator of `ranks`, in that order. Only they need to call, and any other rank gets
     /// nothing. `tag` tells apart the calls of several threads.
     pub fn of_ranks(&self, ranks: &[u32], tag: Tag) -> Result<Option<Self>, Error> {
-        let group = self.inner.group().include(self.runtime.heap(), ranks.iter().copied())?;
-        self.derive(&"of_ranks", |runtime, comm| runtime.create_group(comm, &group, tag))
+        self.of_group(&self.group().include(ranks)?, tag)
     }
 
     /// The rank in `other` of the process that has `rank` here, if it is in both.
@@ -50,7 +52,7 @@ impl<S: Shell> Comm<'_, S> {
         self.inner.group().translate(rank, other.inner.group())
     }
 
-    fn derive(
+    pub(super) fn derive(
         &self,
         call: &'static &'static str,
         make: impl FnOnce(&Runtime<S>, &Communicator) -> Result<Option<Communicator>, Error>,

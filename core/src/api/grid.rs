@@ -1,17 +1,12 @@
 //! Cartesian communicators, and the collectives among their neighbours.
 
-use core::fmt;
-use core::ops::Deref;
-
-use bytemuck::Pod;
-
 use super::Comm;
 use super::collective::sealed;
-use super::slices::Counts::{Each, Listed, Shared};
+use super::slices::Counts::{Each, Listed};
 use super::slices::Slice;
-use crate::Error;
 use crate::grid::{Axis, Cartesian, Machine, Shift, Topology};
 use crate::seam::Shell;
+use crate::{Element, Error};
 
 /// A communicator whose ranks form a grid, in which the last coordinate changes fastest.
 ///
@@ -34,6 +29,8 @@ use crate::seam::Shell;
 /// ```
 pub struct Grid<'r, S: Shell>(Comm<'r, S>);
 
+kind_of_comm!(Grid, "axes" = |it| it.layout().axes());
+
 impl<'r, S: Shell> Comm<'r, S> {
     /// Arranges the first ranks in a grid; any others get `None`. All ranks call it alike.
     ///
@@ -54,6 +51,7 @@ impl<'r, S: Shell> Comm<'r, S> {
     /// The machine that the setting `machine` describes, or else the hierarchy of nodes, sockets
     /// and caches that these ranks run on. All ranks call it.
     pub fn machine(&self) -> Result<Machine, Error> {
+        self.inner.check_intra()?;
         self.runtime.as_call(&"machine", || self.runtime.machine(&self.inner))
     }
 }
@@ -83,51 +81,29 @@ impl<S: Shell> Grid<'_, S> {
     }
 }
 
-impl<'r, S: Shell> Deref for Grid<'r, S> {
-    type Target = Comm<'r, S>;
-
-    fn deref(&self) -> &Comm<'r, S> {
-        &self.0
-    }
-}
-
-impl<S: Shell> Clone for Grid<'_, S> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<S: Shell> fmt::Debug for Grid<'_, S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Grid")
-            .field("rank", &self.rank())
-            .field("axes", &self.layout().axes())
-            .finish()
-    }
-}
-
-/// The collectives among the neighbours in a [`Grid`], in the same three forms as
-/// [`Collectives`](super::Collectives).
+/// The collectives among the neighbours in a [`Grid`] or a [`GraphComm`](super::GraphComm), in the same
+/// three forms as [`Collectives`](super::Collectives).
 ///
-/// A buffer has a block for the neighbour below and the one above along each axis in turn. What
-/// is sent up arrives from below. Beyond the end of an open axis, the block is left alone.
+/// On a grid, a buffer has a block for the neighbour below and the one above along each axis in turn.
+/// What is sent up arrives from below. Beyond the end of an open axis, the block is left alone. On a
+/// graph, the input has a block for each destination, and the output one for each source.
 pub trait Neighborhood<'b>: sealed::Form<'b> {
     /// Sends the whole input to each neighbour, and receives one of the same length from each.
-    fn neighbor_allgather<T: Pod>(
+    fn neighbor_allgather<T: Element>(
         &self,
         input: &'b [T],
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
         let receive = Slice::output(output).cut(Each(input.len()));
         let mut arguments = self.arguments();
-        let operation = arguments.neighbor_allgather(&Slice::input(Some(input)), &receive)?;
+        let operation = arguments.neighbor_allgather(&Slice::of(input), &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_allgather", operation) }
     }
 
     /// As [`neighbor_allgather`](Self::neighbor_allgather), with `counts[n]` elements from
     /// neighbour `n`.
-    fn neighbor_allgatherv<T: Pod>(
+    fn neighbor_allgatherv<T: Element>(
         &self,
         input: &'b [T],
         output: &'b mut [T],
@@ -135,19 +111,26 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
     ) -> Result<Self::Output, Error> {
         let receive = Slice::output(output).cut(Listed(counts));
         let mut arguments = self.arguments();
-        let operation = arguments.neighbor_allgather(&Slice::input(Some(input)), &receive)?;
+        let operation = arguments.neighbor_allgather(&Slice::of(input), &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
         unsafe { self.submit(&"neighbor_allgatherv", operation) }
     }
 
     /// Exchanges one block with each neighbour. All blocks have one length.
-    fn neighbor_alltoall<T: Pod>(
+    fn neighbor_alltoall<T: Element>(
         &self,
         input: &'b [T],
         output: &'b mut [T],
     ) -> Result<Self::Output, Error> {
-        let send = Slice::input(Some(input)).cut(Shared(input.len()));
-        let receive = Slice::output(output).cut(Shared(input.len()));
+        let count = match self.place().0.topology() {
+            Some(it) if !it.destinations().is_empty() => {
+                input.len().div_ceil(it.destinations().len())
+            }
+            Some(it) => output.len().div_ceil(it.sources().len().max(1)),
+            None => 0,
+        };
+        let send = Slice::of(input).cut(Each(count));
+        let receive = Slice::output(output).cut(Each(count));
         let mut arguments = self.arguments();
         let operation = arguments.neighbor_alltoall(&send, &receive)?;
         // SAFETY: the signature borrows both buffers for `'b`.
@@ -155,14 +138,14 @@ pub trait Neighborhood<'b>: sealed::Form<'b> {
     }
 
     /// As [`neighbor_alltoall`](Self::neighbor_alltoall), with blocks of the given lengths.
-    fn neighbor_alltoallv<T: Pod>(
+    fn neighbor_alltoallv<T: Element>(
         &self,
         input: &'b [T],
         input_counts: &[usize],
         output: &'b mut [T],
         output_counts: &[usize],
     ) -> Result<Self::Output, Error> {
-        let send = Slice::input(Some(input)).cut(Listed(input_counts));
+        let send = Slice::of(input).cut(Listed(input_counts));
         let receive = Slice::output(output).cut(Listed(output_counts));
         let mut arguments = self.arguments();
         let operation = arguments.neighbor_alltoall(&send, &receive)?;

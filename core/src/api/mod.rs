@@ -1,31 +1,68 @@
 //! The typed, safe API. The same program text runs on every shell.
 
+/// Makes a wrapper of a [`Comm`] usable as one. Its `Debug` shows the rank and one more field.
+macro_rules! kind_of_comm {
+    ($kind:ident, $field:literal = |$it:ident| $value:expr) => {
+        impl<'r, S: Shell> core::ops::Deref for $kind<'r, S> {
+            type Target = Comm<'r, S>;
+
+            fn deref(&self) -> &Comm<'r, S> {
+                &self.0
+            }
+        }
+
+        impl<S: Shell> Clone for $kind<'_, S> {
+            fn clone(&self) -> Self {
+                Self(self.0.clone())
+            }
+        }
+
+        impl<S: Shell> core::fmt::Debug for $kind<'_, S> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                let ($it, mut shown) = (self, f.debug_struct(stringify!($kind)));
+                shown.field("rank", &self.rank()).field($field, &$value).finish()
+            }
+        }
+    };
+}
+
 mod collective;
 mod construct;
 mod epoch;
+mod graph;
 mod grid;
+mod group;
+mod inter;
 mod operator;
+mod peers;
 mod persistent;
 mod scope;
 mod slices;
+#[cfg(feature = "alloc")]
+mod vectors;
+mod view;
 mod window;
 
 use core::fmt;
 
-use bytemuck::Pod;
-
-pub use self::collective::{Collectives, InPlace, Input};
+pub use self::collective::Collectives;
 pub use self::epoch::Epoch;
+pub use self::graph::GraphComm;
 pub use self::grid::{Grid, Neighborhood};
-pub use self::operator::{Commutative, Max, Min, Operator, Prod, Sum};
+pub use self::group::Group;
+pub use self::inter::InterComm;
+pub use self::operator::{AnyThread, Commutative, Max, Min, Operator, Prod, Sum};
 pub use self::persistent::{Persistent, Recorded, Recorder};
 pub use self::scope::{Request, Scope};
+pub use self::slices::{InPlace, Input};
+pub use self::view::View;
 pub use self::window::Window;
-pub use crate::runtime::{GroupError, Hardware};
+pub use crate::runtime::{GroupError, Hardware, Similarity};
 
+use crate::datatype::blank;
 use crate::runtime::{Buffer, Communicator, MessageId, Runtime, SendMode};
 use crate::seam::Shell;
-use crate::{Error, Status, Tag};
+use crate::{Element, Error, Status, Tag};
 
 /// Receives from any rank.
 pub const ANY_SOURCE: Option<u32> = None;
@@ -69,6 +106,15 @@ impl<'r, S: Shell> Comm<'r, S> {
         Self { runtime, inner: runtime.world().clone() }
     }
 
+    /// The typed form of a communicator that a shell has made.
+    ///
+    /// # Safety
+    /// `inner` is one of `runtime`'s.
+    #[doc(hidden)]
+    pub unsafe fn from_raw(runtime: &'r Runtime<S>, inner: Communicator) -> Self {
+        Self { runtime, inner }
+    }
+
     /// This rank.
     #[inline]
     pub fn rank(&self) -> u32 {
@@ -88,35 +134,52 @@ impl<'r, S: Shell> Comm<'r, S> {
 
     /// Sends `data`. Up to `eager_limit` bytes, it does not wait for the receive.
     #[inline]
-    pub fn send<T: Pod>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
+    pub fn send<T: Element>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
         // SAFETY: the slice is borrowed until the send has completed.
         unsafe { self.runtime.send_as(&"send", (&self.inner, to, tag), &Buffer::source(data)) }
     }
 
     /// Sends `data`, and returns only once its receive has started.
-    pub fn ssend<T: Pod>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
+    pub fn ssend<T: Element>(&self, data: &[T], to: u32, tag: Tag) -> Result<(), Error> {
         // SAFETY: the slice is borrowed until the send has completed.
         self.runtime.as_call(&"ssend", || unsafe {
             self.runtime.send(&self.inner, to, tag, &Buffer::source(data), SendMode::Synchronous)
         })
     }
 
-    /// Receives a message into the start of `data`. A longer one gives [`Error::Truncated`].
+    /// Receives a message into the start of `data`. A longer one gives [`Error::Truncated`], and one
+    /// that is no whole number of elements [`Error::PartialElement`].
     #[inline]
-    pub fn recv<T: Pod>(
+    pub fn recv<T: Element>(
         &self,
         data: &mut [T],
         from: impl Into<Option<u32>>,
         tag: impl Into<Option<Tag>>,
     ) -> Result<Status, Error> {
-        let (from, tag) = (from.into(), tag.into());
-        // SAFETY: the slice is borrowed until the receive has completed, and any bytes are a `T`.
-        unsafe { self.runtime.recv_as(&"recv", (&self.inner, from, tag), &Buffer::target(data)) }?
-            .check()
+        let (from, tag, room) = (from.into(), tag.into(), size_of_val(data) as u64);
+        // SAFETY: the slice is borrowed until the receive has completed.
+        let status = unsafe {
+            self.runtime.recv_as(&"recv", (&self.inner, from, tag), &Buffer::target(data))
+        }?;
+        // A message that fills its buffer passes both checks with one comparison.
+        if status.sent == room { Ok(status) } else { status.check_elements(size_of::<T>()) }
+    }
+
+    /// Receives a message that is exactly one element.
+    pub fn recv_one<T: Element>(
+        &self,
+        from: impl Into<Option<u32>>,
+        tag: impl Into<Option<Tag>>,
+    ) -> Result<(T, Status), Error> {
+        let (mut data, element) = ([blank()], size_of::<T>() as u64);
+        match self.recv(&mut data, from, tag)? {
+            status if status.bytes == element => Ok((data[0], status)),
+            status => Err(Error::PartialElement { bytes: status.bytes, element }),
+        }
     }
 
     /// Sends and receives at once, so that a ring of ranks cannot deadlock.
-    pub fn sendrecv<T: Pod, U: Pod>(
+    pub fn sendrecv<T: Element, U: Element>(
         &self,
         outgoing: &[T],
         to: u32,
@@ -131,7 +194,7 @@ impl<'r, S: Shell> Comm<'r, S> {
         // SAFETY: both slices are borrowed until both halves have completed.
         self.runtime
             .as_call(&"sendrecv", || unsafe { self.runtime.sendrecv(&self.inner, send, receive) })?
-            .check()
+            .check_elements(size_of::<U>())
     }
 
     /// Waits for a message, and describes it without receiving it.
@@ -178,6 +241,17 @@ impl<'r, S: Shell> Comm<'r, S> {
             self.runtime.as_call(&"claim", || self.runtime.mprobe(&self.inner, from, tag))?;
         Ok(Message { runtime: self.runtime, id, status })
     }
+
+    /// As [`Comm::claim`], for a message that has arrived, if one has.
+    pub fn try_claim(
+        &self,
+        from: impl Into<Option<u32>>,
+        tag: impl Into<Option<Tag>>,
+    ) -> Result<Option<Message<'r, S>>, Error> {
+        let (runtime, from, tag) = (self.runtime, from.into(), tag.into());
+        let found = runtime.as_call(&"try_claim", || runtime.improbe(&self.inner, from, tag))?;
+        Ok(found.map(|(id, status)| Message { runtime, id, status }))
+    }
 }
 
 impl<S: Shell> Message<'_, S> {
@@ -187,13 +261,27 @@ impl<S: Shell> Message<'_, S> {
     }
 
     /// Receives it into the start of `data`.
-    pub fn recv<T: Pod>(self, data: &mut [T]) -> Result<Status, Error> {
+    pub fn recv<T: Element>(self, data: &mut [T]) -> Result<Status, Error> {
         self.runtime
             .as_call(&"recv", || {
                 // SAFETY: the slice is borrowed until the receive has completed.
                 unsafe { self.runtime.mrecv(self.id, &Buffer::target(data)) }
             })?
-            .check()
+            .check_elements(size_of::<T>())
+    }
+}
+
+impl Status {
+    /// As [`Status::check`], for a receive of elements of `size` bytes.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn check_elements(self, size: usize) -> Result<Self, Error> {
+        let (bytes, element) = (self.check()?.bytes, size as u64);
+        if !bytes.is_multiple_of(element) {
+            core::hint::cold_path();
+            return Err(Error::PartialElement { bytes, element });
+        }
+        Ok(self)
     }
 }
 

@@ -1,19 +1,33 @@
 //! What a typed reduction can be given as its operation.
 
-use bytemuck::Pod;
-
-use crate::Error;
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Primitive};
 use crate::op::{Op, Reducible, Reduction};
+use crate::{Element, Error};
 
+#[expect(unnameable_types, reason = "they seal")]
 mod sealed {
     pub trait Sealed<T> {
+        /// Whether only the caller's thread may apply it.
+        const IS_LOCAL: bool = false;
+
         fn reduction(&self) -> Result<super::Reduction, super::Error>;
+    }
+
+    /// A type that consists of one primitive, as many times as it has room for.
+    #[diagnostic::on_unimplemented(
+        message = "the predefined operations do not work on `{Self}`",
+        note = "they take numbers, `bool` and arrays of numbers: reduce other elements with a closure"
+    )]
+    pub trait Operand {
+        const PRIMITIVE: super::Primitive;
     }
 }
 
 /// An associative operation on `T`: [`Sum`] and its like, any other predefined [`Op`], a reference
 /// to a closure, which is applied in rank order, or a closure marked [`Commutative`].
+///
+/// The predefined operations take numbers, and arrays of them number by number. The logical ones also take
+/// `bool`. A closure takes any [`Element`].
 ///
 /// ```
 /// use rondo_core::Collectives;
@@ -31,7 +45,20 @@ pub trait Operator<T>: sealed::Sealed<T> {}
 
 impl<T, O: sealed::Sealed<T>> Operator<T> for O {}
 
-impl<T: Reducible> sealed::Sealed<T> for Op {
+#[diagnostic::do_not_recommend]
+impl<T: Reducible> sealed::Operand for T {
+    const PRIMITIVE: Primitive = T::PRIMITIVE;
+}
+
+impl sealed::Operand for bool {
+    const PRIMITIVE: Primitive = Primitive::Bool8;
+}
+
+impl<T: sealed::Operand, const N: usize> sealed::Operand for [T; N] {
+    const PRIMITIVE: Primitive = T::PRIMITIVE;
+}
+
+impl<T: sealed::Operand> sealed::Sealed<T> for Op {
     #[inline(always)]
     fn reduction(&self) -> Result<Reduction, Error> {
         Ok(Reduction::new(self, &Datatype::of(T::PRIMITIVE))?)
@@ -40,7 +67,9 @@ impl<T: Reducible> sealed::Sealed<T> for Op {
 
 pub use Op::{Max, Min, Prod, Sum};
 
-impl<T: Pod, F: Fn(T, T) -> T> sealed::Sealed<T> for &F {
+impl<T: Element, F: Fn(T, T) -> T> sealed::Sealed<T> for &F {
+    const IS_LOCAL: bool = true;
+
     fn reduction(&self) -> Result<Reduction, Error> {
         // SAFETY: every collective borrows its operator for as long as its buffers.
         Ok(unsafe { Reduction::from_closure(*self, false) })
@@ -51,9 +80,24 @@ impl<T: Pod, F: Fn(T, T) -> T> sealed::Sealed<T> for &F {
 #[derive(Debug)]
 pub struct Commutative<'a, F>(pub &'a F);
 
-impl<T: Pod, F: Fn(T, T) -> T> sealed::Sealed<T> for Commutative<'_, F> {
+impl<T: Element, F: Fn(T, T) -> T> sealed::Sealed<T> for Commutative<'_, F> {
+    const IS_LOCAL: bool = true;
+
     fn reduction(&self) -> Result<Reduction, Error> {
         // SAFETY: every collective borrows its operator for as long as its buffers.
         Ok(unsafe { Reduction::from_closure(self.0, true) })
+    }
+}
+
+/// A closure that any thread may call: `AnyThread(&f)` or `AnyThread(Commutative(&f))`.
+///
+/// A reduction runs on whichever thread of the rank is inside MPI. So where threads share the rank, any
+/// other closure gives [`Error::LocalClosure`].
+#[derive(Debug)]
+pub struct AnyThread<O>(pub O);
+
+impl<T, O: Operator<T> + Sync> sealed::Sealed<T> for AnyThread<O> {
+    fn reduction(&self) -> Result<Reduction, Error> {
+        self.0.reduction()
     }
 }

@@ -4,20 +4,19 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use bytemuck::Pod;
-
 use super::collective::sealed::Form;
 use super::{Collectives, Comm, Request, Scope};
-use crate::Error;
 use crate::runtime::{self, Communicator, Operation, Runtime};
 use crate::seam::Shell;
 use crate::store::Heap;
+use crate::{Element, Error};
 
 /// Turns the one collective that is called on it into the definition of a [`Persistent`].
 #[derive(Debug)]
 pub struct Recorder<'b, 'env: 'b> {
     comm: &'b Communicator,
     heap: Heap,
+    is_shared: bool,
     lifetimes: PhantomData<(&'b mut &'b (), &'env mut &'env ())>,
 }
 
@@ -34,6 +33,10 @@ impl<'b> Form<'b> for Recorder<'b, '_> {
 
     fn place(&self) -> (&Communicator, Heap) {
         (self.comm, self.heap)
+    }
+
+    fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     unsafe fn submit(
@@ -82,7 +85,7 @@ impl<S: Shell> Comm<'_, S> {
     ///     Ok(())
     /// });
     /// ```
-    pub fn persistent<'env, T: Pod>(
+    pub fn persistent<'env, T: Element>(
         &'env self,
         input: &'env mut [T],
         output: &'env mut [T],
@@ -93,8 +96,8 @@ impl<S: Shell> Comm<'_, S> {
         ) -> Result<Recorded<'b>, Error>,
     ) -> Result<Persistent<'env, T, S>, Error> {
         let (input, mut output) = (NonNull::from(input), NonNull::from(output));
-        let recorder =
-            Recorder { comm: &self.inner, heap: self.runtime.heap(), lifetimes: PhantomData };
+        let (heap, is_shared) = (self.runtime.heap(), self.runtime.is_shared());
+        let recorder = Recorder { comm: &self.inner, heap, is_shared, lifetimes: PhantomData };
         // SAFETY: both are borrowed for `'env`, and `define` cannot keep the references.
         let Recorded { name, mut operation, .. } =
             unsafe { define(recorder, input.as_ref(), output.as_mut()) }?;

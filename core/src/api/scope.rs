@@ -7,18 +7,17 @@ use core::cell::{Cell, RefCell};
 use core::fmt;
 use core::marker::PhantomData;
 
-use bytemuck::Pod;
-
 use super::collective::sealed::Form;
-use super::{Collectives, Comm};
+use super::{Collectives, Comm, Message};
 use crate::runtime::{Buffer, Communicator, Operation, RequestId, Runtime, SendMode};
 use crate::seam::Shell;
 use crate::store::{Array, Heap};
-use crate::{Error, Status, Tag};
+use crate::{Element, Error, Status, Tag};
 
 #[derive(Clone, Copy)]
 enum Entry {
-    Outstanding(RequestId),
+    /// With the size of an element if it is a receive, and otherwise 1.
+    Outstanding(RequestId, usize),
     /// Holds the next vacant entry, which is past the end if there is none.
     Vacant(usize),
 }
@@ -34,6 +33,7 @@ impl<S: Shell> Ledger<'_, S> {
     /// Starts a request, once there is an entry to record it in.
     fn record(
         &self,
+        element: usize,
         start: impl FnOnce() -> Result<RequestId, Error>,
     ) -> Result<(usize, RequestId), Error> {
         let mut entries = self.entries.try_borrow_mut().map_err(|_| Error::Reentered)?;
@@ -51,8 +51,8 @@ impl<S: Shell> Ledger<'_, S> {
         if id != RequestId::COMPLETE {
             self.runtime.mark_borrowed(id)?;
         }
-        if let Entry::Vacant(next) = core::mem::replace(&mut entries[index], Entry::Outstanding(id))
-        {
+        let entry = Entry::Outstanding(id, element);
+        if let Entry::Vacant(next) = core::mem::replace(&mut entries[index], entry) {
             self.vacant.set(next);
         }
         Ok((index, id))
@@ -68,15 +68,16 @@ impl<S: Shell> Ledger<'_, S> {
     fn settle(&self, cancel: bool) -> Result<(), Error> {
         let Some(entries) = self.entries.take() else { return Ok(()) };
         let outstanding = entries.iter().filter_map(|entry| match entry {
-            Entry::Outstanding(id) => Some(*id),
+            &Entry::Outstanding(id, element) => Some((id, element)),
             Entry::Vacant(_) => None,
         });
         let mut outcome = Ok(());
-        for id in outstanding.clone().filter(|_| cancel) {
+        for (id, _) in outstanding.clone().filter(|_| cancel) {
             outcome = outcome.and(self.runtime.cancel(id));
         }
-        for id in outstanding {
-            outcome = outcome.and(self.runtime.wait(id).and_then(Status::check).map(drop));
+        for (id, element) in outstanding {
+            let status = self.runtime.wait(id).and_then(|status| status.check_elements(element));
+            outcome = outcome.and(status.map(drop));
         }
         outcome
     }
@@ -104,6 +105,7 @@ pub struct Request<'scope, S: Shell> {
     ledger: &'scope Ledger<'scope, S>,
     index: usize,
     id: RequestId,
+    element: usize,
     ended: Option<Status>,
 }
 
@@ -143,11 +145,34 @@ impl<S: Shell> Comm<'_, S> {
         &'env self,
         work: impl for<'scope> FnOnce(Scope<'scope, 'env, S>) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        self.try_scope(work)
+    }
+
+    /// As [`Comm::scope`], for `work` that has an error type of its own.
+    ///
+    /// ```
+    /// use rondo_core::Tag;
+    /// use std::error::Error;
+    ///
+    /// rondo_sim::run(1, |world| {
+    ///     let mut never = [0u8];
+    ///     let failed: Result<u32, Box<dyn Error>> = world.try_scope(|scope| {
+    ///         scope.recv(&mut never, 0, Tag(0))?;
+    ///         Ok("ten".parse()?)
+    ///     });
+    ///     assert!(failed.unwrap_err().is::<std::num::ParseIntError>());
+    ///     Ok(())
+    /// });
+    /// ```
+    pub fn try_scope<'env, R, E: From<Error>>(
+        &'env self,
+        work: impl for<'scope> FnOnce(Scope<'scope, 'env, S>) -> Result<R, E>,
+    ) -> Result<R, E> {
         let ledger =
             Ledger { runtime: self.runtime, entries: RefCell::new(None), vacant: Cell::new(0) };
         let result = work(Scope { ledger: &ledger, comm: &self.inner, lifetimes: PhantomData });
         let settled = self.runtime.as_call(&"scope", || ledger.settle(result.is_err()));
-        result.and_then(|value| settled.map(|()| value))
+        result.and_then(|value| Ok(settled.map(|()| value)?))
     }
 }
 
@@ -159,7 +184,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     }
 
     /// Starts to send `data`.
-    pub fn send<T: Pod>(
+    pub fn send<T: Element>(
         &self,
         data: &'scope [T],
         to: u32,
@@ -172,7 +197,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     }
 
     /// Starts a send that completes only once its receive has started.
-    pub fn ssend<T: Pod>(
+    pub fn ssend<T: Element>(
         &self,
         data: &'scope [T],
         to: u32,
@@ -185,7 +210,7 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     }
 
     /// Starts to receive into `data`.
-    pub fn recv<T: Pod>(
+    pub fn recv<T: Element>(
         &self,
         data: &'scope mut [T],
         from: impl Into<Option<u32>>,
@@ -193,8 +218,21 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
     ) -> Result<Request<'scope, S>, Error> {
         let (from, tag) = (from.into(), tag.into());
         // SAFETY: the slice is borrowed until the scope has completed the request.
-        self.begin(&"irecv", |runtime| unsafe {
+        self.begin_receive::<T>(|runtime| unsafe {
             runtime.irecv(self.comm, from, tag, &Buffer::target(data))
+        })
+    }
+
+    /// Starts to receive a message that has been [claimed](Comm::claim).
+    pub fn recv_claimed<T: Element>(
+        &self,
+        data: &'scope mut [T],
+        message: Message<'_, S>,
+    ) -> Result<Request<'scope, S>, Error> {
+        self.check_runtime(message.runtime)?;
+        // SAFETY: the slice is borrowed until the scope has completed the request.
+        self.begin_receive::<T>(|runtime| unsafe {
+            runtime.imrecv(message.id, &Buffer::target(data))
         })
     }
 
@@ -211,9 +249,25 @@ impl<'scope, 'env, S: Shell> Scope<'scope, 'env, S> {
         name: &'static &'static str,
         start: impl FnOnce(&Runtime<S>) -> Result<RequestId, Error>,
     ) -> Result<Request<'scope, S>, Error> {
+        self.record(name, 1, start)
+    }
+
+    pub(super) fn begin_receive<T>(
+        &self,
+        start: impl FnOnce(&Runtime<S>) -> Result<RequestId, Error>,
+    ) -> Result<Request<'scope, S>, Error> {
+        self.record(&"irecv", size_of::<T>(), start)
+    }
+
+    fn record(
+        &self,
+        name: &'static &'static str,
+        element: usize,
+        start: impl FnOnce(&Runtime<S>) -> Result<RequestId, Error>,
+    ) -> Result<Request<'scope, S>, Error> {
         let (ledger, runtime) = (self.ledger, self.ledger.runtime);
-        let (index, id) = runtime.as_call(name, || ledger.record(|| start(runtime)))?;
-        Ok(Request { ledger, index, id, ended: None })
+        let (index, id) = runtime.as_call(name, || ledger.record(element, || start(runtime)))?;
+        Ok(Request { ledger, index, id, element, ended: None })
     }
 }
 
@@ -222,6 +276,10 @@ impl<'scope, S: Shell> Form<'scope> for Scope<'scope, '_, S> {
 
     fn place(&self) -> (&Communicator, Heap) {
         (self.comm, self.ledger.runtime.heap())
+    }
+
+    fn is_shared(&self) -> bool {
+        self.ledger.runtime.is_shared()
     }
 
     unsafe fn submit(
@@ -241,7 +299,7 @@ impl<S: Shell> Request<'_, S> {
     pub fn wait(mut self) -> Result<Status, Error> {
         let runtime = self.ledger.runtime;
         match self.ended {
-            Some(status) => status.check(),
+            Some(status) => status.check_elements(self.element),
             None => runtime
                 .as_call(&"wait", || runtime.wait(self.id))
                 .and_then(|status| self.end(status)),
@@ -252,12 +310,22 @@ impl<S: Shell> Request<'_, S> {
     pub fn test(&mut self) -> Result<Option<Status>, Error> {
         let runtime = self.ledger.runtime;
         match self.ended {
-            Some(status) => status.check().map(Some),
+            Some(status) => status.check_elements(self.element).map(Some),
             None => runtime
                 .as_call(&"test", || runtime.test(self.id))?
                 .map(|status| self.end(status))
                 .transpose(),
         }
+    }
+
+    /// Waits until one of `requests` has completed, and gives its index, or `None` if there are none.
+    /// That one's [`wait`](Self::wait) then returns at once.
+    pub fn wait_any(requests: &[Self]) -> Result<Option<usize>, Error> {
+        let Some(runtime) = requests.first().map(|it| it.ledger.runtime) else { return Ok(None) };
+        let is_complete =
+            |it: &Self| it.ended.is_some() || it.ledger.runtime.peek(it.id) != Ok(None);
+        let complete = || requests.iter().position(is_complete);
+        runtime.as_call(&"wait_any", || runtime.wait_until(complete)).map(Some)
     }
 
     /// Asks for a send or receive not to happen. Its status will say whether it did.
@@ -267,7 +335,7 @@ impl<S: Shell> Request<'_, S> {
 
     fn end(&mut self, status: Status) -> Result<Status, Error> {
         self.ledger.strike(self.index);
-        self.ended.insert(status).check()
+        self.ended.insert(status).check_elements(self.element)
     }
 }
 

@@ -3,25 +3,71 @@
 
 use core::marker::PhantomData;
 
-use crate::Error;
+use super::view::strided;
 use crate::arguments::{Blocks, Side};
 use crate::runtime::Buffer;
 use crate::store::{Array, Heap};
+use crate::{Element, Error};
 
-/// A slice whose borrow the caller keeps, or [`InPlace`](super::InPlace).
-pub(super) struct Slice<T> {
+/// The first element and the number of elements. A view also has the length and stride of each axis.
+pub(super) type Source<'a> = (*const u8, usize, &'a [(usize, usize)]);
+
+pub(super) mod sealed {
+    #[expect(unnameable_types, reason = "it seals")]
+    pub trait Input<'b, T> {
+        /// Elements that are borrowed for `'b`, or `None` in place.
+        fn source(&self) -> Option<super::Source<'_>>;
+    }
+}
+
+/// The input of a collective: a reference to a slice, array or vector, a [`View`](super::View), or
+/// [`InPlace`].
+pub trait Input<'b, T>: sealed::Input<'b, T> {}
+
+impl<'b, T, I: sealed::Input<'b, T>> Input<'b, T> for I {}
+
+/// Says that this rank's input lies in its output already, where the result for it will be.
+#[derive(Clone, Copy, Debug)]
+pub struct InPlace;
+
+impl<T> sealed::Input<'_, T> for InPlace {
+    #[inline(always)]
+    fn source(&self) -> Option<Source<'_>> {
+        None
+    }
+}
+
+impl<'b, T, A: AsRef<[T]> + ?Sized> sealed::Input<'b, T> for &'b A {
+    #[inline(always)]
+    fn source(&self) -> Option<Source<'_>> {
+        let slice = A::as_ref(*self);
+        Some((slice.as_ptr().cast(), slice.len(), &[]))
+    }
+}
+
+/// Elements whose borrow the caller keeps, or [`InPlace`].
+pub(super) struct Slice<'a, T> {
     /// The first element and the length.
     data: Option<(*const u8, usize)>,
+    /// The axes of a view, and where to make its datatype.
+    view: Option<(&'a [(usize, usize)], Heap)>,
     in_place: bool,
     count: usize,
     element: PhantomData<T>,
 }
 
-impl<T> Slice<T> {
+impl<'a, T> Slice<'a, T> {
     /// An input whose count is its length.
     #[inline(always)]
-    pub(super) fn input(data: Option<&[T]>) -> Self {
-        Self::new(data.map(|data| (data.as_ptr().cast(), data.len())))
+    pub(super) fn input<'b>(input: &'a impl Input<'b, T>, heap: Heap) -> Self {
+        let Some((start, len, axes)) = input.source() else { return Self::new(None) };
+        Self { view: (!axes.is_empty()).then_some((axes, heap)), ..Self::new(Some((start, len))) }
+    }
+
+    /// The same, where the input can only be a slice.
+    #[inline(always)]
+    pub(super) fn of(data: &[T]) -> Self {
+        Self::new(Some((data.as_ptr().cast(), data.len())))
     }
 
     /// An output whose count is its length.
@@ -33,7 +79,13 @@ impl<T> Slice<T> {
     #[inline(always)]
     fn new(data: Option<(*const u8, usize)>) -> Self {
         let count = data.map_or(0, |(_, len)| len);
-        Self { data, in_place: data.is_none(), count, element: PhantomData }
+        Self { data, view: None, in_place: data.is_none(), count, element: PhantomData }
+    }
+
+    /// The length, unless it is in place.
+    #[inline(always)]
+    pub(super) fn len(&self) -> Option<usize> {
+        self.data.map(|(_, len)| len)
     }
 
     #[inline(always)]
@@ -47,12 +99,12 @@ impl<T> Slice<T> {
         Self { in_place: self.count == 0, ..self }
     }
 
-    pub(super) fn cut(self, counts: Counts<'_>) -> Cut<'_, T> {
+    pub(super) fn cut(self, counts: Counts<'a>) -> Cut<'a, T> {
         Cut { whole: self, counts }
     }
 }
 
-impl<T> Side for Slice<T> {
+impl<T: Element> Side for Slice<'_, T> {
     type Error = Error;
 
     #[inline(always)]
@@ -68,12 +120,31 @@ impl<T> Side for Slice<T> {
     #[inline(always)]
     fn elements(&self, count: u64) -> Result<(Buffer, u64), Error> {
         let ((start, len), size) = (self.data.ok_or(Error::InPlace)?, size_of::<T>() as u64);
-        if len as u64 == count {
-            Ok((Buffer::contiguous(start, count * size), size))
-        } else {
-            Err(Error::Length { given: len as u64, needed: count })
+        match self.view {
+            _ if len as u64 != count => Err(Error::Length { given: len as u64, needed: count }),
+            None => Ok((Buffer::elements(start.cast::<T>(), len), size)),
+            Some((axes, heap)) => Ok((strided::<T>(heap, start, axes)?, size)),
         }
     }
+}
+
+/// The send side and the receive side.
+pub(super) type Sides<'a, T> = (Slice<'a, T>, Slice<'a, T>);
+
+/// An input and an output that have one count.
+#[inline(always)]
+pub(super) fn with_count<'a, T>(
+    count: usize,
+    input: Slice<'a, T>,
+    output: &mut [T],
+) -> Sides<'a, T> {
+    (input.with_count(count), Slice::output(output).with_count(count))
+}
+
+/// The sides of a reduction, whose count is the length of the operands.
+#[inline(always)]
+pub(super) fn vectors<'a, T>(input: Slice<'a, T>, output: &mut [T]) -> Sides<'a, T> {
+    with_count(input.len().unwrap_or(output.len()), input, output)
 }
 
 /// The lengths of a slice's blocks.
@@ -82,13 +153,11 @@ pub(super) enum Counts<'a> {
     Listed(&'a [usize]),
     /// All have this one.
     Each(usize),
-    /// All have an equal share of this one.
-    Shared(usize),
 }
 
 /// A slice that is cut into consecutive blocks, which must cover it.
 pub(super) struct Cut<'a, T> {
-    whole: Slice<T>,
+    whole: Slice<'a, T>,
     counts: Counts<'a>,
 }
 
@@ -98,7 +167,7 @@ pub(super) fn one_each(counts: &[usize], n: usize) -> Result<&[usize], Error> {
     if counts.len() == n { Ok(counts) } else { Err(wrong) }
 }
 
-impl<T> Blocks for Cut<'_, T> {
+impl<T: Element> Blocks for Cut<'_, T> {
     type Error = Error;
 
     fn is_in_place(&self) -> bool {
@@ -109,7 +178,6 @@ impl<T> Blocks for Cut<'_, T> {
         let (listed, each) = match self.counts {
             Counts::Listed(counts) => (one_each(counts, n)?, 0),
             Counts::Each(count) => (&[][..], count),
-            Counts::Shared(len) => (&[][..], len.div_ceil(n.max(1))),
         };
         let counts = (0..n).map(|block| listed.get(block).copied().unwrap_or(each));
         let (whole, _) =

@@ -117,7 +117,8 @@ impl Arguments<'_> {
     ) -> Result<&Operation, S::Error> {
         let blocks = role.is_root.then(|| all.cut(self.heap, self.peers() as usize)).transpose()?;
         let has_own = role.is_leaf && !self.operation.in_place;
-        let own = match all.exact_count(self.comm.rank()).filter(|_| role.is_root) {
+        let has_block = role.is_root && !self.is_inter();
+        let own = match all.exact_count(self.comm.rank()).filter(|_| has_block) {
             _ if !has_own => Buffer::EMPTY,
             Some(count) => own.elements(count)?.0,
             None => whole(own)?,

@@ -17,7 +17,7 @@ pub(super) struct Node {
     pub primitive: Option<Primitive>,
     pub alignment: u8,
     pub depth: u16,
-    /// Whether the node lies in a heap, and not in the table of predefined ones.
+    /// Whether the node lies in a heap, and is not static.
     pub counted: bool,
     pub bounds: Bounds,
     /// The number of basic elements.
@@ -29,12 +29,20 @@ pub(super) struct Node {
 pub(super) enum Shape {
     Empty,
     Primitive(Primitive),
+    /// A type of Rust's whose bytes cannot be copied as they are: see [`super::element`].
+    Coded(Codec),
     Repeat(Repeat),
     Blocks {
         blocks: Array<Block>,
         /// When every block is dense: the same data, with neighbours joined across types.
         runs: Option<Array<ByteRun>>,
     },
+}
+
+/// Each moves `len` bytes from `skip` on, which are whole elements or lie within one.
+pub(super) struct Codec {
+    pub pack: unsafe fn(typed: *mut u8, skip: usize, packed: *mut u8, len: usize),
+    pub unpack: unsafe fn(typed: *mut u8, skip: usize, packed: *mut u8, len: usize),
 }
 
 /// `count` copies of `child`, `stride` bytes apart from `offset` on.
@@ -113,6 +121,28 @@ impl Node {
         }
     }
 
+    /// A leaf of `size` bytes that only `codec` may copy.
+    pub(super) const fn coded(size: u64, codec: Codec) -> Self {
+        let (extent, lower) = (size as i64, Bound::Natural(0));
+        Self {
+            size,
+            extent,
+            dense_count: 0,
+            primitive: Some(Primitive::Packed),
+            alignment: 1,
+            depth: 0,
+            counted: false,
+            bounds: Bounds {
+                lower,
+                upper: Bound::Natural(extent),
+                data_start: 0,
+                data_end: extent,
+            },
+            elements: size,
+            shape: Shape::Coded(codec),
+        }
+    }
+
     /// Whether one element is one run of bytes, which then starts at the true lower bound.
     #[inline(always)]
     pub(super) fn is_run(&self) -> bool {
@@ -132,7 +162,7 @@ impl Shape {
 
     fn part(&self, i: usize) -> Option<Part<'_>> {
         match self {
-            Self::Empty => None,
+            Self::Empty | Self::Coded(_) => None,
             Self::Primitive(pair) => {
                 let Composition::Pair(value, index) = pair.composition() else { return None };
                 let (offset, member) = *[(0, value), (pair.end() - index.size(), index)].get(i)?;

@@ -9,7 +9,7 @@
 
 use core::mem::MaybeUninit;
 
-use super::node::{Block, ByteRun, Node, Shape};
+use super::node::{Block, ByteRun, Codec, Node, Shape};
 use super::{Datatype, Runs};
 use crate::copy::Copier;
 
@@ -168,6 +168,8 @@ impl<const PACK: bool> Walker<'_, PACK> {
             self.strided(shift(base, node.bounds.data_start), stride, packed, size, count);
         } else if let Some(runs) = runs_of(node) {
             self.records(runs, base, stride, packed, count);
+        } else if let (Shape::Coded(codec), true) = (&node.shape, stride == node.extent) {
+            Self::coded(codec, base, 0, packed, count * size);
         } else {
             for i in 0..count {
                 let element = shift(base, stride.wrapping_mul(i as i64));
@@ -212,7 +214,14 @@ impl<const PACK: bool> Walker<'_, PACK> {
         } else if let Shape::Repeat(inner) = &node.shape {
             let base = shift(base, inner.offset);
             self.repeat(inner.child.node(), inner.stride, base, skip, packed, len);
+        } else if let Shape::Coded(codec) = &node.shape {
+            Self::coded(codec, base, skip as usize, packed, len);
         }
+    }
+
+    #[inline(always)]
+    unsafe fn coded(codec: &Codec, typed: *mut u8, skip: usize, packed: *mut u8, len: usize) {
+        (if PACK { codec.pack } else { codec.unpack })(typed, skip, packed, len);
     }
 
     /// `count` whole elements that each consist of `runs`.
@@ -311,7 +320,7 @@ pub(super) fn runs_of(node: &Node) -> Option<&[ByteRun]> {
     match &node.shape {
         Shape::Blocks { runs, .. } => runs.as_deref(),
         Shape::Primitive(_) => Some(&SHORT_INT),
-        Shape::Empty | Shape::Repeat(_) => None,
+        Shape::Empty | Shape::Coded(_) | Shape::Repeat(_) => None,
     }
 }
 

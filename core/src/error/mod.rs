@@ -7,6 +7,7 @@ mod mismatch;
 mod op;
 mod partition;
 mod signature;
+mod view;
 mod window;
 
 use core::fmt;
@@ -18,7 +19,8 @@ pub use self::mismatch::Mismatch;
 pub(crate) use self::mismatch::{Description, Word};
 pub use self::op::OpError;
 pub use self::partition::PartitionError;
-pub(crate) use self::signature::{Clash, SignatureError};
+pub use self::signature::{Clash, SignatureError};
+pub use self::view::ViewError;
 pub use self::window::{WindowError, WindowId};
 use crate::grid;
 use crate::schedule;
@@ -110,6 +112,20 @@ pub enum Error {
     Borrowed,
     /// A call on a window has been refused.
     Window(WindowError),
+    /// A message has ended within an element of its receive buffer, or before the only one. It has been
+    /// received.
+    PartialElement {
+        /// The bytes in the message.
+        bytes: u64,
+        /// The bytes in an element.
+        element: u64,
+    },
+    /// A view of an array cannot be made.
+    View(ViewError),
+    /// There is no memory for a vector of this many elements.
+    NoVector(u64),
+    /// Threads share the runtime, and a reduction's closure was not marked [`AnyThread`](crate::AnyThread).
+    LocalClosure,
     /// The arguments of a call from another language do not go together.
     #[doc(hidden)]
     Argument(ArgumentError),
@@ -242,6 +258,15 @@ impl fmt::Display for Error {
             Self::Window(error) => error.fmt(f),
             Self::Grid(error) => error.fmt(f),
             Self::Group(error) => error.fmt(f),
+            Self::PartialElement { bytes, element } => write!(
+                f,
+                "a message of {bytes} bytes does not fill its last element of {element}: receive it as the type that was sent"
+            ),
+            Self::View(error) => error.fmt(f),
+            Self::NoVector(len) => write!(f, "no memory for a vector of {len} elements"),
+            Self::LocalClosure => f.write_str(
+                "threads share this rank, and any of them may run a reduction's closure: wrap it in AnyThread",
+            ),
             Self::Borrowed => f.write_str("the request belongs to a scope, and cannot be detached"),
         }
     }

@@ -2,15 +2,14 @@
 
 use core::mem::MaybeUninit;
 
-use bytemuck::Pod;
-
 use super::kernel::{Kernel, combine_all};
 use super::user::Stage;
 use super::{Op, OpError, UserOp, table};
+use crate::Element;
 use crate::buffer::Buffer;
 use crate::copy::Copier;
 use crate::cpu::Simd;
-use crate::datatype::{Datatype, Primitive};
+use crate::datatype::{Datatype, Primitive, read_packed, write_packed};
 
 /// An operation on one type. It keeps the type alive.
 #[derive(Clone, Debug)]
@@ -82,11 +81,23 @@ impl Reduction {
     /// # Safety
     /// The reduction and its clones must not be applied after the closure's borrow has ended, nor
     /// from another thread unless the closure is `Sync`.
-    pub unsafe fn from_closure<T: Pod, F: Fn(T, T) -> T>(closure: &F, commutative: bool) -> Self {
+    pub unsafe fn from_closure<T: Element, F: Fn(T, T) -> T>(
+        closure: &F,
+        commutative: bool,
+    ) -> Self {
         let kernel: ClosureKernel = |closure, left, right, out, len| {
-            if size_of::<T>() != 0 {
-                // SAFETY: the closure is alive, any bytes are a `T`, and `apply` has the rest.
-                unsafe { combine_all(&*closure.cast::<F>(), true, left, right, out, len) }
+            // SAFETY: the closure is alive, and `apply` has the rest. Any bytes are a `Pod`, and those of
+            // another element are made valid before the closure sees them.
+            unsafe {
+                let closure = &*closure.cast::<F>();
+                match size_of::<T>() {
+                    0 => {}
+                    _ if T::IS_POD => combine_all(closure, true, left, right, out, len),
+                    size => (0..len / size).map(|index| index * size).for_each(|at| {
+                        let operands = (read_packed(left.add(at)), read_packed(right.add(at)));
+                        write_packed(closure(operands.0, operands.1), out.add(at));
+                    }),
+                }
             }
         };
         Self {

@@ -92,6 +92,8 @@ pub struct Runtime<S: Shell> {
     mover: Mover<S::Probe>,
     /// Whether the probe was active when it was last asked.
     probed: AtomicBool,
+    /// See [`Runtime::note_shared`].
+    is_shared: AtomicBool,
     /// The call in progress, as a `&'static &'static str`.
     call: AtomicPtr<&'static str>,
     heap: Heap,
@@ -171,6 +173,7 @@ impl<S: Shell> Runtime<S> {
             waiter,
             probed: AtomicBool::new(mover.probe().is_some()),
             mover: mover.with_active(false),
+            is_shared: AtomicBool::new(false),
             call,
             heap,
             tasks: Tasks::new(),
@@ -202,6 +205,17 @@ impl<S: Shell> Runtime<S> {
     #[doc(hidden)]
     pub fn allow_threads_between_calls(&self) {
         self.guard.set_mode(self.guard.mode() | Mode::THREADED);
+    }
+
+    /// Says that safe code is about to share the runtime between threads. A reduction runs on whichever
+    /// thread polls, so from now on the typed API takes only closures that are known to be `Sync`.
+    #[doc(hidden)]
+    pub fn note_shared(&self) {
+        self.is_shared.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.is_shared.load(Ordering::Relaxed)
     }
 
     /// The communicator of all ranks.

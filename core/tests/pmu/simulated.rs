@@ -7,13 +7,13 @@ use rondo_core::pmu::{Cpu, Registers, Vendor};
 
 /// A general-protection fault at this MSR.
 #[derive(Debug, PartialEq)]
-pub struct Fault(pub u32);
+pub(crate) struct Fault(pub u32);
 
 const WRAP: u64 = 1 << 48;
 const INTEL_GLOBAL: u32 = 0x38f;
 const AMD_GLOBAL: u32 = 0xc000_0301;
 
-pub struct Pmu {
+pub(crate) struct Pmu {
     cpu: Cpu,
     pub registers: RefCell<BTreeMap<u32, u64>>,
 }

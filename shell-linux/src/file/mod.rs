@@ -16,7 +16,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use rondo_core::io::{Cause, FileError, Hints, Mode};
 use rondo_core::runtime::Communicator;
 
-use self::descriptor::{Descriptor, fault};
+pub use self::descriptor::Descriptor;
+use self::descriptor::fault;
 pub use self::typed::{Block, File};
 use crate::Error;
 use crate::start::Runtime;

@@ -1,10 +1,16 @@
 //! The start and end of a Rust program's part in a job.
 
+mod shared;
+mod spawn;
+
 use std::ffi::{c_int, c_void};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use rondo_core::runtime::Communicator;
+
+pub use self::shared::{Shareable, Shared, init_threaded};
 use crate::job::os::on_exit;
 use crate::process::Process;
 use crate::{Comm, Error, StartError};
@@ -22,24 +28,34 @@ const ROLL_CALL: Duration = Duration::from_millis(500);
 /// job with status 1. If the process then exits with status 0, it goes on waiting.
 pub struct World {
     comm: Comm,
+    parent: Option<Communicator>,
     process: &'static Process,
 }
 
 /// Joins the job that this process was started in, or makes it a job of one rank.
 ///
-/// From then on, a panic in any thread ends the whole job.
+/// From then on, a panic in any thread ends the whole job. Only this thread can call MPI: see
+/// [`init_threaded`] for more.
 pub fn init() -> Result<World, StartError> {
+    start(false)
+}
+
+fn start(threads: bool) -> Result<World, StartError> {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if STARTED.swap(true, Ordering::Relaxed) {
         return Err(StartError::Again);
     }
-    let process = Process::start(false)?;
+    let process = Process::start(threads)?;
+    if threads {
+        // The runtime may have had another user, who has kept it to one thread.
+        process.allows_threads().then(|| process.runtime.note_shared()).ok_or(StartError::Again)?;
+    }
     let (job, report) = (process.job(), std::panic::take_hook());
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);
         job.abort(PANICKED)
     }));
-    Ok(World { comm: Comm::world(&process.runtime), process })
+    Ok(World { comm: Comm::world(&process.runtime), parent: process.take_parent(), process })
 }
 
 impl World {

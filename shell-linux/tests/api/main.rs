@@ -2,8 +2,13 @@
 
 mod allocation;
 mod collectives;
+mod communicators;
+mod elements;
 mod files;
 mod forms;
 mod messages;
+mod threads;
+mod vectors;
+mod views;
 mod window_hangs;
 mod windows;

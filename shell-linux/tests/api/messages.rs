@@ -1,7 +1,7 @@
 //! Point-to-point calls.
 
 use rondo::test::{Test, run};
-use rondo::{ANY_SOURCE, ANY_TAG, Collectives, Error, NodeBuffer, Tag, Transfer};
+use rondo::{ANY_SOURCE, ANY_TAG, Collectives, Error, NodeBuffer, Request, Tag, Transfer};
 
 #[test]
 fn a_claimed_message_sizes_its_buffer_and_cannot_be_stolen() {
@@ -132,6 +132,94 @@ fn a_full_pool_is_an_error_that_loses_nothing() {
         world.send(&NodeBuffer::filled(1u8, 1), 0, Tag(1))?;
         world.send(&[2u8], 0, Tag(0))?;
         assert_eq!((first.wait()?.0, second.wait()?.0), (vec![2], vec![1]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_message_that_ends_within_an_element_is_an_error_in_every_receive() {
+    run(1, |world| {
+        let (mut room, odd) = ([0u32; 4], [1u8; 6]);
+        let partial = Err(Error::PartialElement { bytes: 6, element: 4 });
+        type Receive<'a> = &'a dyn Fn(&mut [u32]) -> Result<(), Error>;
+        let receives: [Receive; 10] = [
+            &|room| world.recv(room, 0, None).map(drop),
+            &|room| world.claim(0, None)?.recv(room).map(drop),
+            &|room| {
+                world.recv_view(rondo::View::new_mut(room, [4])?.step_by([2])?, 0, None).map(drop)
+            },
+            &|room| world.scope(|scope| scope.recv(room, 0, None).map(drop)),
+            &|room| world.scope(|scope| scope.recv(room, 0, None)?.wait().map(drop)),
+            &|room| world.scope(|scope| scope.recv_claimed(room, world.claim(0, None)?).map(drop)),
+            &|room| Transfer::recv(world, room.to_vec(), 0, None)?.wait().map(drop),
+            &|_| world.recv_vec::<u32>(0, None).map(drop),
+            &|_| world.try_claim(0, Tag(0))?.unwrap().recv_vec::<u32>().map(drop),
+            &|room| world.sendrecv(&odd, 0, room, 0, Tag(0)).map(drop),
+        ];
+        for (index, receive) in receives.iter().enumerate() {
+            assert!(world.try_claim(0, None)?.is_none(), "the last message has been received");
+            world.send(&odd, 0, Tag(0))?;
+            assert_eq!(receive(&mut room), partial, "receive {index}");
+        }
+        assert_eq!(world.recv_one::<[u16; 3]>(0, None)?.0, [0x0101; 3]);
+        world.send::<u8>(&[], 0, Tag(0))?;
+        assert_eq!(
+            world.recv_one::<u32>(0, None),
+            Err(Error::PartialElement { bytes: 0, element: 4 })
+        );
+        world.send(&odd, 0, Tag(0))?;
+        assert_eq!(world.recv_one::<u32>(0, None), Err(Error::Truncated { sent: 6, room: 4 }));
+        Ok(())
+    });
+}
+
+#[test]
+fn the_requests_of_a_scope_are_taken_as_they_complete() {
+    run(3, |world| {
+        if world.rank() != 0 {
+            world.recv::<u8>(&mut [], 0, Tag(0))?;
+            return Ok(world.send(&[world.rank()], 0, Tag(1))?);
+        }
+        let (mut one, mut two) = ([0u32], [0u32]);
+        world.scope(|scope| {
+            let mut requests =
+                vec![scope.recv(&mut one, 1, Tag(1))?, scope.recv(&mut two, 2, Tag(1))?];
+            for from in [2, 1] {
+                world.send::<u8>(&[], from, Tag(0))?;
+                let index = Request::wait_any(&requests)?.unwrap();
+                assert_eq!(requests.swap_remove(index).wait()?.source, from);
+            }
+            assert_eq!(Request::wait_any(&requests)?, None);
+            Ok(())
+        })?;
+        assert_eq!((one, two), ([1], [2]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_scope_carries_the_error_type_of_its_caller() {
+    #[derive(Debug, PartialEq)]
+    enum Own {
+        Mpi(Error),
+        Diverged,
+    }
+    impl From<Error> for Own {
+        fn from(error: Error) -> Self {
+            Self::Mpi(error)
+        }
+    }
+    run(1, |world| {
+        let mut room = [9u8];
+        let diverged = world.try_scope(|scope| {
+            scope.recv(&mut room, 0, Tag(0))?;
+            Err::<(), _>(Own::Diverged)
+        });
+        // The receive has been cancelled, so this is left for the next.
+        world.send(&[1u8, 2], 0, Tag(0))?;
+        assert_eq!((diverged, room), (Err(Own::Diverged), [9]));
+        let truncated = world.try_scope(|scope| Ok(scope.recv(&mut room, 0, Tag(0)).map(drop)?));
+        assert_eq!(truncated, Err(Own::Mpi(Error::Truncated { sent: 2, room: 1 })));
         Ok(())
     });
 }

@@ -15,6 +15,7 @@ use rondo::raw::request::{self, RequestKind};
 use rondo_core::arguments::ArgumentError;
 
 use self::generalized::Generalized;
+pub use self::outcome::Ask;
 pub(crate) use self::staged::Staged;
 use crate::comm::Comm;
 use crate::file::FileRequest;
