@@ -6,8 +6,11 @@ source .ci/lib.sh
 
 apt_need shellcheck
 python_env lint ruff mypy
+python_env hatchling hatchling
 
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources
 mapfile -t scripts < <(git grep -l '^#!/usr/bin/env python')
-"$TOOLS/lint/bin/ruff" check --quiet --no-cache --line-length 100 "${scripts[@]}"
-"$TOOLS/lint/bin/mypy" --strict --scripts-are-modules --cache-dir "$TOOLS/lint/cache" "${scripts[@]}"
+wheel=shell-linux/cli/wheel
+"$TOOLS/lint/bin/ruff" check --isolated --quiet --no-cache --line-length 100 "${scripts[@]}" "$wheel"
+"$TOOLS/lint/bin/mypy" --strict --scripts-are-modules --cache-dir "$TOOLS/lint/cache" \
+  --python-executable "$TOOLS/hatchling/bin/python" "${scripts[@]}" "$wheel/hook.py"

@@ -79,6 +79,8 @@ mod tag;
 mod window;
 
 #[doc(hidden)]
+pub mod affinity;
+#[doc(hidden)]
 pub mod arguments;
 pub mod copy;
 pub mod cpu;

@@ -19,6 +19,11 @@ pub(crate) fn piece(kind: Hardware) -> Option<u32> {
     shared_by(SYSFS.as_ref(), &allowed_cpus(), kind)
 }
 
+/// The piece of hardware that a CPU is in.
+pub(crate) fn around(cpu: usize, kind: Hardware) -> Option<u32> {
+    piece_of(SYSFS.as_ref(), cpu, kind)
+}
+
 /// The socket, NUMA node and last-level cache that the calling thread is bound within.
 pub(crate) fn pieces() -> Pieces {
     pieces_of(SYSFS.as_ref(), &allowed_cpus())

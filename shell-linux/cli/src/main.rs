@@ -7,16 +7,19 @@ mod output;
 mod args;
 mod bench;
 mod collective;
+mod completions;
 mod counting;
 mod dims;
 mod event;
 mod exec;
 mod flops;
 mod info;
+mod launch;
 mod mpiexec;
 mod prefix;
 mod profile;
 mod run;
+mod shell_env;
 mod table;
 mod tune;
 
@@ -57,6 +60,7 @@ subcommands! {
     Dims => dims,
     Run => run,
     Exec => exec,
+    Env => shell_env,
     Info => info,
     Bench => bench,
     Tune => tune,
@@ -67,6 +71,7 @@ subcommands! {
     Schedule => schedule,
     Simulate => simulate,
     Verify => verify,
+    Completions => completions,
 }
 
 /// Setting up every subcommand's options would add a millisecond to each launch, so a valid `run` is

@@ -96,9 +96,13 @@ unsafe extern "C" fn visit(file: *mut libc::dl_phdr_info, _: usize, parts: *mut 
         };
         // The loader has relocated that address, unless the section is read-only.
         let strings = if strings < file.dlpi_addr { strings + file.dlpi_addr } else { strings };
+        let name = CStr::from_ptr(file.dlpi_name).to_string_lossy();
+        // In a wheel this is no link, but an empty library that needs the engine, for every ABI.
+        if name.ends_with("/librondo.so") {
+            return 0;
+        }
         for [_, offset] in entries.filter(|[tag, _]| *tag == DT_NEEDED) {
             let needed = CStr::from_ptr((strings + offset) as *const c_char).to_string_lossy();
-            let name = CStr::from_ptr(file.dlpi_name).to_string_lossy();
             let name = if name.is_empty() { "the program" } else { &name };
             parts.extend(Abi::of_library(&needed).map(|abi| (abi, name.to_owned())));
         }

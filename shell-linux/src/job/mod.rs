@@ -13,7 +13,11 @@ mod rank;
 pub use error::JobError;
 pub(crate) use hang::TICK;
 pub use launch::{JobOutcome, Launch, Program};
+#[doc(hidden)]
+pub use launch::{RankSetup, count_pieces};
 pub(crate) use order::Order;
+#[doc(hidden)]
+pub use rank::HandedRank;
 pub(crate) use rank::HangMonitor;
 pub use rank::{Gathered, Job};
 

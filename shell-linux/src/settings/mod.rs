@@ -152,7 +152,8 @@ pub fn changes(settings: &Settings) -> impl Iterator<Item = (&'static Setting, S
 }
 
 /// The variables to remove and to set, in this order, so that a child has exactly `settings`.
-pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
+#[doc(hidden)]
+pub fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
     let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let removed = inherited.filter(|name| is_read(name)).map(|name| (name, None));
     let set = changes(settings)

@@ -23,7 +23,7 @@ mod runtime;
 mod system;
 mod tls;
 
-pub use launcher::{LAUNCHER_RECORD, LAUNCHER_VARIABLES};
+pub use launcher::{ANY_LAUNCHER, LAUNCHER_RECORD, LAUNCHER_VARIABLES};
 pub use names::fortran_lacks;
 
 /// The library's place in a prefix.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
-pub(crate) use self::loader::environment;
+pub(crate) use self::loader::{environment, shell_environment};
 use self::tree::Launcher;
 use crate::Result;
 

@@ -82,6 +82,7 @@ macro_rules! across {
 
 // It uses the macros above.
 mod dynamic;
+mod handover;
 mod start;
 mod windows;
 

@@ -1,6 +1,6 @@
-//! A correct program is clean under valgrind's memcheck, and ends.
+//! A correct program is clean under valgrind's memcheck, and ends. The manual's debuggers run.
 
-use crate::harness::{RONDO, command, output, program};
+use crate::harness::{RONDO, command, output, prefix, program, succeeds};
 
 #[test]
 #[ignore = "needs valgrind"]
@@ -17,4 +17,20 @@ fn memcheck_ends_and_finds_nothing() {
         let mut warnings = report.lines().filter(|line| line.to_lowercase().contains("warning"));
         assert!(warnings.all(|line| line.ends_with("(noaccess)")), "{report}");
     }
+}
+
+#[test]
+#[ignore = "needs valgrind and gdb"]
+fn one_rank_runs_under_gdb_or_valgrind() {
+    // The middle one of three ranks has the tool, and the input.
+    let job = |tool: &str| {
+        let (mut shell, rank) = (command("sh"), r#""$1" does_a_little_of_everything"#);
+        let input = "printf 'tbreak main\\nrun\\nbacktrace\\ncontinue\\n'";
+        let launch = format!("{input} | \"$0\" --stdin 1 {rank} : {tool} {rank} : {rank} 2>&1");
+        shell.args(["-c", &launch]).arg(prefix().join("bin/mpiexec")).arg(program("memory"));
+        succeeds(shell.env_remove("DEBUGINFOD_URLS"))
+    };
+    let session = job("gdb -nx --args");
+    assert!(session.contains("in main ()") && session.contains("exited normally"), "{session}");
+    assert_eq!(job("valgrind").matches("ERROR SUMMARY: 0 errors").count(), 1);
 }

@@ -1,55 +1,71 @@
-//! Which CPUs each rank is confined to.
+//! Which CPUs each rank is confined to. The core decides, and this tells it what the machine has.
 
-use std::collections::BTreeMap;
-use std::{fs, io};
+use std::io::{self, Write};
 
+use rondo_core::affinity::{self, Affinity, HardwareThread, MapPolicy};
+use rondo_core::grid::Hardware;
 use rondo_core::settings::Bind;
 
-use crate::job::os::cpus::Cpus;
+use crate::hardware;
+use crate::job::error::{Cannot, JobError};
+use crate::job::os::{self, cpus::Cpus};
+
+const LIST: &str = "list the CPUs";
+
+fn describe(cpus: &Cpus, needed: &[Hardware]) -> Vec<HardwareThread> {
+    let thread = |cpu| HardwareThread::new(cpu as u32, needed, |kind| hardware::around(cpu, kind));
+    cpus.iter().map(thread).collect()
+}
+
+/// How many pieces of a kind this process may run in.
+pub fn count_pieces(kind: Hardware) -> Result<u32, JobError> {
+    Ok(affinity::count(&mut describe(&Cpus::allowed().cannot(LIST)?, &[kind]), kind) as u32)
+}
 
 /// The CPUs of each rank, or nothing if the ranks keep all of the launcher's.
-pub(super) fn plan(bind: Bind, ranks: usize) -> io::Result<Vec<Cpus>> {
-    let allowed = Cpus::allowed()?;
-    if bind == Bind::None || bind == Bind::Auto && ranks > allowed.usable()? as usize {
+pub(super) fn plan(bind: Bind, policy: &MapPolicy, ranks: usize) -> Result<Vec<Cpus>, JobError> {
+    if bind == Bind::None && *policy == MapPolicy::default() {
         return Ok(Vec::new());
     }
-    Ok(assign_cpus(bind, cores(&allowed), ranks).into_iter().map(Cpus::from_iter).collect())
+    let allowed = Cpus::allowed().cannot(LIST)?;
+    let usable = allowed.usable().cannot(LIST)? as usize;
+    let (mut threads, mut ranks) =
+        (describe(&allowed, &policy.needs(bind)), vec![Affinity::default(); ranks]);
+    let binds = affinity::assign(&mut threads, usable, bind, policy, &mut ranks)
+        .map_err(|error| JobError::new(format!("cannot place the ranks: {error}")))?;
+    let cpus = |rank: Affinity| threads[rank.threads].iter().map(|it| it.number() as _).collect();
+    Ok(ranks.into_iter().filter(|_| binds).map(cpus).collect())
 }
 
-/// The hardware threads of each core, with the cores of a socket side by side.
-fn cores(allowed: &Cpus) -> Vec<Vec<usize>> {
-    let mut cores = BTreeMap::<_, Vec<usize>>::new();
-    for cpu in allowed.iter() {
-        let first = |list: &str| {
-            let path = format!("/sys/devices/system/cpu/cpu{cpu}/topology/{list}_siblings_list");
-            let text = fs::read_to_string(path).unwrap_or_default();
-            text.split([',', '-', '\n']).next().and_then(|first| first.parse().ok()).unwrap_or(cpu)
-        };
-        cores.entry((first("core"), first("thread"))).or_default().push(cpu);
-    }
-    cores.into_values().collect()
+/// Prints the line of `--report-bindings`.
+pub(super) fn report(rank: usize, bound: Option<&Cpus>) {
+    let Some(cpus) = bound.copied().or_else(|| Cpus::allowed().ok()) else { return };
+    let pieces = |kind| ranges(cpus.iter().filter_map(|cpu| hardware::around(cpu, kind)));
+    let line = format!(
+        "rondo: rank {rank} on {} {} CPUs {} (socket {}, NUMA node {})\n",
+        os::host_name(),
+        if bound.is_some() { "is bound to" } else { "is not bound, and may use" },
+        pieces(Hardware::Thread),
+        pieces(Hardware::Socket),
+        pieces(Hardware::NumaNode),
+    );
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Ranks get whole cores if there are enough, and otherwise hardware threads.
-fn assign_cpus(bind: Bind, mut units: Vec<Vec<usize>>, ranks: usize) -> Vec<Vec<usize>> {
-    if ranks > units.len() {
-        units = units.into_iter().flatten().map(|thread| vec![thread]).collect();
-    }
-    let share = |rank| units[rank * units.len() / ranks..(rank + 1) * units.len() / ranks].concat();
-    let one = |rank: usize| units[rank % units.len()].clone();
-    (0..ranks).map(|rank| if bind == Bind::Auto { share(rank) } else { one(rank) }).collect()
+/// As Linux writes a list of CPUs: `0-3,8`.
+fn ranges(numbers: impl Iterator<Item = u32>) -> String {
+    let numbers = Vec::from_iter(std::collections::BTreeSet::from_iter(numbers));
+    let run = |run: &[u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    Vec::from_iter(numbers.chunk_by(|one, next| one + 1 == *next).map(run)).join(",")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
     #[test]
-    fn ranks_share_a_core_only_when_they_must() {
-        let cores = || vec![vec![0, 4], vec![1, 5], vec![2, 6], vec![3, 7]];
-        assert_eq!(assign_cpus(Bind::Auto, cores(), 2), [[0, 4, 1, 5], [2, 6, 3, 7]]);
-        assert_eq!(assign_cpus(Bind::Core, cores(), 2), [[0, 4], [1, 5]]);
-        assert_eq!(assign_cpus(Bind::Auto, cores(), 8).concat(), [0, 4, 1, 5, 2, 6, 3, 7]);
-        assert_eq!(assign_cpus(Bind::Core, cores(), 10).concat(), [0, 4, 1, 5, 2, 6, 3, 7, 0, 4]);
+    fn neighbouring_numbers_become_ranges() {
+        assert_eq!(super::ranges([8, 0, 1, 1, 2, 4, 5].into_iter()), "0-2,4-5,8");
     }
 }

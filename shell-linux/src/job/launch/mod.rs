@@ -6,6 +6,7 @@ mod group;
 mod program;
 mod relay;
 mod server;
+mod setup;
 mod signals;
 mod spawn;
 mod supervisor;
@@ -19,7 +20,9 @@ use rondo_core::settings::Settings;
 
 use super::error::{Cannot, JobError};
 use super::os;
+pub use bind::count_pieces;
 pub use program::Program;
+pub use setup::RankSetup;
 use spawn::Spawner;
 pub(super) use spawn::environment;
 use supervisor::Supervisor;
@@ -42,6 +45,7 @@ pub struct Launch {
     settings: Settings,
     programs: Vec<Program>,
     embedded: bool,
+    setup: RankSetup,
 }
 
 /// How a job ended.
@@ -74,7 +78,7 @@ impl JobOutcome {
 impl Launch {
     /// A job whose ranks get exactly these settings, whatever the environment holds.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, programs: Vec::new(), embedded: false }
+        Self { settings, programs: Vec::new(), embedded: false, setup: RankSetup::default() }
     }
 
     /// Adds ranks, which are numbered after those that were added before.
@@ -89,15 +93,26 @@ impl Launch {
         Self { embedded: true, ..self }
     }
 
+    /// Gives the ranks the CPUs and streams that a command line has asked for.
+    #[doc(hidden)]
+    pub fn setup(self, setup: RankSetup) -> Self {
+        Self { setup, ..self }
+    }
+
     /// Runs the job. When this returns, or if this process dies, the job's processes are killed.
     pub fn run(&self) -> Result<JobOutcome, JobError> {
         let size: u64 = self.programs.iter().map(|program| u64::from(program.ranks)).sum();
         self.make_room(size, 0)?;
+        self.setup.check(size)?;
         let changes = environment(&self.settings);
         let images = self.programs.iter().map(|program| program.image(&changes));
         let (listener, port) = os::socket::listen().cannot("listen for the ranks")?;
         let mut spawner = Spawner::new(images.collect::<Result<_, _>>()?, &port, 0);
-        spawner.cpus = bind::plan(self.settings.job.bind, size as usize).cannot("list the CPUs")?;
+        spawner.cpus = bind::plan(self.settings.job.bind, &self.setup.policy, size as usize)?;
+        spawner.must_bind = self.setup.must_bind(self.settings.job.bind);
+        if self.setup.reports_bindings {
+            (0..size as usize).for_each(|rank| bind::report(rank, spawner.cpus.get(rank)));
+        }
         Supervisor::new(self.clone(), listener, Some(spawner))?.run()
     }
 

@@ -53,6 +53,8 @@ pub(super) struct Spawner {
     programs: Vec<usize>,
     /// The CPUs of each rank, or nothing if they keep all of the launcher's.
     pub cpus: Vec<Cpus>,
+    /// Whether a rank that cannot be bound to them fails to start.
+    pub must_bind: bool,
 }
 
 impl Spawner {
@@ -67,7 +69,7 @@ impl Spawner {
         variables.extend((first != 0).then(|| variable(FIRST_NUMBER, first)));
         let mut images: Vec<_> = images.into_iter().map(|(_, image)| image).collect();
         images.iter_mut().for_each(|image| image.environment.extend_from_slice(&variables));
-        Self { images, programs, cpus: Vec::new() }
+        Self { images, programs, cpus: Vec::new(), must_bind: false }
     }
 
     /// The program of a rank, as its user has named it.
@@ -81,12 +83,13 @@ impl Spawner {
         &self.programs
     }
 
-    /// Starts a rank. It `reads` the launcher's input or none, and its output may go to a relay with a
-    /// label.
+    /// Starts a rank. It `reads` the launcher's input or none, and its output may go to `files`, or
+    /// else to a relay with a label.
     pub fn spawn(
         &self,
         rank: usize,
         reads: bool,
+        files: [Option<File>; 2],
         relay: Option<(&mut OutputRelay, &str)>,
     ) -> Result<RankProcess, JobError> {
         let (program, name) = (self.programs[rank], self.name(rank));
@@ -95,6 +98,8 @@ impl Spawner {
         let input = (!reads).then(|| File::open("/dev/null")).transpose().cannot(action)?;
         let pipes = relay.map(|(relay, label)| relay.add(label)).transpose();
         let [output, errors] = pipes.cannot(action)?.map_or([None, None], |pipes| pipes.map(Some));
+        let [output_file, errors_file] = files.map(|file| file.map(OwnedFd::from));
+        let (output, errors) = (output_file.or(output), errors_file.or(errors));
 
         let lifeline = Lifeline::new().cannot(action)?;
         // Only the foreground group may read its controlling terminal. To a new session the
@@ -106,8 +111,8 @@ impl Spawner {
             Child::start(&self.images[program], &variables, streams, || {
                 check(if new_session { libc::setsid() } else { libc::setpgid(0, 0) })?;
                 lifeline.tie(libc::getpid())?;
-                // Binding only serves speed, so a sandbox that forbids it is no reason to stop.
-                let _ = self.cpus.get(rank).map(Cpus::bind);
+                let bound = self.cpus.get(rank).map(Cpus::bind);
+                bound.filter(|_| self.must_bind).transpose()?;
                 signals::release_in_child();
                 Ok(())
             })

@@ -59,7 +59,8 @@ impl Foreign {
         let Self(name, value) = self;
         JobError::new(format!(
             "this program was started by a launcher that offers neither PMI-1 nor PMIx \
-             ({name}={value}); use `rondo run`, `mpiexec`, `srun --mpi=pmix` or `srun --mpi=pmi2`"
+             ({name}={value}); use `rondo run`, `mpiexec`, `srun --mpi=pmix` or `srun --mpi=pmi2`, \
+             or set RONDO_SINGLETON=on to make each process a job of its own"
         ))
     }
 }
@@ -67,13 +68,21 @@ impl Foreign {
 /// Whether `PMI_FD` is left over from an outer launcher, because Open MPI's has come since and has
 /// closed the socket.
 pub(super) fn hides_pmi() -> bool {
-    let is_socket = |descriptor| {
-        fs::metadata(format!("/proc/self/fd/{descriptor}"))
-            .is_ok_and(|it| it.file_type().is_socket())
-    };
     env::var("PMI_FD").is_ok_and(|descriptor| {
-        (is_prrte() || env::var_os(OPEN_MPI_SIZE).is_some()) && !is_socket(descriptor)
+        (is_prrte() || env::var_os(OPEN_MPI_SIZE).is_some()) && !is_socket(&descriptor)
     })
+}
+
+/// Whether `PMI_FD` is a socket that has come to this process through `exec`.
+pub(super) fn has_inherited_pmi_socket() -> bool {
+    // SAFETY: any number may be passed to this call.
+    let survives_exec = |descriptor| unsafe { libc::fcntl(descriptor, libc::F_GETFD) } == 0;
+    let descriptor = text("PMI_FD");
+    descriptor.parse().is_ok_and(survives_exec) && is_socket(&descriptor)
+}
+
+fn is_socket(descriptor: &str) -> bool {
+    fs::metadata(format!("/proc/self/fd/{descriptor}")).is_ok_and(|it| it.file_type().is_socket())
 }
 
 fn text(name: &str) -> String {

@@ -22,10 +22,10 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use rondo_core::grid::Location;
 use rondo_core::schedule::Pieces;
 
-use super::Job;
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Placement};
 use super::layout;
 use super::node::{self, Node, Reply};
+use super::{HandedRank, Job};
 use crate::job::error::{Cannot, JobError};
 use crate::job::os::{self, cpus::Cpus};
 use crate::{hardware, settings};
@@ -63,7 +63,10 @@ fn other_release() -> JobError {
 impl Job {
     /// Learns the layout and the cores, and returns the node's memory.
     pub(super) fn meet(&mut self, launcher: &dyn Launcher) -> Result<File, JobError> {
-        let placement = launcher.placement()?;
+        let mut placement = launcher.placement()?;
+        if let Some(HandedRank { leader, node_ranks, .. }) = HandedRank::read(launcher) {
+            placement = Placement { leader, ranks: node_ranks };
+        }
         if launcher.rank() == 0 {
             let text = format!("{}\n{}", self.id, settings::assignments(&self.settings));
             launcher.put("settings", text.as_bytes())?;

@@ -4,6 +4,7 @@ mod exit_report;
 mod family;
 mod foreign;
 mod gather;
+mod handed;
 mod hydra;
 mod launcher;
 mod layout;
@@ -13,6 +14,7 @@ mod node;
 mod pmi;
 mod pmix;
 mod stdio;
+mod subprocess;
 #[cfg(test)]
 mod tests;
 
@@ -20,16 +22,17 @@ use std::fs::File;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::thread;
+use std::{env, thread};
 
 use rondo_core::runtime::Context;
 use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Cannot, JobError};
-use super::os;
+use super::{PARENT, os};
 use crate::settings::{self, Chosen};
 use family::Origin;
 pub use gather::Gathered;
+pub use handed::HandedRank;
 use launcher::Launcher;
 use layout::Totals;
 use meet::Greeting;
@@ -66,8 +69,19 @@ impl Job {
         // Settings are refused only after the launcher is reached, so that it ends the job.
         let chosen = Chosen::load(None);
         let library = chosen.as_ref().map_or("", |it| &it.settings().connections.pmix_library);
-        let launcher = launcher::connect(library)?;
-        let chosen = chosen?;
+        let is_subprocess = subprocess::descends_from_rank();
+        // The ranks that a singleton spawns inherit the setting, and are one job all the same.
+        let is_singleton = chosen.as_ref().is_ok_and(|it| it.settings().job.singleton)
+            && env::var_os(PARENT).is_none();
+        let launcher =
+            if is_subprocess || is_singleton { None } else { launcher::connect(library)? };
+        let mut chosen = chosen?;
+        if launcher.is_some() {
+            subprocess::mark();
+        } else if is_subprocess {
+            // Its profile would take the place of rank 0's.
+            chosen.assign("profile_dir=none")?;
+        }
         if launcher.as_ref().is_none_or(|launcher| launcher.rank() == 0) {
             chosen.warn();
         }
@@ -125,7 +139,8 @@ impl Job {
 
     /// Which of the launcher's programs this rank runs, counted from 0. It asks the launcher.
     pub fn appnum(&self) -> Option<u32> {
-        self.launcher.as_ref()?.appnum()
+        let launcher = self.launcher.as_deref()?;
+        HandedRank::read(launcher).map(|own| own.appnum).or_else(|| launcher.appnum())
     }
 
     /// The settings, which are the same on all ranks.

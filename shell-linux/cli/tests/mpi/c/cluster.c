@@ -66,13 +66,22 @@ BARE_CASE(leaves_abruptly_after_finalize) {
     _exit(0);
 }
 
-/* Rank 0 runs this program again, with the variables that the launcher has set. */
-CASE(runs_itself) {
-    int status = 1;
-    if (rank == 0 && fork() == 0) execl("/proc/self/exe", "again", "print_nodes", NULL), _exit(0);
-    CHECK(rank != 0 || wait(&status) > 0);
-    CHECK(status != 0);
+static void run_again(void) {
+    char command[64];
+    snprintf(command, sizeof command, "/proc/%d/exe print_nodes; exit", getpid());
+    EQUAL(system(command), 0);
+}
+
+/* The first and the last rank run this program again, with the variables that the launcher has set,
+   before and after they finalize. Each of those jobs prints one 0. */
+BARE_CASE(runs_itself) {
+    OK(MPI_Init(NULL, NULL));
+    OK(MPI_Comm_rank(WORLD, &rank));
+    OK(MPI_Comm_size(WORLD, &size));
+    if (rank == 0 || rank == size - 1) run_again();
     OK(MPI_Barrier(WORLD));
+    OK(MPI_Finalize());
+    if (rank == 0 || rank == size - 1) run_again();
 }
 
 CASE(print_appnum) {

@@ -38,6 +38,18 @@ fn a_launcher_around_rondo_changes_nothing() {
 }
 
 #[test]
+fn after_rondo_env_any_launcher_or_none_gives_rondo() {
+    for abi in Abi::ALL {
+        let site = Site::new(abi);
+        site.program("program", SHOW, &[&site.other_mpi(soname(abi), ""), RPATH]);
+        for launcher in LAUNCHERS.into_iter().chain([""]) {
+            let script = format!(r#"eval "$("$0" env)"; {launcher} "$1""#);
+            assert_rondo(command("sh").args(["-c", &script, RONDO]).arg(site.path("program")));
+        }
+    }
+}
+
+#[test]
 fn open_mpis_own_commands_keep_their_libraries() {
     let site = Site::new(OpenMpi);
     let lower = site.library("libopen-pal.so.40", "int opal_init(void) { return 3; }", &[]);

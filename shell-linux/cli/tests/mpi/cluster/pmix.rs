@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use super::{on_loopback, refusal};
-use crate::harness::{command, fails, output, program, succeeds};
+use crate::harness::{command, output, program, succeeds};
 
 /// A launcher that lies beside `prterun`, with these options.
 fn launcher(name: &str, options: &str) -> Command {
@@ -75,9 +75,8 @@ needs_prrte! {
         succeeds(job.envs([("RONDO_PORT_ADDRESS", "127.0.0.1"), ("RONDO_NAMES_DIR", "/run/own")]));
     }
 
-    fn a_program_that_a_rank_runs_cannot_take_its_place() {
-        let message = fails(&mut prterun(4, ONE_NODE, "cluster", "runs_itself"), 0);
-        assert!(message.contains("another process is rank 0"), "{message}");
+    fn a_program_that_a_rank_runs_is_a_job_of_its_own() {
+        assert_eq!(succeeds(&mut prterun(4, ONE_NODE, "cluster", "runs_itself")), "0000");
     }
 
     fn a_refused_setting_ends_the_job() {

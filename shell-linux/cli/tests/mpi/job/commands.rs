@@ -6,7 +6,7 @@ use super::{assert_has, run};
 use crate::harness::{RONDO, command, fails, output, prefix, program, succeeds};
 
 /// `mpiexec` with these words, of which `SHOW` stands for a program that prints `what`.
-fn mpiexec(words: &str, what: &str) -> Command {
+pub(super) fn mpiexec(words: &str, what: &str) -> Command {
     let mut mpiexec = command(prefix().join("bin/mpiexec"));
     for word in words.split_whitespace() {
         match word {
@@ -17,7 +17,7 @@ fn mpiexec(words: &str, what: &str) -> Command {
     mpiexec
 }
 
-fn sorted_lines(command: &mut Command) -> Vec<String> {
+pub(super) fn sorted_lines(command: &mut Command) -> Vec<String> {
     let mut lines: Vec<_> = succeeds(command).lines().map(String::from).collect();
     lines.sort();
     lines
@@ -67,7 +67,6 @@ fn open_mpis_variables_count_as_its_flags_do() {
 #[test]
 fn hosts_keep_their_names() {
     assert_eq!(sorted_lines(&mut mpiexec("-host ::1,[::1]:2 SHOW", "x")), ["x"; 3]);
-    assert_has(&fails(&mut mpiexec("-host 2001:db8::7 true", ""), 1), &["2001:db8::7 is not this"]);
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "\u{feff}localhost slots=2\r\n").unwrap();
     let words = format!("-hostfile {} SHOW", file.path().display());
@@ -112,7 +111,6 @@ fn mistakes_get_one_clear_line() {
         ("-n 2 true :", 1, "a program is missing"),
         ("--frobnicate true", 1, "--frobnicate: there is no such option"),
         ("--bind-to moon true", 1, "\"moon\" is none of"),
-        ("-host elsewhere true", 1, "elsewhere is not this machine"),
         ("--mca btl_sm_fifo_size 1 true", 1, "fifo_size cannot be \"1\""),
     ] {
         let errors = fails(&mut mpiexec(words, ""), status);

@@ -2,8 +2,10 @@
 
 mod commands;
 mod endings;
+mod environment;
 mod hangs;
 mod output;
+mod placement;
 mod places;
 mod settings;
 

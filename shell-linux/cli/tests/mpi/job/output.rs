@@ -1,12 +1,13 @@
-//! Output that cannot be written.
+//! Where the ranks' input comes from and their output goes, and output that cannot be written.
 
+use std::fs;
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use super::{assert_has, run};
-use crate::harness::{RONDO, command, fails, prefix};
+use crate::harness::{RONDO, command, fails, prefix, succeeds};
 
 /// A shell's command line, in which `rondo` and `mpiexec` are Rondo's.
 fn shell(line: &str) -> Command {
@@ -15,6 +16,42 @@ fn shell(line: &str) -> Command {
     shell.args(["-c", &format!("{names}; {line}"), RONDO]);
     shell.env("MPIEXEC", prefix().join("bin/mpiexec"));
     shell
+}
+
+#[test]
+fn each_rank_may_have_its_own_files() {
+    let directory = tempfile::tempdir().unwrap();
+    let line = r#"set -e; both='echo out $PMI_RANK; echo err $PMI_RANK >&2'
+        echo stale >all
+        rondo run -n 2 --stdout logs/%2r.%% --stderr all sh -c "$both"
+        mpiexec -n 2 -outfile-pattern both.%r -errfile-pattern both.%r sh -c "$both"
+        mpiexec -n 10 --output-filename 5% sh -c "$both"
+        rondo run -n 1 -l --stderr /dev/null sh -c "$both"; sort all"#;
+    assert_eq!(succeeds(shell(line).current_dir(&directory)), "[0] out 0\nerr 0\nerr 1\n");
+    for (file, text) in [
+        ("logs/00.%", "out 0\n"),
+        ("logs/01.%", "out 1\n"),
+        ("both.1", "out 1\nerr 1\n"),
+        ("5%/1/rank.09/stderr", "err 9\n"),
+    ] {
+        assert_eq!(fs::read_to_string(directory.path().join(file)).unwrap(), text);
+    }
+    assert_has(&fails(&mut run("--stdout %t true"), 1), &["it may have %r for the rank"]);
+    assert_has(&fails(&mut run("--stdout /dev/null/%r true"), 1), &["rank 0 to /dev/null/0"]);
+}
+
+#[test]
+fn any_rank_or_none_may_get_the_input() {
+    let lines = |launch| {
+        succeeds(&mut shell(&format!(
+            "echo in | {launch} -n 3 sh -c 'echo $PMI_RANK$(cat)' | sort"
+        )))
+    };
+    assert_eq!(lines("rondo run --stdin 2"), "0\n1\n2in\n");
+    assert_eq!(lines("mpiexec -s 1"), "0\n1in\n2\n");
+    assert_eq!(lines("mpiexec --stdin none"), "0\n1\n2\n");
+    assert_has(&fails(&mut run("-n 2 --stdin 2 true"), 1), &["the last rank is 1"]);
+    assert_has(&fails(&mut shell("mpiexec --stdin all true"), 1), &["to one rank, or to none"]);
 }
 
 #[test]
@@ -32,6 +69,8 @@ fn every_command_says_that_its_output_is_lost() {
         "rondo info --format csv",
         "rondo info --format json",
         "rondo prefix",
+        "rondo env",
+        "rondo completions bash",
         "rondo schedule bcast",
         "rondo simulate bcast",
         "rondo verify barrier --max-ranks 2",

@@ -5,10 +5,11 @@ mod queries;
 mod spawning;
 mod world;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use libc::pid_t;
@@ -61,6 +62,8 @@ pub(super) struct Supervisor {
     next_number: usize,
     spawned: usize,
     relay: Option<OutputRelay>,
+    /// The files that the ranks' output has gone to.
+    files: HashSet<PathBuf>,
     signals: Option<Signals>,
     stage: JobStage,
     deadline: Option<Instant>,
@@ -89,6 +92,7 @@ impl Supervisor {
                 next_number: 0,
                 spawned: 0,
                 relay: relayed.then(|| OutputRelay::start(launch.embedded)).transpose()?,
+                files: HashSet::new(),
                 signals,
                 stage: JobStage::Running,
                 deadline: launch.settings.job.timeout.map(|limit| Instant::now() + limit),
@@ -154,15 +158,22 @@ impl Supervisor {
             return Ok(());
         };
         let rank = world.ranks.len();
-        let label = match world.serial {
-            _ if !self.launch.settings.job.label_output => String::new(),
-            0 => format!("[{rank}] "),
-            serial => format!("[{serial}.{rank}] "),
+        let name = match world.serial {
+            0 => rank.to_string(),
+            serial => format!("{serial}.{rank}"),
         };
-        let reads = first + rank == 0 && !self.launch.embedded;
+        let label = if self.launch.settings.job.label_output {
+            format!("[{name}] ")
+        } else {
+            String::new()
+        };
+        let is_reader = world.serial == 0 && self.launch.setup.reader == Some(rank as u32);
+        let reads = is_reader && !self.launch.embedded;
         let output = self.relay.as_mut().map(|relay| (relay, &*label));
         let Some(spawner) = &world.spawner else { return Ok(()) };
-        let started = spawner.spawn(rank, reads, output).and_then(|process| {
+        let files = self.launch.setup.open(&name, &mut self.files);
+        let process = files.and_then(|files| spawner.spawn(rank, reads, files, output));
+        let started = process.and_then(|process| {
             if let Some(ended) = &process.ended {
                 self.poller
                     .add_for_changes(ended, LauncherEvent::Exit(first, rank))

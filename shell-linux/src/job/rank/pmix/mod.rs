@@ -107,8 +107,8 @@ impl Pmix {
     }
 }
 
-/// Fails if another living process is this rank. A program that a rank runs inherits its variables, and
-/// the server would let it wait for ever for the other ranks.
+/// Fails if another living process is this rank. A wrapper may start two programs at once, and
+/// the server would let the second wait for ever for the other ranks.
 fn claim_rank() -> Result<(), JobError> {
     let mut hasher = DefaultHasher::new();
     ["PMIX_SERVER_URI2", "PMIX_NAMESPACE", "PMIX_RANK"].map(env::var_os).hash(&mut hasher);
