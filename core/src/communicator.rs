@@ -100,6 +100,8 @@ struct Inner {
     /// Whom a rank in a send or receive means: the remote group, or else `local` again.
     peers: Group,
     inter: bool,
+    /// See [`Communicator::is_crowded`].
+    crowded: bool,
     /// That of the local group.
     locality: Option<Shared<Locality>>,
     /// The members that belong to other jobs, in the order of the two groups.
@@ -118,14 +120,14 @@ struct Inner {
 pub struct Communicator(Shared<Inner>);
 
 impl Communicator {
-    /// `node_of` gives the node of each peer, unless all are on one.
+    /// `node_of` gives the node of each peer, unless all are on one. `crowded` is said of this job.
     pub(crate) fn new(
         heap: Heap,
         context: Context,
         own: Peer,
         (local, remote): (Group, Option<Group>),
         (node_of, pieces): (Option<impl Fn(Peer) -> u32>, &NodePieces),
-        others: Option<Array<Shared<Other>>>,
+        (others, crowded): (Option<Array<Shared<Other>>>, bool),
     ) -> Result<Self, Error> {
         let size = local.size();
         let rank = local.find(own).ok_or(Error::Rank { rank: own.0, size })?;
@@ -137,6 +139,7 @@ impl Communicator {
             local,
             peers,
             inter,
+            crowded: crowded && others.as_ref().is_none_or(|others| others.is_empty()),
             locality,
             others: others.map(|others| heap.share(others)).transpose()?,
             topology: None,
@@ -155,6 +158,7 @@ impl Communicator {
             local: local.clone(),
             peers: peers.clone(),
             inter,
+            crowded: self.0.crowded,
             locality: locality.clone(),
             others: self.0.others.clone(),
             topology: topology.clone(),
@@ -203,6 +207,13 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn own_rank(&self) -> Rank {
         self.0.rank
+    }
+
+    /// Whether some node has more ranks than cores. Jobs need not agree on that, so it is false where
+    /// they meet.
+    #[inline(always)]
+    pub(crate) fn is_crowded(&self) -> bool {
+        self.0.crowded
     }
 
     /// The size of the local group.

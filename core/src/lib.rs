@@ -60,6 +60,12 @@
 //! but hidden, and programs should not use them.
 #![cfg_attr(not(test), no_std)]
 
+#[cfg(not(target_has_atomic = "64"))]
+compile_error!(
+    "rondo-core needs 64-bit atomics, and this target has none: `rustc --print cfg --target NAME` \
+     must list target_has_atomic=\"64\""
+);
+
 #[cfg(feature = "alloc")]
 extern crate alloc;
 

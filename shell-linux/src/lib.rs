@@ -88,7 +88,7 @@ pub use rondo_core::{
     InPlace, Input, Max, Min, Operator, Prod, Similarity, Status, Sum, Tag, View, ViewError,
     WindowError,
 };
-pub use rondo_core::{Neighborhood, Recorded, Recorder, grid};
+pub use rondo_core::{Neighborhood, Recorded, Recorder, Scheduled, grid, schedule};
 pub use rondo_derive::Element;
 pub use start::{Linux, StartError};
 #[cfg(feature = "serde")]

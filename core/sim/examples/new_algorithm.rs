@@ -1,6 +1,6 @@
 //! A new allreduce, written as a schedule: a relay up the ranks, and the last rank tells the rest.
-//! The verifier finds the mistake in the first attempt, and the cost model says what the second
-//! is worth.
+//! The verifier finds the mistake in the first attempt, the cost model says what the second is
+//! worth, and the engine runs it.
 
 use std::error::Error;
 
@@ -8,6 +8,7 @@ use rondo_core::schedule::{
     Call, Collective, Order, Peers, Place, Plan, Round, Schedule, Span, Step,
 };
 use rondo_core::settings::Collectives;
+use rondo_core::{Collectives as _, Sum};
 use rondo_sim::case::Case;
 use rondo_sim::cost::Model;
 use rondo_sim::verify::verify_up_to;
@@ -62,10 +63,30 @@ fn main() -> Result<(), Box<dyn Error>> {
         let builtin = model.predict(&case, |call| Plan::select(call, &settings))?.nanoseconds;
         println!("On {ranks} ranks it would take {ours:.0} ns, and Rondo's choice {builtin:.0}.");
     }
+
+    let sums = rondo_sim::run(4, |world| {
+        let (mut input, mut sums) = ([world.rank() + 1], [[0]; 3]);
+        let [blocking, started, persistent] = &mut sums;
+        world.with_schedule(|_| relay).allreduce(&input, blocking, Sum)?;
+        world.scope(|scope| {
+            scope.with_schedule(|_| relay).allreduce(&input, started, Sum)?.wait()
+        })?;
+        let mut again = world.persistent(&mut input, persistent, |on, input, output| {
+            on.with_schedule(|_| relay).allreduce(input, output, Sum)
+        })?;
+        again.run()?;
+        drop(again);
+        Ok(sums.map(|[sum]| sum))
+    });
+    assert_eq!(sums, [[10; 3]; 4]);
+    println!(
+        "Run on 4 ranks, blocking, non-blocking and persistent, it sums 1 to 4 to {:?}.",
+        sums[0]
+    );
     Ok(())
 }
 
 #[test]
-fn the_first_attempt_fails_and_the_second_verifies() {
+fn the_first_attempt_fails_and_the_second_verifies_and_runs() {
     main().unwrap();
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use rondo_core::grid::Axis;
 use rondo_core::runtime::{Runtime, Seat};
+use rondo_core::schedule::Plan;
 use rondo_core::seam::{Arrival, Header, Limits, NoProbe, Shell, Spin, Transport};
 use rondo_core::settings::{Memory, Settings};
 use rondo_core::shm::{Layout, OneAddressSpace, SharedMemory};
@@ -94,6 +95,10 @@ fn program(world: &Comm<Echo>) -> Result<(), Error> {
     })?;
     ring.neighbor_alltoall(&[1, 2], &mut halo)?;
     ring.allgatherv(InPlace, &mut halo, &[2])?;
+    let algorithms = Settings::default().collectives;
+    let own = ring.with_schedule(|call| Plan::select(call, &algorithms));
+    own.alltoallv(&[2], &[1], &mut sum[1], &[1])?;
+    assert_eq!(sum[1], [2]);
     let [mine, all] = &mut sum;
     ring.persistent(mine, all, |on, mine, all| on.reduce_scatter(mine, all, &[1], Sum))?.run()?;
     assert_eq!((output, halo, sum), (input, [2, 1], [[5]; 2]));

@@ -3,11 +3,11 @@
 use super::peers::Peers;
 use super::slices::Counts::Listed;
 use super::slices::{Slice, one_each, vectors, with_count};
-use super::{Comm, Input, Operator};
+use super::{Comm, Input, Operator, Scheduled};
 use crate::arguments::Arguments;
 use crate::op::Reduction;
 use crate::runtime::{Communicator, Operation, Root};
-use crate::schedule::Collective;
+use crate::schedule::{Call, Collective, Schedule};
 use crate::seam::Shell;
 use crate::store::Heap;
 use crate::{Element, Error};
@@ -97,6 +97,15 @@ fn reduction<'b, T, O: Operator<T>>(
 /// });
 /// ```
 pub trait Collectives<'b>: sealed::Form<'b> {
+    /// The same collectives, by an algorithm of your own: `make` gives this rank's schedule for a
+    /// call. All ranks must use the one algorithm. See [`Scheduled`] for an example.
+    ///
+    /// The schedule is run to its end and checked before the collective starts, and once only for a
+    /// persistent one. A step that breaks a rule gives [`Error::Schedule`]. Scratch starts as zeros.
+    fn with_schedule<A: Schedule, M: Fn(&Call) -> A>(&self, make: M) -> Scheduled<'_, Self, M> {
+        Scheduled { form: self, make }
+    }
+
     /// Completes on no rank until all have entered it.
     #[inline]
     fn barrier(&self) -> Result<Self::Output, Error> {

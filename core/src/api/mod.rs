@@ -36,6 +36,7 @@ mod inter;
 mod operator;
 mod peers;
 mod persistent;
+mod scheduled;
 mod scope;
 mod slices;
 #[cfg(feature = "alloc")]
@@ -53,6 +54,7 @@ pub use self::group::Group;
 pub use self::inter::InterComm;
 pub use self::operator::{AnyThread, Commutative, Max, Min, Operator, Prod, Sum};
 pub use self::persistent::{Persistent, Recorded, Recorder};
+pub use self::scheduled::Scheduled;
 pub use self::scope::{Request, Scope};
 pub use self::slices::{InPlace, Input};
 pub use self::view::View;

@@ -45,10 +45,10 @@ impl<S: Shell> Engine<S> {
         mover: Mover<S::Probe>,
         (region, heap): (&mut Region, Heap),
         settings: &Settings,
-        (own, job_size, crowded): (Peer, u32, bool),
+        (own, job_size): (Peer, u32),
     ) -> Option<Self> {
         Some(Self {
-            collectives: Executor::new(region, settings, job_size, crowded)?,
+            collectives: Executor::new(region, settings, job_size)?,
             messages: Messages::new(transport, mover, (region, heap), settings, (own, job_size))?,
         })
     }

@@ -7,7 +7,8 @@ use crate::rank::Peer;
 /// Text, padded with zeros. It holds any `u64`, and any collective's name.
 pub(crate) type Word = [u8; 20];
 
-const ASPECTS: [&str; 6] = ["kind", "form", "root", "operation", "type", "size in bytes"];
+const ASPECTS: [&str; 7] =
+    ["kind", "form", "root", "operation", "type", "size in bytes", "schedule"];
 
 /// A word for each of [`ASPECTS`]. An empty one agrees with any.
 pub(crate) type Description = [Word; ASPECTS.len()];

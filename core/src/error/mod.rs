@@ -79,6 +79,8 @@ pub enum Error {
     WrongCommunicator,
     /// The blocks of a v, w or neighbourhood form do not fit the communicator.
     Call(schedule::Error),
+    /// A user's schedule breaks a rule. Nothing has been started.
+    Schedule(schedule::Flaw),
     /// A request or message has already been completed, or never existed.
     Stale,
     /// All `max_requests` requests are in use.
@@ -250,6 +252,7 @@ impl fmt::Display for Error {
             Self::Mismatch(mismatch) => mismatch.fmt(f),
             Self::Reentered => f.write_str("a reduction operation may not communicate or panic"),
             Self::Call(error) => error.fmt(f),
+            Self::Schedule(flaw) => flaw.fmt(f),
             Self::Op(error) => error.fmt(f),
             Self::Argument(error) => error.fmt(f),
             Self::File(error) => error.cause.fmt(f),

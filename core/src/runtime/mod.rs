@@ -138,14 +138,9 @@ impl<S: Shell> Runtime<S> {
             Simd::limit_to(widest);
         }
         let mover = Mover::new(&settings.protocol, probe);
-        let engine = Engine::new(
-            transport,
-            mover,
-            (&mut storage, heap),
-            settings,
-            (Peer(rank), size, crowded),
-        )
-        .ok_or(short)?;
+        let engine =
+            Engine::new(transport, mover, (&mut storage, heap), settings, (Peer(rank), size))
+                .ok_or(short)?;
 
         let real = |rank: u32| seat.nodes.get(rank as usize).copied().unwrap_or(0);
         let node =
@@ -158,7 +153,7 @@ impl<S: Shell> Runtime<S> {
             Peer(rank),
             (Group::first(heap, size)?, None),
             ((nodes.count() > 1).then_some(|peer: Peer| nodes.node(peer.0)), &pieces),
-            None,
+            (None, crowded),
         )?;
 
         let mut mode = Mode::empty();
@@ -314,7 +309,8 @@ impl<S: Shell> Runtime<S> {
         let several = others.is_some() || self.jobs.node_count() > 1;
         let node_of = several.then_some(|peer| self.jobs.node(peer));
         let places = (node_of, &*self.pieces);
-        Communicator::new(self.heap, context, self.own_peer(), (local, remote), places, others)
+        let jobs = (others, self.world().is_crowded());
+        Communicator::new(self.heap, context, self.own_peer(), (local, remote), places, jobs)
     }
 
     /// A new communicator of this rank alone.

@@ -4,6 +4,9 @@
 //! it, and the plan, like any other [`Schedule`], yields one [`Round`] of [`Step`]s after another.
 //! Steps name bytes by [`Span`] and hold no pointers, so the executor, the verifier, the cost
 //! model and the printer all consume the one definition.
+//!
+//! The engine also runs a schedule of your own: see
+//! [`Collectives::with_schedule`](crate::Collectives::with_schedule).
 
 mod algorithms;
 mod call;
@@ -13,6 +16,7 @@ mod domains;
 mod nodes;
 mod plan;
 mod regular;
+mod rules;
 mod script;
 mod select;
 mod step;
@@ -26,6 +30,9 @@ pub use check::Error;
 pub use domains::{Domains, Pieces};
 pub use nodes::{Nodes, virtual_node};
 pub use plan::Plan;
+pub use rules::Flaw;
+#[doc(hidden)]
+pub use rules::{Breach, MAX_ROUNDS};
 pub use step::{MAX_STEPS, Order, Peers, Place, Round, Span, Step};
 pub use variant::Variant;
 

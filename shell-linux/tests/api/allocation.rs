@@ -5,6 +5,8 @@ use std::cell::Cell;
 
 use rondo::{Collectives, Sum, Tag};
 
+use crate::schedules::Pass;
+
 struct Counting;
 
 thread_local! {
@@ -54,6 +56,7 @@ fn sends_receives_and_collectives_allocate_nothing() {
             world.bcast(output, 1)?;
             world.allreduce(input, output, Sum)?;
             world.scope(|scope| scope.scan(input, output, &|a: u64, b: u64| a * b).map(drop))?;
+            world.with_schedule(|_| Pass::default()).allreduce(input, output, Sum)?;
             world.alltoallv(input, &[len; 3], output, &[len; 3])?;
             world.allgather(&input[..len], output)?;
         }

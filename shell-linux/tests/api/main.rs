@@ -7,6 +7,7 @@ mod elements;
 mod files;
 mod forms;
 mod messages;
+mod schedules;
 mod threads;
 mod vectors;
 mod views;

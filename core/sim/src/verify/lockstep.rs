@@ -2,13 +2,11 @@
 
 use std::fmt::{self, Formatter};
 
-use rondo_core::schedule::{Call, Round, Schedule, Step};
+use rondo_core::schedule::{Call, MAX_ROUNDS, Round, Schedule, Step};
 
 use super::failure::{Fault, Finding, ensure};
 use crate::case::Calls;
 
-/// A schedule with more rounds than this is taken not to end.
-const MAX_ROUNDS: u64 = 1 << 20;
 /// The waits that a report of a deadlock lists.
 const SHOWN_WAITS: usize = 6;
 
@@ -68,7 +66,11 @@ pub(crate) fn run<S: Schedule>(
             ensure!(steps.is_empty(), BadEnd, "rank {rank} ends, and yet pushes `{}`", steps[0]);
             continue;
         }
-        ensure!(round < MAX_ROUNDS, BadEnd, "rank {rank} has not ended after {round} rounds");
+        ensure!(
+            round < u64::from(MAX_ROUNDS),
+            BadEnd,
+            "rank {rank} has not ended after {round} rounds"
+        );
         *rounds += 1;
         observer.round(rank, round, &steps)?;
         for site in steps.into_iter().map(|step| Site { rank, round, step }) {

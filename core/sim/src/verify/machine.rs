@@ -214,7 +214,7 @@ impl Observer for Machine<'_> {
             rules::check_step(&site.step, memory, self.element).map_err(|found| found.at(site))?;
         }
         for (index, site) in sites.enumerate() {
-            rules::check_apart(steps, index).map_err(|found| found.at(site))?;
+            Step::check_apart(steps, index).map_err(|breach| Finding::from(breach).at(site))?;
             if matches!(site.step, Step::Copy { .. } | Step::Reduce { .. }) {
                 self.perform(site, Vec::new()).map_err(|found| found.at(site))?;
             }

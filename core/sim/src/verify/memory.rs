@@ -1,8 +1,7 @@
 //! One rank's buffers, as runs of bytes with a symbolic value. Their size costs nothing.
 
-use rondo_core::schedule::{Place, Span};
+use rondo_core::schedule::{Breach, Place, Span};
 
-use super::failure::{Fault, Finding, ensure};
 use super::term::Term;
 
 /// Consecutive bytes, each the `term` of the inputs' bytes at the same distance from `origin`.
@@ -67,17 +66,22 @@ impl Memory {
     }
 
     /// Checks that a step may use a span. An empty one may name a buffer that is absent.
-    pub fn admit(&self, span: Span, written: bool) -> Result<(), Finding> {
+    pub fn admit(&self, span: Span, written: bool) -> Result<(), Breach> {
         let buffer = self.buffers.get(index(span.place)).and_then(Option::as_ref);
         let is_block = matches!(span.place, Place::InputBlock(_) | Place::OutputBlock(_));
         let exists = buffer.is_some() || span.len == 0 && !is_block;
-        ensure!(exists, OutOfBounds, "{span} lies in a buffer that this rank does not have");
-        let len = buffer.map_or(0, |buffer| buffer.len);
-        let inside = span.offset.checked_add(span.len).is_some_and(|end| end <= len);
-        ensure!(inside, OutOfBounds, "{span} runs past the {len} bytes of its buffer");
+        let room = buffer.map_or(0, |buffer| buffer.len);
+        let inside = span.offset.checked_add(span.len).is_some_and(|end| end <= room);
         let writable = span.len == 0 || buffer.is_some_and(|buffer| buffer.writable);
-        ensure!(!written || writable, ReadOnly, "{span} must be left as it is");
-        Ok(())
+        if !exists {
+            Err(Breach::NoBuffer(span))
+        } else if !inside {
+            Err(Breach::PastEnd { span, room })
+        } else if written && !writable {
+            Err(Breach::ReadOnly(span))
+        } else {
+            Ok(())
+        }
     }
 
     /// The contents of an admitted span, or the first part of it that has never been written.

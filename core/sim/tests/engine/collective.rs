@@ -8,6 +8,7 @@ use rondo_core::datatype::{Datatype, Primitive};
 use rondo_core::op::{Op, Reduction, UserOp};
 use rondo_core::runtime::{Communicator, Operation, PersistentCollective, RequestId, Root};
 use rondo_core::schedule::Collective::{self, *};
+use rondo_core::schedule::Plan;
 use rondo_core::settings::{Setting, Settings};
 use rondo_sim::job::{Runtime, Setup, Traffic};
 
@@ -59,13 +60,17 @@ pub enum CallMode {
 
 /// Runs the job and the collectives that `input` spells.
 pub fn check(input: &mut Unstructured) -> Result<()> {
-    let (setup, seed) = (job(input)?, input.arbitrary()?);
+    let (mut setup, seed) = (job(input)?, input.arbitrary()?);
+    // A schedule of tiny segments has thousands of steps.
+    setup.settings.memory.object_memory = 16 << 20;
     let mut calls = Vec::new();
     while !input.is_empty() && calls.len() < (80 / setup.ranks as usize).min(12) {
         let collective = *input.choose(Collective::ALL)?;
         calls.push((Case::choose(input, collective)?, input.arbitrary()?, input.choose_index(3)?));
     }
-    run(&setup, seed, &calls);
+    // In half of the jobs, some calls give a built-in algorithm to the engine as a user's.
+    let as_users = if seed % 2 == 0 { 0 } else { fastrand::Rng::with_seed(seed).u64(..) };
+    run_mixed(&setup, seed, &calls, |index| as_users >> index & 1 == 1);
     Ok(())
 }
 
@@ -102,6 +107,16 @@ pub fn check_twins(input: &mut Unstructured) -> Result<()> {
 
 /// Makes each call on the world (0), a duplicate (1) or the shuffled halves of a split (2).
 pub fn run(setup: &Setup, seed: u64, calls: &[(Case, CallMode, usize)]) -> Traffic {
+    run_mixed(setup, seed, calls, |_| false)
+}
+
+/// As [`run`], where the calls whose index `is_users` follow a user's schedule.
+fn run_mixed(
+    setup: &Setup,
+    seed: u64,
+    calls: &[(Case, CallMode, usize)],
+    is_users: impl Fn(usize) -> bool,
+) -> Traffic {
     let job = setup::start(setup, seed);
     let entered = RefCell::new(HashSet::new());
     let ran = job.run(|runtime| {
@@ -122,6 +137,12 @@ pub fn run(setup: &Setup, seed: u64, calls: &[(Case, CallMode, usize)]) -> Traff
         let prepare =
             |(case, _, comm): &(Case, _, usize)| Prepared::new(runtime, &comms[*comm], *case);
         let mut prepared: Vec<_> = calls.iter().map(prepare).collect();
+        for (_, call) in prepared.iter_mut().enumerate().filter(|(index, _)| is_users(*index)) {
+            let settings = &setup.settings.collectives;
+            call.operation
+                .set_schedule(runtime.heap(), call.comm, |call| Plan::select(call, settings))
+                .unwrap_or_else(|error| panic!("{error}: {:?}", call.case));
+        }
         let mut persistents = Vec::new();
         for turn in 0..2 {
             prepared.iter_mut().for_each(|call| call.fill(turn));

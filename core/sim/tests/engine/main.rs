@@ -24,6 +24,7 @@ mod topologies;
 #[path = "../../../tests/data/typemap.rs"]
 #[allow(dead_code, reason = "files and windows need only its generator")]
 mod typemap;
+mod user_schedules;
 mod window_stories;
 mod windows;
 
@@ -63,6 +64,11 @@ fn type_signatures_are_compared_on_every_path() {
 #[test]
 fn collectives_give_the_serial_result() {
     for_seeds(1000, collective::check);
+}
+
+#[test]
+fn any_steps_of_a_users_are_refused_or_do_what_they_say() {
+    for_seeds(2000, user_schedules::check);
 }
 
 #[test]

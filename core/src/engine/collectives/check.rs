@@ -40,7 +40,7 @@ fn word(text: fmt::Arguments) -> Word {
 /// The root and the size come only `within` a group: the two of an intercommunicator differ in them.
 fn describe(operation: &Operation, mode: CallMode, within: bool) -> Description {
     use Collective::{Allgatherv, Alltoallv, Gatherv, Neighbor, Scatterv};
-    let [mut root, mut op, mut primitive, mut size] = [Word::default(); 4];
+    let [mut root, mut op, mut primitive, mut size, mut schedule] = [Word::default(); 5];
     let mode = match mode {
         CallMode::Blocking => "blocking",
         CallMode::NonBlocking => "non-blocking",
@@ -55,6 +55,8 @@ fn describe(operation: &Operation, mode: CallMode, within: bool) -> Description 
     if operation.root != Root::Beside {
         let varies =
             [Gatherv, Scatterv, Allgatherv, Alltoallv, Neighbor].contains(&operation.collective);
+        let author = if operation.listing().is_some() { "the user's" } else { "built in" };
+        schedule = word(format_args!("{author}"));
         if within && !varies {
             size = word(format_args!("{}", operation.bytes));
         }
@@ -66,7 +68,7 @@ fn describe(operation: &Operation, mode: CallMode, within: bool) -> Description 
         }
     }
     let kind = word(format_args!("{:?}", operation.collective));
-    [kind, word(format_args!("{mode}")), root, op, primitive, size]
+    [kind, word(format_args!("{mode}")), root, op, primitive, size, schedule]
 }
 
 /// Starts to compare a call. A difference stops the engine with [`Error::Mismatch`].

@@ -2,13 +2,15 @@
 //!
 //! There are two ways. A [`run`] can do anything, and is advanced by polls ([`execute`]). A
 //! [`replay`] is a small blocking call that follows a [`recording`] from the [`cache`], and takes no
-//! request. Both send the same packets. [`check`] compares calls across the ranks.
+//! request. Both send the same packets. [`check`] compares calls across the ranks. A user's schedule
+//! is a run that takes its rounds from a [`listing`].
 //!
 //! All of it goes through the calls that [`super::messages`] lists.
 
 mod cache;
 mod check;
 mod execute;
+mod listing;
 mod operation;
 mod plans;
 mod recording;
@@ -35,8 +37,6 @@ pub(super) struct Executor {
     /// Where a replay has stopped, until a run takes over within the same call.
     handover: Handover,
     settings: Collectives,
-    /// Whether any node has more ranks than cores.
-    crowded: bool,
 }
 
 impl Executor {
@@ -44,19 +44,13 @@ impl Executor {
         Recordings::storage_bytes(memory, job_size)
     }
 
-    pub(super) fn new(
-        region: &mut Region,
-        settings: &Settings,
-        job_size: u32,
-        crowded: bool,
-    ) -> Option<Self> {
+    pub(super) fn new(region: &mut Region, settings: &Settings, job_size: u32) -> Option<Self> {
         let recordings = Recordings::new(region, settings, job_size)?;
         Some(Self {
             recordings,
             plans: Plans::default(),
             handover: Handover::default(),
             settings: settings.collectives.clone(),
-            crowded,
         })
     }
 }

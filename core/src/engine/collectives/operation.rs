@@ -2,11 +2,12 @@
 
 use core::ptr::NonNull;
 
+use super::listing::Listing;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
 use crate::op::Reduction;
-use crate::schedule::{Call, Collective, Edge};
+use crate::schedule::{Call, Collective, Edge, Place, Schedule};
 use crate::store::{Array, Heap, Shared};
 
 /// The root of a collective.
@@ -23,7 +24,7 @@ pub enum Root {
 
 /// The blocks of one side of a v, w or neighbourhood form.
 #[derive(Debug, Default)]
-pub(super) struct BlockTable {
+struct BlockTable {
     buffers: Option<Array<Buffer>>,
     sizes: Option<Array<u64>>,
 }
@@ -34,7 +35,14 @@ impl BlockTable {
         Ok(Self { sizes: sizes.transpose()?, buffers })
     }
 
-    pub(super) fn get(&self, block: u32) -> Option<&Buffer> {
+    /// A copy in which `change` has been applied to each buffer.
+    fn copy(&self, heap: Heap, change: impl Fn(&Buffer) -> Buffer) -> Result<Self, Error> {
+        let buffers = self.buffers.as_ref().map(|all| heap.array(all.iter().map(change)));
+        let sizes = self.sizes.as_ref().map(|all| heap.array(all.iter().copied()));
+        Ok(Self { buffers: buffers.transpose()?, sizes: sizes.transpose()? })
+    }
+
+    fn get(&self, block: u32) -> Option<&Buffer> {
         self.buffers.as_ref()?.get(block as usize)
     }
 
@@ -43,11 +51,26 @@ impl BlockTable {
     }
 }
 
+/// The parts of a call that have no fixed size. A call that has any is never replayed.
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    pub input: BlockTable,
-    pub output: BlockTable,
+    input: BlockTable,
+    output: BlockTable,
     edges: Option<Array<Edge>>,
+    listing: Option<Shared<Listing>>,
+}
+
+impl Tables {
+    /// A copy in which `change` has been applied to each buffer.
+    fn copy(&self, heap: Heap, change: impl Fn(&Buffer) -> Buffer) -> Result<Self, Error> {
+        let edges = self.edges.as_ref().map(|edges| heap.array(edges.iter().copied()));
+        Ok(Self {
+            input: self.input.copy(heap, &change)?,
+            output: self.output.copy(heap, &change)?,
+            edges: edges.transpose()?,
+            listing: self.listing.clone(),
+        })
+    }
 }
 
 /// One rank's arguments to a collective. [`Collective`] says what each buffer holds. A buffer that
@@ -111,6 +134,7 @@ impl Operation {
             input: BlockTable::new(heap, input)?,
             output: BlockTable::new(heap, output)?,
             edges,
+            listing: None,
         };
         self.tables = Some(heap.share(tables)?);
         Ok(())
@@ -121,6 +145,47 @@ impl Operation {
         let output = BlockTable { buffers: None, sizes: Some(shares) };
         self.tables = Some(heap.share(Tables { output, ..Tables::default() })?);
         Ok(())
+    }
+
+    /// Has the call follow the schedule that `make` gives, in place of a built-in one. This is
+    /// [`with_schedule`](crate::Collectives::with_schedule) for raw buffers.
+    ///
+    /// The steps are checked against `comm` and against the buffers as they are now. So set all else
+    /// first, and run the operation only on `comm`.
+    pub fn set_schedule<A: Schedule>(
+        &mut self,
+        heap: Heap,
+        comm: &Communicator,
+        make: impl FnOnce(&Call) -> A,
+    ) -> Result<(), Error> {
+        let Some(call) = self.call(comm)? else { return Ok(()) };
+        let listing = Listing::new(heap, self, &call, &mut make(&call))?;
+        self.set_listing(heap, listing)
+    }
+
+    fn set_listing(&mut self, heap: Heap, listing: Listing) -> Result<(), Error> {
+        let tables = self.tables.as_ref().map(|tables| tables.copy(heap, Buffer::clone));
+        let (tables, listing) = (tables.transpose()?.unwrap_or_default(), heap.share(listing)?);
+        self.tables = Some(heap.share(Tables { listing: Some(listing), ..tables })?);
+        Ok(())
+    }
+
+    /// The user's schedule, if the call has one.
+    #[inline(always)]
+    pub(super) fn listing(&self) -> Option<&Listing> {
+        self.tables.as_ref()?.listing.as_deref()
+    }
+
+    /// The buffer that a span lies in, unless that is scratch or a block that the call lacks.
+    #[inline(always)]
+    pub(super) fn buffer(&self, place: Place) -> Option<&Buffer> {
+        match place {
+            Place::Input => Some(&self.input),
+            Place::Output => Some(&self.output),
+            Place::Scratch => None,
+            Place::InputBlock(block) => self.tables.as_ref()?.input.get(block),
+            Place::OutputBlock(block) => self.tables.as_ref()?.output.get(block),
+        }
     }
 
     /// Derives the pointer of every buffer that lies in one of `wholes` from that one anew.
@@ -134,11 +199,10 @@ impl Operation {
         (self.input, self.output) = (anew(&self.input), anew(&self.output));
         let has_blocks =
             |it: &Shared<Tables>| it.input.buffers.is_some() | it.output.buffers.is_some();
-        let Some(tables) = self.tables.clone().filter(has_blocks) else { return Ok(()) };
-        let [input, output] = [&tables.input, &tables.output].map(|side| {
-            side.buffers.as_ref().map(|all| heap.array(all.iter().map(anew))).transpose()
-        });
-        self.set_blocks(heap, input?, output?, tables.edges.as_deref().unwrap_or_default())
+        if let Some(tables) = self.tables.as_ref().filter(|tables| has_blocks(tables)) {
+            self.tables = Some(heap.share(tables.copy(heap, anew)?)?);
+        }
+        Ok(())
     }
 
     /// A copy of all but the reduction.
@@ -149,16 +213,12 @@ impl Operation {
     }
 
     pub(crate) fn check(&self, comm: &Communicator) -> Result<(), Error> {
-        self.call(comm, false).map(drop)
+        self.call(comm).map(drop)
     }
 
     /// What the schedule is told, or `None` on a rank that takes no part.
     #[inline(always)]
-    pub(super) fn call<'a>(
-        &'a self,
-        comm: &'a Communicator,
-        crowded: bool,
-    ) -> Result<Option<Call<'a>>, Error> {
+    pub(super) fn call<'a>(&'a self, comm: &'a Communicator) -> Result<Option<Call<'a>>, Error> {
         let mut call = Call::new(self.collective, comm.rank(), comm.size());
         let remote = comm.remote_group();
         call.remote_size = remote.map_or(0, |group| group.size());
@@ -176,9 +236,8 @@ impl Operation {
             (Root::Beside, _) => return Ok(None),
         };
         (call.bytes, call.remote_bytes) = (self.bytes, self.remote_bytes.unwrap_or(self.bytes));
-        // Jobs need not agree on it.
-        let crowded = crowded && comm.others().is_empty();
-        (call.in_place, call.crowded, call.nodes) = (self.in_place, crowded, comm.node_map());
+        (call.in_place, call.crowded) = (self.in_place, comm.is_crowded());
+        call.nodes = comm.node_map();
         call.domains = comm.domains();
         if let Some(reduction) = &self.reduction {
             (call.element, call.commutative) =

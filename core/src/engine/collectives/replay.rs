@@ -82,7 +82,7 @@ impl Executor {
         mut give_up: impl FnMut() -> bool,
     ) -> Replayed {
         let recording = self.recordings.find(comm, operation, |pools| {
-            let call = operation.call(comm, self.crowded).ok().flatten();
+            let call = operation.call(comm).ok().flatten();
             let call = call.ok_or(Unrecorded::Unsuitable)?;
             let plan = Plan::select(&call, &self.settings);
             let short_limit = &|peer| messages.short_limit(peer);

@@ -4,6 +4,7 @@ use core::ptr::NonNull;
 
 use super::Executor;
 use super::execute::advance;
+use super::listing::{self, Entry, Listing};
 use super::operation::Operation;
 use crate::Error;
 use crate::buffer::Buffer;
@@ -51,15 +52,24 @@ pub(super) struct Handover {
 pub(super) struct Generator {
     /// Borrows from the run's operation and communicator, whose contents lie in the heap.
     pub call: Call<'static>,
-    plan: Plan,
+    source: RoundSource,
     pub round: Round,
+}
+
+enum RoundSource {
+    BuiltIn(Plan),
+    /// What is left of the listing of the run's operation.
+    Listed(&'static [Entry]),
 }
 
 impl Generator {
     #[inline(always)]
     pub(super) fn generate(&mut self) {
         self.round.clear();
-        while self.plan.next(&self.call, &mut self.round) && self.round.is_empty() {}
+        match &mut self.source {
+            RoundSource::BuiltIn(plan) => _ = plan.next(&self.call, &mut self.round),
+            RoundSource::Listed(entries) => listing::next_round(entries, &mut self.round),
+        }
     }
 
     /// Goes from the first round to the steps that a replay has left.
@@ -76,13 +86,9 @@ impl Run {
     /// truncation error and not a crash.
     #[inline(always)]
     pub(super) fn resolve(&self, span: &Span) -> Buffer {
-        let tables = || self.operation.tables.as_deref();
         let whole = match span.place {
-            Place::Input => Some(&self.operation.input),
-            Place::Output => Some(&self.operation.output),
             Place::Scratch => Some(&self.scratch),
-            Place::InputBlock(block) => tables().and_then(|tables| tables.input.get(block)),
-            Place::OutputBlock(block) => tables().and_then(|tables| tables.output.get(block)),
+            place => self.operation.buffer(place),
         };
         whole.map_or(Buffer::EMPTY, |whole| whole.slice(span.offset, span.len))
     }
@@ -123,7 +129,7 @@ impl Executor {
         operation: &Operation,
     ) -> Result<RequestId, Error> {
         let handover = core::mem::take(&mut self.handover);
-        self.start_run(messages, comm, operation, Some(handover.tag), Some(&handover))
+        self.start_run(messages, comm, operation, Some(handover.tag), Some(&handover), None)
             .inspect_err(|fault| messages.fail(*fault))
     }
 
@@ -137,7 +143,24 @@ impl Executor {
         operation: &Operation,
         tag: Option<u32>,
     ) -> Result<RequestId, Error> {
-        self.start_run(messages, comm, operation, tag, None)
+        match operation.listing() {
+            None => self.start_run(messages, comm, operation, tag, None, None),
+            listing => self.start_listed(messages, comm, operation, tag, listing),
+        }
+    }
+
+    /// A copy of [`Self::start_run`], so that the one for built-in schedules tests for nothing.
+    #[cold]
+    #[inline(never)]
+    fn start_listed<S: Shell>(
+        &mut self,
+        messages: &mut Messages<S>,
+        comm: &Communicator,
+        operation: &Operation,
+        tag: Option<u32>,
+        listing: Option<&Listing>,
+    ) -> Result<RequestId, Error> {
+        self.start_run(messages, comm, operation, tag, None, listing)
     }
 
     #[inline(always)]
@@ -148,16 +171,27 @@ impl Executor {
         operation: &Operation,
         tag: Option<u32>,
         handover: Option<&Handover>,
+        listing: Option<&Listing>,
     ) -> Result<RequestId, Error> {
         let take_tag = || tag.unwrap_or_else(|| comm.next_tag(false));
-        let Some(call) = operation.call(comm, self.crowded)? else {
+        let Some(call) = operation.call(comm)? else {
             take_tag();
             return Ok(RequestId::COMPLETE);
         };
         // SAFETY: the call borrows only from heap objects, which the run keeps alive.
         let call = unsafe { core::mem::transmute::<Call<'_>, Call<'static>>(call) };
-        let plan = self.plans.select(&call, &self.settings, (comm, &mut self.recordings.serials));
-        let scratch = plan.scratch(&call);
+        let (scratch, source) = match listing {
+            None => {
+                let serials = &mut self.recordings.serials;
+                let plan = self.plans.select(&call, &self.settings, (comm, serials));
+                (plan.scratch(&call), RoundSource::BuiltIn(plan))
+            }
+            Some(Listing { scratch, entries }) => {
+                let entries: *const [Entry] = &**entries;
+                // SAFETY: the listing is such an object too.
+                (*scratch, RoundSource::Listed(unsafe { &*entries }))
+            }
+        };
         let envelope =
             Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.own_rank() };
         let parent = messages.new_parent(envelope.context)?;
@@ -180,12 +214,16 @@ impl Executor {
                 },
                 next_step: 0,
                 served: handover.map_or(0, |handover| handover.served),
-                generator: Generator { call, plan, round: Round::new() },
+                generator: Generator { call, source, round: Round::new() },
             });
             if let Err(error) = provide_memory(messages, &mut *run.as_ptr(), scratch) {
                 free_run(messages, run);
                 messages.discard_parent(parent);
                 return Err(error);
+            }
+            if listing.is_some() && scratch > 0 {
+                // A user's schedule may read scratch that it has not written.
+                run.as_ref().scratch.base.write_bytes(0, scratch as usize);
             }
             (*run.as_ptr()).envelope.tag = take_tag();
             (*run.as_ptr()).generator.generate();
