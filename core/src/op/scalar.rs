@@ -11,6 +11,7 @@ pub(super) trait Combine {
     const VECTOR: bool;
     fn combine(left: Self::Value, right: Self::Value) -> Self::Value;
     /// The same for each lane of two registers, if [`Combine::VECTOR`].
+    #[cfg_attr(not(all(target_arch = "x86_64", target_feature = "sse2")), allow(dead_code))]
     fn combine_lanes<R: Register>(_left: R, _right: R) -> R {
         unreachable!("no register holds its values")
     }
