@@ -42,7 +42,6 @@ impl<'r, S: Shell> Comm<'r, S> {
         tag: Tag,
     ) -> Result<InterComm<'r, S>, Error> {
         let (runtime, bridge) = (self.runtime, Some((&bridge.inner, remote_leader, tag)));
-        self.inner.check_intra()?;
         let inner =
             runtime.as_call(&"intercomm", || runtime.connect(&self.inner, leader, bridge))?;
         Ok(InterComm(Self { runtime, inner }))

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::task::{Context, Poll};
 
 use super::{World, start};
-use crate::{Comm, Element, Error, GraphComm, Grid, InterComm, StartError, Status, Tag, Transfer};
+use crate::{Comm, Element, Error, Linux, StartError, Status, Tag, Transfer};
 
 /// As [`init`](crate::init), for a rank whose threads all may call MPI (`MPI_THREAD_MULTIPLE`). Each call
 /// then takes a lock, which it does not hold while it waits.
@@ -55,22 +55,33 @@ mod sealed {
     }
 }
 
-/// What a [`Shared`] can wrap: a [`World`], [`Comm`], [`Grid`], [`GraphComm`] or [`InterComm`].
+/// What a [`Shared`] can wrap: a [`World`], [`Comm`], [`Grid`](crate::Grid),
+/// [`GraphComm`](crate::GraphComm) or [`InterComm`](crate::InterComm).
 pub trait Shareable: sealed::Sealed {}
 
-macro_rules! shareable {
-    ($($kind:ty),+) => {$(
-        impl Shareable for $kind {}
+impl Shareable for World {}
 
-        impl sealed::Sealed for $kind {
+impl sealed::Sealed for World {
+    fn comm(&self) -> &Comm {
+        self
+    }
+}
+
+/// The compiler forgets lifetimes when it asks whether a future is `Send`, so `'static` would not do.
+macro_rules! shareable {
+    ($($kind:ident),+) => {$(
+        impl Shareable for rondo_core::$kind<'_, Linux> {}
+
+        impl sealed::Sealed for rondo_core::$kind<'_, Linux> {
             fn comm(&self) -> &Comm {
-                self
+                // SAFETY: it only lengthens the borrow of the process's runtime, which is never dropped.
+                unsafe { std::mem::transmute::<&rondo_core::Comm<'_, Linux>, &Comm>(self) }
             }
         }
     )+};
 }
 
-shareable!(World, Comm, Grid, GraphComm, InterComm);
+shareable!(Comm, Grid, GraphComm, InterComm);
 
 impl<C> Deref for Shared<C> {
     type Target = C;

@@ -9,7 +9,7 @@ use rondo::{Similarity, Sum, Tag, Values, grid};
 
 #[test]
 fn groups_follow_the_algebra_of_ordered_sets() {
-    rondo_sim::run(5, |world| {
+    run(5, |world| {
         let all = world.group();
         let (a, b) = (all.include(&[4, 1, 2])?, all.exclude(&[1, 3])?);
         assert_eq!(format!("{:?}", a.union(&b)?), "Group [4, 1, 2, 0]");
@@ -33,7 +33,7 @@ fn groups_follow_the_algebra_of_ordered_sets() {
 
 #[test]
 fn a_graph_has_a_block_for_each_edge() {
-    rondo_sim::run(4, |world| {
+    run(4, |world| {
         // Each rank sends to all higher ones, so no rank has as many sources as destinations.
         let rank = world.rank();
         let (below, above) = (Vec::from_iter(0..rank), Vec::from_iter(rank + 1..4));

@@ -1,134 +1,26 @@
-//! Derived elements. The simulator cuts their messages at any byte.
+//! Derived elements, and reductions of more than numbers. The simulator's tests look at their bytes.
 
 use std::fmt::Debug;
 use std::marker::PhantomData;
-use std::mem::{MaybeUninit, offset_of};
 
 use rondo::test::{Test, run};
-use rondo::{Collectives, Commutative, Element, Error, InPlace, Max, Op, Sum, Tag, Transfer};
+use rondo::{Collectives, Comm, Commutative, Element, Error, InPlace, Max, Op, Sum, Tag, Transfer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
-#[repr(u8)]
 enum Kind {
-    Ion = 3,
-    Electron = 7,
+    Ion,
+    Electron,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
-#[repr(C)]
 struct Particle {
     is_alive: bool,
-    mass: u64,
+    mass: usize,
     kind: Kind,
-    flags: [bool; 2],
-    id: u16,
 }
 
-const SIZE: usize = 24;
-
-fn particle(id: usize) -> Particle {
-    let kind = if id % 5 < 2 { Kind::Ion } else { Kind::Electron };
-    let flags = [id % 3 == 1, id % 7 > 2];
-    Particle {
-        is_alive: id % 2 == 1,
-        mass: id as u64 * 0x0102_0304_0506,
-        kind,
-        flags,
-        id: id as u16,
-    }
-}
-
-/// What a particle must travel as.
-fn packed(it: &Particle) -> [u8; SIZE] {
-    let mut bytes = [0; SIZE];
-    bytes[8..16].copy_from_slice(&it.mass.to_ne_bytes());
-    bytes[20..22].copy_from_slice(&it.id.to_ne_bytes());
-    (bytes[0], bytes[16]) = (it.is_alive.into(), it.kind as u8);
-    (bytes[17], bytes[18]) = (it.flags[0].into(), it.flags[1].into());
-    bytes
-}
-
-/// Looks at the bytes, because a comparison of invalid values could come out as anything.
-fn assert_valid(it: &Particle) {
-    // SAFETY: the offsets are those of fields, which are initialized.
-    let byte = |at: usize| unsafe { std::ptr::from_ref(it).cast::<u8>().add(at).read_volatile() };
-    let bools = [
-        offset_of!(Particle, is_alive),
-        offset_of!(Particle, flags),
-        offset_of!(Particle, flags) + 1,
-    ];
-    assert!(
-        bools.iter().all(|at| byte(*at) <= 1) && [3, 7].contains(&byte(offset_of!(Particle, kind)))
-    );
-}
-
-#[test]
-fn padding_travels_as_zeros() {
-    let mut memory = vec![MaybeUninit::<Particle>::uninit(); 700];
-    for (id, place) in memory.iter_mut().enumerate() {
-        let (it, Particle { is_alive, mass, kind, flags, id }) = (place.as_mut_ptr(), particle(id));
-        // SAFETY: it is a place for a particle. Writing field by field leaves the padding dirty.
-        unsafe {
-            it.write_bytes(0xee, 1);
-            ((*it).is_alive, (*it).mass, (*it).kind) = (is_alive, mass, kind);
-            ((*it).flags, (*it).id) = (flags, id);
-        }
-    }
-    // SAFETY: every field has been written.
-    let particles = unsafe { memory.assume_init_ref() };
-    for seed in 0..8 {
-        rondo_sim::run_seeded(2, seed, |world| {
-            for len in [1, 3, 700] {
-                if world.rank() == 0 {
-                    world.send(&particles[..len], 1, Tag(0))?;
-                } else {
-                    let expected = Vec::from_iter(particles[..len].iter().map(packed));
-                    assert_eq!(world.recv_vec::<[u8; SIZE]>(0, None)?.0, expected);
-                }
-            }
-            Ok::<_, Error>(())
-        });
-    }
-}
-
-#[test]
-fn bytes_of_another_type_never_make_an_invalid_value() {
-    let noise = Vec::from_iter((0..300 * SIZE).map(|at| (at * 37 % 251) as u8));
-    let heavier = |a: Particle, b: Particle| {
-        [&a, &b].into_iter().for_each(assert_valid);
-        if a.mass < b.mass { b } else { a }
-    };
-    let first = |a: [u8; SIZE], _: [u8; SIZE]| a;
-    for seed in 0..8 {
-        rondo_sim::run_seeded(2, seed, |world| {
-            let (mut room, own) = ([particle(0); 300], [particle(1); 300]);
-            // One that fits, one that ends after the byte of `kind`, and one that is too long.
-            for (bytes, len) in [(noise.len(), 300), (SIZE + 17, 300), (noise.len(), 100)] {
-                if world.rank() == 0 {
-                    world.send(&noise[..bytes], 1, Tag(0))?;
-                    continue;
-                }
-                room.fill(particle(0));
-                assert_eq!(world.recv(&mut room[..len], 0, None).is_ok(), bytes == len * SIZE);
-                room.iter().for_each(assert_valid);
-                for (it, sent) in room[..len].iter().zip(noise[..bytes].chunks(SIZE)) {
-                    let kind = if sent[16] == 7 { Kind::Electron } else { Kind::Ion };
-                    assert_eq!((it.is_alive, it.kind), (sent[0] != 0, kind));
-                }
-            }
-            let arrays = noise.as_chunks::<SIZE>().0;
-            if world.rank() == 0 {
-                world.bcast(&mut noise.clone(), 0)?;
-                world.allreduce(arrays, &mut arrays.to_vec(), &first)?;
-            } else {
-                world.scope(|scope| scope.bcast(&mut room, 0).map(drop))?;
-                room.iter().for_each(assert_valid);
-                world.allreduce(&own, &mut room, &heavier)?;
-                room.iter().for_each(assert_valid);
-            }
-            Ok::<_, Error>(())
-        });
-    }
+fn particle(mass: usize) -> Particle {
+    Particle { is_alive: mass % 3 == 1, mass, kind: [Kind::Ion, Kind::Electron][mass % 2] }
 }
 
 #[test]
@@ -161,26 +53,23 @@ fn every_shape_of_type_comes_back_as_it_was() {
         let pair = (1, (b, [(true, 2), (false, 3)]));
         Generic { rows: [[a; N], [b; N]], pair, marker: PhantomData }
     }
-    fn check<T: Element + Debug + PartialEq>(value: T) {
-        rondo_sim::run(2, |world| {
-            world.scope(|scope| {
-                scope.send(std::slice::from_ref(&value), 1 - world.rank(), Tag(0))?;
-                assert_eq!(world.recv_one::<T>(1 - world.rank(), None)?.0, value);
-                Ok(())
-            })
-        });
+    fn check<T: Element + Debug + PartialEq>(world: &Comm, value: T) {
+        world.send(&[value], 0, Tag(0)).unwrap();
+        assert_eq!(world.recv_one::<T>(0, None).unwrap().0, value);
     }
-    check(Unit);
-    check(Only::One);
-    check(true);
-    check(Kind::Electron);
-    check(Dense(1, [2.0, 3.0, 4.0]));
-    check(Packed(true, u64::MAX - 1, Only::One));
-    check(Aligned(5));
-    check(generic::<_, 0>(true, false));
-    check(generic::<_, 3>(1.5f32, 2.5));
-    // One element of many fragments.
-    check(generic::<_, 100>(particle(3), particle(4)));
+    run(1, |world| {
+        check(world, Unit);
+        check(world, Only::One);
+        check(world, true);
+        check(world, Kind::Electron);
+        check(world, Dense(1, [2.0, 3.0, 4.0]));
+        check(world, Packed(true, u64::MAX - 1, Only::One));
+        check(world, Aligned(5));
+        check(world, generic::<_, 0>(true, false));
+        check(world, generic::<_, 3>(1.5f32, 2.5));
+        check(world, generic::<_, 5>(particle(3), particle(4)));
+        Ok(())
+    });
     // Only these are copied as they are, by every protocol.
     let as_they_are = [Dense::IS_POD, Unit::IS_POD, Packed::IS_POD, Aligned::IS_POD, Kind::IS_POD];
     assert_eq!(as_they_are, [true, true, false, false, false]);

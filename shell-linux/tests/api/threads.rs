@@ -104,7 +104,9 @@ fn futures_move_between_threads_and_lose_nothing_when_dropped() {
         assert!(poll(pin!(world.send_async(vec![9u32; 1 << 20], peer, Tag(1)))).is_pending());
         world.barrier()?;
 
-        let mut send = pin!(world.send_async(vec![world.rank(); 1 << 18], peer, Tag(0)));
+        // An executor's task owns its communicator.
+        let (comm, data) = (world.share(rondo::Comm::clone(world)), vec![world.rank(); 1 << 18]);
+        let mut send = pin!(async move { comm.send_async(data, peer, Tag(0)).await });
         let mut receive = pin!(world.recv_async::<u32>(peer, None));
         let (mut sent, mut received) = (Poll::Pending, Poll::Pending);
         while sent.is_pending() || received.is_pending() {

@@ -36,7 +36,7 @@ fn collectives_of_vectors_find_their_own_counts() {
 
 #[test]
 fn wrong_counts_are_refused_before_anything_is_sent() {
-    rondo_sim::run(2, |world| {
+    run(2, |world| {
         if world.rank() == 0 {
             assert_eq!(
                 world.alltoall_vec(&[1u8], &[1]),
@@ -47,7 +47,7 @@ fn wrong_counts_are_refused_before_anything_is_sent() {
                 Err(Error::Length { given: 1, needed: 2 })
             );
             assert_eq!(world.gather_vec(&[1u8], 2), Err(Error::Root { root: 2, size: 2 }));
-            return world.bcast(&mut [usize::MAX], 0);
+            return Ok(world.bcast(&mut [usize::MAX], 0)?);
         }
         assert_eq!(world.bcast_vec(&mut vec![0u8], 0), Err(Error::NoVector(u64::MAX)));
         Ok(())
@@ -86,7 +86,7 @@ fn values_arrive_as_they_were_sent() {
 
 #[test]
 fn a_value_of_another_type_is_an_error_that_names_it() {
-    rondo_sim::run_seeded(1, 0, |world| {
+    run(1, |world| {
         let refusal = || world.recv_value::<(bool, u8)>(0, None).unwrap_err().to_string();
         world.send_value(&(true, 1u8, 2u8, 3u8), 0, Tag(0))?;
         assert_eq!(refusal(), "the message from rank 0 is not a (bool, u8): 2 bytes are left over");
@@ -104,13 +104,13 @@ fn a_value_of_another_type_is_an_error_that_names_it() {
         assert!(
             world.recv_value::<Untagged>(0, None).unwrap_err().to_string().contains("`untagged`")
         );
-        Ok::<_, ValueError>(())
+        Ok(())
     });
 }
 
 #[test]
 fn a_value_that_cannot_be_encoded_leaves_no_rank_waiting() {
-    rondo_sim::run(3, |world| {
+    run(3, |world| {
         let mut own = if world.rank() == 1 { Tree::Local } else { Tree::Leaf(None) };
         for result in [world.allgather_values(&own).map(drop), world.bcast_value(&mut own, 1)] {
             match result {

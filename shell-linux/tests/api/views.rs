@@ -11,7 +11,7 @@ fn every_box_moves_its_own_elements<T: Element + PartialEq + std::fmt::Debug>(ma
     let ranges =
         |len: usize| (0..=len).flat_map(move |start| (start..=len).map(move |end| start..end));
     let (all, blank) = (Vec::from_iter((0..30).map(make)), make(99));
-    rondo_sim::run(1, |world| {
+    run(1, |world| {
         for (a, b) in ranges(2).flat_map(|a| ranges(3).map(move |b| (a.clone(), b))) {
             for (c, steps) in
                 ranges(5).zip([[1; 3], [1, 2, 3], [2, 1, 2], [1, usize::MAX, 1]].iter().cycle())
@@ -72,7 +72,7 @@ fn ghost_columns_arrive_while_the_others_are_sent_and_changed() {
 
 #[test]
 fn a_view_is_an_input_of_collectives() {
-    rondo_sim::run(3, |world| {
+    run(3, |world| {
         let matrix = Vec::from_iter((0..9).map(|at| 10 * world.rank() + at));
         let column = View::new(&matrix, [3, 3])?.part([0..3, 1..2])?;
         let (mut three, mut all) = ([0; 3], [0; 9]);

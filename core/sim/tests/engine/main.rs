@@ -6,6 +6,7 @@ mod collective;
 mod conformance;
 mod counts;
 mod disk;
+mod elements;
 mod files;
 mod finishing;
 mod model;
