@@ -83,7 +83,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<(), Error> {
         // A profile has to show the path that the program takes without one.
         if self.guard.mode() == Mode::PROBED {
-            self.sized(operation.bytes);
+            self.note_collective(comm, operation);
             replayed = self.replay::<true>(Mode::PROBED, comm, operation, &mut idle);
         }
         let request = match replayed {
@@ -114,8 +114,12 @@ impl<S: Shell> Runtime<S> {
             self.check(comm, operation, call_mode)?;
         }
         let tag = if let CallMode::Persistent(tag) = call_mode { Some(tag) } else { None };
-        self.sized(operation.bytes);
-        self.enter(|engine| engine.start_collective(comm, operation, tag))
+        let probed = self.active_probe().map(|_| self.note_collective(comm, operation));
+        self.enter(|engine| {
+            let request = engine.start_collective(comm, operation, tag)?;
+            probed.inspect(|bytes| engine.messages.trace_collective(request, *bytes));
+            Ok(request)
+        })
     }
 
     /// Compares a call across the ranks. No rank gets past the barrier of a blocking one unless

@@ -93,6 +93,7 @@ impl<S: Shell> Runtime<S> {
             it.detached && matches!(it.awaits, Awaits::Receive | Awaits::Room) && ends(it.context)
         })?;
         let barrier = &Operation::new(Collective::Barrier, 0);
+        self.active_probe().inspect(|_| _ = self.note_collective(&self.world, barrier));
         self.enter(|engine| engine.start_collective(&self.world, barrier, Some(LAST_TAG)))
     }
 

@@ -6,7 +6,7 @@ use super::guard::Mode;
 use super::{Buffer, Communicator, MessageId, RequestId, Runtime};
 use crate::engine::{ANY_TAG, Address, Envelope, Pattern, SendKind};
 use crate::rank::{Peer, Rank};
-use crate::seam::{Idle, Shell, Waiter};
+use crate::seam::{Idle, Observation, Shell, Waiter};
 use crate::{Error, Status, Tag};
 
 /// When a send may complete.
@@ -86,7 +86,7 @@ impl<S: Shell> Runtime<S> {
             SendMode::Standard => SendKind::Standard,
             SendMode::Synchronous => SendKind::Synchronous,
         };
-        self.sized(buffer.len);
+        self.note_start(buffer.len, || Observation::Sending(to.traced(buffer.len)));
         let request = match self.guard.mode().intersects(Mode::STRICT | Mode::TYPED) {
             false => self.enter(|engine| engine.start_send(&to, buffer, (kind, nonblocking)))?,
             true => self.start_checked_send(&to, buffer, (kind, nonblocking))?,
@@ -161,7 +161,7 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
     ) -> Result<RequestId, Error> {
         let pattern = pattern(comm, from, tag)?;
-        self.sized(buffer.len);
+        self.note_start(buffer.len, || Observation::Receiving(pattern.context.0));
         self.enter(|engine| engine.messages.start_receive(&pattern, buffer))
             .inspect(|_| self.leave_work())
     }
@@ -228,6 +228,7 @@ impl<S: Shell> Runtime<S> {
         let status = match self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle) {
             Some(status) => status,
             None => {
+                self.note_receiving(pattern.context);
                 let request = self.enter(|engine| {
                     let request = engine.messages.start_receive(&pattern, buffer);
                     if engine.messages.handle_held() {
@@ -341,6 +342,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     fn await_message(&self, pattern: Pattern, reserve: bool) -> Result<(MessageId, Status), Error> {
+        self.note_receiving(pattern.context);
         self.wait_for(Idle::default(), |engine| Ok(engine.messages.probe(&pattern, reserve)))
     }
 
@@ -349,6 +351,7 @@ impl<S: Shell> Runtime<S> {
         pattern: Pattern,
         reserve: bool,
     ) -> Result<Option<(MessageId, Status)>, Error> {
+        self.note_receiving(pattern.context);
         self.test_for(|engine| engine.messages.probe(&pattern, false).is_none())?;
         self.inspect(|engine| Ok(engine.messages.probe(&pattern, reserve)))
     }

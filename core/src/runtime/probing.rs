@@ -3,9 +3,9 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::guard::Mode;
-use super::{Buffer, Runtime};
+use super::{Buffer, Communicator, Context, Operation, Runtime};
 use crate::Error;
-use crate::seam::{Phase, Probe, Shell};
+use crate::seam::{Observation, Phase, Probe, Shell};
 
 impl<S: Shell> Runtime<S> {
     /// Asks the probe again whether it is active, and if so tells it the lengths of the queues.
@@ -33,6 +33,34 @@ impl<S: Shell> Runtime<S> {
             core::hint::cold_path();
             probe.enter(phase);
         }
+    }
+
+    /// The call starts to send or to receive `bytes` bytes.
+    #[inline(always)]
+    pub(super) fn note_start(&self, bytes: u64, observation: impl FnOnce() -> Observation) {
+        if let Some(probe) = self.active_probe() {
+            core::hint::cold_path();
+            probe.sized(bytes);
+            probe.observed(observation());
+        }
+    }
+
+    /// The call may wait for a message on the communicator with this context.
+    #[inline(always)]
+    pub(super) fn note_receiving(&self, context: Context) {
+        if let Some(probe) = self.active_probe() {
+            core::hint::cold_path();
+            probe.observed(Observation::Receiving(context.0));
+        }
+    }
+
+    /// For an active probe: the call starts a collective. Gives its size.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn note_collective(&self, comm: &Communicator, operation: &Operation) -> u64 {
+        let bytes = operation.payload();
+        self.note_start(bytes, || Observation::Collective(comm.context().of_communicator().0));
+        bytes
     }
 
     /// [`Runtime::copy`], for an active probe.

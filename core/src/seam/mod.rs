@@ -9,7 +9,7 @@ mod window;
 pub use helper::{Helper, Presence, Rest};
 pub(crate) use helper::{count, state};
 #[doc(hidden)]
-pub use probe::{Milestone, Traced};
+pub use probe::{Milestone, Observation, Role, Traced};
 pub use probe::{NoProbe, Phase, Probe};
 pub(crate) use transport::LENT;
 pub use transport::{

@@ -54,6 +54,37 @@ pub struct Traced {
     pub bytes: u64,
 }
 
+/// What a request does for its caller.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It sends a message.
+    Send,
+    /// It receives one, or a probe finds one.
+    Receive,
+    /// It is a collective, and has no one peer.
+    Collective,
+}
+
+/// What the current call has to do with other ranks. From these a probe can tell whom it has waited for.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observation {
+    /// It starts a send.
+    Sending(Traced),
+    /// It starts a receive, or looks for a message, on the communicator with this context.
+    Receiving(u64),
+    /// It starts a collective on the communicator with this context.
+    Collective(u64),
+    /// A collective can go on, because this peer has sent to it or is ready to receive from it.
+    Heard(u32),
+    /// It has found a message, which stays to be received.
+    Found(Traced),
+    /// It completes a request. The number is the [`Probe::stamp`] of the moment at which the peer turned
+    /// out to be ready: when the envelope matched, or when the receiver had cleared or made room for the send.
+    Completed(Role, Traced, u64),
+}
+
 /// Told whenever the engine changes [`Phase`]. A call begins and ends in [`Phase::Protocol`].
 pub trait Probe {
     /// Whether this probe wants to hear anything. Asked when the runtime is created, and again only
@@ -87,6 +118,17 @@ pub trait Probe {
     /// A message has reached a milestone. The rank or its helper says so, inside the guard.
     #[doc(hidden)]
     fn reached(&self, _milestone: Milestone, _message: &Traced) {}
+
+    /// The calling thread's call has made an observation.
+    #[doc(hidden)]
+    fn observed(&self, _observation: Observation) {}
+
+    /// A number for this moment, which comes back in [`Observation::Completed`]. The rank or its helper
+    /// asks, inside the guard.
+    #[doc(hidden)]
+    fn stamp(&self) -> u64 {
+        0
+    }
 
     /// So many receives wait for a message, and so many messages for a receive. The rank or its
     /// helper says so inside the guard: not at every change, but before either falls from a peak.

@@ -2,7 +2,7 @@
 
 use core::fmt::{self, Formatter};
 
-use super::kind::{Choice, Count, Kind, Switch};
+use super::kind::{Bytes, Choice, Count, Kind, Switch};
 use crate::pmu::Source;
 
 /// The most bytes in a setting that holds text.
@@ -57,6 +57,9 @@ section! {
         profile_source: Option<Source> = None => SOURCES;
         /// The groups and events to count, between commas. The default is the group BRANCH.
         profile_events: Text = Text::default() => TextOr("default");
+        /// The memory in which each rank keeps the events of a timeline, 32 bytes for each. When it is
+        /// full, further events are dropped. `rondo profile --trace` raises it from 0 to 8M.
+        trace_memory: u64 = 0 => Bytes(0, 1 << 36);
         /// Under the source time, reads the clock around copies of up to inline_limit bytes too.
         /// Otherwise their few nanoseconds count as protocol.
         time_inline_copies: bool = false => Switch;

@@ -78,6 +78,11 @@ impl<T> Slab<T> {
         self.capacity
     }
 
+    /// The most entries that it has had at once.
+    pub(crate) fn peak(&self) -> u32 {
+        self.mark
+    }
+
     #[inline(always)]
     fn entry(&self, slot: Slot<T>) -> *mut SlabEntry<T> {
         self.entries.as_ptr().wrapping_add(slot.0.get() as usize).wrapping_sub(1)

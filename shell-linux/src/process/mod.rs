@@ -138,7 +138,7 @@ impl Process {
         let bytes = |pools: &_| Runtime::storage_bytes(pools, seat.size);
         let storage =
             memory::reserve_pools(&mut settings.memory, bytes).map_err(StartError::Memory)?;
-        let probe = Profiler::new(&settings, seat.rank, seat.size).map_err(StartError::Profile)?;
+        let probe = Profiler::new(&settings, job).map_err(StartError::Profile)?;
         let runtime = Runtime::new(&seat, &settings, storage, transport, waiter, probe)?;
         let (threads, ends_together, is_joined) = (false.into(), false.into(), true.into());
         let process = Self {
@@ -156,6 +156,8 @@ impl Process {
         if let Some(monitor) = HangMonitor::new(process) {
             process.runtime.waiter().report_to(monitor);
         }
+        Profiler::align_clocks(&process.runtime, job)?;
+        process.runtime.active_probe().inspect(|profiler| profiler.resume());
         Ok(process)
     }
 
@@ -225,7 +227,7 @@ impl Process {
             Comm::world(&self.runtime).allreduce(InPlace, &mut goes_on, Max)?;
         }
         self.ends_together.store(goes_on == [0], Relaxed);
-        Ok(())
+        Profiler::align_clocks(&self.runtime, self.job)
     }
 
     /// [`Process::finish_world`] and [`Process::leave`], for the only user.

@@ -11,14 +11,25 @@
 //! # assert!((x * x - 2.0).abs() < 1e-15);
 //! ```
 
+mod callers;
+mod clock;
 mod process;
 mod profiler;
+pub(crate) mod rescue;
+#[doc(hidden)]
+pub mod samples;
+mod shared;
+mod sites;
 #[doc(hidden)]
 pub mod stored;
+mod summary;
 #[doc(hidden)]
 pub mod tally;
 mod thread;
 mod totals;
+#[doc(hidden)]
+pub mod trace;
+mod waits;
 
 use std::marker::PhantomData;
 
@@ -48,6 +59,18 @@ impl Drop for Region {
 /// Stops or resumes recording, in all threads of this rank. It is on at the start.
 pub fn set_recording(on: bool) {
     Profiler::current().tell(move || ProfileEvent::Record(on));
+}
+
+/// Starts a region that [`end_region`] ends.
+#[doc(hidden)]
+pub fn begin_region(name: &str) {
+    Profiler::current().tell(move || ProfileEvent::Open(name));
+}
+
+/// Ends the calling thread's innermost region of this name, if there is one.
+#[doc(hidden)]
+pub fn end_region(name: &str) {
+    Profiler::current().tell(move || ProfileEvent::CloseNamed(name));
 }
 
 /// `MPI_Pcontrol`. Level 0 stops recording, 1 resumes it, and 2 stores the profile so far. Level

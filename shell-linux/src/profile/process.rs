@@ -1,18 +1,21 @@
 //! The profile of this process, which its threads add to.
 
-use std::collections::BTreeMap;
 use std::path::{self, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::Instant;
 use std::{fs, io};
 
 use rondo_core::pmu::{Cpu, Source};
 use rondo_core::settings::Profile;
 
-use super::stored::{self, Cost};
-use super::totals::{Activity, CallTotals, Overhead, PHASES, Spent, Totals, class_limit};
-use crate::counters::{Count, Meter, Metric, Setup, Usage, ticks};
+use super::clock::Clock;
+use super::shared::SharedRecord;
+use super::stored::{self, Ending, Unfinished};
+use super::summary::{self, Summary};
+use super::totals::{Overhead, Spent, Totals};
+use super::trace;
+use crate::counters::{Meter, Metric, Setup, ticks};
+use crate::job::Job;
 use crate::thread::lock;
 
 static PROFILE: OnceLock<ProcessProfile> = OnceLock::new();
@@ -20,23 +23,30 @@ static PROFILE: OnceLock<ProcessProfile> = OnceLock::new();
 pub(super) struct ProcessProfile {
     pub settings: Profile,
     pub setup: Setup,
-    rank: u32,
-    size: u32,
-    directory: PathBuf,
-    started: (Instant, u64),
+    pub rank: u32,
+    pub size: u32,
+    pub clock: Clock,
+    job: &'static Job,
+    /// Its lock is held while the profile is being stored.
+    directory: Mutex<PathBuf>,
+    /// The nanoseconds for which the rank had lacked a core before the profile began.
+    without_core: Option<u64>,
+    /// The events that the timeline has been offered, and those that it has had no room for.
+    offered_events: AtomicU64,
+    dropped_events: AtomicU64,
     recording: AtomicBool,
     /// Whether the runtime is between two lives, or after its last.
     finished: AtomicBool,
     overhead: OnceLock<Overhead>,
     /// Why the counts cannot be trusted, if some thread's counters failed.
     failure: OnceLock<String>,
-    threads: Mutex<Vec<Arc<Mutex<Totals>>>>,
+    threads: Mutex<Vec<Arc<SharedRecord>>>,
     /// The messages that the helper has started. Its time is in no call.
-    helper: Arc<Mutex<Totals>>,
+    helper: Mutex<Totals>,
 }
 
 impl ProcessProfile {
-    pub fn start(settings: &Profile, rank: u32, size: u32) -> io::Result<&'static Self> {
+    pub fn start(settings: &Profile, job: &'static Job) -> io::Result<&'static Self> {
         let metrics = Metric::parse_list(&settings.profile_events, Cpu::host().model)?;
         // The program may change its directory before it finalizes.
         let directory = path::absolute(&*settings.profile_dir)?;
@@ -46,16 +56,20 @@ impl ProcessProfile {
         let process = Self {
             settings: settings.clone(),
             setup: Setup::new(settings.profile_source, Source::Time, &metrics)?,
-            rank,
-            size,
-            directory,
-            started: (Instant::now(), ticks()),
+            rank: job.rank(),
+            size: job.size(),
+            clock: Clock::new(),
+            job,
+            directory: directory.into(),
+            without_core: nanos_without_core(),
+            offered_events: AtomicU64::new(0),
+            dropped_events: AtomicU64::new(0),
             recording: AtomicBool::new(false),
             finished: AtomicBool::new(false),
             overhead: OnceLock::new(),
             failure: OnceLock::new(),
             threads: Mutex::default(),
-            helper: Arc::default(),
+            helper: Mutex::default(),
         };
         let mut process = Some(process);
         let started = PROFILE.get_or_init(|| process.take().expect("it is taken once"));
@@ -95,10 +109,49 @@ impl ProcessProfile {
         self.failure.get_or_init(|| error.to_string());
     }
 
-    pub fn add_thread(&self) -> Arc<Mutex<Totals>> {
-        let totals = Arc::default();
-        lock(&self.threads).push(Arc::clone(&totals));
-        totals
+    pub fn failure(&self) -> Option<&String> {
+        self.failure.get()
+    }
+
+    pub fn without_overhead(&self, spent: &Spent) -> Spent {
+        self.overhead.get().map_or_else(Spent::default, |overhead| overhead.removed_from(spent))
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.job.crowded()
+    }
+
+    pub fn seconds_without_core(&self) -> Option<f64> {
+        Some(nanos_without_core()?.saturating_sub(self.without_core?) as f64 / 1e9)
+    }
+
+    /// The name that the program has given a communicator. Only a thread that may call MPI can ask.
+    pub fn label(&self, context: u64) -> String {
+        self.job.name_of(bytemuck::cast(context))
+    }
+
+    #[inline]
+    pub fn is_tracing(&self) -> bool {
+        self.settings.trace_memory != 0
+    }
+
+    /// Whether the timeline has room for so many events. Once it lacks room, it takes no more at all.
+    pub fn take_trace_room(&self, events: u64) -> bool {
+        let offered = self.offered_events.fetch_add(events, Ordering::Relaxed) + events;
+        let fits = offered <= self.settings.trace_memory / trace::EVENT_BYTES;
+        if !fits {
+            self.dropped_events.fetch_add(events, Ordering::Relaxed);
+        }
+        fits
+    }
+
+    pub fn add_thread(&self) -> Arc<SharedRecord> {
+        let record = Arc::<SharedRecord>::default();
+        let mut totals = lock(&record.totals);
+        (totals.current, totals.until) = (totals.region(String::new()), ticks());
+        drop(totals);
+        lock(&self.threads).push(Arc::clone(&record));
+        record
     }
 
     pub fn record_helper_message(&self, peer: u32, bytes: u64) {
@@ -116,103 +169,51 @@ impl ProcessProfile {
         (self.setup.readings() > 0).then(|| Meter::open(&self.setup)).transpose()
     }
 
-    /// Writes what has been recorded so far.
-    pub fn store(&self) {
-        if let Err(error) = self.profile().store(&self.directory) {
-            eprintln!("rondo: cannot store the profile in {}: {error}", self.directory.display());
+    /// Writes what has been recorded so far. With an `ending` that includes the calls under way, and nothing is
+    /// written if the profile is finished.
+    pub fn store(&self, ending: Option<Ending>) {
+        let directory = lock(&self.directory);
+        if ending.is_some() && self.is_finished() {
+            return;
         }
-    }
-
-    fn profile(&self) -> stored::Rank {
-        let seconds = self.started.0.elapsed().as_secs_f64();
-        let nanos_per_tick = seconds * 1e9 / ticks().saturating_sub(self.started.1).max(1) as f64;
-        let cost = |spent: &Spent| {
-            let net = self.overhead.get().map_or_else(Spent::default, |o| o.removed_from(spent));
-            let nanos = (net.ticks as f64 * nanos_per_tick) as u64;
-            let mut counts = self.setup.counts(&net.readings);
-            if self.failure.get().is_some() {
-                counts.fill(Count::Unavailable);
+        let scale = self.clock.scale();
+        let copy = |record: &Arc<SharedRecord>| match ending {
+            Some(_) => record.cut_short(scale.now.0, self),
+            None => (lock(&record.totals).clone(), None),
+        };
+        let (mut threads, open): (Vec<_>, Vec<_>) = lock(&self.threads).iter().map(copy).unzip();
+        threads.push(lock(&self.helper).clone());
+        let firsts = summary::first_sites(&threads);
+        let ending = ending.zip(summary::main_thread(&threads)).map(|(how, main)| {
+            let (totals, open) = (&mut threads[main], open[main]);
+            let ticks = open.unwrap_or(scale.now.0.saturating_sub(totals.until));
+            if open.is_none() && self.is_recording() {
+                totals.regions[totals.current].program.ticks += ticks;
             }
-            Cost { nanos: (self.setup.source != Source::Step).then_some(nanos), counts }
-        };
-        let mut columns = self.setup.columns.clone();
-        for column in &mut columns {
-            column.unavailable = column.unavailable.take().or(self.failure.get().cloned());
+            let site = totals.sites.last.map(|site| firsts[main] + site);
+            let nanos = (ticks as f64 * scale.nanos_per_tick) as u64;
+            Unfinished { how, site, in_call: open.is_some(), nanos }
+        });
+        let mut rank =
+            Summary { process: self, nanos_per_tick: scale.nanos_per_tick, threads: &threads }.rank();
+        rank.ending = ending;
+        let mut traced = Ok(());
+        if self.is_tracing() && ending.is_none_or(|ending| ending.how != Ending::Snapshot) {
+            let events = threads.iter().zip(firsts).map(|(thread, first)| {
+                let events = thread.sites.events.iter();
+                events.map(move |event| event.stored(first, |ticks| scale.time(ticks)))
+            });
+            let path = directory.join(trace::file_name(self.rank));
+            traced = stored::replace(&path, |file| trace::write(file, events));
+            rank.dropped_events = traced.is_ok().then(|| self.dropped_events.load(Ordering::Relaxed));
         }
-
-        let (regions, sent) = self.merged();
-        let phases = |spent: &[Spent; PHASES]| {
-            let [protocol, copy, reduction, wait, file] = spent.each_ref().map(cost);
-            let file = (spent[Activity::File as usize].stretches != 0).then_some(file);
-            stored::Phases { protocol, copy, reduction, wait, file }
-        };
-        let call = |((name, class), account): ((&str, usize), CallTotals)| stored::Call {
-            name: name.to_owned(),
-            size_class: class_limit(class),
-            calls: account.calls,
-            bytes: account.bytes,
-            phases: phases(&account.phases),
-        };
-        let region = |(name, merged): (String, Merged)| stored::Region {
-            name,
-            entries: merged.entries,
-            program: cost(&merged.program),
-            calls: merged.calls.into_iter().map(call).collect(),
-        };
-        stored::Rank {
-            format: stored::FORMAT,
-            rank: self.rank,
-            size: self.size,
-            cpu: self.setup.cpu.model.cpu_title().to_owned(),
-            source: self.setup.source.name().to_owned(),
-            columns,
-            seconds,
-            usage: Usage::of(libc::RUSAGE_SELF),
-            regions: regions.into_iter().map(region).collect(),
-            sent: sent.into_values().filter(|traffic| traffic.to < self.size).collect(),
+        if let Err(error) = rank.store(&directory).and(traced) {
+            eprintln!("rondo: cannot store the profile in {}: {error}", directory.display());
         }
-    }
-
-    /// The sum of all threads' totals.
-    fn merged(&self) -> (BTreeMap<String, Merged>, BTreeMap<usize, stored::Traffic>) {
-        let (mut regions, mut sent) = (BTreeMap::<_, Merged>::new(), BTreeMap::new());
-        for totals in lock(&self.threads).iter().chain([&self.helper]) {
-            let totals = lock(totals);
-            for (path, at) in &totals.paths {
-                regions.entry(path.clone()).or_default().add(&totals.regions[*at]);
-            }
-            for (peer, (messages, bytes)) in totals.sent.iter().enumerate() {
-                if *messages > 0 {
-                    let none = stored::Traffic { to: peer as u32, messages: 0, bytes: 0 };
-                    let traffic = sent.entry(peer).or_insert(none);
-                    traffic.messages += messages;
-                    traffic.bytes += bytes;
-                }
-            }
-        }
-        (regions, sent)
     }
 }
 
-/// A region of all threads, with its totals by call and size class.
-#[derive(Default)]
-struct Merged {
-    entries: u64,
-    program: Spent,
-    calls: BTreeMap<(&'static str, usize), CallTotals>,
-}
-
-impl Merged {
-    fn add(&mut self, region: &super::totals::RegionTotals) {
-        self.entries += region.entries;
-        self.program.add(&region.program);
-        for (name, accounts) in &region.calls {
-            for (class, account) in accounts.iter().enumerate().filter(|(_, a)| a.calls > 0) {
-                let sum = self.calls.entry((name, class)).or_default();
-                sum.calls += account.calls;
-                sum.bytes += account.bytes;
-                sum.phases.iter_mut().zip(&account.phases).for_each(|(sum, more)| sum.add(more));
-            }
-        }
-    }
+/// For how long the process's first thread has been ready to run, and has had no core.
+fn nanos_without_core() -> Option<u64> {
+    fs::read_to_string("/proc/self/schedstat").ok()?.split(' ').nth(1)?.parse().ok()
 }

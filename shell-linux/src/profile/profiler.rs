@@ -3,14 +3,17 @@
 use std::io;
 
 use rondo_core::pmu::Source;
-use rondo_core::seam::{Milestone, Phase, Probe, Traced};
+use rondo_core::seam::{Milestone, Observation, Phase, Probe, Traced};
 use rondo_core::settings::Settings;
 
 use super::process::ProcessProfile;
-use super::tally;
 use super::thread::{ProfileEvent, ThreadProfile};
 use super::totals::{Activity, Overhead, Spent};
+use super::{callers, rescue, tally};
 use crate::counters::step;
+use crate::job::Job;
+use crate::start::Runtime;
+use crate::{Comm, Error};
 
 /// The runtime's probe. It is inactive unless the setting `profile_dir` names a directory, or a tool
 /// of `MPI_T` wants a [`tally`].
@@ -22,19 +25,29 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// Starts this process's profile, if the settings ask for one.
-    pub fn new(settings: &Settings, rank: u32, size: u32) -> io::Result<Self> {
+    /// Starts this process's profile, if the settings ask for one. It records once it is resumed.
+    pub(crate) fn new(settings: &Settings, job: &'static Job) -> io::Result<Self> {
         if settings.profile.profile_dir.is_empty() {
             return Ok(Self::default());
         } else if cfg!(feature = "_no-probes") {
             return Err(io::Error::other("this build has no probes"));
         }
-        let process = ProcessProfile::start(&settings.profile, rank, size)?;
+        let process = ProcessProfile::start(&settings.profile, job)?;
         ThreadProfile::attach(process)?;
         let profiler = Self::current();
         process.set_overhead(profiler.calibrate(process));
-        profiler.tell(move || ProfileEvent::Record(true));
+        rescue::arrange()?;
         Ok(profiler)
+    }
+
+    /// Compares the clocks of the nodes, if there is a profile and there are several. All ranks call it.
+    pub(crate) fn align_clocks(runtime: &Runtime, job: &Job) -> Result<(), Error> {
+        match ProcessProfile::get().filter(|_| job.node_count() > 1) {
+            Some(process) => ThreadProfile::unheard(|| {
+                process.clock.align(&Comm::world(runtime).dup()?, job.nodes())
+            }),
+            None => Ok(()),
+        }
     }
 
     /// The profiler of this process.
@@ -48,7 +61,7 @@ impl Profiler {
         self.tell(move || ProfileEvent::Finish);
     }
 
-    /// Undoes [`Profiler::finish`]. The next finish stores the sum of all that has been recorded.
+    /// Starts to record, also after [`Profiler::finish`]. The next finish stores the sum of all that has been recorded.
     pub(crate) fn resume(&self) {
         ProcessProfile::get().inspect(|process| process.set_finished(false));
         self.tell(move || ProfileEvent::Record(true));
@@ -136,9 +149,24 @@ impl Probe for Profiler {
     }
 
     #[inline(always)]
+    fn observed(&self, observation: Observation) {
+        self.tell(move || ProfileEvent::Observe(observation));
+    }
+
+    #[inline(always)]
+    fn stamp(&self) -> u64 {
+        // A stepped profile has no times.
+        if self.source.is_none_or(|it| it == Source::Step) { 0 } else { ThreadProfile::stamp() }
+    }
+
+    /// The search for the caller starts at this function's frame.
+    #[inline(never)]
     fn begin(&self, call: &'static str) {
         tally::begin();
-        self.tell(move || ProfileEvent::Begin(call));
+        let stack = callers::stack_pointer();
+        self.tell(move || ProfileEvent::Begin(call, stack));
+        // A tail call would give up the frame.
+        std::hint::black_box(());
     }
 
     #[inline(always)]

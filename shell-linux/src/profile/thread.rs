@@ -2,10 +2,17 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use rondo_core::seam::Observation;
+
+use super::callers::Callers;
 use super::process::ProcessProfile;
-use super::totals::{ACTIVITIES, Activity, PHASES, Spent, Totals};
+use super::shared::SharedRecord;
+use super::sites::Ended;
+use super::totals::{ACTIVITIES, Activity, PHASES, Spent};
+use super::trace::Event;
+use super::waits::CallLog;
 use crate::counters::{Meter, Steps, ticks};
 use crate::thread::lock;
 
@@ -15,13 +22,16 @@ const DEEPEST: usize = 32;
 /// What a thread tells its profiler.
 #[derive(Clone, Copy)]
 pub(super) enum ProfileEvent<'a> {
-    Begin(&'static str),
+    /// With the stack pointer of the function that tells of it.
+    Begin(&'static str, usize),
     Enter(Activity),
     Sized(u64),
     Sent(u32, u64),
+    Observe(Observation),
     End,
     Open(&'a str),
     Close,
+    CloseNamed(&'a str),
     Record(bool),
     Control(i32),
     Finish,
@@ -29,8 +39,9 @@ pub(super) enum ProfileEvent<'a> {
 
 pub(super) struct ThreadProfile {
     process: &'static ProcessProfile,
-    /// Shared only so that whichever thread finalizes can read it.
-    totals: Arc<Mutex<Totals>>,
+    /// Shared only so that whichever thread stores the profile can read it.
+    shared: Arc<SharedRecord>,
+    callers: Callers,
     /// There is none if only time is measured.
     meter: Option<Meter>,
     /// Whether this thread closed its meter when it finished the profile.
@@ -45,9 +56,12 @@ pub(super) struct ThreadProfile {
     call: &'static str,
     bytes: Option<u64>,
     depth: u32,
-    /// The names of the open regions, and the position of the innermost in the totals.
+    /// Who has made that call and when, and whom it has had to do with.
+    caller: u32,
+    began: u64,
+    log: CallLog,
+    /// The names of the open regions.
     open: Vec<String>,
-    region: usize,
 }
 
 thread_local! {
@@ -57,15 +71,15 @@ thread_local! {
 impl ThreadProfile {
     /// Starts to record the calling thread. If its counters cannot be opened, it is still timed.
     pub fn attach(process: &'static ProcessProfile) -> io::Result<()> {
-        let totals = process.add_thread();
-        let region = lock(&totals).region(String::new());
+        let shared = process.add_thread();
         let (meter, outcome) = match process.open_meter() {
             Ok(meter) => (meter, Ok(())),
             Err(error) => (None, Err(error)),
         };
         THREAD.set(Some(Self {
             process,
-            totals,
+            shared,
+            callers: Callers::default(),
             meter,
             meter_closed: false,
             activity: Activity::Unrecorded,
@@ -75,8 +89,10 @@ impl ThreadProfile {
             call: "",
             bytes: None,
             depth: 0,
+            caller: 0,
+            began: 0,
+            log: CallLog::default(),
             open: Vec::new(),
-            region,
         }));
         outcome
     }
@@ -94,6 +110,27 @@ impl ThreadProfile {
         probes();
         crate::counters::step::pause();
         switch_to(Activity::Unrecorded)
+    }
+
+    /// Runs Rondo's own `calls`, of which the profile hears nothing.
+    pub fn unheard<R>(calls: impl FnOnce() -> R) -> R {
+        crate::counters::step::pause();
+        THREAD.with(|thread| {
+            let _deaf = thread.try_borrow_mut();
+            calls()
+        })
+    }
+
+    /// A tick for this moment, which is later than the last that it gave. It avoids the clock where it can.
+    #[inline]
+    pub fn stamp() -> u64 {
+        let recent = THREAD.try_with(|thread| {
+            let mut thread = thread.try_borrow_mut().ok()?;
+            let thread = thread.as_mut().filter(|it| it.activity == Activity::Protocol)?;
+            thread.since += 1;
+            Some(thread.since)
+        });
+        recent.ok().flatten().unwrap_or_else(ticks)
     }
 
     /// Passes `event` to the calling thread's record, and says whether to step from here on.
@@ -132,7 +169,8 @@ impl ThreadProfile {
         let changes = match event {
             ProfileEvent::Enter(activity) => self.is_in_call() && activity != self.activity,
             ProfileEvent::Sized(_) | ProfileEvent::Sent(..) => false,
-            ProfileEvent::Begin(_) => self.depth == 0,
+            ProfileEvent::Observe(_) => self.activity == Activity::Wait,
+            ProfileEvent::Begin(..) => self.depth == 0,
             ProfileEvent::End => self.depth == 1,
             _ => true,
         };
@@ -222,12 +260,16 @@ impl ThreadProfile {
     #[inline(always)]
     fn apply(&mut self, event: ProfileEvent<'_>) {
         match event {
-            ProfileEvent::Begin(call) => {
+            ProfileEvent::Begin(call, stack) => {
                 self.depth += 1;
                 if self.depth == 1 {
-                    (self.call, self.bytes) = (call, None);
-                    self.switch_to(Activity::Protocol);
+                    self.begin(call, stack);
                 }
+            }
+            ProfileEvent::Observe(observation) if self.depth > 0 => {
+                let waited = self.spent[Activity::Wait as usize].ticks;
+                self.log.observe(observation, waited, self.since);
+                self.shared.set_context(self.log.context);
             }
             ProfileEvent::Enter(activity) if self.is_in_call() => self.activity = activity,
             ProfileEvent::Sized(bytes) => self.bytes = Some(bytes),
@@ -236,37 +278,79 @@ impl ThreadProfile {
             }
             ProfileEvent::End if self.depth == 1 => {
                 self.depth = 0;
-                self.record(self.is_in_call());
+                self.record(true);
                 self.switch_to(Activity::Program);
             }
             ProfileEvent::End => self.depth = self.depth.saturating_sub(1),
-            ProfileEvent::Enter(_) | ProfileEvent::Sent(..) => {}
+            ProfileEvent::Enter(_) | ProfileEvent::Sent(..) | ProfileEvent::Observe(_) => {}
             _ => self.control(event),
         }
     }
 
-    /// Moves the program's work and the messages to the totals, and the call too if asked.
-    fn record(&mut self, call: bool) {
-        let mut totals = lock(&self.totals);
+    #[inline(always)]
+    fn begin(&mut self, call: &'static str, stack: usize) {
+        (self.call, self.bytes, self.began) = (call, None, self.since);
+        self.log.clear();
+        self.switch_to(Activity::Protocol);
+        if self.is_in_call() {
+            // SAFETY: the function that has told of the call has not returned.
+            let known = unsafe { self.callers.find(stack) };
+            self.caller = known.unwrap_or_else(|| self.learn_caller(stack));
+            self.shared.begin_call(self.began, self.caller);
+        }
+    }
+
+    /// Its time is in neither the call nor the program.
+    #[cold]
+    fn learn_caller(&mut self, stack: usize) -> u32 {
+        let (caller, frames) = self.callers.learn(stack);
+        if let Some(frames) = frames {
+            lock(&self.shared.totals).sites.add_caller(self.call, frames);
+        }
+        self.since = ticks();
+        self.began = self.since;
+        caller
+    }
+
+    /// Moves the program's work and the messages to the totals, and the call too if it `ends`.
+    fn record(&mut self, ends: bool) {
+        let totals = &mut *lock(&self.shared.totals);
         while let Some((peer, bytes)) = self.sent.pop() {
             totals.record_message(peer, bytes);
         }
-        let region = &mut totals.regions[self.region];
+        let region = &mut totals.regions[totals.current];
+        totals.sites.gap += self.spent[Activity::Program as usize].ticks;
         region.program.take(&mut self.spent[Activity::Program as usize]);
-        if call {
-            region.record(self.call, self.bytes, &mut self.spent[..PHASES]);
+        totals.until = self.since;
+        if ends && self.is_in_call() {
+            let (name, caller, times) = (self.call, self.caller, (self.began, self.since));
+            self.log.explain(self.spent[Activity::Wait as usize].ticks, times);
+            let (bytes, log) = (self.bytes.or(self.log.completed), &self.log);
+            let phases = &mut self.spent[..PHASES];
+            let call = Ended { name, caller, bytes, times, phases, log, is_cut_short: false };
+            totals.sites.record(&call, self.process);
+            region.record(name, bytes, phases);
+        } else if ends && self.process.is_tracing() && !self.log.messages.is_empty() {
+            totals.sites.trace(Event::Unrecorded, self.began, &self.log, self.process);
+        }
+        if ends {
+            self.shared.end_call();
         }
     }
 
     /// The events that come from the program itself.
     #[cold]
     fn control(&mut self, event: ProfileEvent<'_>) {
-        self.record(false);
+        // The profile is finished inside the last call.
+        self.record(matches!(event, ProfileEvent::Finish) && self.is_in_call());
         match event {
             ProfileEvent::Open(name) => self.open_region(name.to_owned()),
             ProfileEvent::Close => self.close_region(self.open.len().checked_sub(1)),
+            ProfileEvent::CloseNamed(name) => {
+                self.close_region(self.open.iter().rposition(|open| open == name))
+            }
             ProfileEvent::Record(on) => self.process.set_recording(on),
-            ProfileEvent::Control(2) => self.process.store(),
+            ProfileEvent::Control(2) => self.process.store(None),
             ProfileEvent::Control(level) => {
                 // Levels 1 and 0 are a pair, as are n and -n.
                 let name = format!("pcontrol {}", level.unsigned_abs().max(1));
@@ -280,9 +364,10 @@ impl ThreadProfile {
             }
             _ => {
                 self.process.set_recording(false);
-                self.process.set_finished(true);
+                self.activity = Activity::Unrecorded;
                 self.meter_closed = self.meter.take().is_some();
-                self.process.store();
+                self.process.set_finished(true);
+                self.process.store(None);
             }
         }
         if self.depth == 0 {
@@ -293,8 +378,8 @@ impl ThreadProfile {
 
     fn open_region(&mut self, name: String) {
         self.open.push(name);
-        self.find_region();
-        lock(&self.totals).regions[self.region].entries += u64::from(self.process.is_recording());
+        let region = self.find_region();
+        lock(&self.shared.totals).regions[region].entries += u64::from(self.process.is_recording());
     }
 
     fn close_region(&mut self, at: Option<usize>) {
@@ -304,9 +389,11 @@ impl ThreadProfile {
         }
     }
 
-    fn find_region(&mut self) {
+    fn find_region(&mut self) -> usize {
         let path = self.open[..self.open.len().min(DEEPEST)].join("/");
-        self.region = lock(&self.totals).region(path);
+        let mut totals = lock(&self.shared.totals);
+        totals.current = totals.region(path);
+        totals.current
     }
 }
 

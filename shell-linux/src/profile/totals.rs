@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use rondo_core::pmu::Reading;
 use rondo_core::seam::Phase;
 
+use super::sites::Sites;
+
 /// What a thread's time is charged to. The first five are the phases of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
@@ -123,7 +125,7 @@ pub(super) fn class_limit(class: usize) -> Option<u64> {
     (class > 0).then(|| if class == 1 { 0 } else { limit(class) })
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct RegionTotals {
     pub entries: u64,
     pub program: Spent,
@@ -148,13 +150,17 @@ impl RegionTotals {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Totals {
     /// The position of each region, by its path. What is outside all regions has the empty path.
     pub paths: HashMap<String, usize>,
     pub regions: Vec<RegionTotals>,
     /// The messages and bytes sent to each world rank.
     pub sent: Vec<(u64, u64)>,
+    pub sites: Sites,
+    /// The position of the thread's innermost region, and the tick up to which its work is in these totals.
+    pub current: usize,
+    pub until: u64,
 }
 
 impl Totals {

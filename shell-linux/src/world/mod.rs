@@ -81,8 +81,8 @@ impl Drop for World {
         let runtime = &self.process.runtime;
         let mut last = Instant::now();
         let due = || (last.elapsed() >= ROLL_CALL).then(|| last = Instant::now()).is_some();
-        runtime.name_call(&"the drop of World");
-        if runtime.waiter().with_short_sleeps(|| runtime.await_finish(due)) == Ok(false) {
+        let wait = || runtime.waiter().with_short_sleeps(|| runtime.await_finish(due));
+        if runtime.as_call(&"the drop of World", wait) == Ok(false) {
             finish_at_exit(self.process);
         } else if let Err(error) = self.process.finish() {
             fail(self.process, error);

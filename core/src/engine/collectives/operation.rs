@@ -188,6 +188,17 @@ impl Operation {
         }
     }
 
+    /// The size that a profile shows. With blocks of their own sizes, that is all that this rank sends, or all
+    /// that it receives if that is more.
+    pub(crate) fn payload(&self) -> u64 {
+        if !self.collective.has_tables() {
+            return self.bytes;
+        }
+        let sum = |side: &BlockTable| side.sizes().iter().fold(0, |sum, it| it.saturating_add(sum));
+        let blocks = self.tables.as_deref().map_or(0, |it| sum(&it.input).max(sum(&it.output)));
+        blocks.max(self.bytes).max(self.input.len).max(self.output.len)
+    }
+
     /// Derives the pointer of every buffer that lies in one of `wholes` from that one anew.
     pub(crate) fn rederive(&mut self, heap: Heap, wholes: [NonNull<[u8]>; 2]) -> Result<(), Error> {
         let anew = |buffer: &Buffer| {

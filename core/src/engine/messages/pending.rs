@@ -3,7 +3,7 @@
 use super::Messages;
 use super::matching::{ANY_TAG, Content, Pattern};
 use super::parent::ParentData;
-use super::request::{Owner, Request, State};
+use super::request::{Purpose, Owner, Request, State};
 use crate::catalog::Collective;
 use crate::communicator::Context;
 use crate::rank::Peer;
@@ -131,7 +131,7 @@ impl Pending {
             }
         }
         (pending.awaited, pending.synchronous) =
-            (awaited_at == messages.sleeps, request.synchronous);
+            (awaited_at == messages.sleeps, request.purpose == Purpose::SynchronousSend);
         Some(pending)
     }
 }

@@ -7,10 +7,11 @@ use super::peer::EagerTarget;
 use super::reduce::Operand;
 use super::request::{MessageId, Owner, Request, RequestId, State, Status};
 use super::ticket::{Question, Ticket};
+use super::trace::traced;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::{Peer, Rank};
-use crate::seam::{Arrival, Fetch, Milestone, Phase, Shell, Transport};
+use crate::seam::{Arrival, Fetch, Milestone, Observation, Phase, Shell, Transport};
 use crate::store::Slot;
 
 impl<S: Shell> Messages<S> {
@@ -59,6 +60,9 @@ impl<S: Shell> Messages<S> {
         }
         let message = &self.unexpected.messages[slot];
         let status = Status::new(&message.pattern, message.source, message.size, message.size);
+        if self.is_probed() {
+            self.observe(Observation::Found(traced(message.pattern, message.size)));
+        }
         Some((MessageId(self.unexpected.messages.handle(slot)), status))
     }
 
@@ -117,6 +121,7 @@ impl<S: Shell> Messages<S> {
         let request = &mut self.requests[slot];
         (request.pattern, request.source, request.size, request.wanted) =
             (*message, source, size, size);
+        self.trace_ready(slot);
     }
 
     /// The posted receive that takes a message which has just arrived.

@@ -11,7 +11,7 @@ use crate::buffer::Buffer;
 use crate::communicator::Context;
 use crate::error::SignatureError;
 use crate::rank::{Peer, Rank};
-use crate::seam::{Shell, count};
+use crate::seam::{Role, Shell, count};
 use crate::store::{Link, Linked, Slot};
 use crate::tag::Tag;
 use crate::window::LockKind;
@@ -215,6 +215,38 @@ pub(super) enum Owner {
     Anchor(Slot<Request>),
 }
 
+/// What a request was made for, which its state no longer shows once it is under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Send,
+    SynchronousSend,
+    Receive,
+    /// Set only under a probe.
+    Collective,
+    Other,
+}
+
+impl Purpose {
+    #[inline(always)]
+    fn of(first: State) -> Self {
+        match first {
+            State::Queued(SendKind::Synchronous) => Self::SynchronousSend,
+            State::Queued(_) => Self::Send,
+            State::Posted => Self::Receive,
+            _ => Self::Other,
+        }
+    }
+
+    pub(super) fn role(self) -> Option<Role> {
+        match self {
+            Self::Send | Self::SynchronousSend => Some(Role::Send),
+            Self::Receive => Some(Role::Receive),
+            Self::Collective => Some(Role::Collective),
+            Self::Other => None,
+        }
+    }
+}
+
 pub(super) struct Request {
     pub state: State,
     pub owner: Owner,
@@ -231,12 +263,12 @@ pub(super) struct Request {
     /// The request to send that a receive has matched. In a send: the exposed buffer, and then the
     /// receiver's handle.
     pub rts: Rts,
-    /// When a receive was posted, to rank it against wildcards. In a get, where its answer begins.
+    /// When a receive was posted, to rank it against wildcards. In a get, where its answer begins. Under a
+    /// probe, once the peer of a send or a receive is ready, the stamp of that moment.
     pub posting: u64,
-    /// For a report on a hang: the value of `sleeps` when the caller last found it unfinished, and
-    /// whether the caller asked for a synchronous send.
+    /// For a report on a hang: the value of `sleeps` when the caller last found it unfinished.
     pub awaited_at: u32,
-    pub synchronous: bool,
+    pub purpose: Purpose,
     /// How many children of a parent have not completed, and one more while it is held.
     pub children: u32,
     /// Whether safe code counts on waiting for it before the borrow of its buffer ends.
@@ -285,7 +317,7 @@ impl<S: Shell> Messages<S> {
             posting: 0,
             awaited_at: 0,
             children: 0,
-            synchronous: matches!(state, State::Queued(SendKind::Synchronous)),
+            purpose: Purpose::of(state),
             borrowed: false,
             nonblocking: false,
             revoked: false,
@@ -375,6 +407,9 @@ impl<S: Shell> Messages<S> {
         let status =
             Status::new(&request.pattern, request.source, request.size, request.buffer.len);
         if take {
+            if self.is_probed() && !cancelled {
+                self.trace_completion(slot);
+            }
             self.requests.remove(slot);
         }
         Ok(Some(Status { cancelled, ..status }))

@@ -45,7 +45,10 @@ impl<S: Shell> Messages<S> {
         (kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
         if kind == SendKind::Standard && self.send_short::<true>(to, buffer) {
-            return Ok(RequestId::COMPLETE);
+            return Ok(match nonblocking && self.is_probed() {
+                true => self.request_for_probe(to, buffer.len),
+                false => RequestId::COMPLETE,
+            });
         }
         self.queue_send(to, buffer.clone(), (kind, nonblocking), Owner::Caller)
     }
@@ -144,6 +147,7 @@ impl<S: Shell> Messages<S> {
     fn send_eager_bytes(&mut self, peer: Peer, slot: Slot<Request>, packet: Packet) -> bool {
         let Some(last) = self.send_fragment(peer, slot, packet) else { return false };
         if last {
+            self.trace_ready(slot);
             self.peers[peer].sends.remove(&mut self.requests, slot);
             self.complete(slot, State::Done);
         }
@@ -299,6 +303,7 @@ impl<S: Shell> Messages<S> {
         wanted: u64,
     ) -> Result<(), Error> {
         let slot = self.close_rts(peer, sender)?;
+        self.trace_ready(slot);
         if wanted == 0 || !self.requests[slot].rts.ticket.asks(Question::LastBytes) {
             self.close_ticket(slot);
         }

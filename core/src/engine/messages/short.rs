@@ -8,7 +8,7 @@ use super::request::Status;
 use super::send::Address;
 use crate::buffer::Buffer;
 use crate::rank::Peer;
-use crate::seam::{Arrival, Phase, Shell, Transport};
+use crate::seam::{Arrival, Observation, Phase, Shell, Transport};
 
 /// Peers cannot see that a rank waits on these paths, and choose how to reach its windows by whether
 /// it does. So a rank that serves a window leaves them after this many polls, or at any other packet.
@@ -126,6 +126,9 @@ impl<S: Shell> Messages<S> {
         };
         self.transport.release(&arrival);
         self.return_credit(arrival.sender(), status.sent);
+        if PROBED && self.is_probed() {
+            self.trace_received(Pattern::of(arrival.sender(), &envelope), status.bytes);
+        }
         Some(status)
     }
 
@@ -176,6 +179,9 @@ impl<S: Shell> Messages<S> {
         {
             self.transport.release(&arrival);
             self.return_credit(arrival.sender(), arrival.len as u64);
+            if PROBED && self.is_probed() {
+                self.observe(Observation::Heard(arrival.peer));
+            }
         } else {
             core::hint::cold_path();
             passed_on(arrival.sender());

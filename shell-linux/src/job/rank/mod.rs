@@ -29,6 +29,8 @@ use rondo_core::settings::{Settings, ShowBytes, Transports};
 
 use super::error::{Cannot, JobError};
 use super::{PARENT, os};
+use crate::profile::rescue;
+use crate::profile::stored::Ending;
 use crate::settings::{self, Chosen};
 use family::Origin;
 pub use gather::Gathered;
@@ -203,9 +205,14 @@ impl Job {
         Ok(meet::values(&node.allgather(bytemuck::bytes_of(&own))?))
     }
 
-    /// Lets reports on hangs show the names that the program has given its communicators.
+    /// Lets reports on hangs and profiles show the names that the program has given its communicators.
     pub fn name_communicators_with(&self, name_of: fn(Context) -> String) {
         self.name_of.get_or_init(|| name_of);
+    }
+
+    /// The name that the program has given the communicator with this context, or nothing.
+    pub(crate) fn name_of(&self, context: Context) -> String {
+        self.name_of.get().map(|name_of| name_of(context)).unwrap_or_default()
     }
 
     /// Ends the whole job with `code` as its exit status, after writing out what was printed.
@@ -216,6 +223,7 @@ impl Job {
         // SAFETY: setting a timer touches no memory.
         unsafe { libc::alarm(5) };
         stdio::flush();
+        rescue::store(Ending::Abort);
         if let Some(launcher) = self.launcher.as_ref().filter(|_| !self.has_finished()) {
             launcher.abort(status);
         }

@@ -10,6 +10,7 @@ use rondo_core::rma;
 use crate::file::background;
 use crate::job::hang::{self, Answer, RankStatus, TICK};
 use crate::process::Process;
+use crate::profile::rescue;
 use crate::thread;
 
 /// A rank that tests in a loop reads the clock once in this many fruitless tests.
@@ -88,7 +89,8 @@ impl HangMonitor {
             // The helper stays out while a thread waits.
             let helpers = u64::from(self.process.runtime.waiter().helper.is_running());
             let launchers = u64::from(self.process.job().own_launcher.get().is_some());
-            thread::count() == Some(asleep + helpers + launchers)
+            let profilers = u64::from(rescue::is_running());
+            thread::count() == Some(asleep + helpers + launchers + profilers)
         })
     }
 

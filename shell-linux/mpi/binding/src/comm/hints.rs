@@ -25,6 +25,10 @@ impl Comm {
 
 pub fn comm_set_info(comm: &Comm, info: Option<&Info>) -> Result {
     comm.adopt(info);
+    // The standard has no call that names a region, and these hints do no harm on another MPI.
+    let named = |key| info.and_then(|info| info.text(key));
+    named("rondo_end_region").inspect(|name| rondo::profile::end_region(name));
+    named("rondo_begin_region").inspect(|name| rondo::profile::begin_region(name));
     Ok(())
 }
 
