@@ -12,6 +12,8 @@ mod rank;
 
 pub use error::JobError;
 pub(crate) use hang::TICK;
+#[doc(hidden)]
+pub use hang::list as list_ranks;
 pub use launch::{JobOutcome, Launch, Program};
 #[doc(hidden)]
 pub use launch::{RankSetup, count_pieces};

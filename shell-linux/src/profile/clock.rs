@@ -64,10 +64,13 @@ impl Clock {
     /// Once the clocks have been compared twice, it also makes up for their drift.
     pub fn scale(&self) -> Scale {
         let (ticks, nanos) = moment();
-        let rate = (nanos - self.started.1) as f64 / ticks.saturating_sub(self.started.0) as f64;
+        // A program may trap on a division by zero, even on one whose result is not used.
+        let ratio = |over: i64, under: i64| over as f64 / under.max(1) as f64;
+        let rate =
+            ratio((nanos - self.started.1).max(1), ticks.wrapping_sub(self.started.0) as i64);
         let [first, last] = self.offsets.each_ref().map(|offset| offset.get().copied());
         let (first_at, offset) = first.unwrap_or_default();
-        let drift = last.map_or(0.0, |(at, last)| (last - offset) as f64 / (at - first_at) as f64);
+        let drift = last.map_or(0.0, |(at, last)| ratio(last - offset, at - first_at));
         let now = nanos + offset + (drift * (nanos - first_at) as f64) as i64;
         Scale { nanos_per_tick: rate * (1.0 + drift), now: (ticks, now as u64) }
     }

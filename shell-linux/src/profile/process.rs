@@ -13,7 +13,7 @@ use super::shared::SharedRecord;
 use super::stored::{self, Ending, Unfinished};
 use super::summary::{self, Summary};
 use super::totals::{Overhead, Spent, Totals};
-use super::trace;
+use super::trace::{self, Event};
 use crate::counters::{Meter, Metric, Setup, ticks};
 use crate::job::Job;
 use crate::thread::lock;
@@ -195,17 +195,19 @@ impl ProcessProfile {
             Unfinished { how, site, in_call: open.is_some(), nanos }
         });
         let mut rank =
-            Summary { process: self, nanos_per_tick: scale.nanos_per_tick, threads: &threads }.rank();
+            Summary { process: self, nanos_per_tick: scale.nanos_per_tick, threads: &threads }
+                .rank();
         rank.ending = ending;
         let mut traced = Ok(());
         if self.is_tracing() && ending.is_none_or(|ending| ending.how != Ending::Snapshot) {
-            let events = threads.iter().zip(firsts).map(|(thread, first)| {
-                let events = thread.sites.events.iter();
+            let events = threads.iter().zip(firsts).flat_map(|(thread, first)| {
+                let events = [&Event::Thread].into_iter().chain(&thread.sites.events);
                 events.map(move |event| event.stored(first, |ticks| scale.time(ticks)))
             });
             let path = directory.join(trace::file_name(self.rank));
             traced = stored::replace(&path, |file| trace::write(file, events));
-            rank.dropped_events = traced.is_ok().then(|| self.dropped_events.load(Ordering::Relaxed));
+            rank.dropped_events =
+                traced.is_ok().then(|| self.dropped_events.load(Ordering::Relaxed));
         }
         if let Err(error) = rank.store(&directory).and(traced) {
             eprintln!("rondo: cannot store the profile in {}: {error}", directory.display());

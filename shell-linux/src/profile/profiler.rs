@@ -41,7 +41,7 @@ impl Profiler {
     }
 
     /// Compares the clocks of the nodes, if there is a profile and there are several. All ranks call it.
-    pub(crate) fn align_clocks(runtime: &Runtime, job: &Job) -> Result<(), Error> {
+    pub(crate) fn align_clocks(runtime: &'static Runtime, job: &Job) -> Result<(), Error> {
         match ProcessProfile::get().filter(|_| job.node_count() > 1) {
             Some(process) => ThreadProfile::unheard(|| {
                 process.clock.align(&Comm::world(runtime).dup()?, job.nodes())

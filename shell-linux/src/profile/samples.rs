@@ -75,10 +75,12 @@ pub struct Samples {
 impl Samples {
     /// What the rank was doing at each instant, unless the text is damaged.
     pub fn parse(&self) -> Option<Vec<Doing>> {
-        let (states, instants) = (hex::decode(&self.states).ok()?, hex::decode(&self.instants).ok()?);
+        let (states, instants) =
+            (hex::decode(&self.states).ok()?, hex::decode(&self.instants).ok()?);
         let state = |bytes: &[u8; 12]| Doing::parse(bytemuck::cast(*bytes));
         let states: Vec<_> = states.as_chunks().0.iter().map(state).collect::<Option<_>>()?;
-        let instant = |bytes: &[u8; 2]| states.get(usize::from(u16::from_le_bytes(*bytes))).copied();
+        let instant =
+            |bytes: &[u8; 2]| states.get(usize::from(u16::from_le_bytes(*bytes))).copied();
         let fits = self.shift < 62 && self.first < 1 << (62 - self.shift);
         instants.as_chunks().0.iter().map(instant).collect::<Option<_>>().filter(|_| fits)
     }

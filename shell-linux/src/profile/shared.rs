@@ -58,8 +58,15 @@ impl SharedRecord {
         log.context = Some(self.context.load(Relaxed)).filter(|context| *context != NO_CONTEXT);
         log.explain(ticks, (began, now));
         let (name, times) = (totals.sites.callers[caller as usize].name, (began, now));
-        let call =
-            Ended { name, caller, bytes: None, times, phases: &phases, log: &log, is_cut_short: true };
+        let call = Ended {
+            name,
+            caller,
+            bytes: None,
+            times,
+            phases: &phases,
+            log: &log,
+            is_cut_short: true,
+        };
         totals.sites.gap += gap;
         totals.sites.record(&call, process);
         let region = &mut totals.regions[totals.current];

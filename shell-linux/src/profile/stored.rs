@@ -76,7 +76,10 @@ impl Rank {
 }
 
 /// Writes a file so that a rank which is killed meanwhile leaves the earlier one whole.
-pub(super) fn replace(path: &Path, write: impl FnOnce(fs::File) -> io::Result<()>) -> io::Result<()> {
+pub(super) fn replace(
+    path: &Path,
+    write: impl FnOnce(fs::File) -> io::Result<()>,
+) -> io::Result<()> {
     let part = path.with_added_extension("part");
     write(fs::File::create(&part)?)?;
     fs::rename(part, path)

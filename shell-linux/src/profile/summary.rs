@@ -31,7 +31,8 @@ impl Summary<'_> {
         }
         let (mut objects, mut sites, firsts) = (Vec::new(), Vec::new(), first_sites(self.threads));
         for (Totals { sites: thread, .. }, &first) in self.threads.iter().zip(&firsts) {
-            sites.extend(thread.sites.iter().map(|it| self.site(it, (thread, first), &mut objects)));
+            sites
+                .extend(thread.sites.iter().map(|it| self.site(it, (thread, first), &mut objects)));
         }
         let main = main_thread(self.threads).filter(|_| self.is_timed());
         stored::Rank {
@@ -93,7 +94,8 @@ impl Summary<'_> {
         });
         // Each cause bears its share of the probes' own time.
         let net = self.process.without_overhead(&site.waited).ticks as f64;
-        let waited = |ticks| self.nanos((ticks as f64 * net / site.waited.ticks.max(1) as f64) as u64);
+        let waited =
+            |ticks| self.nanos((ticks as f64 * net / site.waited.ticks.max(1) as f64) as u64);
         let mut peers = site.peers.clone();
         peers.sort_by_key(|peer| Reverse((peer.late, peer.bytes)));
         let peers = peers.iter().take(MOST_PEERS).map(|peer| stored::Peer {
@@ -155,7 +157,8 @@ impl Summary<'_> {
         for totals in self.threads {
             let peers = (0..self.process.size).zip(&totals.sent);
             for (to, (messages, bytes)) in peers.filter(|(_, (messages, _))| *messages > 0) {
-                let traffic = sent.entry(to).or_insert(stored::Traffic { to, messages: 0, bytes: 0 });
+                let traffic =
+                    sent.entry(to).or_insert(stored::Traffic { to, messages: 0, bytes: 0 });
                 traffic.messages += messages;
                 traffic.bytes += bytes;
             }

@@ -2,9 +2,9 @@
 //!
 //! The file has [`HEADER`], and then four little-endian 64-bit words for each event.
 
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-use std::{fs, iter};
 
 use super::stored::Cause;
 
@@ -87,14 +87,11 @@ impl Event {
     }
 }
 
-/// Writes the events of each thread.
-pub(super) fn write(
-    file: fs::File,
-    threads: impl Iterator<Item = impl Iterator<Item = Event>>,
-) -> io::Result<()> {
+/// Writes a rank's file. Each thread's events begin with [`Event::Thread`].
+pub fn write(file: fs::File, events: impl Iterator<Item = Event>) -> io::Result<()> {
     let mut out = BufWriter::new(file);
     out.write_all(HEADER)?;
-    for event in threads.flat_map(|events| iter::once(Event::Thread).chain(events)) {
+    for event in events {
         out.write_all(bytemuck::bytes_of(&event.emit()))?;
     }
     out.flush()

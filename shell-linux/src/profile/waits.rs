@@ -135,7 +135,12 @@ impl CallLog {
         if let Some((cause, peer, until)) = self.latest {
             let from = self.waits.last().map_or(begin, |wait| wait.until);
             let ticks = left.min(until.saturating_sub(from));
-            self.waits.extend((ticks > 0).then_some(Wait { cause, peer: Some(peer), ticks, until }));
+            self.waits.extend((ticks > 0).then_some(Wait {
+                cause,
+                peer: Some(peer),
+                ticks,
+                until,
+            }));
             left -= ticks;
         }
         if left > 0 {

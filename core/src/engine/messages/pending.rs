@@ -3,7 +3,7 @@
 use super::Messages;
 use super::matching::{ANY_TAG, Content, Pattern};
 use super::parent::ParentData;
-use super::request::{Purpose, Owner, Request, State};
+use super::request::{Owner, Purpose, Request, State};
 use crate::catalog::Collective;
 use crate::communicator::Context;
 use crate::rank::Peer;

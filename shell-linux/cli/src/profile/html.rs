@@ -28,22 +28,26 @@ fn parts() -> impl Iterator<Item = (&'static str, String)> {
     Phases::NAMES.into_iter().chain(["program"]).zip(colours)
 }
 
-pub(super) struct Page(String);
+/// The markup so far, and the notes that will end it.
+pub(super) struct Page(String, Vec<String>);
 
 impl Page {
     pub fn new(title: &str, headline: &str, notes: &[String]) -> Self {
         let (title, style) = (escape(title), include_str!("report.css"));
-        let mut page = Self(format!(
-            "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n\
+        let mut page = Self(
+            format!(
+                "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width\">\n\
              <title>{title}</title>\n<style>\n{style}</style>\n<h1>{title}</h1>\n"
-        ));
+            ),
+            notes.into(),
+        );
         page.text("p", headline);
-        notes.iter().for_each(|note| page.text("aside", note));
         page
     }
 
-    pub fn finish(self) -> String {
+    pub fn finish(mut self) -> String {
+        std::mem::take(&mut self.1).iter().for_each(|note| self.text("aside", note));
         self.0 + "</html>\n"
     }
 
@@ -65,7 +69,7 @@ impl Page {
     }
 
     pub fn table(&mut self, table: &Table) {
-        self.markup(format_args!("<table>"));
+        self.markup(format_args!("<div class=\"scrolls\"><table>"));
         for (row, cells) in table.texts().into_iter().enumerate() {
             let tag = if row == 0 { "th" } else { "td" };
             self.markup(format_args!("<tr>"));
@@ -75,29 +79,46 @@ impl Page {
             }
             self.markup(format_args!("\n"));
         }
-        self.markup(format_args!("</table>\n"));
+        self.markup(format_args!("</table></div>\n"));
     }
 
     /// Names the colours of the first `count` parts.
     pub fn key(&mut self, count: usize) {
+        self.key_of(parts().take(count));
+    }
+
+    pub fn key_of(&mut self, colours: impl Iterator<Item = (&'static str, String)>) {
         self.markup(format_args!("<p class=\"key\">"));
-        for (name, colour) in parts().take(count) {
+        for (name, colour) in colours {
             self.markup(format_args!("<i style=\"background:{colour}\"></i>{name}"));
         }
         self.markup(format_args!("</p>\n"));
     }
 
-    /// A bar for each row, of its parts end to end.
+    /// A bar for each row, of its phases and the program end to end.
     pub fn bars(&mut self, rows: &[(String, Vec<Count>)], measure: Measure) {
+        let count = rows.first().map_or(0, |(_, counts)| counts.len());
+        self.bars_of(&Vec::from_iter(parts().take(count)), rows, measure);
+    }
+
+    /// The same for other parts, each with its colour. A single part needs no key.
+    pub fn bars_of(
+        &mut self,
+        parts: &[(&'static str, String)],
+        rows: &[(String, Vec<Count>)],
+        measure: Measure,
+    ) {
         let total = |counts: &[Count]| counts.iter().copied().sum::<Count>();
         let longest =
             rows.iter().filter_map(|(_, counts)| total(counts).value()).max().unwrap_or(0);
-        self.key(rows.first().map_or(0, |(_, counts)| counts.len()));
+        if parts.len() > 1 {
+            self.key_of(parts.iter().cloned());
+        }
         self.markup(format_args!("<div class=\"bars\">"));
         for (label, counts) in rows {
             self.text("span", label);
             self.markup(format_args!("<div>"));
-            for ((name, colour), count) in parts().zip(counts) {
+            for ((name, colour), count) in parts.iter().zip(counts) {
                 let width = 100.0 * count.value().unwrap_or(0) as f64 / longest.max(1) as f64;
                 let tip = escape(&measure.show(*count));
                 self.markup(format_args!("<i title=\"{name}: {tip}\" style=\"width:{width:.2}%;background:{colour}\"></i>"));

@@ -1,17 +1,26 @@
 //! `rondo profile`. The ranks record, and this module reads and presents what they stored.
 
+mod analysis;
+mod blame;
+mod findings;
 mod html;
 mod knees;
+mod overview;
 mod plot;
 mod ranks;
 mod report;
+mod sites;
 mod summary;
 mod sweep;
+mod symbols;
+mod timeline;
+mod trace;
+mod words;
 mod workload;
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
 use rondo::counters::{Metric, Setup};
@@ -19,12 +28,18 @@ use rondo::job::Program;
 use rondo::settings::{self, Chosen};
 use rondo_core::pmu::{Cpu, Source};
 
+use self::analysis::Analysis;
 pub(crate) use self::ranks::{JobProfile, Measure};
 use crate::args::SettingsArgs;
 use crate::counting::{self, SourceArgs};
 use crate::{Result, run};
 
-/// Splits the cost of an MPI program's calls into protocol, copy, reduction and wait
+/// What each rank's timeline may take under `--trace`, unless the setting says.
+const TRACE_MEMORY: &str = "8M";
+/// How long the ranks of a job that is stopped may take to store their profiles, unless the setting says.
+const KILL_DELAY: &str = "10s";
+
+/// Shows where an MPI program's time goes, and which ranks the others wait for
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The number of ranks
@@ -39,6 +54,12 @@ pub(crate) struct Args {
     /// Where the report goes [default: rondo-profile.html, or rondo-sweep.html]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Also writes a timeline, which Perfetto opens
+    #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
+    trace: Option<PathBuf>,
+    /// Ends the job after this time, such as 90 or 5min, and reports on it so far
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["sweep", "from"])]
+    timeout: Option<String>,
     /// Prints all the figures as JSON, and sends the program's output to standard error
     #[arg(long)]
     json: bool,
@@ -63,8 +84,12 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
     }
     let default = if args.sweep { "rondo-sweep.html" } else { "rondo-profile.html" };
     let output = args.output.as_deref().unwrap_or(default.as_ref());
-    let cannot_write = |error| format!("cannot write {}: {error}", output.display());
-    check_writable(output).map_err(cannot_write)?;
+    for file in args.trace.as_deref().into_iter().chain([output]) {
+        check_writable(file).map_err(cannot_write(file))?;
+    }
+    if args.trace.as_ref().map(path::absolute).transpose()? == Some(path::absolute(output)?) {
+        return Err("the trace and the report need different files".into());
+    }
 
     let (page, status) = if args.sweep {
         let (chosen, events) = args.chosen()?;
@@ -78,14 +103,20 @@ pub(crate) fn run(args: Args) -> Result<ExitCode> {
         (sweep.page()?, ExitCode::SUCCESS)
     } else {
         let (profile, title, status) = args.profile()?;
+        let analysis = Analysis::of(profile);
         if args.json {
-            counting::print_json(&profile)?
+            counting::print_json(analysis.json())?
         } else {
-            summary::print(&profile)?
+            summary::print(&analysis)?
         }
-        (report::page(&profile, &title)?, status)
+        if let Some(file) = &args.trace {
+            let written = fs::File::create(file).and_then(|file| trace::write(&analysis, file));
+            written.map_err(cannot_write(file))?;
+            eprintln!("rondo: the trace is in {}", file.display());
+        }
+        (report::page(&analysis, &title)?, status)
     };
-    fs::write(output, page).map_err(cannot_write)?;
+    fs::write(output, page).map_err(cannot_write(output))?;
     eprintln!("rondo: the report is in {}", output.display());
     Ok(status)
 }
@@ -104,20 +135,46 @@ impl Args {
     /// The profile, what it is of, and the status to exit with.
     fn profile(&self) -> Result<(JobProfile, String, ExitCode)> {
         if let Some(directory) = &self.from {
-            return Ok((
-                JobProfile::load(directory)?,
-                directory.display().to_string(),
-                ExitCode::SUCCESS,
-            ));
+            let mut profile = JobProfile::load(directory)?;
+            profile.locate();
+            if self.trace.is_some() {
+                profile.load_traces(directory)?;
+                if profile.traces.is_empty() {
+                    let remedy = format!("run the job with RONDO_TRACE_MEMORY={TRACE_MEMORY}");
+                    return Err(format!("{} holds no trace; {remedy}", directory.display()).into());
+                }
+            }
+            return Ok((profile, directory.display().to_string(), ExitCode::SUCCESS));
         }
-        let (chosen, events) = self.chosen()?;
+        let (mut chosen, events) = self.chosen()?;
         // A mistake is reported once here, and not by every rank.
-        setup(&chosen, &events, Source::Time)?;
+        let is_stepped = setup(&chosen, &events, Source::Time)?.source == Source::Step;
+        if is_stepped && self.trace.is_some() {
+            return Err("a trace needs times, which the source step does not have".into());
+        }
+        let (settings, defaults) = (chosen.settings(), rondo_core::settings::Settings::default());
+        let wants_memory = self.trace.is_some() && settings.profile.trace_memory == 0;
+        for (name, value) in [
+            ("timeout", self.timeout.as_deref()),
+            ("trace_memory", wants_memory.then_some(TRACE_MEMORY)),
+            (
+                "kill_delay",
+                (settings.job.kill_delay == defaults.job.kill_delay).then_some(KILL_DELAY),
+            ),
+        ] {
+            value
+                .map(|it| chosen.set(name, it, settings::SettingSource::CommandLine))
+                .transpose()?;
+        }
         let program = Program::new(self.ranks, &self.command[0]).args(&self.command[1..]);
         let (profile, status) =
             counting::diverting(self.json, || record(chosen, program, None, &events))?;
         Ok((profile, self.command.join(" ".as_ref()).display().to_string(), status))
     }
+}
+
+fn cannot_write(file: &Path) -> impl Fn(std::io::Error) -> String {
+    move |error| format!("cannot write {}: {error}", file.display())
 }
 
 /// Finds out before a long job, and leaves an earlier report as it is.
@@ -155,12 +212,14 @@ pub(crate) fn record(
     let status = outcome.report();
     if fs::read_dir(directory)?.next().is_none() {
         let reason = match outcome.joined {
-            true => "no rank stored a profile, as each does in MPI_Finalize and MPI_Pcontrol(2)",
+            true => "no rank lived to store a profile",
             false => "there is no profile, because the program did not start MPI with Rondo",
         };
         return Err(rondo::job::JobError::new(reason).with_status(outcome.status.max(1)).into());
     }
-    let profile = JobProfile::load(scratch.path())?;
+    let mut profile = JobProfile::load(scratch.path())?;
+    profile.locate();
+    profile.load_traces(scratch.path())?;
     if !kept.as_os_str().is_empty() {
         profile.store(&kept).map_err(|error| format!("profile_dir {}: {error}", kept.display()))?;
     }

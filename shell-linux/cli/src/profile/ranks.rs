@@ -6,9 +6,11 @@ use std::path::Path;
 use std::{fs, io};
 
 use rondo::counters::Count;
-use rondo::profile::stored::{self, Call, Cost, Phases, Rank};
-use serde::{Deserialize, Serialize};
+use rondo::profile::stored::{self, Call, Cost, Phases, Rank, Region};
+use rondo::profile::trace::{self, Event};
+use serde::Deserialize;
 
+use super::{symbols, words};
 use crate::Result;
 use crate::counting::{self, grouped, marked};
 
@@ -110,26 +112,31 @@ pub(super) fn lines<'a>(ranks: &'a [Rank], measure: Measure) -> Vec<CallRow<'a>>
     lines
 }
 
-/// The cost of the calls, and that of the program's own work, in the regions that are `wanted`.
-pub(super) fn parts(
-    ranks: &[Rank],
+/// The cost of a region's calls, and that of the program's own work in it.
+pub(super) fn parts_of(rank: &Rank, region: &Region, measure: Measure) -> (Split, Count) {
+    (
+        sum(region.calls.iter().map(|call| measure.split(rank, call))),
+        measure.of(rank, &region.program),
+    )
+}
+
+/// The same, over all regions of some ranks.
+pub(super) fn parts<'a>(
+    ranks: impl IntoIterator<Item = &'a Rank>,
     measure: Measure,
-    wanted: impl Fn(&str) -> bool,
 ) -> (Split, Count) {
-    let regions = || {
-        let all =
-            ranks.iter().flat_map(|rank| rank.regions.iter().map(move |region| (rank, region)));
-        all.filter(|(_, region)| wanted(&region.name))
-    };
-    let calls = regions()
-        .flat_map(|(rank, region)| region.calls.iter().map(move |call| measure.split(rank, call)));
-    (sum(calls), regions().map(|(rank, region)| measure.of(rank, &region.program)).sum())
+    let regions = |rank: &'a Rank| rank.regions.iter().map(move |it| parts_of(rank, it, measure));
+    let (calls, program): (Vec<_>, Vec<_>) = ranks.into_iter().flat_map(regions).unzip();
+    (sum(calls), program.into_iter().sum())
 }
 
 /// The ranks that stored a profile, in order. There is at least one.
-#[derive(Serialize)]
 pub(crate) struct JobProfile {
     pub ranks: Vec<Rank>,
+    /// The events of each rank, once they have been loaded.
+    pub(super) traces: BTreeMap<u32, Vec<Event>>,
+    /// Why some call sites have no names.
+    unnamed: Vec<String>,
 }
 
 impl JobProfile {
@@ -152,13 +159,37 @@ impl JobProfile {
             Some(first) if ranks.iter().any(|rank| rank.size != first.size) => {
                 "it mixes jobs of different sizes; give each job a directory of its own"
             }
-            Some(_) => return Ok(Self { ranks }),
+            Some(_) => return Ok(Self { ranks, traces: BTreeMap::new(), unnamed: Vec::new() }),
         };
         Err(format!("{}: {fault}", directory.display()).into())
     }
 
+    /// Finds the function and the line of each call site.
+    pub(super) fn locate(&mut self) {
+        self.unnamed = symbols::locate(&mut self.ranks);
+    }
+
+    pub(super) fn load_traces(&mut self, directory: &Path) -> Result<()> {
+        for rank in self.ranks.iter().filter(|rank| rank.dropped_events.is_some()) {
+            let path = directory.join(trace::file_name(rank.rank));
+            let is_foreign = |it: &Event| matches!(it, Event::Call(site, ..) if *site as usize >= rank.sites.len());
+            let events =
+                trace::read(&path).and_then(|events| match events.iter().any(is_foreign) {
+                    true => Err(io::Error::other("it does not belong to the profile beside it")),
+                    false => Ok(events),
+                });
+            let events = events.map_err(|error| format!("{}: {error}", path.display()))?;
+            self.traces.insert(rank.rank, events);
+        }
+        Ok(())
+    }
+
     pub(super) fn store(&self, directory: &Path) -> io::Result<()> {
         fs::create_dir_all(directory)?;
+        for (rank, events) in &self.traces {
+            let file = fs::File::create(directory.join(trace::file_name(*rank)))?;
+            trace::write(file, events.iter().copied())?;
+        }
         self.ranks.iter().try_for_each(|rank| rank.store(directory))
     }
 
@@ -203,6 +234,17 @@ impl JobProfile {
     pub(super) fn notes(&self) -> Vec<String> {
         let (source, measures) = (&self.ranks[0].source, self.measures());
         let mut notes = Vec::from_iter(self.missing_ranks());
+        notes.extend(self.unnamed.iter().map(|note| words::printable(note)));
+        let full = self.ranks.iter().filter(|rank| rank.dropped_events > Some(0));
+        if let dropped @ 1.. =
+            full.clone().flat_map(|it| it.dropped_events).fold(0, u64::saturating_add)
+        {
+            notes.push(format!(
+                "the trace ends early on {}: {} events were dropped; raise the setting trace_memory",
+                words::ranks(full.map(|rank| rank.rank)),
+                grouped(dropped)
+            ));
+        }
         if !measures.contains(&Measure::Time) {
             notes.push(
                 "time unavailable: stepping slows the program; run again with --source time".into(),
@@ -210,7 +252,7 @@ impl JobProfile {
         }
         notes.extend(counting::column_notes(self.ranks.iter().flat_map(|rank| &rank.columns)));
         let counts = measures.iter().flat_map(|measure| {
-            let program = parts(&self.ranks, *measure, |_| true).1;
+            let program = parts(&self.ranks, *measure).1;
             lines(&self.ranks, *measure).into_iter().flat_map(|line| line.split).chain([program])
         });
         notes.extend(counting::legend(source, counts));
@@ -236,9 +278,19 @@ fn read(path: &Path, name: &str) -> Result<Rank> {
         );
     }
     let rank = rank?;
-    let mut named = rank.sent.iter().map(|traffic| traffic.to).chain([rank.rank]);
+    let peers = rank.sites.iter().flat_map(|site| &site.peers).map(|peer| peer.rank);
+    let mut named = rank.sent.iter().map(|traffic| traffic.to).chain(peers).chain([rank.rank]);
     if name != stored::file_name(rank.rank) || named.any(|named| named >= rank.size) {
         return Err("its ranks do not fit its name and its job".into());
+    }
+    let samples = rank.samples.as_ref().map_or(Some(Vec::new()), |samples| samples.parse());
+    let sampled = samples.ok_or("its samples are damaged")?.into_iter().map(|doing| doing.site());
+    let others = rank.sites.iter().map(|site| site.follows).chain(rank.ending.map(|it| it.site));
+    let mut objects = rank.sites.iter().flat_map(|site| &site.frames).map(|frame| frame.0);
+    if sampled.chain(others).flatten().any(|site| site as usize >= rank.sites.len())
+        || objects.any(|object| object as usize >= rank.objects.len())
+    {
+        return Err("it refers to a site or an object that it does not have".into());
     }
     Ok(rank)
 }

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::slice;
 
-use rondo::profile::stored::Rank;
+use rondo::counters::Count;
+use rondo::profile::stored::{Cause, Rank};
 
+use super::analysis::Analysis;
 use super::html::{Page, escape};
 use super::ranks::{self, CallRow, JobProfile, Measure};
-use super::{plot, summary};
+use super::sites::Row;
+use super::{plot, summary, timeline, words};
 use crate::Result;
 use crate::counting::grouped;
 use crate::table::Table;
@@ -15,20 +18,43 @@ use crate::table::Table;
 const MOST_BARS: usize = 16;
 const MOST_PLOTS: usize = 6;
 const MOST_REGIONS: usize = 1000;
+const MOST_SITES: usize = 1000;
+const MOST_CULPRITS: usize = 8;
+/// Those of the causes of waiting, and then that of the rest of a call.
+const CAUSE_COLOURS: [&str; 6] = ["#d55e00", "#e69f00", "#cc79a7", "#56b4e9", "#8a9096", "#0072b2"];
 /// In a larger job, neighbouring ranks share a bar, and a row and a column of the matrix.
 const MOST_BLOCKS: u32 = 64;
 /// A larger matrix has no room for figures.
 const MOST_LABELLED: u32 = 12;
 
-pub(super) fn page(profile: &JobProfile, title: &str) -> Result<String> {
+pub(super) fn page(analysis: &Analysis, title: &str) -> Result<String> {
+    let profile = &analysis.profile;
     let mut page = Page::new(&format!("Profile of {title}"), &profile.headline(), &profile.notes());
     let (measures, blocks) = (profile.measures(), RankGroups::of(profile));
-    page.table(&summary::totals(profile));
+    let groups = || profile.ranks.chunk_by(|a, b| blocks.index(a.rank) == blocks.index(b.rank));
+    headline(&mut page, analysis);
+    for &measure in &measures {
+        let rows = analysis.sites.by(&profile.ranks, measure);
+        if !rows.is_empty() {
+            page.text("h2", &format!("Call sites, by {} over all ranks", measure.name()));
+            by_site(&mut page, &rows, measure);
+        }
+    }
+    culprits(&mut page, analysis);
+    if let Some(instants) = analysis.instants.as_ref().filter(|it| !it.doings.is_empty()) {
+        page.text("h2", "The run over time");
+        let rows = groups().map(|ranks| (blocks.title(ranks[0].rank), ranks.len()));
+        timeline::draw(&mut page, instants, &Vec::from_iter(rows));
+    }
     for &measure in &measures {
         let lines = ranks::lines(&profile.ranks, measure);
         page.text("h2", &format!("Where the {} went", measure.name()));
         page.text("h3", "By rank");
-        by_rank(&mut page, profile, blocks, measure);
+        let bar = |ranks: &[Rank]| {
+            let (split, program) = ranks::parts(ranks, measure);
+            (blocks.title(ranks[0].rank), [&split, slice::from_ref(&program)].concat())
+        };
+        page.bars(&Vec::from_iter(groups().map(bar)), measure);
         page.text("h3", "By call and size, over all ranks");
         let bar = |line: &CallRow| {
             let size = line
@@ -44,6 +70,8 @@ pub(super) fn page(profile: &JobProfile, title: &str) -> Result<String> {
             page.table(&table);
         }
     }
+    page.text("h2", "Totals over all ranks");
+    page.table(&summary::totals(profile));
     page.text("h2", "Traffic");
     page.text(
         "p",
@@ -51,8 +79,8 @@ pub(super) fn page(profile: &JobProfile, title: &str) -> Result<String> {
     );
     matrix(&mut page, profile, blocks);
     page.text("h2", "Each rank");
-    for ranks in profile.ranks.chunk_by(|a, b| blocks.index(a.rank) == blocks.index(b.rank)) {
-        page.folded(&format!("Rank {}", blocks.label(blocks.index(ranks[0].rank))), |page| {
+    for ranks in groups() {
+        page.folded(&words::capital(&blocks.title(ranks[0].rank)), |page| {
             page.table(&usage(ranks));
             for &measure in &measures {
                 page.text("h3", measure.name());
@@ -83,6 +111,11 @@ impl RankGroups {
         rank / self.each
     }
 
+    /// "rank 3" or "ranks 16–31", for the group of `rank`.
+    fn title(self, rank: u32) -> String {
+        format!("rank{} {}", if self.each == 1 { "" } else { "s" }, self.label(self.index(rank)))
+    }
+
     fn label(self, index: u32) -> String {
         let first = index * self.each;
         let last = first.saturating_add(self.each).min(self.size) - 1;
@@ -90,14 +123,56 @@ impl RankGroups {
     }
 }
 
-fn by_rank(page: &mut Page, profile: &JobProfile, blocks: RankGroups, measure: Measure) {
-    let bar = |ranks: &[Rank]| {
-        let (split, program) = ranks::parts(ranks, measure, |_| true);
-        let label = format!("rank {}", blocks.label(blocks.index(ranks[0].rank)));
-        (label, [&split, slice::from_ref(&program)].concat())
+fn headline(page: &mut Page, analysis: &Analysis) {
+    let Some(overview) = &analysis.overview else { return };
+    page.markup(format_args!("<div class=\"figures\">"));
+    for figure in overview.figures() {
+        let [name, figure, remark] = figure.map(|text| escape(&text));
+        page.markup(format_args!("<div>{name}<b>{figure}</b><small>{remark}</small></div>"));
+    }
+    page.markup(format_args!("</div>\n"));
+    for finding in &analysis.findings {
+        let [title, text, advice] = [&finding.title, &finding.text, finding.advice].map(escape);
+        page.markup(format_args!(
+            "<p class=\"finding\"><b>{title}</b>{text}<i>Try: {advice}</i></p>\n"
+        ));
+    }
+}
+
+fn nanos(seconds: f64) -> Count {
+    Count::Exact((seconds * 1e9) as u64)
+}
+
+fn by_site(page: &mut Page, rows: &[(&Row, Count)], measure: Measure) {
+    let names = Cause::ALL.map(words::cause).into_iter().chain(["not waiting"]);
+    let mut parts = Vec::from_iter(names.zip(CAUSE_COLOURS.map(str::to_owned)));
+    let bar = |(row, total): &(&Row, Count)| {
+        let rest = row.seconds - row.waiting.0.iter().sum::<f64>();
+        let times = row.waiting.0.into_iter().chain([rest]).map(nanos);
+        (row.full_title(), if measure == Measure::Time { times.collect() } else { vec![*total] })
     };
-    let groups = profile.ranks.chunk_by(|a, b| blocks.index(a.rank) == blocks.index(b.rank));
-    page.bars(&groups.map(bar).collect::<Vec<_>>(), measure);
+    if measure != Measure::Time {
+        parts = vec![("total", CAUSE_COLOURS[5].to_owned())];
+    }
+    page.bars_of(&parts, &Vec::from_iter(rows.iter().take(MOST_BARS).map(bar)), measure);
+    let shown = &rows[..rows.len().min(MOST_SITES)];
+    let title = format!("Sizes, peers and waits of the {} costliest sites", shown.len());
+    page.folded(&title, |page| page.table(&summary::sites(shown, measure, true)));
+}
+
+fn culprits(page: &mut Page, analysis: &Analysis) {
+    let mut caused = BTreeMap::<u32, f64>::new();
+    for (rank, seconds) in analysis.sites.rows.iter().flat_map(|row| &row.waited_for) {
+        *caused.entry(*rank).or_default() += seconds;
+    }
+    let mut caused = Vec::from_iter(caused);
+    caused.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let bar = |(rank, seconds): &(u32, f64)| (format!("rank {rank}"), vec![nanos(*seconds)]);
+    let bars = Vec::from_iter(caused.iter().take(MOST_CULPRITS).map(bar));
+    if !bars.is_empty() {
+        page.text("h2", "The ranks that the others waited for longest");
+        page.bars_of(&[("waiting", CAUSE_COLOURS[0].to_owned())], &bars, Measure::Time);
+    }
 }
 
 /// Plots the costliest of the calls that were made with several sizes.
@@ -151,24 +226,13 @@ fn matrix(page: &mut Page, profile: &JobProfile, blocks: RankGroups) {
             ));
             let depth = 0.12 + 0.88 * (bytes as f64 / most as f64).sqrt();
             let ink = if depth > 0.6 { ";color:#fff" } else { "" };
-            let figure = if is_dense { String::new() } else { rounded(bytes) };
+            let figure = if is_dense { String::new() } else { words::bytes(bytes) };
             page.markup(format_args!(
                 "<td title=\"{tip}\" style=\"background:rgba(0,114,178,{depth:.2}){ink}\">{figure}"
             ));
         }
     }
     page.markup(format_args!("</table>\n"));
-}
-
-fn rounded(bytes: u64) -> String {
-    match bytes.max(1).ilog(1024) {
-        0 => bytes.to_string(),
-        power => format!(
-            "{:.1}{}",
-            bytes as f64 / (1u64 << (10 * power)) as f64,
-            &"KMGTPE"[power as usize - 1..][..1]
-        ),
-    }
 }
 
 fn usage(ranks: &[Rank]) -> Table {

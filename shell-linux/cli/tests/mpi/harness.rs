@@ -106,6 +106,8 @@ pub fn program_for(abi: Abi, file: &str) -> PathBuf {
     if !built.contains(&program) {
         let mut cc = compiler(abi);
         cc.args(["-std=gnu11", "-O1", "-Wall", "-Werror", "-pthread", "-o"]).arg(&program);
+        // A profile's tests need lines in this one, and the other programs' symbols.
+        cc.args((file == "planted").then_some("-g"));
         succeeds(cc.arg(format!("{SOURCES}/{file}.c")).arg("-lm"));
         built.insert(program.clone());
     }

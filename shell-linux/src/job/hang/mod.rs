@@ -15,7 +15,8 @@ mod state;
 
 use std::time::Duration;
 
-pub(super) use report::{RankStatus, list, report};
+pub use report::list;
+pub(super) use report::{RankStatus, report};
 pub(super) use rounds::{Reason, Rounds};
 pub(super) use state::{Answer, Query};
 

@@ -49,7 +49,7 @@ pub(crate) fn report(ranks: &[RankStatus], settings: &Settings) -> String {
 }
 
 /// "rank 3", or "ranks 0-2, 5".
-pub(crate) fn list(ranks: &[usize]) -> String {
+pub fn list(ranks: &[usize]) -> String {
     let runs = ranks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

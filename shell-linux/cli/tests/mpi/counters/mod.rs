@@ -3,20 +3,37 @@
 mod event;
 mod flops;
 mod profile;
+mod sites;
 mod stat;
 mod sweep;
+mod trace;
+mod waits;
 
 use std::process::Command;
 
 use serde_json::Value;
+use tempfile::TempDir;
 
-use crate::harness::{RONDO, command, succeeds};
+use crate::harness::{RONDO, SOURCES, command, program, succeeds};
 
 /// The command with these words as its arguments.
 fn rondo(words: &str) -> Command {
     let mut rondo = command(RONDO);
     rondo.args(words.split_whitespace());
     rondo
+}
+
+/// Times a case of `c/planted.c`, with `place` as the working directory.
+fn planted(place: &TempDir, options: &str, case: &str) -> Command {
+    let mut rondo = rondo(&format!("profile --source time {options}"));
+    rondo.current_dir(place).arg(program("planted")).arg(case);
+    rondo
+}
+
+/// The number of the line of `c/planted.c` that ends with this comment.
+fn line(mark: &str) -> usize {
+    let source = std::fs::read_to_string(format!("{SOURCES}/planted.c")).unwrap();
+    1 + source.lines().position(|line| line.ends_with(&format!("/* {mark} */"))).unwrap()
 }
 
 #[track_caller]
