@@ -124,8 +124,11 @@ impl Setup {
             (Source::Perf, _) => self.recipe_of_events(metric, accepts),
             (Source::Msr, _) => self.recipe_of_events(metric, |_, _| Ok(())),
             (Source::Step, Some(at)) => only(self.software + at),
-            (_, Some(_)) => Err(format!("{no_pmu}; --source step counts this without one, slowly")),
-            (_, None) => Err(no_pmu.to_owned()),
+            (Source::Step, None) => Err(no_pmu.to_owned()),
+            // One reason for all, so that a report gives it once.
+            _ => Err(format!(
+                "{no_pmu}; --source step counts instructions, branches and FLOPs without one, slowly"
+            )),
         }
     }
 

@@ -59,9 +59,11 @@ pub(super) struct SiteTotals {
     pub spent: Spent,
     pub waited: Spent,
     pub causes: [u64; Cause::ALL.len()],
-    /// The program's own ticks before these calls. Then the longest such stretch, and the site before it.
+    /// The program's own ticks before these calls.
     pub before: u64,
-    pub longest: (u64, Option<u32>),
+    /// The site that most of those ticks follow, and its lead in Boyer and Moore's majority vote.
+    pub follows: Option<u32>,
+    lead: u64,
     /// In the order of their ranks.
     pub peers: Vec<PeerTotals>,
 }
@@ -113,8 +115,11 @@ impl Sites {
         call.phases.iter().for_each(|phase| site.spent.add(phase));
         site.waited.add(&call.phases[Activity::Wait as usize]);
         site.before += gap;
-        if gap > site.longest.0 {
-            site.longest = (gap, self.last);
+        if site.follows == self.last {
+            site.lead += gap;
+        } else {
+            site.follows = if gap > site.lead { self.last } else { site.follows };
+            site.lead = site.lead.abs_diff(gap);
         }
         self.last = Some(number);
         let mut has_started = false;

@@ -187,7 +187,7 @@ pub struct Site {
     pub waiting: [u64; Cause::ALL.len()],
     /// The program's own time between the call before and each of these.
     pub before: u64,
-    /// The site of the call before the longest such time.
+    /// The site of the call before, if one is that for most of this time.
     pub follows: Option<u32>,
     /// The ranks that they had most to do with.
     pub peers: Vec<Peer>,
@@ -204,6 +204,8 @@ pub struct Location {
     pub file: Option<String>,
     /// The line in that.
     pub line: Option<u32>,
+    /// Where the compiler has left the call without a line, that of the code before it.
+    pub after_line: Option<u32>,
     /// Without a line, the distance from the start of the function, or else the address in the object.
     pub offset: Option<u64>,
 }

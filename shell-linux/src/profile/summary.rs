@@ -119,7 +119,7 @@ impl Summary<'_> {
             cost: self.cost(&site.spent),
             waiting: site.causes.map(waited),
             before: self.nanos(site.before),
-            follows: site.longest.1.map(|site| first_site + site),
+            follows: site.follows.map(|site| first_site + site),
             peers: peers.filter(|peer| peer.rank < self.process.size).collect(),
         }
     }

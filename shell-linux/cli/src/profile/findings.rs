@@ -220,7 +220,7 @@ impl Evidence<'_> {
             kind: "shared_cores",
             seconds: share * self.overview.recorded_seconds,
             title: "Shared cores".into(),
-            text: "For so long, the mean rank was ready to run and had no core. That lengthens all other times here."
+            text: "For that long, the mean rank was ready to run and had no core. That lengthens all other times here."
                 .into(),
             advice: "Run with a core for each rank and each of its threads, on an idle machine.",
             ..Finding::default()

@@ -116,7 +116,7 @@ impl Page {
         }
         self.markup(format_args!("<div class=\"bars\">"));
         for (label, counts) in rows {
-            self.text("span", label);
+            self.markup(format_args!("<span title=\"{0}\">{0}</span>", escape(label)));
             self.markup(format_args!("<div>"));
             for ((name, colour), count) in parts.iter().zip(counts) {
                 let width = 100.0 * count.value().unwrap_or(0) as f64 / longest.max(1) as f64;
@@ -143,6 +143,6 @@ mod tests {
         page.bars(&[(text.into(), vec![Count::AtLeast(1)])], Measure::Column(text));
         let page = page.finish();
         assert!(!page.contains("<script"));
-        assert_eq!(page.matches("&lt;script a=&quot;&amp;&quot;&gt;").count(), 8);
+        assert_eq!(page.matches("&lt;script a=&quot;&amp;&quot;&gt;").count(), 9);
     }
 }

@@ -107,7 +107,7 @@ pub(super) fn totals(profile: &JobProfile) -> Table {
 }
 
 pub(super) fn size_class(limit: Option<u64>) -> String {
-    limit.map(words::bytes).unwrap_or_default()
+    limit.map(counting::with_unit).unwrap_or_default()
 }
 
 pub(super) fn calls(lines: &[CallRow], measure: Measure) -> Table {

@@ -46,6 +46,9 @@ fn find(object: &Object, reader: &Option<Reader>, address: u64) -> Vec<Location>
         None => bare,
     };
     let mut lines = reader.lines(call, &by_symbol);
+    if let ([only], Some((start, _))) = (&mut lines[..], reader.symbol(call)) {
+        reader.mend_fortran(only, start, address);
+    }
     lines.extend(lines.is_empty().then_some(by_symbol));
     lines
 }
@@ -140,16 +143,54 @@ impl Reader {
                 function: function.or_else(|| by_symbol.function.clone()),
                 file: file.map(str::to_owned),
                 line,
+                after_line: None,
                 offset: by_symbol.offset.filter(|_| line.is_none()),
             });
         }
         lines
+    }
+
+    /// gfortran gives a call of a generic name, as in `mpi_f08`, the line at which its caller begins. That would
+    /// make one site of them all.
+    fn mend_fortran(&self, location: &mut Location, start: u64, address: u64) -> Option<()> {
+        let extension = Path::new(location.file.as_ref()?).extension()?.to_str()?;
+        let rows = self.debug.as_ref().filter(|_| extension.starts_with(['f', 'F']))?;
+        let mut lines = rows.find_location_range(start, address).ok()?.filter_map(|row| row.2.line);
+        let first = lines.next().filter(|first| location.line == Some(*first))?;
+        location.after_line = lines.filter(|line| *line != first).last().or(Some(first));
+        (location.line, location.offset) = (None, Some(address - start));
+        Some(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_caller_is_the_first_frame_that_is_neither_rondo_nor_rusts_library() {
+        let frame = |(function, file): (&str, &str)| Location {
+            function: Some(function.into()),
+            file: Some(file.to_owned()).filter(|file| !file.is_empty()),
+            ..Location::default()
+        };
+        let with_lines = [
+            ("as_call<Linux>", "/deps/rondo/core/src/runtime/mod.rs"),
+            ("recv_vec<u8>", "/deps/rondo/shell-linux/src/world/mod.rs"),
+            ("call_once", "/rustc/5980/library/core/src/ops/function.rs"),
+            ("step", "/home/app/core/src/step.rs"),
+            ("main", "/home/app/src/main.rs"),
+        ];
+        assert_eq!(first_of_program(&with_lines.map(frame)), Some(&frame(with_lines[3])));
+        let symbols = [
+            "<T as rondo_core::Collectives>::scan",
+            "<rondo::World>::wait",
+            "rondo_app::step",
+            "main",
+        ];
+        let symbols = symbols.map(|function| frame((function, "")));
+        assert_eq!(first_of_program(&symbols), Some(&symbols[2]));
+    }
 
     #[test]
     fn a_name_loses_only_its_parameters() {

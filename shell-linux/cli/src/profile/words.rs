@@ -17,7 +17,7 @@ pub(super) fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-/// "96 B", "4 KiB" or "1.5 MiB".
+/// A rounded size: "96 B", "4 KiB" or "1.5 MiB".
 pub(super) fn bytes(bytes: u64) -> String {
     let power = bytes.max(1).ilog(1024);
     let (unit, value) = (1_u64 << (10 * power), bytes as f64 / 1024_f64.powi(power as i32));
@@ -37,12 +37,14 @@ pub(super) fn ranks(ranks: impl IntoIterator<Item = u32>) -> String {
 
 /// "solve (heat.c:12)", "solve+0x4f (heat)" or "heat+0x11a0". Names may hold anything, so they are escaped.
 pub(super) fn location(location: Option<&Location>) -> String {
-    let Some(Location { object, function, file, line, offset }) = location else {
+    let Some(Location { object, function, file, line, after_line, offset }) = location else {
         return "an unknown caller".into();
     };
     let (file, offset) = (file.as_deref().map(Path::new), offset.unwrap_or(0));
-    let line = file.and_then(Path::file_name).zip(*line);
-    printable(&match (function, line.map(|(file, line)| format!("{}:{line}", file.display()))) {
+    let after = if line.is_none() { "after " } else { "" };
+    let line = file.and_then(Path::file_name).zip(line.or(*after_line));
+    let line = line.map(|(file, line)| format!("{after}{}:{line}", file.display()));
+    printable(&match (function, line) {
         (Some(function), Some(line)) => format!("{function} ({line})"),
         (None, Some(line)) => line,
         (Some(function), None) => format!("{function}+{offset:#x} ({object})"),

@@ -83,6 +83,7 @@ macro_rules! across {
 // It uses the macros above.
 mod dynamic;
 mod handover;
+mod profiles;
 mod start;
 mod windows;
 

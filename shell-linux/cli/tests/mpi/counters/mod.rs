@@ -6,7 +6,7 @@ mod profile;
 mod sites;
 mod stat;
 mod sweep;
-mod trace;
+pub mod trace;
 mod waits;
 
 use std::process::Command;

@@ -70,6 +70,18 @@ fn a_caller_has_a_symbol_without_debug_information_and_an_address_once_it_has_ch
 }
 
 #[test]
+fn a_rust_call_belongs_to_its_caller_and_not_to_rondo() {
+    let place = tempdir().unwrap();
+    let mut sweep = rondo("profile --sweep --sizes 8 --source time");
+    succeeds(sweep.current_dir(&place).env("RONDO_PROFILE_DIR", "."));
+    let profile = json(rondo("profile --from . --json").current_dir(&place));
+    let messages =
+        list(&profile["sites"]).iter().filter(|it| it["call"] == "send" || it["call"] == "recv");
+    assert!(messages.clone().count() >= 2);
+    messages.for_each(|site| says(&site["location"]["function"], &["rondo_loops::"]));
+}
+
+#[test]
 fn regions_are_named_by_hints() {
     let profile = json(&mut planted(&tempdir().unwrap(), "--json", "named_regions"));
     for (region, call) in
@@ -100,7 +112,9 @@ fn a_call_from_each_fortran_binding_has_its_line() {
         for (call, line) in [("MPI_Barrier", 7), ("MPI_Bcast", 8)] {
             let location = &only(&profile["sites"], "call", call)["location"];
             let is_source = location["file"].as_str().unwrap().ends_with("/lines.f90");
-            assert!(is_source && location["line"] == line, "{binding}: {location}");
+            // gfortran leaves a simple call of a generic name without a line.
+            let is_after = binding.ends_with("f08") && location["after_line"] == line - 1;
+            assert!(is_source && (location["line"] == line || is_after), "{binding}: {location}");
         }
     }
 }

@@ -19,7 +19,7 @@ fn span(slice: &Value) -> (u64, u64) {
 
 /// The events, and the two slices that each arrow joins. Every event has the fields that its phase requires,
 /// the slices of a track nest, and an arrow has a start and a finish, each within a call.
-pub fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
+fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
     let trace: Value =
         serde_json::from_slice(&fs::read(place.path().join("t.json")).unwrap()).unwrap();
     let events = list(&trace["traceEvents"]);
@@ -61,7 +61,7 @@ pub fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
     (events.to_vec(), arrows.into_values().collect())
 }
 
-fn assert_has_the_arrows_of_the_case(place: &TempDir) -> Vec<Value> {
+pub fn assert_has_the_arrows_of_the_case(place: &TempDir) -> Vec<Value> {
     let (events, arrows) = checked(place);
     let end = |it: &Value| {
         format!("{} {} {}", it["pid"], it["name"].as_str().unwrap(), it["args"]["bytes"])
