@@ -67,11 +67,11 @@ impl<'b, S: Shell> sealed::Form<'b> for Comm<'_, S> {
 impl<'b, S: Shell> Collectives<'b> for Comm<'_, S> {}
 
 #[inline(always)]
-fn reduction<'b, T, O: Operator<T>>(
+fn reduction<'b, T>(
     form: &(impl sealed::Form<'b> + ?Sized),
-    op: &O,
+    op: &impl Operator<T>,
 ) -> Result<Reduction, Error> {
-    if O::IS_LOCAL && form.is_shared() { Err(Error::LocalClosure) } else { op.reduction() }
+    if op.is_local() && form.is_shared() { Err(Error::LocalClosure) } else { op.reduction() }
 }
 
 /// The collectives. All ranks of a communicator call them in one order, with matching lengths.

@@ -8,7 +8,10 @@ use crate::{Element, Error};
 mod sealed {
     pub trait Sealed<T> {
         /// Whether only the caller's thread may apply it.
-        const IS_LOCAL: bool = false;
+        #[inline(always)]
+        fn is_local(&self) -> bool {
+            false
+        }
 
         fn reduction(&self) -> Result<super::Reduction, super::Error>;
     }
@@ -68,7 +71,9 @@ impl<T: sealed::Operand> sealed::Sealed<T> for Op {
 pub use Op::{Max, Min, Prod, Sum};
 
 impl<T: Element, F: Fn(T, T) -> T> sealed::Sealed<T> for &F {
-    const IS_LOCAL: bool = true;
+    fn is_local(&self) -> bool {
+        true
+    }
 
     fn reduction(&self) -> Result<Reduction, Error> {
         // SAFETY: every collective borrows its operator for as long as its buffers.
@@ -81,7 +86,9 @@ impl<T: Element, F: Fn(T, T) -> T> sealed::Sealed<T> for &F {
 pub struct Commutative<'a, F>(pub &'a F);
 
 impl<T: Element, F: Fn(T, T) -> T> sealed::Sealed<T> for Commutative<'_, F> {
-    const IS_LOCAL: bool = true;
+    fn is_local(&self) -> bool {
+        true
+    }
 
     fn reduction(&self) -> Result<Reduction, Error> {
         // SAFETY: every collective borrows its operator for as long as its buffers.
