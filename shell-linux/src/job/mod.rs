@@ -28,6 +28,9 @@ pub use rank::{Gathered, Job};
 const PARENT: &str = "_RONDO_PARENT";
 const FIRST_NUMBER: &str = "_RONDO_FIRST_NUMBER";
 
+/// The variable with the process id of Rondo's launcher.
+const LAUNCHER_ID: &str = "_RONDO_LAUNCHER_ID";
+
 /// In place of the launcher's number, for a process that it does not watch.
 pub(crate) const UNWATCHED: u32 = u32::MAX - 1;
 

@@ -22,6 +22,7 @@ use rondo_core::settings::{Bind, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::layout::HostLayout;
+use super::slurm::Allocation;
 use super::{App, JobSpec, number};
 use crate::{Result, exec};
 
@@ -58,10 +59,10 @@ pub(super) fn start(
     mut job: JobSpec,
     chosen: &Chosen,
     layout: HostLayout,
-    is_allocated: bool,
+    allocation: Option<&Allocation>,
     reason: Option<String>,
 ) -> Result<ExitCode> {
-    let (launcher, file) = choose(&job, is_allocated, reason)?;
+    let (launcher, file) = choose(&job, allocation.is_some(), reason)?;
     job.launcher = Some(launcher);
     let (settings, setup) = (chosen.settings(), job.setup());
     if !setup.check(layout.size() as u64)? {
@@ -92,7 +93,12 @@ pub(super) fn start(
         || (policy.map_by, policy.cpus_per_rank, policy.rank_by) != (None, None, None);
     let _hosts = match launcher {
         OtherLauncher::Hydra => hydra(&mut command, &job, settings, &layout)?,
-        OtherLauncher::Srun => srun(&mut command, &job, settings, &layout, binds)?,
+        OtherLauncher::Srun => {
+            command.args(binds.then_some("--cpu-bind=none"));
+            command
+                .args(allocation.filter(|it| it.is_exceeded_by(&layout)).map(|_| "--overcommit"));
+            srun(&mut command, &job, settings, &layout)?
+        }
     };
     let ranks_per_node = job.placement.ranks_per_node()?;
     let text =
@@ -167,7 +173,6 @@ fn srun(
     job: &JobSpec,
     settings: &Settings,
     layout: &HostLayout,
-    binds: bool,
 ) -> Result<File> {
     let (file, path) = host_file(layout.of_rank.iter().map(|it| layout.hosts[*it].name.clone()))?;
     let reader = job.reader.0.map_or("none".into(), |rank| rank.to_string());
@@ -175,15 +180,8 @@ fn srun(
     name.push(Path::new(&job.apps[0].command[0]).file_name().unwrap_or_default());
     command.args(["--distribution=arbitrary", "--kill-on-bad-exit=1", "--export=ALL"]).arg(name);
     command.args([format!("--ntasks={}", layout.size()), format!("--input={reader}")]);
-    let mut hosts = layout.hosts.iter().zip(layout.counts());
-    for (option, is_wanted) in [
-        ("--mpi=pmi2", env::var_os("SLURM_MPI_TYPE").is_none()),
-        ("--overcommit", hosts.any(|(host, ranks)| Some(ranks) > host.slots)),
-        ("--cpu-bind=none", binds),
-        ("--label", settings.job.label_output),
-    ] {
-        command.args(is_wanted.then_some(option));
-    }
+    command.args(env::var_os("SLURM_MPI_TYPE").is_none().then_some("--mpi=pmi2"));
+    command.args(settings.job.label_output.then_some("--label"));
     // The allocation's own counts would overrule the file.
     for variable in ["SLURM_NNODES", "SLURM_JOB_NUM_NODES", "SLURM_NTASKS_PER_NODE"] {
         command.env_remove(variable);

@@ -113,7 +113,7 @@ impl JobSpec {
         let layout = HostLayout::new(&mut self.apps, &self.placement, per_node)?;
         if self.launcher.is_some() || remote.is_some() {
             let reason = remote.map(|host| format!("{host} is not this machine"));
-            return handover::start(self, &chosen, layout, allocation.is_some(), reason);
+            return handover::start(self, &chosen, layout, allocation.as_ref(), reason);
         }
         if let Some(allocation) = idle_nodes {
             allocation.warn_if_crowded(layout.size());

@@ -1,9 +1,11 @@
 //! The Slurm allocation that this command runs in.
 
+use std::collections::HashMap;
 use std::process::{Command, Stdio};
 use std::{env, iter, thread};
 
 use super::hosts::Host;
+use super::layout::HostLayout;
 use super::number;
 use crate::Result;
 
@@ -32,6 +34,14 @@ impl Allocation {
             let nodes = &self.nodes;
             eprintln!("rondo: warning: all {ranks} ranks run on this node; --slurm uses {nodes}");
         }
+    }
+
+    /// Whether some node would get more ranks than it has tasks. If that is not known, `srun` will say.
+    pub fn is_exceeded_by(&self, layout: &HostLayout) -> bool {
+        let own = self.hosts(false).unwrap_or_default();
+        let slots: HashMap<_, _> = own.iter().map(|host| (&host.name, host.slots)).collect();
+        let mut hosts = layout.hosts.iter().zip(layout.counts());
+        hosts.any(|(host, ranks)| slots.get(&host.name).is_some_and(|slots| Some(ranks) > *slots))
     }
 
     /// Its nodes, with a slot for each task, or for each of the tasks' CPUs.

@@ -9,6 +9,8 @@ use crate::Result;
 use crate::launch::App;
 use crate::launch::placement::PlacementOptions;
 
+/// How the names begin of the variables that are read here.
+const PREFIXES: [&str; 5] = [MCA_PREFIX, "PRTE_MCA_", "HYDRA_", "I_MPI_", "OMP_"];
 const NO_COUNTERPART: &str = "Rondo cannot place ranks in that way; see --map-by, --bind-to and -f";
 
 pub(super) fn warn_of_ignored(parameter: &str) {
@@ -94,9 +96,10 @@ fn intel_domain(to: &mut PlacementOptions, domain: &str, threads: Option<&String
 /// has it. If it is inherited, as from a site's module, it gets a warning.
 pub(super) fn read_variables(apps: &[App]) -> Result<PlacementOptions> {
     let given = || apps.iter().flat_map(|app| &app.variables);
-    let texts = env::vars_os()
-        .chain(given().cloned())
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let texts = env::vars_os().chain(given().cloned()).filter_map(|(name, value)| {
+        let name = name.into_string().ok()?;
+        PREFIXES.iter().any(|it| name.starts_with(it)).then_some((name, value.into_string().ok()?))
+    });
     let (all, mut placement) = (BTreeMap::from_iter(texts), PlacementOptions::default());
     for name in all.keys().filter(|name| !all[*name].is_empty()) {
         let is_given = given().any(|(own, _)| own == &**name);

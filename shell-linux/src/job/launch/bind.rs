@@ -44,7 +44,7 @@ pub(super) fn report(rank: usize, bound: Option<&Cpus>) {
     let line = format!(
         "rondo: rank {rank} on {} {} CPUs {} (socket {}, NUMA node {})\n",
         os::host_name(),
-        if bound.is_some() { "is bound to" } else { "is not bound, and may use" },
+        if bound.is_some() { "is bound to" } else { "is not bound by Rondo, and may use" },
         pieces(Hardware::Thread),
         pieces(Hardware::Socket),
         pieces(Hardware::NumaNode),

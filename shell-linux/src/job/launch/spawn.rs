@@ -14,7 +14,7 @@ use crate::job::error::{Cannot, JobError};
 use crate::job::os::child::{Child, Image};
 use crate::job::os::cpus::Cpus;
 use crate::job::os::{check, own};
-use crate::job::{FIRST_NUMBER, PARENT};
+use crate::job::{FIRST_NUMBER, LAUNCHER_ID, PARENT};
 use crate::settings;
 
 /// Each holds the rank, under the name that one or another launcher gives it.
@@ -25,7 +25,7 @@ const SIZE_VARIABLES: [&str; 2] = ["PMI_SIZE", "MPI_LOCALNRANKS"];
 
 /// The changes to its environment that every rank needs, before the launcher adds its own variables.
 pub(crate) fn environment(settings: &Settings) -> Vec<(String, Option<String>)> {
-    let outer = ["PMI_FD", "PMI_PORT", PARENT, FIRST_NUMBER].into_iter();
+    let outer = ["PMI_FD", "PMI_PORT", PARENT, FIRST_NUMBER, LAUNCHER_ID].into_iter();
     let removed = outer.chain(RANK_VARIABLES).chain(SIZE_VARIABLES).map(|name| (name.into(), None));
     // Otherwise an abort loses what a Fortran program has printed into a file.
     let set = ("GFORTRAN_UNBUFFERED_PRECONNECTED".into(), Some("y".into()));
@@ -66,6 +66,7 @@ impl Spawner {
             each.flat_map(|(index, (ranks, _))| (0..*ranks).map(move |_| index)).collect();
         let mut variables = Vec::from(SIZE_VARIABLES.map(|name| variable(name, programs.len())));
         variables.push(variable("PMI_PORT", format_args!("@{port}")));
+        variables.push(variable(LAUNCHER_ID, std::process::id()));
         variables.extend((first != 0).then(|| variable(FIRST_NUMBER, first)));
         let mut images: Vec<_> = images.into_iter().map(|(_, image)| image).collect();
         images.iter_mut().for_each(|image| image.environment.extend_from_slice(&variables));

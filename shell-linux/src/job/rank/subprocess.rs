@@ -10,6 +10,7 @@ use std::os::unix::process::parent_id;
 use std::{env, fs};
 
 use super::foreign;
+use crate::job::LAUNCHER_ID;
 
 /// Together they name one rank of one job, under any launcher.
 const IDENTITY: [&str; 6] =
@@ -29,6 +30,10 @@ fn is_marked(process: u32) -> bool {
 
 /// Whether an ancestor of this process is the rank that the environment names.
 pub(super) fn descends_from_rank() -> bool {
+    // Most ranks are children of Rondo's launcher, and need not look into `/proc`.
+    if env::var(LAUNCHER_ID).is_ok_and(|launcher| launcher.parse() == Ok(parent_id())) {
+        return false;
+    }
     let own = IDENTITY.map(env::var_os);
     // A rank keeps its launcher's socket from its children. If it is here, it is from an inner launcher.
     if own.iter().all(Option::is_none) || foreign::has_inherited_pmi_socket() {

@@ -49,7 +49,7 @@ needs_cluster! {
 fn srun_runs_what_it_is_handed_and_task_farms() {
     let batch = r#"
         rondo run --slurm "$0" print_nodes; echo
-        SLURM_MPI_TYPE=pmix rondo run --hosts b,a:2 "$0" print_nodes; echo
+        SLURM_MPI_TYPE=pmix rondo run --hosts b,a:3 "$0" print_nodes; echo
         mpiexec -ppn 1 --bind-to hwthread sh -c 'echo $SLURM_PROCID $SLURMD_NODENAME $(nproc)' | sort
         echo in | rondo run --slurm --map-by node -n 5 --stdin 3 sh -c \
             'echo $SLURM_PROCID $SLURMD_NODENAME $(cat)' | sort
@@ -60,7 +60,7 @@ fn srun_runs_what_it_is_handed_and_task_farms() {
     slurm.args(["salloc", "--quiet", "--nodes=2", "--ntasks-per-node=2", "sh", "-e"]);
     assert_eq!(
         succeeds(&mut script(slurm, batch)),
-        "0022\n011\n0 a 1\n1 b 1\n0 a\n1 b\n2 a\n3 b in\n4 a\n0000\n0000"
+        "0022\n0111\n0 a 1\n1 b 1\n0 a\n1 b\n2 a\n3 b in\n4 a\n0000\n0000"
     );
 }
 
