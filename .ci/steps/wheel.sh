@@ -18,8 +18,8 @@ venv="$SCRATCH/my env"
 "${pip[@]}" --python "$venv/bin/python" install --no-compile rondo_mpi-*-manylinux_2_*_x86_64.whl mpi4py==4.1.2
 
 bare() { env -i HOME="$SCRATCH" PATH="$venv/bin:/usr/bin:/bin" timeout 120 "$@"; }
-diff <(bare python check.py kernels) <(echo '0 of 1: 1')
-diff <(bare mpiexec -n 4 python check.py kernels | sort) <(printf '%s of 4: 10\n' 0 1 2 3)
+bare python check.py kernels | diff - <(echo '0 of 1: 1')
+bare mpiexec -n 4 python check.py kernels | sort | diff - <(printf '%s of 4: 10\n' 0 1 2 3)
 
 for wrapper in mpicc mpicc_abi; do
   bare "$wrapper" "$TESTS/cmake/sum.c" -o sum

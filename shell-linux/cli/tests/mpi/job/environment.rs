@@ -10,7 +10,7 @@ const AWKWARD: &str = r#"/a b  c/'"$HOME`id`$(id)\\\!!x*?;&|<>(){a,b}[]~#é\"#;
 
 fn survives(shell: &[&str], load: &str) {
     let mut script = command(shell[0]);
-    let show = "printenv PKG_CONFIG_PATH; printenv RONDO_EAGER_LIMIT; which mpicc";
+    let show = "printenv PKG_CONFIG_PATH; printenv RONDO_EAGER_LIMIT; sh -c 'command -v mpicc'";
     script.args(&shell[1..]).arg(format!("{load}\n{load}\n{show}"));
     let printed = succeeds(script.envs([("R", RONDO), ("PKG_CONFIG_PATH", AWKWARD)]));
     let prefix = prefix().display();
