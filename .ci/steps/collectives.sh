@@ -14,5 +14,4 @@ on_rondo 2 "$TOOLS/imb/bin/IMB-NBC" "${cases[@]}" Ibarrier -msglog 17:18 -iter 1
 grep -q 'Benchmarking Ibarrier' "$SCRATCH/nbc.txt"
 echo "IMB-NBC ran ${cases[*]} Ibarrier"
 
-cargo test --quiet --workspace --test mpi -- --ignored --test-threads 1 sizes_past_32_bits files::files:: \
-  windows::window_data::
+cargo test --quiet --workspace --test mpi -- --ignored --test-threads 1 huge::

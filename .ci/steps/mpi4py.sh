@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs mpi4py's own tests, with its stock wheel: mpi4py.sh [RANKS [MODULE_PATTERN [OPTION...]]]
 # RANKS may be two-nodes. ULFM's are left out. With no arguments, those of mpi4py.futures run too, and
-# most also run with the other two ABIs.
+# most also run with the other two ABIs. Only the first run on one node tries every kind of array.
 set -euo pipefail
 # shellcheck source=shell-linux/mpi/tests/lib.sh
 source shell-linux/mpi/tests/lib.sh
@@ -17,10 +17,20 @@ if [[ ! -d demo ]]; then
 fi
 
 export OPENBLAS_NUM_THREADS=1
+# The tests repeat their calls for six kinds of array, which differ only in how mpi4py finds their
+# address. NumPy's have all the datatypes.
+only_numpy=(-B -c '
+import runpy, sys
+sys.path.insert(0, "test")
+import arrayimpl
+arrayimpl.ArrayBackends[:] = [arrayimpl.ArrayNumPy]
+runpy.run_path("test/main.py", run_name="__main__")')
+main=(test/main.py)
+
 run_modules() {
   local launch=(on_rondo "$1")
-  if [[ $1 == two-nodes ]]; then launch=(on_two_nodes); fi
-  "${launch[@]}" bin/python test/main.py --no-builddir -q -e test_ulfm -i "^($2)\.py$" "${@:3}" 2>&1 | tee "$SCRATCH/log"
+  if [[ $1 == two-nodes ]]; then launch=(on_two_nodes) main=("${only_numpy[@]}"); fi
+  "${launch[@]}" bin/python "${main[@]}" --no-builddir -q -e test_ulfm -i "^($2)\.py$" "${@:3}" 2>&1 | tee "$SCRATCH/log"
   grep -qE '^Ran [1-9]' "$SCRATCH/log"
 }
 
@@ -31,6 +41,7 @@ run_modules "${1:-3}" "${2:-.*}" "${not_for_wheel[@]}" "${@:3}"
 (($# == 0)) || exit 0
 
 on_rondo 1 bin/python demo/futures/test_futures.py -q
+main=("${only_numpy[@]}")
 
 # These also run across nodes. windows.sh runs those on windows there.
 run_modules two-nodes 'test_file|test_io|test_dynproc|test_p2p_buf_part'

@@ -4,8 +4,6 @@ use crate::harness::{cases, fails, job, succeeds};
 
 cases!(files:
     a_read_stops_at_the_end_of_the_file on [1, 3],
-    #[ignore = "needs 4 GiB of memory and 2 GiB of disk"]
-    more_bytes_than_an_int_counts_are_written_and_read on [1],
     empty_blocks_and_idle_ranks_leave_the_holes_alone on [1, 3],
     independent_writers_undo_nothing on [3],
     every_form_moves_a_block_of_an_array on [1, 2, 5],

@@ -8,6 +8,7 @@ mod endings;
 mod files;
 mod grids;
 mod harness;
+mod huge;
 mod job;
 mod measuring;
 mod prefix;
@@ -168,5 +169,4 @@ cases!(collectives:
     a_barrier_advances_an_earlier_receive on [2],
     only_significant_arguments_are_checked on [2],
     a_ranks_own_block_cannot_be_on_both_sides on [2],
-    #[ignore = "needs 6 GiB of memory"] sizes_past_32_bits on [2],
 );

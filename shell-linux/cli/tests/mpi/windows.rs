@@ -8,8 +8,6 @@ cases!(window_data:
     mixed_atomics_on_one_element_lose_nothing on [3],
     compare_and_swap_gives_each_value_to_one_rank on [1, 3],
     nobody_and_nothing_are_targets_too on [1, 2],
-    #[ignore = "needs 4 GiB of memory"]
-    more_bytes_than_an_int_counts_are_put_and_got on [2],
 );
 cases!(window_epochs:
     fences_keep_rounds_apart on [1, 2, 5],
