@@ -43,6 +43,12 @@ run_modules "${1:-3}" "${2:-.*}" "${not_for_wheel[@]}" "${@:3}"
 on_rondo 1 bin/python demo/futures/test_futures.py -q
 main=("${only_numpy[@]}")
 
+# The manual's way to name a region of a profile.
+# shellcheck disable=SC2016 # The backticks are the page's.
+sed -n '/^```python/,/^```$/{/^```/d;p}' "$OLDPWD/docs/profiling.md" >"$SCRATCH/region.py"
+"$RONDO" profile -n 2 -o /dev/null bin/python "$SCRATCH/region.py" >"$SCRATCH/log"
+grep -E '^solve +2 ' "$SCRATCH/log"
+
 # These also run across nodes. windows.sh runs those on windows there.
 run_modules two-nodes 'test_file|test_io|test_dynproc|test_p2p_buf_part'
 

@@ -200,10 +200,12 @@ impl ProcessProfile {
         rank.ending = ending;
         let mut traced = Ok(());
         if self.is_tracing() && ending.is_none_or(|ending| ending.how != Ending::Snapshot) {
-            let events = threads.iter().zip(firsts).flat_map(|(thread, first)| {
-                let events = [&Event::Thread].into_iter().chain(&thread.sites.events);
-                events.map(move |event| event.stored(first, |ticks| scale.time(ticks)))
-            });
+            // The last is the helper, which makes no calls.
+            let events =
+                threads[..threads.len() - 1].iter().zip(firsts).flat_map(|(thread, first)| {
+                    let events = [&Event::Thread].into_iter().chain(&thread.sites.events);
+                    events.map(move |event| event.stored(first, |ticks| scale.time(ticks)))
+                });
             let path = directory.join(trace::file_name(self.rank));
             traced = stored::replace(&path, |file| trace::write(file, events));
             rank.dropped_events =

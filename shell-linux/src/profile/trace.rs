@@ -1,6 +1,6 @@
 //! The events of a rank's timeline, and the file that holds them.
 //!
-//! The file has [`HEADER`], and then four little-endian 64-bit words for each event.
+//! The file has a line with its version, and then four little-endian 64-bit words for each event.
 
 use std::fs;
 use std::io::{self, BufWriter, Write};

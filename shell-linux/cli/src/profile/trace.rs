@@ -10,6 +10,10 @@ use serde_json::Value;
 use super::analysis::Analysis;
 use super::words;
 
+/// All tracks are threads of one process, because Perfetto keeps only those in order. It shows each number
+/// beside the name, where a small one would be taken for a rank.
+const PROCESS: u64 = 1_000_000;
+
 /// The sender, the receiver, the context and the tag. Such messages are received in the order of their sends.
 type Channel = (u32, u32, u64, u32);
 
@@ -34,6 +38,8 @@ struct Writer<'a> {
     analysis: &'a Analysis,
     /// The time of the first call.
     origin: u64,
+    /// The most threads of any rank.
+    threads: u64,
     /// The name and the constant arguments of each row, in JSON.
     rows: Vec<String>,
     /// The sends and the receives.
@@ -52,7 +58,9 @@ pub(super) fn write(analysis: &Analysis, file: fs::File) -> io::Result<()> {
             communicator.map(|it| format!(r#""communicator":{it},"#)).unwrap_or_default();
         format!(r#""name":{name},"args":{{"caller":{caller},{communicator}"#)
     });
+    let threads = |events: &Vec<Event>| events.iter().filter(|it| **it == Event::Thread).count();
     let mut writer = Writer {
+        threads: traces.values().map(threads).max().unwrap_or(1) as u64,
         out: BufWriter::new(file),
         analysis,
         origin: traces.values().flatten().filter_map(begin).min().unwrap_or(0),
@@ -60,17 +68,9 @@ pub(super) fn write(analysis: &Analysis, file: fs::File) -> io::Result<()> {
         channels: BTreeMap::new(),
     };
     write!(writer.out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
-    for (at, (rank, events)) in traces.iter().enumerate() {
-        // Perfetto takes a process 0 for the kernel's idle task.
-        let (pid, comma) = (rank + 1, if at == 0 { "" } else { "," });
-        write!(
-            writer.out,
-            r#"{comma}
-{{"ph":"M","pid":{pid},"name":"process_name","args":{{"name":"rank {rank}"}}}},
-{{"ph":"M","pid":{pid},"name":"process_sort_index","args":{{"sort_index":{rank}}}}}"#
-        )?;
-        writer.rank(*rank, events)?;
-    }
+    let name = r#""name":"process_name","args":{"name":"MPI job"}"#;
+    write!(writer.out, r#"{{"ph":"M","pid":{PROCESS},{name}}}"#)?;
+    traces.iter().try_for_each(|(rank, events)| writer.rank(*rank, events))?;
     writer.arrows()?;
     writeln!(writer.out, "\n]}}")?;
     writer.out.flush()
@@ -83,18 +83,17 @@ impl Writer<'_> {
         time: u64,
         rest: fmt::Arguments,
     ) -> io::Result<()> {
-        let (pid, time) = (u64::from(rank) + 1, Micros(time.saturating_sub(self.origin)));
-        // A thread's number has to be unique in the whole trace, and the first has its process's.
-        let tid = pid + u64::from(thread) * u64::from(self.analysis.profile.size());
-        write!(self.out, ",\n{{\"pid\":{pid},\"tid\":{tid},\"ts\":{time},{rest}}}")
+        let time = Micros(time.saturating_sub(self.origin));
+        let tid = PROCESS + u64::from(rank) * self.threads + u64::from(thread);
+        write!(self.out, ",\n{{\"pid\":{PROCESS},\"tid\":{tid},\"ts\":{time},{rest}}}")
     }
 
     fn rank(&mut self, rank: u32, events: &[Event]) -> io::Result<()> {
         let mut last = (0, self.origin);
         for (thread, events) in (0..).zip(events.split(|event| *event == Event::Thread).skip(1)) {
             if !events.is_empty() {
-                let name =
-                    if thread == 0 { format!("rank {rank}") } else { format!("thread {thread}") };
+                let other = if thread == 0 { String::new() } else { format!(", thread {thread}") };
+                let name = format!("rank {rank}{other}");
                 let rest =
                     format_args!(r#""ph":"M","name":"thread_name","args":{{"name":"{name}"}}"#);
                 self.event((rank, thread), 0, rest)?;
@@ -113,7 +112,7 @@ impl Writer<'_> {
             self.event(
                 (rank, last.0),
                 last.1,
-                format_args!(r#""ph":"i","s":"p","name":"{name}""#),
+                format_args!(r#""ph":"i","s":"t","name":"{name}""#),
             )?;
         }
         Ok(())
@@ -131,6 +130,12 @@ impl Writer<'_> {
             let rest =
                 format_args!(r#""ph":"X","cat":"call","dur":{length},{row}"bytes":{bytes}}}"#);
             self.event(track, begin, rest)?;
+            // Perfetto turns an arrow round if the slice at its head begins before the one at its tail.
+            if events.iter().any(|event| matches!(event, Event::Receive(_))) {
+                let rest =
+                    format_args!(r#""ph":"X","cat":"message","dur":0.001,"name":"received""#);
+                self.event(track, end - 1, rest)?;
+            }
             times = Some((begin, end));
         }
         let mut waited = times.map_or(0, |(begin, _)| begin.saturating_add(1));

@@ -31,7 +31,7 @@ fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
         assert!(event["pid"].is_u64() && event["name"].is_string(), "{event}");
         match event["ph"].as_str().unwrap() {
             "M" => assert!(event["args"].is_object(), "{event}"),
-            "i" => assert!(event["ts"].is_number() && event["s"] == "p", "{event}"),
+            "i" => assert!(event["ts"].is_number() && event["s"] == "t", "{event}"),
             "X" => {
                 let (from, to) = span(event);
                 let crosses = |(a, b)| from < a && a < to && to < b;
@@ -44,7 +44,8 @@ fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
                 assert!(phase == "s" || phase == "f" && event["bp"] == "e", "{event}");
                 let holds = |it: &&Value| (span(it).0..span(it).1).contains(&nanos(&event["ts"]));
                 let around = Vec::from_iter(slices(&event["tid"]).into_iter().filter(holds));
-                assert!(around.len() == 1 && around[0]["cat"] == "call", "{event}");
+                let expected: &[&str] = if phase == "s" { &["call"] } else { &["call", "message"] };
+                assert!(around.iter().map(|it| &it["cat"]).eq(expected), "{event}");
                 let ends = arrows
                     .entry((event["id"].as_u64().unwrap(), event["cat"].as_str()))
                     .or_default();
@@ -64,12 +65,17 @@ fn checked(place: &TempDir) -> (Vec<Value>, Vec<[Value; 2]>) {
 pub fn assert_has_the_arrows_of_the_case(place: &TempDir) -> Vec<Value> {
     let (events, arrows) = checked(place);
     let end = |it: &Value| {
-        format!("{} {} {}", it["pid"], it["name"].as_str().unwrap(), it["args"]["bytes"])
+        format!(
+            "{} {} {}",
+            it["tid"].as_u64().unwrap() % 1000,
+            it["name"].as_str().unwrap(),
+            it["args"]["bytes"]
+        )
     };
     let arrows =
         Vec::from_iter(arrows.iter().map(|[from, to]| format!("{}, {}", end(from), end(to))));
     let expected =
-        ["1 MPI_Send 2, 2 MPI_Wait 2", "1 MPI_Send 3, 2 MPI_Wait 3", "2 MPI_Send 4, 1 MPI_Recv 4"];
+        ["0 MPI_Send 2, 1 MPI_Wait 2", "0 MPI_Send 3, 1 MPI_Wait 3", "1 MPI_Send 4, 0 MPI_Recv 4"];
     assert_eq!(arrows, expected);
     events
 }
@@ -79,7 +85,7 @@ fn a_trace_has_a_track_for_each_rank_and_an_arrow_for_each_message() {
     let place = tempdir().unwrap();
     succeeds(planted(&place, "-n 2 --trace t.json", "arrows").env("RONDO_PROFILE_DIR", "kept"));
     let events = assert_has_the_arrows_of_the_case(&place);
-    let tracks = events.iter().filter(|it| it["name"] == "process_name");
+    let tracks = events.iter().filter(|it| it["name"] == "thread_name");
     assert_eq!(Vec::from_iter(tracks.map(|it| &it["args"]["name"])), ["rank 0", "rank 1"]);
     assert!(events.iter().any(|it| it["name"] == "late sender" && it["args"]["rank"] == 0));
 
