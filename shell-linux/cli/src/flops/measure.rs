@@ -104,6 +104,7 @@ fn regions(
     names.retain(|name| *name != Quantity::Instructions.name());
     let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
+    let nothing = if profile.missing_ranks().is_some() { Count::AtLeast(0) } else { Count::Exact(0) };
     for rank in &profile.ranks {
         for region in rank.regions.iter().filter(|region| !region.name.is_empty()) {
             let phases = || region.calls.iter().flat_map(|call| call.phases.each()).flatten();
@@ -114,7 +115,7 @@ fn regions(
                 || region.calls.iter().map(|call| &call.phases.reduction).chain([&region.program]);
             for (at, name) in names.iter().enumerate() {
                 let count = costs().map(|cost| profile::Measure::Column(name).of(rank, cost)).sum();
-                let sum = sums.entry((&region.name, at)).or_insert((Count::Exact(0), None));
+                let sum = sums.entry((&region.name, at)).or_insert((nothing, None));
                 *sum = (sum.0 + count, sum.1.max(nanos));
             }
         }

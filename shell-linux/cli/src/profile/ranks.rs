@@ -224,10 +224,16 @@ impl JobProfile {
         format!("Ranks: {}. CPU: {cpus}. Source: {sources}.", self.size())
     }
 
+    /// Why the figures are not those of the whole job.
     pub fn missing_ranks(&self) -> Option<String> {
         let (stored, size) = (self.ranks.len(), self.size());
-        (stored < size as usize)
-            .then(|| format!("only {stored} of the {size} ranks stored a profile"))
+        let early = self.ranks.iter().filter(|rank| rank.ending.is_some()).map(|rank| rank.rank);
+        let early = Vec::from_iter(early);
+        let faults = [
+            (stored < size as usize).then(|| format!("only {stored} of the {size} ranks stored a profile")),
+            (!early.is_empty()).then(|| format!("{} did not come to the end of MPI", words::ranks(early))),
+        ];
+        faults.into_iter().flatten().reduce(|first, second| format!("{first}, and {second}"))
     }
 
     /// What is missing, and what the marks on the counts mean.

@@ -1,7 +1,6 @@
 //! The HTML report on a job.
 
 use std::collections::BTreeMap;
-use std::slice;
 
 use rondo::counters::Count;
 use rondo::profile::stored::{Cause, Rank};
@@ -49,10 +48,11 @@ pub(super) fn page(analysis: &Analysis, title: &str) -> Result<String> {
     for &measure in &measures {
         let lines = ranks::lines(&profile.ranks, measure);
         page.text("h2", &format!("Where the {} went", measure.name()));
-        page.text("h3", "By rank");
+        page.text("h3", if blocks.each == 1 { "By rank" } else { "By rank, as the mean of each group" });
         let bar = |ranks: &[Rank]| {
             let (split, program) = ranks::parts(ranks, measure);
-            (blocks.title(ranks[0].rank), [&split, slice::from_ref(&program)].concat())
+            let mean = |count: Count| count.map(|sum| sum / ranks.len() as u64);
+            (blocks.title(ranks[0].rank), split.into_iter().chain([program]).map(mean).collect())
         };
         page.bars(&Vec::from_iter(groups().map(bar)), measure);
         page.text("h3", "By call and size, over all ranks");

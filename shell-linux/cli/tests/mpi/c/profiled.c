@@ -42,6 +42,11 @@ CASE(marked_regions) {
     OK(MPI_Pcontrol(0));
 }
 
+CASE(regions_and_an_exit) {
+    marked_regions();
+    exit(5);
+}
+
 CASE(a_failure_after_a_flush) {
     OK(MPI_Barrier(WORLD));
     OK(MPI_Pcontrol(2));

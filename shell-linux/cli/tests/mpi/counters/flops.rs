@@ -94,6 +94,8 @@ fn marked_regions_are_summed_over_the_ranks() {
         flops.map(|total| (total["region"].as_str().unwrap(), exact(&total["count"]))).collect();
     assert_eq!(flops, [("pcontrol 1", 400), ("pcontrol 1/pcontrol 7", 64)]);
     says(fails(counting().arg(program("profiled")).arg("a_ring"), 1), &["MPI_Pcontrol(1)"]);
+    let unfinished = output(counting().arg(program("profiled")).arg("regions_and_an_exit"));
+    says(String::from_utf8_lossy(&unfinished.stdout), &["\"at_least\"", "did not come to the end"]);
 }
 
 #[test]
