@@ -18,7 +18,8 @@ done
 leg() {
   local library=()
   [[ $1 == C ]] && library=("$out/$2/libmpi.so")
-  "${@:4}" "$out/$2/probes" "$3" "${library[@]}"
+  # The launcher would have the loader take its own library in place of this one.
+  "${@:4}" env -u LD_AUDIT -u LD_LIBRARY_PATH "$out/$2/probes" "$3" "${library[@]}"
 }
 
 for api in C Rust; do

@@ -225,20 +225,19 @@ impl<S: Shell> Runtime<S> {
         mut idle: Idle,
     ) -> Result<Status, Error> {
         // A profile has to show the path that the program takes without one.
-        let status = match self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle) {
-            Some(status) => status,
-            None => {
-                self.note_receiving(pattern.context);
-                let request = self.enter(|engine| {
-                    let request = engine.messages.start_receive(&pattern, buffer);
-                    if engine.messages.handle_held() {
-                        idle = Idle::default();
-                    }
-                    request
-                })?;
-                self.wait_from(request, idle)?
+        if let Some(status) = self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle)
+        {
+            return Ok(status);
+        }
+        self.note_receiving(pattern.context);
+        let request = self.enter(|engine| {
+            let request = engine.messages.start_receive(&pattern, buffer);
+            if engine.messages.handle_held() {
+                idle = Idle::default();
             }
-        };
+            request
+        })?;
+        let status = self.wait_from(request, idle)?;
         self.sized(status.bytes);
         Ok(status)
     }

@@ -40,8 +40,7 @@ impl<S: Shell> Runtime<S> {
     pub(super) fn note_start(&self, bytes: u64, observation: impl FnOnce() -> Observation) {
         if let Some(probe) = self.active_probe() {
             core::hint::cold_path();
-            probe.sized(bytes);
-            probe.observed(observation());
+            probe.observed_with_size(observation(), bytes);
         }
     }
 

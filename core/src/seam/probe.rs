@@ -80,6 +80,8 @@ pub enum Observation {
     Heard(u32),
     /// It has found a message, which stays to be received.
     Found(Traced),
+    /// It has just received a message, with no request.
+    Received(Traced),
     /// It completes a request. The number is the [`Probe::stamp`] of the moment at which the peer turned
     /// out to be ready: when the envelope matched, or when the receiver had cleared or made room for the send.
     Completed(Role, Traced, u64),
@@ -122,6 +124,13 @@ pub trait Probe {
     /// The calling thread's call has made an observation.
     #[doc(hidden)]
     fn observed(&self, _observation: Observation) {}
+
+    /// Both [`sized`](Self::sized) and [`observed`](Self::observed), which a probe may do more cheaply as one.
+    #[doc(hidden)]
+    fn observed_with_size(&self, observation: Observation, bytes: u64) {
+        self.sized(bytes);
+        self.observed(observation);
+    }
 
     /// A number for this moment, which comes back in [`Observation::Completed`]. The rank or its helper
     /// asks, inside the guard.

@@ -150,7 +150,12 @@ impl Probe for Profiler {
 
     #[inline(always)]
     fn observed(&self, observation: Observation) {
-        self.tell(move || ProfileEvent::Observe(observation));
+        self.tell(move || ProfileEvent::Observe(observation, None));
+    }
+
+    #[inline(always)]
+    fn observed_with_size(&self, observation: Observation, bytes: u64) {
+        self.tell(move || ProfileEvent::Observe(observation, Some(bytes)));
     }
 
     #[inline(always)]

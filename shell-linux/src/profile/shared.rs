@@ -54,24 +54,14 @@ impl SharedRecord {
         }
         let (gap, ticks) = (began.saturating_sub(totals.until), now.saturating_sub(began));
         let (mut phases, mut log) = (<[Spent; PHASES]>::default(), CallLog::default());
-        phases[Activity::Wait as usize].ticks = ticks;
+        phases[Activity::Wait as usize] = Spent { stretches: 1, ticks, ..Spent::default() };
         log.context = Some(self.context.load(Relaxed)).filter(|context| *context != NO_CONTEXT);
         log.explain(ticks, (began, now));
         let (name, times) = (totals.sites.callers[caller as usize].name, (began, now));
-        let call = Ended {
-            name,
-            caller,
-            bytes: None,
-            times,
-            phases: &phases,
-            log: &log,
-            is_cut_short: true,
-        };
+        let call = Ended { name, caller, bytes: None, times, log: &log, is_cut_short: true };
         totals.sites.gap += gap;
-        totals.sites.record(&call, process);
-        let region = &mut totals.regions[totals.current];
-        region.program.ticks += gap;
-        region.record(name, None, &mut phases);
+        totals.regions[totals.current].program.ticks += gap;
+        totals.record(&call, &mut phases, process);
         (totals, Some(ticks))
     }
 }

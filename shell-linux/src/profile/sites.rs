@@ -8,7 +8,7 @@ use super::callers::Frame;
 use super::process::ProcessProfile;
 use super::samples::{Doing, Sampler};
 use super::stored::Cause;
-use super::totals::{Activity, Spent};
+use super::totals::Spent;
 use super::trace::{self, Event};
 use super::waits::{CallLog, Message};
 
@@ -21,7 +21,6 @@ pub(super) struct Ended<'a> {
     pub caller: u32,
     pub bytes: Option<u64>,
     pub times: (u64, u64),
-    pub phases: &'a [Spent],
     pub log: &'a CallLog,
     /// Whether it has not really ended, and another thread books it for a profile that cannot wait.
     pub is_cut_short: bool,
@@ -66,16 +65,25 @@ pub(super) struct SiteTotals {
     lead: u64,
     /// In the order of their ranks.
     pub peers: Vec<PeerTotals>,
+    last_peer: usize,
 }
 
 impl SiteTotals {
     #[inline(always)]
     fn peer(&mut self, rank: u32) -> &mut PeerTotals {
-        let at = self.peers.binary_search_by_key(&rank, |peer| peer.rank).unwrap_or_else(|at| {
+        if self.peers.get(self.last_peer).is_none_or(|peer| peer.rank != rank) {
+            self.find_peer(rank);
+        }
+        &mut self.peers[self.last_peer]
+    }
+
+    #[inline(never)]
+    fn find_peer(&mut self, rank: u32) {
+        let found = self.peers.binary_search_by_key(&rank, |peer| peer.rank);
+        self.last_peer = found.unwrap_or_else(|at| {
             self.peers.insert(at, PeerTotals { rank, ..PeerTotals::default() });
             at
         });
-        &mut self.peers[at]
     }
 }
 
@@ -105,15 +113,14 @@ impl Sites {
         self.callers.push(Caller { name, frames, sites: Vec::new() });
     }
 
+    /// Books all of a call but its phases, and gives its site.
     #[inline(always)]
-    pub fn record(&mut self, call: &Ended, process: &ProcessProfile) {
+    pub fn record(&mut self, call: &Ended, process: &ProcessProfile) -> &mut SiteTotals {
         let within = call.log.context.map_or(Within::None, Within::Context);
         let number = self.find(call, within).unwrap_or_else(|| self.add(call, within, process));
         let (site, gap) = (&mut self.sites[number as usize], mem::take(&mut self.gap));
         site.calls += 1;
         site.bytes = site.bytes.saturating_add(call.bytes.unwrap_or(0));
-        call.phases.iter().for_each(|phase| site.spent.add(phase));
-        site.waited.add(&call.phases[Activity::Wait as usize]);
         site.before += gap;
         if site.follows == self.last {
             site.lead += gap;
@@ -150,6 +157,7 @@ impl Sites {
                 false => self.trace(event, call.times.0, call.log, process),
             }
         }
+        &mut self.sites[number as usize]
     }
 
     #[inline(always)]

@@ -16,6 +16,8 @@ const MILESTONES: usize = Milestone::Pulled as usize + 1;
 
 static WANTED: AtomicBool = AtomicBool::new(false);
 static TIMED: AtomicBool = AtomicBool::new(false);
+/// Whether times have ever been wanted. Until then, no call needs its depth counted.
+static WAS_TIMED: AtomicBool = AtomicBool::new(false);
 static LISTENER: OnceLock<fn(Milestone, &Traced)> = OnceLock::new();
 
 static MESSAGES: [AtomicU64; MILESTONES] = [const { AtomicU64::new(0) }; _];
@@ -72,6 +74,7 @@ impl Queue {
 /// `Runtime::refresh_probe`.
 pub fn want(anything: bool, times: bool) {
     WANTED.store(anything, Relaxed);
+    WAS_TIMED.fetch_or(times, Relaxed);
     TIMED.store(times, Relaxed);
 }
 
@@ -110,9 +113,9 @@ thread_local! {
     static STRETCH: Cell<Option<(Phase, Instant)>> = const { Cell::new(None) };
 }
 
-#[inline(never)]
+#[inline(always)]
 pub(super) fn begin() {
-    if DEPTH.replace(DEPTH.get() + 1) == 0 && TIMED.load(Relaxed) {
+    if WAS_TIMED.load(Relaxed) && DEPTH.replace(DEPTH.get() + 1) == 0 && TIMED.load(Relaxed) {
         STRETCH.set(Some((Phase::Protocol, Instant::now())));
     }
 }
@@ -133,7 +136,7 @@ fn change_phase(phase: Phase) {
 
 #[inline(never)]
 pub(super) fn end() {
-    if DEPTH.replace(DEPTH.get().saturating_sub(1)) == 1 {
+    if WAS_TIMED.load(Relaxed) && DEPTH.replace(DEPTH.get().saturating_sub(1)) == 1 {
         end_stretch(None);
     }
 }

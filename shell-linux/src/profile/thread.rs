@@ -27,7 +27,8 @@ pub(super) enum ProfileEvent<'a> {
     Enter(Activity),
     Sized(u64),
     Sent(u32, u64),
-    Observe(Observation),
+    /// With the size of the call, if it gives that too.
+    Observe(Observation, Option<u64>),
     End,
     Open(&'a str),
     Close,
@@ -169,7 +170,7 @@ impl ThreadProfile {
         let changes = match event {
             ProfileEvent::Enter(activity) => self.is_in_call() && activity != self.activity,
             ProfileEvent::Sized(_) | ProfileEvent::Sent(..) => false,
-            ProfileEvent::Observe(_) => self.activity == Activity::Wait,
+            ProfileEvent::Observe(..) => self.activity == Activity::Wait,
             ProfileEvent::Begin(..) => self.depth == 0,
             ProfileEvent::End => self.depth == 1,
             _ => true,
@@ -266,7 +267,8 @@ impl ThreadProfile {
                     self.begin(call, stack);
                 }
             }
-            ProfileEvent::Observe(observation) if self.depth > 0 => {
+            ProfileEvent::Observe(observation, bytes) if self.depth > 0 => {
+                self.bytes = bytes.or(self.bytes);
                 let waited = self.spent[Activity::Wait as usize].ticks;
                 self.log.observe(observation, waited, self.since);
                 self.shared.set_context(self.log.context);
@@ -282,7 +284,7 @@ impl ThreadProfile {
                 self.switch_to(Activity::Program);
             }
             ProfileEvent::End => self.depth = self.depth.saturating_sub(1),
-            ProfileEvent::Enter(_) | ProfileEvent::Sent(..) | ProfileEvent::Observe(_) => {}
+            ProfileEvent::Enter(_) | ProfileEvent::Sent(..) | ProfileEvent::Observe(..) => {}
             _ => self.control(event),
         }
     }
@@ -318,18 +320,17 @@ impl ThreadProfile {
         while let Some((peer, bytes)) = self.sent.pop() {
             totals.record_message(peer, bytes);
         }
-        let region = &mut totals.regions[totals.current];
-        totals.sites.gap += self.spent[Activity::Program as usize].ticks;
-        region.program.take(&mut self.spent[Activity::Program as usize]);
+        let program = &mut self.spent[Activity::Program as usize];
+        totals.sites.gap += program.ticks;
+        totals.regions[totals.current].program.take(program);
         totals.until = self.since;
         if ends && self.is_in_call() {
             let (name, caller, times) = (self.call, self.caller, (self.began, self.since));
             self.log.explain(self.spent[Activity::Wait as usize].ticks, times);
             let (bytes, log) = (self.bytes.or(self.log.completed), &self.log);
-            let phases = &mut self.spent[..PHASES];
-            let call = Ended { name, caller, bytes, times, phases, log, is_cut_short: false };
-            totals.sites.record(&call, self.process);
-            region.record(name, bytes, phases);
+            let phases = self.spent.first_chunk_mut().expect("the phases come first");
+            let call = Ended { name, caller, bytes, times, log, is_cut_short: false };
+            totals.record(&call, phases, self.process);
         } else if ends && self.process.is_tracing() && !self.log.messages.is_empty() {
             totals.sites.trace(Event::Unrecorded, self.began, &self.log, self.process);
         }

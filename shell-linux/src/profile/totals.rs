@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use rondo_core::pmu::Reading;
 use rondo_core::seam::Phase;
 
-use super::sites::Sites;
+use super::process::ProcessProfile;
+use super::sites::{Ended, Sites};
 
 /// What a thread's time is charged to. The first five are the phases of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,7 @@ impl Spent {
         self.stretches += other.stretches;
         self.ticks += other.ticks;
         if !other.readings.is_empty() {
+            std::hint::cold_path();
             self.add_readings(&other.readings);
         }
     }
@@ -66,12 +68,14 @@ impl Spent {
     }
 
     /// Adds `other`, and leaves it empty.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, other: &mut Self) {
-        self.add(other);
-        (other.stretches, other.ticks) = (0, 0);
-        for reading in &mut other.readings {
-            *reading = Reading::default();
+        self.stretches += std::mem::take(&mut other.stretches);
+        self.ticks += std::mem::take(&mut other.ticks);
+        if !other.readings.is_empty() {
+            std::hint::cold_path();
+            self.add_readings(&other.readings);
+            other.readings.fill(Reading::default());
         }
     }
 }
@@ -134,9 +138,14 @@ pub(super) struct RegionTotals {
 }
 
 impl RegionTotals {
-    /// Records a call, and leaves `phases` empty.
-    #[inline]
-    pub fn record(&mut self, call: &'static str, bytes: Option<u64>, phases: &mut [Spent]) {
+    /// Records a call, adds its `phases` to `whole`, and leaves them empty.
+    #[inline(always)]
+    fn record(
+        &mut self,
+        call: &'static str,
+        bytes: Option<u64>,
+        (phases, whole): (&mut [Spent; PHASES], &mut Spent),
+    ) {
         // One name may have several addresses. They are merged when the profile is stored.
         let known = self.calls.iter().position(|(name, _)| std::ptr::eq(*name, call));
         let at = known.unwrap_or_else(|| {
@@ -146,7 +155,10 @@ impl RegionTotals {
         let sum = grown(&mut self.calls[at].1, size_class(bytes));
         sum.calls += 1;
         sum.bytes = sum.bytes.saturating_add(bytes.unwrap_or(0));
-        sum.phases.iter_mut().zip(phases).for_each(|(sum, phase)| sum.take(phase));
+        for (sum, phase) in sum.phases.iter_mut().zip(phases).filter(|(_, it)| it.stretches != 0) {
+            whole.add(phase);
+            sum.take(phase);
+        }
     }
 }
 
@@ -164,6 +176,14 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    /// Books a call at its site and in the current region, and leaves `phases` empty.
+    #[inline(always)]
+    pub fn record(&mut self, call: &Ended, phases: &mut [Spent; PHASES], process: &ProcessProfile) {
+        let site = self.sites.record(call, process);
+        site.waited.add(&phases[Activity::Wait as usize]);
+        self.regions[self.current].record(call.name, call.bytes, (phases, &mut site.spent));
+    }
+
     /// The position of the region at `path`, which is added if it is new.
     pub fn region(&mut self, path: String) -> usize {
         *self.paths.entry(path).or_insert_with(|| {

@@ -85,6 +85,10 @@ impl CallLog {
             }
             Observation::Heard(_) => {}
             Observation::Found(message) => self.note_ready(Cause::LateSender, &message, now),
+            Observation::Received(message) => {
+                self.note_ready(Cause::LateSender, &message, now);
+                self.messages.push(Message::Received(message, now));
+            }
             Observation::Completed(role, message, stamp) => {
                 self.completed = Some(self.completed.unwrap_or(0).saturating_add(message.bytes));
                 match role {
@@ -124,8 +128,11 @@ impl CallLog {
     }
 
     /// Makes `waits` add up to the ticks that the call has `waited` between `begin` and `end`.
-    #[inline]
+    #[inline(always)]
     pub fn explain(&mut self, waited: u64, (begin, end): (u64, u64)) {
+        if waited == 0 {
+            return;
+        }
         // A collective that has moved in the background is not what a send or a receive has waited for.
         if !self.is_collective && self.latest.is_some() {
             self.waits.clear();

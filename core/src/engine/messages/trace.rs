@@ -124,8 +124,8 @@ impl<S: Shell> Messages<S> {
     #[cold]
     #[inline(never)]
     pub(super) fn trace_received(&self, message: Pattern, bytes: u64) {
-        let stamp = self.mover.any_probe().stamp();
-        self.observe(Observation::Completed(Role::Receive, traced(message, bytes), stamp));
+        let received = Observation::Received(traced(message, bytes));
+        self.mover.any_probe().observed_with_size(received, bytes);
     }
 
     /// Keeps the size of a collective that has just been started, for the call that completes it.

@@ -104,7 +104,8 @@ fn regions(
     names.retain(|name| *name != Quantity::Instructions.name());
     let (profile, status) = profile::record(chosen, program, Some(setup.source), &names.join(","))?;
     let mut sums = BTreeMap::<_, (Count, Option<u64>)>::new();
-    let nothing = if profile.missing_ranks().is_some() { Count::AtLeast(0) } else { Count::Exact(0) };
+    let nothing =
+        if profile.missing_ranks().is_some() { Count::AtLeast(0) } else { Count::Exact(0) };
     for rank in &profile.ranks {
         for region in rank.regions.iter().filter(|region| !region.name.is_empty()) {
             let phases = || region.calls.iter().flat_map(|call| call.phases.each()).flatten();

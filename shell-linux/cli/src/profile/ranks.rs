@@ -230,8 +230,10 @@ impl JobProfile {
         let early = self.ranks.iter().filter(|rank| rank.ending.is_some()).map(|rank| rank.rank);
         let early = Vec::from_iter(early);
         let faults = [
-            (stored < size as usize).then(|| format!("only {stored} of the {size} ranks stored a profile")),
-            (!early.is_empty()).then(|| format!("{} did not come to the end of MPI", words::ranks(early))),
+            (stored < size as usize)
+                .then(|| format!("only {stored} of the {size} ranks stored a profile")),
+            (!early.is_empty())
+                .then(|| format!("{} did not come to the end of MPI", words::ranks(early))),
         ];
         faults.into_iter().flatten().reduce(|first, second| format!("{first}, and {second}"))
     }

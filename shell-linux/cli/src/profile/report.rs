@@ -48,7 +48,10 @@ pub(super) fn page(analysis: &Analysis, title: &str) -> Result<String> {
     for &measure in &measures {
         let lines = ranks::lines(&profile.ranks, measure);
         page.text("h2", &format!("Where the {} went", measure.name()));
-        page.text("h3", if blocks.each == 1 { "By rank" } else { "By rank, as the mean of each group" });
+        page.text(
+            "h3",
+            if blocks.each == 1 { "By rank" } else { "By rank, as the mean of each group" },
+        );
         let bar = |ranks: &[Rank]| {
             let (split, program) = ranks::parts(ranks, measure);
             let mean = |count: Count| count.map(|sum| sum / ranks.len() as u64);
