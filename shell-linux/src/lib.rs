@@ -27,7 +27,7 @@
 //! |---|---|
 //! | blocking sends, receives and probes | [`rondo_core::Comm`] |
 //! | structs, enums and `bool` as elements | [`Element`](trait@Element), and [its derive](derive@Element) |
-//! | rows, columns and boxes of arrays | [`View`] |
+//! | rows, columns and boxes of arrays, and lists of elements | [`View`], [`Indexed`] |
 //! | messages and gathers of unknown length | [`rondo_core::Comm::recv_vec`], [`rondo_core::Comm::gather_vec`] |
 //! | strings, maps and other serde values | `Values`, with the feature `serde` |
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
@@ -38,6 +38,7 @@
 //! | persistent collectives | [`rondo_core::Comm::persistent`] |
 //! | process grids and halo exchanges | [`grid`], [`rondo_core::Comm::cartesian`], [`Neighborhood`] |
 //! | groups, graphs and intercommunicators | [`rondo_core::Group`], [`rondo_core::GraphComm`], [`rondo_core::InterComm`] |
+//! | names of communicators, for reports and profiles | [`Named`] |
 //! | threads and async code | [`init_threaded`], [`Shared`] |
 //! | tests on several ranks | [`test`](mod@test) |
 //!
@@ -85,15 +86,15 @@ pub use rondo_core::op::{Op, Reducible};
 pub use rondo_core::seam::Shell;
 pub use rondo_core::{
     ANY_SOURCE, ANY_TAG, AnyThread, Collectives, Commutative, Element, Error, GroupError, Hardware,
-    InPlace, Input, Max, Min, Operator, Prod, Similarity, Status, Sum, Tag, View, ViewError,
-    WindowError,
+    InPlace, Indexed, Input, Max, Min, Operator, OutputView, Prod, Similarity, Status, Sum, Tag,
+    View, ViewError, WindowError,
 };
 pub use rondo_core::{Neighborhood, Recorded, Recorder, Scheduled, grid, schedule};
 pub use rondo_derive::Element;
 pub use start::{Linux, StartError};
 #[cfg(feature = "serde")]
 pub use values::{ValueError, Values};
-pub use world::{Shareable, Shared, World, init, init_threaded};
+pub use world::{Named, Shareable, Shared, World, init, init_threaded};
 
 /// A communicator. Its methods are those of [`rondo_core::Comm`] and [`Collectives`].
 pub type Comm = rondo_core::Comm<'static, Linux>;

@@ -3,7 +3,7 @@
 use super::peers::Peers;
 use super::slices::Counts::Listed;
 use super::slices::{Slice, one_each, vectors, with_count};
-use super::{Comm, Input, Operator, Scheduled};
+use super::{Comm, Input, Operator, OutputView, Scheduled};
 use crate::arguments::Arguments;
 use crate::op::Reduction;
 use crate::runtime::{Communicator, Operation, Root};
@@ -213,7 +213,8 @@ pub trait Collectives<'b>: sealed::Form<'b> {
             self.place().0,
             #[inline(always)]
             move |peers| {
-                let (send, receive) = peers.gathered(Slice::input(&input, self.place().1), output);
+                let input = Slice::input(&input, self.place().1);
+                let (send, receive) = peers.gathered(input, Slice::output(output));
                 let mut arguments = self.arguments();
                 let operation = arguments.gather(&send, &receive, peers.root(root))?;
                 // SAFETY: as in `barrier`.
@@ -253,10 +254,7 @@ pub trait Collectives<'b>: sealed::Form<'b> {
             self.place().0,
             #[inline(always)]
             move |peers| {
-                let is_share = output.is_empty() || peers.root(root) == Root::Here;
-                let count = if is_share { peers.share(input.len()) } else { output.len() };
-                let send = Slice::of(input).with_count(count);
-                let receive = Slice::output(output).in_place_if_empty();
+                let (send, receive) = peers.scattered(input, Slice::output(output), root);
                 let mut arguments = self.arguments();
                 let operation = arguments.scatter(&send, &receive, peers.root(root))?;
                 // SAFETY: as in `barrier`.
@@ -293,7 +291,8 @@ pub trait Collectives<'b>: sealed::Form<'b> {
             self.place().0,
             #[inline(always)]
             move |peers| {
-                let (send, receive) = peers.gathered(Slice::input(&input, self.place().1), output);
+                let input = Slice::input(&input, self.place().1);
+                let (send, receive) = peers.gathered(input, Slice::output(output));
                 let mut arguments = self.arguments();
                 let operation = arguments.allgather(&send, &receive)?;
                 // SAFETY: as in `barrier`.
@@ -328,8 +327,7 @@ pub trait Collectives<'b>: sealed::Form<'b> {
             #[inline(always)]
             move |peers| {
                 let input = Slice::input(&input, self.place().1);
-                let count = peers.share(input.len().unwrap_or(output.len()));
-                let (send, receive) = peers.blocks(count, input, output);
+                let (send, receive) = peers.exchanged(input, Slice::output(output));
                 let mut arguments = self.arguments();
                 let operation = arguments.alltoall(&send, &receive)?;
                 // SAFETY: as in `barrier`.
@@ -391,5 +389,79 @@ pub trait Collectives<'b>: sealed::Form<'b> {
         let operation = arguments.reduce_scatter_block(&send, &receive, || reduction(self, &op))?;
         // SAFETY: as in `barrier`.
         unsafe { self.submit(&"reduce_scatter_block", operation) }
+    }
+
+    /// As [`bcast`](Self::bcast), into a view.
+    fn bcast_view<T: Element>(
+        &self,
+        data: impl OutputView<'b, T>,
+        root: u32,
+    ) -> Result<Self::Output, Error> {
+        let (peers, heap) = (Peers::of(self.place().0), self.place().1);
+        let mut arguments = self.arguments();
+        let operation = arguments.bcast(&Slice::output_view(&data, heap), peers.root(root))?;
+        // SAFETY: as in `barrier`.
+        unsafe { self.submit(&"bcast", operation) }
+    }
+
+    /// As [`gather`](Self::gather), into a view.
+    fn gather_view<T: Element>(
+        &self,
+        input: impl Input<'b, T>,
+        output: impl OutputView<'b, T>,
+        root: u32,
+    ) -> Result<Self::Output, Error> {
+        let (peers, heap) = (Peers::of(self.place().0), self.place().1);
+        let (send, receive) =
+            peers.gathered(Slice::input(&input, heap), Slice::output_view(&output, heap));
+        let mut arguments = self.arguments();
+        let operation = arguments.gather(&send, &receive, peers.root(root))?;
+        // SAFETY: as in `barrier`.
+        unsafe { self.submit(&"gather", operation) }
+    }
+
+    /// As [`scatter`](Self::scatter), into a view.
+    fn scatter_view<T: Element>(
+        &self,
+        input: &'b [T],
+        output: impl OutputView<'b, T>,
+        root: u32,
+    ) -> Result<Self::Output, Error> {
+        let (peers, heap) = (Peers::of(self.place().0), self.place().1);
+        let (send, receive) = peers.scattered(input, Slice::output_view(&output, heap), root);
+        let mut arguments = self.arguments();
+        let operation = arguments.scatter(&send, &receive, peers.root(root))?;
+        // SAFETY: as in `barrier`.
+        unsafe { self.submit(&"scatter", operation) }
+    }
+
+    /// As [`allgather`](Self::allgather), into a view.
+    fn allgather_view<T: Element>(
+        &self,
+        input: impl Input<'b, T>,
+        output: impl OutputView<'b, T>,
+    ) -> Result<Self::Output, Error> {
+        let (peers, heap) = (Peers::of(self.place().0), self.place().1);
+        let (send, receive) =
+            peers.gathered(Slice::input(&input, heap), Slice::output_view(&output, heap));
+        let mut arguments = self.arguments();
+        let operation = arguments.allgather(&send, &receive)?;
+        // SAFETY: as in `barrier`.
+        unsafe { self.submit(&"allgather", operation) }
+    }
+
+    /// As [`alltoall`](Self::alltoall), into a view.
+    fn alltoall_view<T: Element>(
+        &self,
+        input: impl Input<'b, T>,
+        output: impl OutputView<'b, T>,
+    ) -> Result<Self::Output, Error> {
+        let (peers, heap) = (Peers::of(self.place().0), self.place().1);
+        let (send, receive) =
+            peers.exchanged(Slice::input(&input, heap), Slice::output_view(&output, heap));
+        let mut arguments = self.arguments();
+        let operation = arguments.alltoall(&send, &receive)?;
+        // SAFETY: as in `barrier`.
+        unsafe { self.submit(&"alltoall", operation) }
     }
 }

@@ -19,7 +19,8 @@ mod sealed {
     /// A type that consists of one primitive, as many times as it has room for.
     #[diagnostic::on_unimplemented(
         message = "the predefined operations do not work on `{Self}`",
-        note = "they take numbers, `bool` and arrays of numbers: reduce other elements with a closure"
+        note = "they take numbers, `bool` and arrays of numbers: reduce other elements with a closure",
+        note = "complex numbers need the feature `complex`"
     )]
     pub trait Operand {
         const PRIMITIVE: super::Primitive;
@@ -30,7 +31,8 @@ mod sealed {
 /// to a closure, which is applied in rank order, or a closure marked [`Commutative`].
 ///
 /// The predefined operations take numbers, and arrays of them number by number. The logical ones also take
-/// `bool`. A closure takes any [`Element`].
+/// `bool`. With the feature `complex`, [`Sum`] and [`Prod`] take num-complex's `Complex<f32>` and
+/// `Complex<f64>`. A closure takes any [`Element`].
 ///
 /// ```
 /// use rondo_core::Collectives;

@@ -51,19 +51,49 @@ impl<'a> Peers<'a> {
 
     /// The sides of a call that sends blocks of `count`. Only a remote group's may have another length.
     #[inline(always)]
-    pub(super) fn blocks<'b, T>(
+    fn blocks<'b, T>(
         self,
         count: usize,
         input: Slice<'b, T>,
-        output: &mut [T],
+        output: Slice<'b, T>,
     ) -> Sides<'b, T> {
-        let theirs = if self.are_remote { self.share(output.len()) } else { count };
-        (input.with_count(count), Slice::output(output).with_count(theirs))
+        let theirs = if self.are_remote { self.block_of(&output) } else { count };
+        (input.with_count(count), output.with_count(theirs))
     }
 
     /// The sides of a gather, whose count is the length of one rank's input.
     #[inline(always)]
-    pub(super) fn gathered<'b, T>(self, input: Slice<'b, T>, output: &mut [T]) -> Sides<'b, T> {
-        self.blocks(input.len().unwrap_or_else(|| self.share(output.len())), input, output)
+    pub(super) fn gathered<'b, T>(self, input: Slice<'b, T>, output: Slice<'b, T>) -> Sides<'b, T> {
+        self.blocks(input.len().unwrap_or_else(|| self.block_of(&output)), input, output)
+    }
+
+    /// The sides of an all-to-all, whose input has a block for each peer.
+    #[inline(always)]
+    pub(super) fn exchanged<'b, T>(
+        self,
+        input: Slice<'b, T>,
+        output: Slice<'b, T>,
+    ) -> Sides<'b, T> {
+        let count = self.share(input.len().or(output.len()).unwrap_or(0));
+        self.blocks(count, input, output)
+    }
+
+    /// The sides of a scatter. A root with an empty output keeps its own block where it is.
+    #[inline(always)]
+    pub(super) fn scattered<'b, T>(
+        self,
+        input: &[T],
+        output: Slice<'b, T>,
+        root: u32,
+    ) -> Sides<'b, T> {
+        let len = output.len().unwrap_or(0);
+        let is_share = len == 0 || self.root(root) == Root::Here;
+        let count = if is_share { self.share(input.len()) } else { len };
+        (Slice::of(input).with_count(count), output.in_place_if_empty())
+    }
+
+    #[inline(always)]
+    fn block_of<T>(self, output: &Slice<'_, T>) -> usize {
+        self.share(output.len().unwrap_or(0))
     }
 }

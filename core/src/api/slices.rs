@@ -3,28 +3,49 @@
 
 use core::marker::PhantomData;
 
-use super::view::strided;
+use self::sealed::Layout;
+use super::indexed::check_distinct;
 use crate::arguments::{Blocks, Side};
+use crate::datatype::{Datatype, TypeError};
 use crate::runtime::Buffer;
 use crate::store::{Array, Heap};
 use crate::{Element, Error};
 
-/// The first element and the number of elements. A view also has the length and stride of each axis.
-pub(super) type Source<'a> = (*const u8, usize, &'a [(usize, usize)]);
+/// An address, the number of elements, and how they lie from there unless they are consecutive.
+pub(super) type Source<'a> = (*const u8, usize, Option<Layout<'a>>);
 
+#[expect(unnameable_types, reason = "they seal")]
 pub(super) mod sealed {
-    #[expect(unnameable_types, reason = "it seals")]
+    #[derive(Clone, Copy)]
+    pub enum Layout<'a> {
+        /// The length of each axis, and its stride in bytes.
+        Axes(&'a [(usize, usize)]),
+        /// The index of each element.
+        Indices { indices: &'a [usize], are_written: bool },
+    }
+
+    pub trait OutputView<'b, T> {
+        /// Elements that are borrowed for `'b`, and by nothing else.
+        fn target(&self) -> super::Source<'_>;
+    }
+
     pub trait Input<'b, T> {
         /// Elements that are borrowed for `'b`, or `None` in place.
         fn source(&self) -> Option<super::Source<'_>>;
     }
 }
 
-/// The input of a collective: a reference to a slice, array or vector, a [`View`](super::View), or
-/// [`InPlace`].
+/// The input of a collective: a reference to a slice, array or vector, a [`View`](super::View), an
+/// [`Indexed`](super::Indexed), or [`InPlace`].
 pub trait Input<'b, T>: sealed::Input<'b, T> {}
 
 impl<'b, T, I: sealed::Input<'b, T>> Input<'b, T> for I {}
+
+/// What a call can receive into where it takes a view: a [`View`](super::View) or an
+/// [`Indexed`](super::Indexed) that was made with `new_mut`.
+pub trait OutputView<'b, T>: sealed::OutputView<'b, T> {}
+
+impl<'b, T, O: sealed::OutputView<'b, T>> OutputView<'b, T> for O {}
 
 /// Says that this rank's input lies in its output already, where the result for it will be.
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +62,7 @@ impl<'b, T, A: AsRef<[T]> + ?Sized> sealed::Input<'b, T> for &'b A {
     #[inline(always)]
     fn source(&self) -> Option<Source<'_>> {
         let slice = A::as_ref(*self);
-        Some((slice.as_ptr().cast(), slice.len(), &[]))
+        Some((slice.as_ptr().cast(), slice.len(), None))
     }
 }
 
@@ -49,8 +70,8 @@ impl<'b, T, A: AsRef<[T]> + ?Sized> sealed::Input<'b, T> for &'b A {
 pub(super) struct Slice<'a, T> {
     /// The first element and the length.
     data: Option<(*const u8, usize)>,
-    /// The axes of a view, and where to make its datatype.
-    view: Option<(&'a [(usize, usize)], Heap)>,
+    /// The layout of a view, and where to make its datatype.
+    view: Option<(Layout<'a>, Heap)>,
     in_place: bool,
     count: usize,
     element: PhantomData<T>,
@@ -60,11 +81,21 @@ impl<'a, T> Slice<'a, T> {
     /// An input whose count is its length.
     #[inline(always)]
     pub(super) fn input<'b>(input: &'a impl Input<'b, T>, heap: Heap) -> Self {
-        let Some((start, len, axes)) = input.source() else { return Self::new(None) };
-        Self { view: (!axes.is_empty()).then_some((axes, heap)), ..Self::new(Some((start, len))) }
+        let Some(source) = input.source() else { return Self::new(None) };
+        Self::laid_out(source, heap)
     }
 
-    /// The same, where the input can only be a slice.
+    /// An output whose count is its number of elements.
+    pub(super) fn output_view<'b>(output: &'a impl OutputView<'b, T>, heap: Heap) -> Self {
+        Self::laid_out(output.target(), heap)
+    }
+
+    #[inline(always)]
+    fn laid_out((start, len, layout): Source<'a>, heap: Heap) -> Self {
+        Self { view: layout.map(|layout| (layout, heap)), ..Self::new(Some((start, len))) }
+    }
+
+    /// An input that can only be a slice.
     #[inline(always)]
     pub(super) fn of(data: &[T]) -> Self {
         Self::new(Some((data.as_ptr().cast(), data.len())))
@@ -104,6 +135,13 @@ impl<'a, T> Slice<'a, T> {
     }
 }
 
+impl<T: Element> Slice<'_, T> {
+    /// All of it, for a send or a receive.
+    pub(super) fn whole(&self) -> Result<Buffer, Error> {
+        Ok(self.elements(self.count as u64)?.0)
+    }
+}
+
 impl<T: Element> Side for Slice<'_, T> {
     type Error = Error;
 
@@ -123,8 +161,35 @@ impl<T: Element> Side for Slice<'_, T> {
         match self.view {
             _ if len as u64 != count => Err(Error::Length { given: len as u64, needed: count }),
             None => Ok((Buffer::elements(start.cast::<T>(), len), size)),
-            Some((axes, heap)) => Ok((strided::<T>(heap, start, axes)?, size)),
+            Some((layout, heap)) => Ok((scattered::<T>(heap, (start, len), layout)?, size)),
         }
+    }
+}
+
+/// The buffer of a view that has `len` elements.
+fn scattered<T: Element>(
+    heap: Heap,
+    (start, len): (*const u8, usize),
+    layout: Layout<'_>,
+) -> Result<Buffer, Error> {
+    if size_of::<T>() == 0 || len == 0 {
+        return Ok(Buffer::EMPTY);
+    }
+    if let Layout::Indices { indices, are_written: true } = layout {
+        check_distinct(heap, indices)?;
+    }
+    let datatype = Datatype::of_element::<T>(heap).and_then(|one| match layout {
+        Layout::Axes(axes) => axes
+            .iter()
+            .try_rfold(one, |row, &(len, stride)| row.hvector(heap, len as u64, 1, stride as i64)),
+        Layout::Indices { indices, .. } => {
+            one.hindexed(heap, indices.iter().map(|index| ((index * size_of::<T>()) as i64, 1)))
+        }
+    });
+    match datatype {
+        Ok(datatype) => Buffer::new(start, 1, &datatype),
+        Err(TypeError::Memory(error)) => Err(error.into()),
+        Err(_) => Err(Error::TooLarge),
     }
 }
 

@@ -5,19 +5,18 @@ use core::marker::PhantomData;
 use core::ops::{Index, IndexMut, Range};
 
 use super::collective::sealed::Form;
-use super::slices::{Source, sealed};
-use super::{Comm, Request, Scope};
-use crate::datatype::{Datatype, TypeError};
-use crate::runtime::{Buffer, SendMode};
+use super::slices::sealed::{self, Layout};
+use super::slices::{Slice, Source};
+use super::{Comm, Input, OutputView, Request, Scope};
+use crate::runtime::SendMode;
 use crate::seam::Shell;
-use crate::store::Heap;
 use crate::{Element, Error, Status, Tag, ViewError};
 
 /// A box of evenly spaced elements in an array of `AXES` axes, in which the last index changes fastest.
 /// `B` is the borrow that it stands for: `&[T]` or `&mut [T]`.
 ///
 /// Its elements travel in the order of their indices, so the other end may use a slice, or a view of
-/// any other shape. One that is only read is also an [`Input`](super::Input) of collectives.
+/// any other shape. One that is only read is an [`Input`], and one that may be written an [`OutputView`].
 ///
 /// ```
 /// use rondo_core::{Tag, View};
@@ -119,6 +118,16 @@ impl<B, const AXES: usize> View<B, AXES> {
         Ok(self)
     }
 
+    /// The same elements with two axes exchanged, which changes the order that they travel in. For a
+    /// matrix, `swap_axes(0, 1)` is the transpose.
+    pub fn swap_axes(mut self, first: usize, second: usize) -> Result<Self, Error> {
+        if first.max(second) >= AXES {
+            return Err(ViewError::Axis(first.max(second)).into());
+        }
+        self.axes.swap(first, second);
+        Ok(self)
+    }
+
     /// The elements before `index` along `axis`, and the rest. One can be received into while the
     /// other is sent or computed on, although they are interleaved in memory.
     pub fn split_at(self, axis: usize, index: usize) -> Result<(Self, Self), Error> {
@@ -143,34 +152,17 @@ impl<B, const AXES: usize> View<B, AXES> {
         let offsets = indices.iter().zip(self.axes).map(|(index, (_, stride))| index * stride);
         self.start.wrapping_add(offsets.sum())
     }
-
-    fn buffer<T: Element>(&self, heap: Heap) -> Result<Buffer, Error> {
-        strided::<T>(heap, self.start, &self.axes)
-    }
-}
-
-/// The buffer of a view.
-pub(super) fn strided<T: Element>(
-    heap: Heap,
-    start: *const u8,
-    axes: &[(usize, usize)],
-) -> Result<Buffer, Error> {
-    if size_of::<T>() == 0 || axes.iter().any(|&(len, _)| len == 0) {
-        return Ok(Buffer::EMPTY);
-    }
-    let repeat = |row: Datatype, &(len, stride): &(usize, usize)| {
-        row.hvector(heap, len as u64, 1, stride as i64)
-    };
-    match Datatype::of_element::<T>(heap).and_then(|one| axes.iter().try_rfold(one, repeat)) {
-        Ok(datatype) => Buffer::new(start, 1, &datatype),
-        Err(TypeError::Memory(error)) => Err(error.into()),
-        Err(_) => Err(Error::TooLarge),
-    }
 }
 
 impl<'b, T, const AXES: usize> sealed::Input<'b, T> for View<&'b [T], AXES> {
     fn source(&self) -> Option<Source<'_>> {
-        Some((self.start, self.len(), &self.axes))
+        Some((self.start, self.len(), Some(Layout::Axes(&self.axes))))
+    }
+}
+
+impl<'b, T, const AXES: usize> sealed::OutputView<'b, T> for View<&'b mut [T], AXES> {
+    fn target(&self) -> Source<'_> {
+        (self.start, self.len(), Some(Layout::Axes(&self.axes)))
     }
 }
 
@@ -206,26 +198,27 @@ impl<B, const AXES: usize> fmt::Debug for View<B, AXES> {
 }
 
 impl<S: Shell> Comm<'_, S> {
-    /// As [`Comm::send`], from a [`View`].
-    pub fn send_view<T: Element, const AXES: usize>(
+    /// As [`Comm::send`], from a [`View`] or an [`Indexed`](super::Indexed).
+    pub fn send_view<'b, T: Element>(
         &self,
-        data: View<&[T], AXES>,
+        data: impl Input<'b, T>,
         to: u32,
         tag: Tag,
     ) -> Result<(), Error> {
-        let buffer = data.buffer::<T>(self.runtime.heap())?;
+        let buffer = Slice::input(&data, self.runtime.heap()).whole()?;
         // SAFETY: the elements are borrowed until the send has completed.
         unsafe { self.runtime.send_as(&"send", (&self.inner, to, tag), &buffer) }
     }
 
-    /// As [`Comm::recv`], into a [`View`].
-    pub fn recv_view<T: Element, const AXES: usize>(
+    /// As [`Comm::recv`], into a [`View`] or an [`Indexed`](super::Indexed).
+    pub fn recv_view<'b, T: Element>(
         &self,
-        data: View<&mut [T], AXES>,
+        data: impl OutputView<'b, T>,
         from: impl Into<Option<u32>>,
         tag: impl Into<Option<Tag>>,
     ) -> Result<Status, Error> {
-        let (buffer, from, tag) = (data.buffer::<T>(self.runtime.heap())?, from.into(), tag.into());
+        let (from, tag) = (from.into(), tag.into());
+        let buffer = Slice::output_view(&data, self.runtime.heap()).whole()?;
         // SAFETY: the elements are borrowed until the receive has completed.
         unsafe { self.runtime.recv_as(&"recv", (&self.inner, from, tag), &buffer) }?
             .check_elements(size_of::<T>())
@@ -233,30 +226,30 @@ impl<S: Shell> Comm<'_, S> {
 }
 
 impl<'scope, S: Shell> Scope<'scope, '_, S> {
-    /// As [`Scope::send`], from a [`View`].
-    pub fn send_view<T: Element, const AXES: usize>(
+    /// As [`Scope::send`], from a [`View`] or an [`Indexed`](super::Indexed).
+    pub fn send_view<T: Element>(
         &self,
-        data: View<&'scope [T], AXES>,
+        data: impl Input<'scope, T>,
         to: u32,
         tag: Tag,
     ) -> Result<Request<'scope, S>, Error> {
         let (comm, heap) = self.place();
-        let buffer = data.buffer::<T>(heap)?;
+        let buffer = Slice::input(&data, heap).whole()?;
         // SAFETY: the elements are borrowed until the scope has completed the request.
         self.begin(&"isend", |runtime| unsafe {
             runtime.isend(comm, to, tag, &buffer, SendMode::Standard)
         })
     }
 
-    /// As [`Scope::recv`], into a [`View`].
-    pub fn recv_view<T: Element, const AXES: usize>(
+    /// As [`Scope::recv`], into a [`View`] or an [`Indexed`](super::Indexed).
+    pub fn recv_view<T: Element>(
         &self,
-        data: View<&'scope mut [T], AXES>,
+        data: impl OutputView<'scope, T>,
         from: impl Into<Option<u32>>,
         tag: impl Into<Option<Tag>>,
     ) -> Result<Request<'scope, S>, Error> {
         let ((comm, heap), from, tag) = (self.place(), from.into(), tag.into());
-        let buffer = data.buffer::<T>(heap)?;
+        let buffer = Slice::output_view(&data, heap).whole()?;
         // SAFETY: the elements are borrowed until the scope has completed the request.
         self.begin_receive::<T>(|runtime| unsafe { runtime.irecv(comm, from, tag, &buffer) })
     }

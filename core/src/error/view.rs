@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-/// Why a [`View`](crate::View) cannot be made.
+/// Why a [`View`](crate::View) or an [`Indexed`](crate::Indexed) cannot be made or used.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ViewError {
@@ -26,6 +26,15 @@ pub enum ViewError {
     Step(usize),
     /// The view does not have this axis.
     Axis(usize),
+    /// An index is past the end of the slice.
+    Index {
+        /// The index.
+        index: usize,
+        /// The length of the slice.
+        len: usize,
+    },
+    /// This index is listed more than once among elements that are to be written.
+    Repeated(usize),
 }
 
 impl fmt::Display for ViewError {
@@ -39,6 +48,12 @@ impl fmt::Display for ViewError {
             }
             Self::Step(axis) => write!(f, "the step along axis {axis} must be at least 1"),
             Self::Axis(axis) => write!(f, "the view has no axis {axis}: they are counted from 0"),
+            Self::Index { index, len } => {
+                write!(f, "the index {index} is past the end of a slice whose length is {len}")
+            }
+            Self::Repeated(index) => {
+                write!(f, "the index {index} is listed twice, and an output's must all differ")
+            }
         }
     }
 }

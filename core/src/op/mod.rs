@@ -155,3 +155,5 @@ reducible!(i8 = I8, i16 = I16, i32 = I32, i64 = I64, i128 = I128, f32 = F32, f64
 reducible!(u8 = U8, u16 = U16, u32 = U32, u64 = U64, u128 = U128);
 #[cfg(target_pointer_width = "64")]
 reducible!(isize = I64, usize = U64);
+#[cfg(feature = "complex")]
+reducible!(num_complex::Complex<f32> = ComplexF32, num_complex::Complex<f64> = ComplexF64);

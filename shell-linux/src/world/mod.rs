@@ -1,17 +1,20 @@
 //! The start and end of a Rust program's part in a job.
 
+mod names;
 mod shared;
 mod spawn;
 
 use std::ffi::{c_int, c_void};
 use std::ops::Deref;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rondo_core::runtime::Communicator;
 
+pub use self::names::Named;
 pub use self::shared::{Shareable, Shared, init_threaded};
-use crate::job::os::on_exit;
+use crate::job::os::{host_name, on_exit};
 use crate::process::Process;
 use crate::{Comm, Error, StartError};
 
@@ -28,7 +31,7 @@ const ROLL_CALL: Duration = Duration::from_millis(500);
 /// job with status 1. If the process then exits with status 0, it goes on waiting.
 pub struct World {
     comm: Comm,
-    parent: Option<Communicator>,
+    parent: Mutex<Option<Communicator>>,
     process: &'static Process,
 }
 
@@ -51,14 +54,21 @@ fn start(threads: bool) -> Result<World, StartError> {
         process.allows_threads().then(|| process.runtime.note_shared()).ok_or(StartError::Again)?;
     }
     let (job, report) = (process.job(), std::panic::take_hook());
+    job.name_communicators_with(names::name_of);
     std::panic::set_hook(Box::new(move |panic| {
         report(panic);
         job.abort(PANICKED)
     }));
-    Ok(World { comm: Comm::world(&process.runtime), parent: process.take_parent(), process })
+    let parent = Mutex::new(process.take_parent());
+    Ok(World { comm: Comm::world(&process.runtime), parent, process })
 }
 
 impl World {
+    /// The name of the host that this rank runs on.
+    pub fn processor_name(&self) -> String {
+        host_name()
+    }
+
     /// Ends every rank at once. The job's exit status is `code`.
     pub fn abort(&self, code: i32) -> ! {
         self.process.job().abort(code)

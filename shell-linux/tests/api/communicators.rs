@@ -1,11 +1,12 @@
 //! Groups, graphs, intercommunicators and spawned jobs.
 
-use std::env;
 use std::process::Command;
+use std::{env, fs};
 
-use rondo::test::run;
+use rondo::raw::{Context, Process};
+use rondo::test::{Test, run};
 use rondo::{Collectives, Error, GroupError, Hardware, InPlace, InterComm, Neighborhood};
-use rondo::{Similarity, Sum, Tag, Values, grid};
+use rondo::{Named, Similarity, Sum, Tag, Values, grid};
 
 #[test]
 fn groups_follow_the_algebra_of_ordered_sets() {
@@ -146,4 +147,86 @@ fn a_spawned_job_talks_to_its_parents() {
         assert_eq!(children.merge(false)?.size(), 5);
         Ok(())
     });
+}
+
+#[test]
+fn several_programs_become_one_job_which_then_disconnects() {
+    run(2, |world| {
+        if let Some(parent) = world.parent() {
+            parent.allgather_values(&env::var("ROLE")?)?;
+            parent.send(&[world.rank(); 100], 0, Tag(0))?;
+            world.disconnect(parent)?;
+            assert!(world.parent().is_none());
+            return Ok(world.barrier()?);
+        }
+        let again = |role: &str| -> Result<Command, Box<dyn std::error::Error>> {
+            let mut again = Command::new(env::current_exe()?);
+            again.args(env::args_os().skip(1)).env("ROLE", role);
+            again.env("_RONDO_TEST_JOB", env::var("_RONDO_TEST_JOB")?);
+            Ok(again)
+        };
+        let (ocean, air) = (again("ocean")?, again("air")?);
+        for (bad, why) in [(&[][..], "is empty"), (&[(1, &ocean), (0, &air)], "0 ranks")] {
+            let refused = world.spawn_multiple(bad).unwrap_err().to_string();
+            assert!(refused.contains([why, "on the root"][world.rank() as usize]), "{refused}");
+        }
+        for keeps_a_handle in [false, true] {
+            let children = world.spawn_multiple(&[(1, &ocean), (2, &air)])?;
+            assert_eq!(children.allgather_values(&String::new())?, ["ocean", "air", "air"]);
+            let _handle = keeps_a_handle.then(|| children.clone());
+            // A claimed message has no handle on its communicator, and outlasts the link that it came by.
+            let senders = 0..if world.rank() == 0 { 3 } else { 0 };
+            let claimed = Vec::from_iter(senders.map(|from| children.claim(from, Tag(0))));
+            world.disconnect(children)?;
+            for (from, message) in (0..).zip(claimed) {
+                assert_eq!(message?.recv_vec::<u32>()?.0, [from; 100]);
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_deadlock_report_has_the_names_of_communicators() {
+    Test::new(2).run_failing(
+        |world| {
+            let comm = world.dup()?;
+            comm.set_name("first");
+            comm.clone().set_name(["ocean", "atmosphere"][world.rank() as usize]);
+            assert_eq!((comm.name().is_empty(), comm.dup()?.name()), (false, String::new()));
+            match world.rank() {
+                0 => Ok(comm.barrier()?),
+                _ => Ok(comm.recv(&mut [0u8], 0, Tag(0)).map(drop)?),
+            }
+        },
+        |failure| {
+            let report = &failure.report;
+            assert_eq!(failure.status, 125, "{report}");
+            assert!(report.contains("ocean") && report.contains("atmosphere"), "{report}");
+        },
+    );
+}
+
+#[test]
+fn a_profile_has_the_names_from_rust_and_from_another_library() {
+    let directory = tempfile::tempdir().unwrap();
+    let test = Test::new(1).set("profile_dir", directory.path().display());
+    test.set("profile_source", "time").run(|world| {
+        // As the C library does, it names the world although nobody has asked it to.
+        let process = Process::start(false)?;
+        process.job().name_communicators_with(|context| match context {
+            Context::WORLD => context.to_string(),
+            _ => "foreign".into(),
+        });
+        process.finish()?;
+        world.set_name(&format!("all on {}", world.processor_name()));
+        world.barrier()?;
+        Ok(world.dup()?.barrier()?)
+    });
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let files = fs::read_dir(directory.path()).unwrap().map(|entry| entry.unwrap().path());
+    let text = String::from_iter(files.filter_map(|path| fs::read_to_string(path).ok()));
+    for name in [&format!("all on {}", host.trim()), "foreign"] {
+        assert!(text.contains(&format!("communicator_name = {name:?}")), "{name} in\n{text}");
+    }
 }

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::marker::PhantomData;
 
+use num_complex::{Complex32, Complex64};
 use rondo::test::{Test, run};
 use rondo::{Collectives, Comm, Commutative, Element, Error, InPlace, Max, Op, Sum, Tag, Transfer};
 
@@ -130,6 +131,23 @@ fn predefined_operations_take_arrays_and_bools() {
             assert_eq!(result, expected);
         }
         assert!(matches!(world.allreduce(&votes, &mut [true; 4], Sum), Err(Error::Op(_))));
+        Ok(())
+    });
+}
+
+#[test]
+fn complex_numbers_have_a_sum_and_a_product_but_no_order() {
+    run(3, |world| {
+        let of = |rank: u32| Complex64::new(f64::from(rank), 2.0);
+        let mut product = [Complex64::ZERO; 5];
+        world.allreduce(&[of(world.rank()); 5], &mut product, Op::Prod)?;
+        assert_eq!(product, [of(0) * of(1) * of(2); 5]);
+
+        let mut sums = [[Complex32::new(1.0, world.rank() as f32); 2]; 3];
+        world.allreduce(InPlace, &mut sums, Sum)?;
+        assert_eq!(sums, [[Complex32::new(3.0, 3.0); 2]; 3]);
+        let refused = world.allreduce(InPlace, &mut product, Max).unwrap_err().to_string();
+        assert!(refused.contains("MAX"), "{refused}");
         Ok(())
     });
 }

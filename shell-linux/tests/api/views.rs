@@ -1,7 +1,7 @@
 //! Views of arrays, against loops over their indices.
 
 use rondo::test::run;
-use rondo::{Collectives, Element, Error, Sum, Tag, View, ViewError};
+use rondo::{Collectives, Element, Error, InPlace, Indexed, Sum, Tag, View, ViewError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 struct Cell(u32, bool);
@@ -107,4 +107,97 @@ fn a_view_that_would_reach_outside_its_slice_is_refused() {
         assert_eq!(refused.unwrap_err(), error.into());
     }
     assert!(std::panic::catch_unwind(|| view[[0, 3]]).is_err());
+}
+
+#[test]
+fn indexed_elements_travel_in_the_order_of_their_list() {
+    run(2, |world| {
+        // Enough for several fragments. 7 and 11 are prime to the length, so no index repeats.
+        const LEN: usize = 30_000;
+        let list = |step: usize| Vec::from_iter((0..LEN / 2).map(|at| at * step % LEN));
+        let cell = |rank: u32, at: usize| Cell(rank * 100_000 + at as u32, at.is_multiple_of(3));
+        let (peer, from, to) = (1 - world.rank(), list(7), list(11));
+        let own = Vec::from_iter((0..LEN).map(|at| cell(world.rank(), at)));
+        let (mut room, mut expected) = (own.clone(), own.clone());
+        world.scope(|scope| {
+            scope.recv_view(Indexed::new_mut(&mut room, &to)?, peer, Tag(0))?;
+            scope.send_view(Indexed::new(&own, &from)?, peer, Tag(0)).map(drop)
+        })?;
+        from.iter().zip(&to).for_each(|(from, to)| expected[*to] = cell(peer, *from));
+        assert!(room == expected);
+
+        let mut sums = [0; 3];
+        world.allreduce(Indexed::new(&[1, 2, 3, world.rank()], &[3, 1, 1])?, &mut sums, Sum)?;
+        assert_eq!(sums, [1, 4, 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn bad_indices_are_refused_and_no_view_takes_an_invalid_value() {
+    run(1, |world| {
+        let mut flags = [false; 4];
+        let outside = ViewError::Index { index: 4, len: 4 }.into();
+        assert_eq!(Indexed::new(&flags, &[0, 4]).unwrap_err(), outside);
+        world.send(&[7u8, 9], 0, Tag(0))?;
+        for twice in [&[2, 0, 2][..], &[2, 2]] {
+            let refused = world.recv_view(Indexed::new_mut(&mut flags, twice)?, 0, None);
+            assert_eq!(refused, Err(ViewError::Repeated(2).into()));
+        }
+        // In both views the elements are consecutive, so that they might be taken for plain bytes.
+        world.recv_view(Indexed::new_mut(&mut flags, &[0, 1])?, 0, None)?;
+        world.send(&[200u8, 2], 0, Tag(0))?;
+        world.recv_view(View::new_mut(&mut flags[2..], [1, 2])?, 0, None)?;
+        // SAFETY: each of the four bytes is initialized.
+        assert_eq!(unsafe { (&raw const flags).cast::<[u8; 4]>().read_volatile() }, [1; 4]);
+
+        world.send_view(Indexed::new(&flags, &[])?, 0, Tag(0))?;
+        assert_eq!(world.recv_vec::<bool>(0, None)?.0, [false; 0]);
+        assert_eq!(world.send_view::<u8>(InPlace, 0, Tag(0)), Err(Error::InPlace));
+        assert_eq!(
+            View::new(&flags, [2, 2])?.swap_axes(2, 0).unwrap_err(),
+            ViewError::Axis(2).into()
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_view_is_an_output_of_collectives() {
+    fn columns(matrix: &mut [u32]) -> Result<View<&mut [u32], 2>, Error> {
+        View::new_mut(matrix, [2, 3])?.swap_axes(0, 1)
+    }
+    run(3, |world| {
+        let rank = world.rank();
+        let (own, joined) = ([rank, 10 + rank], [0, 1, 2, 10, 11, 12]);
+        let mut matrix = [9; 6];
+        world.gather_view(&own, columns(&mut matrix)?, 1)?;
+        assert_eq!(matrix, if rank == 1 { joined } else { [9; 6] });
+        world.bcast_view(Indexed::new_mut(&mut matrix, &[5, 0])?, 1)?;
+        assert_eq!(matrix, if rank == 1 { joined } else { [0, 9, 9, 9, 9, 12] });
+        world.scope(|scope| scope.allgather_view(&own, columns(&mut matrix)?).map(drop))?;
+        assert_eq!(matrix, joined);
+
+        world.alltoall_view(&[0, 1, 2, 3, 4, 5].map(|at| 10 * rank + at), columns(&mut matrix)?)?;
+        assert_eq!(matrix, [0, 10, 20, 1, 11, 21].map(|it| it + 2 * rank));
+        world.alltoall_view(InPlace, columns(&mut matrix)?)?;
+        assert_eq!(matrix, [0, 2, 4, 1, 3, 5].map(|it| it + 10 * rank));
+
+        let mut three = [9; 3];
+        world.scatter_view(&joined, Indexed::new_mut(&mut three, &[2, 0])?, 2)?;
+        assert_eq!(three, [[1, 9, 0], [10, 9, 2], [12, 9, 11]][rank as usize]);
+        let refused = world.allgather_view(&own, View::new_mut(&mut three, [3])?);
+        assert_eq!(refused, Err(Error::Length { given: 3, needed: 6 }));
+
+        let (mut input, mut output) = ([0; 2], [0; 6]);
+        let mut again = world.persistent(&mut input, &mut output, |on, input, output| {
+            on.allgather_view(input, columns(output)?)
+        })?;
+        for step in 0..2 {
+            again.buffers().0.copy_from_slice(&own.map(|it| it + step));
+            again.run()?;
+            assert_eq!(again.buffers().1, joined.map(|it| it + step));
+        }
+        Ok(())
+    });
 }

@@ -32,6 +32,7 @@ use super::{PARENT, os};
 use crate::profile::rescue;
 use crate::profile::stored::Ending;
 use crate::settings::{self, Chosen};
+use crate::thread::lock;
 use family::Origin;
 pub use gather::Gathered;
 pub use handed::HandedRank;
@@ -62,8 +63,11 @@ pub struct Job {
     /// The node's memory, until it is mapped.
     memory: Mutex<Option<File>>,
     allgathers: AtomicU32,
-    name_of: OnceLock<fn(Context) -> String>,
+    /// The C library and the Rust API each keep the names that were given through them.
+    namers: Mutex<Vec<Namer>>,
 }
+
+type Namer = fn(Context) -> String;
 
 impl Job {
     /// Meets the other ranks. Without a launcher, this process is a job of one rank.
@@ -102,7 +106,7 @@ impl Job {
             cores: 1,
             memory: Mutex::default(),
             allgathers: AtomicU32::new(0),
-            name_of: OnceLock::new(),
+            namers: Mutex::default(),
         };
         let memory = match &launcher {
             Some(launcher) => {
@@ -207,12 +211,19 @@ impl Job {
 
     /// Lets reports on hangs and profiles show the names that the program has given its communicators.
     pub fn name_communicators_with(&self, name_of: fn(Context) -> String) {
-        self.name_of.get_or_init(|| name_of);
+        let mut namers = lock(&self.namers);
+        if !namers.iter().any(|known| std::ptr::fn_addr_eq(*known, name_of)) {
+            namers.push(name_of);
+        }
     }
 
     /// The name that the program has given the communicator with this context, or nothing.
     pub(crate) fn name_of(&self, context: Context) -> String {
-        self.name_of.get().map(|name_of| name_of(context)).unwrap_or_default()
+        // They take locks of their own.
+        let namers = lock(&self.namers).clone();
+        let names = namers.iter().map(|name_of| name_of(context)).filter(|name| !name.is_empty());
+        // The C library names the world even if the program has not.
+        names.max_by_key(|name| *name != context.to_string()).unwrap_or_default()
     }
 
     /// Ends the whole job with `code` as its exit status, after writing out what was printed.

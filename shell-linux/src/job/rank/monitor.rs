@@ -133,7 +133,7 @@ impl HangMonitor {
         let _ = rma::contexts(runtime, |context| _ = windows.insert(context));
         let _ = rma::epochs(runtime, |epoch| state.note_epoch(epoch));
         let _ = runtime.pending(|pending| state.note(pending, windows.contains(&pending.context)));
-        self.process.job().name_of.get().inspect(|name_of| state.add_names(name_of));
+        state.add_names(|context| self.process.job().name_of(context));
         state.renumbered(|peer| self.process.number_of(peer))
     }
 
