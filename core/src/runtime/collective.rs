@@ -114,12 +114,11 @@ impl<S: Shell> Runtime<S> {
             self.check(comm, operation, call_mode)?;
         }
         let tag = if let CallMode::Persistent(tag) = call_mode { Some(tag) } else { None };
-        let probed = self.active_probe().map(|_| self.note_collective(comm, operation));
-        self.enter(|engine| {
-            let request = engine.start_collective(comm, operation, tag)?;
-            probed.inspect(|bytes| engine.messages.trace_collective(request, *bytes));
-            Ok(request)
-        })
+        let request = self.enter(|engine| engine.start_collective(comm, operation, tag))?;
+        if self.active_probe().is_some() {
+            self.note_launch(comm, operation, request);
+        }
+        Ok(request)
     }
 
     /// Compares a call across the ranks. No rank gets past the barrier of a blocking one unless

@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use super::guard::Mode;
-use super::{Buffer, Communicator, Context, Operation, Runtime};
+use super::{Buffer, Communicator, Context, Operation, RequestId, Runtime};
 use crate::Error;
 use crate::seam::{Observation, Phase, Probe, Shell};
 
@@ -60,6 +60,22 @@ impl<S: Shell> Runtime<S> {
         let bytes = operation.payload();
         self.note_start(bytes, || Observation::Collective(comm.context().of_communicator().0));
         bytes
+    }
+
+    /// The same, for one that has a request. The call that completes that is told its size too.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn note_launch(
+        &self,
+        comm: &Communicator,
+        operation: &Operation,
+        request: RequestId,
+    ) {
+        let bytes = self.note_collective(comm, operation);
+        _ = self.inspect(|engine| {
+            engine.messages.trace_collective(request, bytes);
+            Ok(())
+        });
     }
 
     /// [`Runtime::copy`], for an active probe.

@@ -129,11 +129,12 @@ impl<'call, T: Object> Lookup<'call, T> {
 
     #[inline(always)]
     pub(crate) fn get(&self) -> Result<&'call Named<T>> {
-        let Self { found, is_null, spelling, name } = *self;
-        found.ok_or_else(move || {
-            let id = if is_null { Id::Null } else { Id::Unknown };
-            bad_handle::<T::Kind>(Handle { id, spelling }, name)
-        })
+        // With a closure, the compiler may leave the whole test out of line.
+        let Some(found) = self.found else {
+            let id = if self.is_null { Id::Null } else { Id::Unknown };
+            return Err(bad_handle::<T::Kind>(Handle { id, spelling: self.spelling }, self.name));
+        };
+        Ok(found)
     }
 
     #[inline(always)]
