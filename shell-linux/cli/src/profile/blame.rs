@@ -75,6 +75,11 @@ pub(super) struct Culprit {
 }
 
 impl Culprit {
+    /// Whether most of its samples say nothing, as when it was slow to leave `MPI_Init`.
+    pub fn was_unrecorded(&self) -> bool {
+        2 * self.doings.values().sum::<u64>() < self.samples
+    }
+
     /// Its site at which it was found most often, and whether it was in that call or on its way there.
     pub fn site(&self) -> Option<(u32, bool)> {
         self.doings.iter().max_by_key(|(_, count)| **count).map(|(doing, _)| *doing)

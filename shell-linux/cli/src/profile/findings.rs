@@ -64,7 +64,7 @@ impl Evidence<'_> {
         let Some(own) = self.overview.rank(rank) else { return true };
         let others = self.overview.ranks.iter().filter(|other| other.rank != rank);
         let mean = others.clone().map(|other| other.cpu).sum::<f64>() / others.count() as f64;
-        seconds > 1.5 * own.without_core || own.cpu > 1.3 * mean
+        seconds > 1.5 * own.without_core || own.cpu - mean > (0.3 * mean).max(seconds / 4.0)
     }
 
     /// "between A and B", for the program's work that leads `rank` to the calls of `row`.
@@ -94,6 +94,7 @@ impl Evidence<'_> {
             let own = row.parts.get(rank).map_or(0.0, |part| part.waiting.lateness());
             let behind = culprit.seconds.max(culprit.share * mean);
             culprit.share >= largest / 4.0
+                && !culprit.was_unrecorded()
                 && own < mean / 2.0
                 && self.is_slow_by_itself(**rank, behind)
         });

@@ -12,8 +12,16 @@ static char out[1 << 20], in[1 << 20];
 /* Sleeping takes the same time however busy the machine is. */
 static void work(int milliseconds) { usleep(1000 * milliseconds); }
 
+/* Ranks leave MPI_Init at different times. */
+static void start_together(void) {
+    OK(MPI_Pcontrol(0));
+    OK(MPI_Barrier(WORLD));
+    OK(MPI_Pcontrol(1));
+}
+
 CASE(a_late_rank) {
     double sum = 0;
+    start_together();
     ROUNDS {
         OK(MPI_Barrier(WORLD)); /* before the late rank's work */
         if (rank == 5) work(100);
@@ -24,6 +32,7 @@ CASE(a_late_rank) {
 /* Rank 1 is late, and rank 2 only passes its message on. */
 CASE(a_late_sender) {
     MPI_Request requests[2];
+    start_together();
     ROUNDS {
         if (rank == 0) {
             OK(MPI_Irecv(in, 8, MPI_BYTE, 3, 0, WORLD, &requests[0]));
@@ -42,6 +51,7 @@ CASE(a_late_sender) {
 }
 
 CASE(a_late_receiver) {
+    start_together();
     ROUNDS if (rank == 0) {
         OK(MPI_Send(out, sizeof out, MPI_BYTE, 1, 0, WORLD)); /* waits for a receiver */
     } else {
@@ -52,6 +62,7 @@ CASE(a_late_receiver) {
 
 static void iterate(int milliseconds) {
     int next = (rank + 1) % size, previous = (rank + size - 1) % size;
+    start_together();
     ROUNDS {
         work(20);
         OK(MPI_Sendrecv(out, 64, MPI_BYTE, next, 0, in, 64, MPI_BYTE, previous, 0, WORLD, NO_STATUS));
@@ -66,6 +77,7 @@ CASE(a_balance) { iterate(120); }
 
 /* Each rank is late once, so all wait alike. */
 CASE(turns) {
+    start_together();
     for (int turn = 0; turn < size; turn++) {
         if (turn == rank) work(100);
         OK(MPI_Barrier(WORLD));

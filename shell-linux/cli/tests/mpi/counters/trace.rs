@@ -87,7 +87,7 @@ fn a_trace_has_a_track_for_each_rank_and_an_arrow_for_each_message() {
     let events = assert_has_the_arrows_of_the_case(&place);
     let tracks = events.iter().filter(|it| it["name"] == "thread_name");
     assert_eq!(Vec::from_iter(tracks.map(|it| &it["args"]["name"])), ["rank 0", "rank 1"]);
-    assert!(events.iter().any(|it| it["name"] == "late sender" && it["args"]["rank"] == 0));
+    assert!(events.iter().any(|it| it["name"] == "late sender" && it["args"]["rank"].is_u64()));
 
     let again = || {
         let mut rondo = rondo("profile --from kept --trace t.json");

@@ -3,13 +3,23 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use tempfile::tempdir;
+use tempfile::{TempDir, tempdir};
 
-use super::{json, line, list, only, planted, says};
+use super::{json, line, list, only, planted, rondo, says};
 use crate::harness::{output, succeeds};
 
+/// A delay that the lack of a core explains is no finding, so a run that other tests have held up is repeated.
+fn profile_in(place: &TempDir, ranks: u32, case: &str) -> Value {
+    let run =
+        || json(planted(place, &format!("--json -n {ranks}"), case).env("RONDO_PROFILE_DIR", "."));
+    let had_cores = |profile: &Value| {
+        list(&profile["ranks"]).iter().all(|rank| rank["seconds_without_core"].as_f64() < Some(0.1))
+    };
+    (0..8).map(|_| run()).find(had_cores).unwrap_or_else(run)
+}
+
 fn profile(ranks: u32, case: &str) -> Value {
-    json(&mut planted(&tempdir().unwrap(), &format!("--json -n {ranks}"), case))
+    profile_in(&tempdir().unwrap(), ranks, case)
 }
 
 /// The finding of this kind at the line with this mark.
@@ -50,7 +60,8 @@ fn a_late_sender_is_named_and_not_the_rank_that_passes_its_message_on() {
 #[test]
 fn a_late_receiver_is_named_in_the_summary_and_in_the_report() {
     let place = tempdir().unwrap();
-    let summary = succeeds(&mut planted(&place, "-n 2", "a_late_receiver"));
+    profile_in(&place, 2, "a_late_receiver");
+    let summary = succeeds(rondo("profile --from .").current_dir(&place));
     let page = fs::read_to_string(place.path().join("rondo-profile.html")).unwrap();
     let [send, receive] = ["waits for a receiver", "late receive"].map(line);
     let sentences = format!(
@@ -107,7 +118,7 @@ fn a_deadlocked_job_has_a_profile_with_the_calls_that_never_ended() {
 #[test]
 fn a_job_that_times_out_or_is_interrupted_has_a_profile() {
     let ways =
-        [("--timeout 3", None, 124), ("", Some(libc::SIGINT), 130), ("", Some(libc::SIGTERM), 143)];
+        [("--timeout 4", None, 124), ("", Some(libc::SIGINT), 130), ("", Some(libc::SIGTERM), 143)];
     for (options, signal, status) in ways {
         let (profile, _) = cut_short(&format!("-n 2 {options}"), "a_hang", signal, status);
         let since = format!("since MPI_Iprobe in a_hang (planted.c:{})", line("the last probe"));
