@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Disassembles the reduction kernels of a release build, so that a slow form is caught on a machine
-# that cannot run them: kernels.sh [LIBMPI]
+# that cannot run them: kernels.sh [LIBRARY]. All code for wide registers is compiled in the core.
 set -euo pipefail
 # shellcheck source=.ci/lib.sh
 source .ci/lib.sh
 
 apt_need binutils
-(($#)) || cargo build --quiet --locked --release --package rondo-mpi
+(($#)) || cargo build --quiet --locked --release --package rondo-core
 
-objdump --disassemble --demangle --no-show-raw-insn "${1:-target/release/libmpi.so}" | awk '
+objdump --disassemble --demangle --no-show-raw-insn "${1:-target/release/librondo_core.rlib}" | awk '
   function judge() {
     if (register == "") return
     kernels[register]++

@@ -57,7 +57,7 @@ pub(crate) struct Args {
     /// Also writes a timeline, which Perfetto opens
     #[arg(long, value_name = "FILE", conflicts_with = "sweep")]
     trace: Option<PathBuf>,
-    /// Ends the job after this time, such as 90 or 5min, and reports on it so far
+    /// Ends the job after this time, such as 90 or 10m, and reports on it so far
     #[arg(long, value_name = "TIME", conflicts_with_all = ["sweep", "from"])]
     timeout: Option<String>,
     /// Prints all the figures as JSON, and sends the program's output to standard error
