@@ -168,6 +168,8 @@ impl Evidence<'_> {
             Some(own - (all - own) / (row.parts.len() - 1).max(1) as f64)
         };
         let rows = self.sites.rows.iter().filter_map(|row| Some((row, surplus(row)?)));
+        // The work of a rank that was cut short outside MPI leads to no call.
+        let rows = rows.filter(|(_, surplus)| *surplus > excess / 20.0);
         let row = rows.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(row, _)| row);
         if let Some(row) = row {
             text += &format!(" The difference is largest {}.", self.stretch(slowest.rank, row));
