@@ -46,8 +46,7 @@
 //!
 //! From the top down:
 //!
-//! - [`Comm`] is the typed API that programs use, on any shell. The feature `alloc` adds the calls
-//!   that return a `Vec`, which alone use the global allocator.
+//! - [`Comm`] is the typed API that programs use, on any shell.
 //! - [`runtime`] is one rank's engine behind its guard, with calls on raw buffers for bindings.
 //! - The engine, which is private, matches messages, runs the protocols and executes schedules.
 //! - [`schedule`] has the collective algorithms, [`op`] the reductions, [`datatype`] the layouts
@@ -65,9 +64,6 @@ compile_error!(
     "rondo-core needs 64-bit atomics, and this target has none: `rustc --print cfg --target NAME` \
      must list target_has_atomic=\"64\""
 );
-
-#[cfg(feature = "alloc")]
-extern crate alloc;
 
 mod api;
 mod atomic;

@@ -3,7 +3,7 @@
 //! Each rank sorts its own, and offers evenly spaced samples. The samples of all ranks give the borders
 //! between the ranges, and one exchange takes every particle to the rank of its range.
 
-use rondo::{Collectives, Comm, Element, InPlace, Op, Sum};
+use rondo::{Collectives, Comm, Element, InPlace, Op, Sum, Vectors};
 
 const PARTICLES_PER_RANK: u32 = 10_000;
 

@@ -28,7 +28,7 @@
 //! | blocking sends, receives and probes | [`rondo_core::Comm`] |
 //! | structs, enums and `bool` as elements | [`Element`](trait@Element), and [its derive](derive@Element) |
 //! | rows, columns and boxes of arrays, and lists of elements | [`View`], [`Indexed`] |
-//! | messages and gathers of unknown length | [`rondo_core::Comm::recv_vec`], [`rondo_core::Comm::gather_vec`] |
+//! | messages and gathers of unknown length | [`Vectors`] |
 //! | strings, maps and other serde values | `Values`, with the feature `serde` |
 //! | collectives, with closures as operations | [`Collectives`], [`Operator`] |
 //! | non-blocking calls | [`rondo_core::Scope`] on borrowed buffers, [`Transfer`] on owned ones |
@@ -69,6 +69,7 @@ mod start;
 mod thread;
 #[cfg(feature = "serde")]
 mod values;
+mod vectors;
 mod wait;
 mod world;
 
@@ -94,6 +95,7 @@ pub use rondo_derive::Element;
 pub use start::{Linux, StartError};
 #[cfg(feature = "serde")]
 pub use values::{ValueError, Values};
+pub use vectors::Vectors;
 pub use world::{Named, Shareable, Shared, World, init, init_threaded};
 
 /// A communicator. Its methods are those of [`rondo_core::Comm`] and [`Collectives`].

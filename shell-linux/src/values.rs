@@ -7,14 +7,8 @@ use rondo_core::seam::Shell;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Status, Tag};
-
-mod sealed {
-    #[expect(unnameable_types, reason = "it seals")]
-    pub trait Sealed {}
-
-    impl<S: super::Shell> Sealed for rondo_core::Comm<'_, S> {}
-}
+use crate::vectors::sealed;
+use crate::{Error, Status, Tag, Vectors};
 
 /// Sends strings, maps, enums and anything else that has `Serialize` and `Deserialize`. It needs the
 /// feature `serde`, and works on the simulator's communicators too.

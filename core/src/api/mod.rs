@@ -40,12 +40,11 @@ mod persistent;
 mod scheduled;
 mod scope;
 mod slices;
-#[cfg(feature = "alloc")]
-mod vectors;
 mod view;
 mod window;
 
 use core::fmt;
+use core::mem::MaybeUninit;
 
 pub use self::collective::Collectives;
 pub use self::epoch::Epoch;
@@ -63,8 +62,9 @@ pub use self::view::View;
 pub use self::window::Window;
 pub use crate::runtime::{GroupError, Hardware, Similarity};
 
+use self::peers::Peers;
 use crate::datatype::blank;
-use crate::runtime::{Buffer, Communicator, MessageId, Runtime, SendMode};
+use crate::runtime::{Buffer, Communicator, MessageId, Root, Runtime, SendMode};
 use crate::seam::Shell;
 use crate::{Element, Error, Status, Tag};
 
@@ -134,6 +134,21 @@ impl<'r, S: Shell> Comm<'r, S> {
     /// The layer below, for datatypes and other things that have no safe form.
     pub fn raw(&self) -> (&'r Runtime<S>, &Communicator) {
         (self.runtime, &self.inner)
+    }
+
+    /// What the `root` of a collective means on this communicator.
+    #[doc(hidden)]
+    pub fn root_of(&self, root: u32) -> Root {
+        Peers::of(&self.inner).root(root)
+    }
+
+    /// Whether this rank is the root of a collective to which it gives `root`.
+    #[doc(hidden)]
+    pub fn is_root(&self, root: u32) -> bool {
+        match self.root_of(root) {
+            Root::Rank(root) => self.inner.remote_group().is_none() && root == self.rank(),
+            other => other == Root::Here,
+        }
     }
 
     /// Sends `data`. Up to `eager_limit` bytes, it does not wait for the receive.
@@ -266,11 +281,17 @@ impl<S: Shell> Message<'_, S> {
 
     /// Receives it into the start of `data`.
     pub fn recv<T: Element>(self, data: &mut [T]) -> Result<Status, Error> {
+        // SAFETY: a receive writes only valid elements.
+        self.recv_uninit(unsafe { &mut *(core::ptr::from_mut(data) as *mut [MaybeUninit<T>]) })
+    }
+
+    /// As [`Message::recv`]. The elements that the status counts are then initialized.
+    #[doc(hidden)]
+    pub fn recv_uninit<T: Element>(self, data: &mut [MaybeUninit<T>]) -> Result<Status, Error> {
+        let room = Buffer::elements(data.as_mut_ptr().cast::<T>(), data.len());
+        // SAFETY: the slice is borrowed until the receive has completed.
         self.runtime
-            .as_call(&"recv", || {
-                // SAFETY: the slice is borrowed until the receive has completed.
-                unsafe { self.runtime.mrecv(self.id, &Buffer::target(data)) }
-            })?
+            .as_call(&"recv", || unsafe { self.runtime.mrecv(self.id, &room) })?
             .check_elements(size_of::<T>())
     }
 }

@@ -209,7 +209,7 @@ pub(crate) unsafe fn write_packed<T: Element>(mut element: T, to: *mut u8) {
 }
 
 /// The element that is packed as zeros, to fill a buffer with.
-pub(crate) fn blank<T: Element>() -> T {
+pub fn blank<T: Element>() -> T {
     // SAFETY: the zeros have the size of a `T`.
     unsafe { read_packed(MaybeUninit::<T>::zeroed().as_ptr().cast()) }
 }

@@ -39,7 +39,9 @@ use core::ptr::NonNull;
 pub use array::{ArrayOrder, Distribution, Share, Window};
 pub use construct::Field;
 pub(crate) use digest::{Outline, Signature};
-pub(crate) use element::{blank, read_packed, write_packed};
+#[doc(hidden)]
+pub use element::blank;
+pub(crate) use element::{read_packed, write_packed};
 pub use error::TypeError;
 pub use primitive::Primitive;
 pub(crate) use runs::Runs;

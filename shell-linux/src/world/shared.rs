@@ -5,13 +5,13 @@ use std::ops::Deref;
 use std::task::{Context, Poll};
 
 use super::{World, start};
-use crate::{Comm, Element, Error, Linux, StartError, Status, Tag, Transfer};
+use crate::{Comm, Element, Error, Linux, StartError, Status, Tag, Transfer, Vectors};
 
 /// As [`init`](crate::init), for a rank whose threads all may call MPI (`MPI_THREAD_MULTIPLE`). Each call
 /// then takes a lock, which it does not hold while it waits.
 ///
 /// ```
-/// use rondo::Tag;
+/// use rondo::{Tag, Vectors};
 ///
 /// let world = rondo::init_threaded()?;
 /// let text = std::thread::scope(|threads| {
@@ -145,8 +145,9 @@ impl<C: Shareable> Shared<C> {
     ) -> impl Future<Output = Result<(Vec<T>, Status), Error>> + Send {
         let (from, tag) = (from.into(), tag.into());
         poll_fn(move |context| {
-            let claimed = self.0.comm().try_claim(from, tag);
-            or_again(context, claimed.and_then(|it| it.map(|it| it.recv_vec()).transpose()))
+            let comm = self.0.comm();
+            let receive = |claimed: Option<_>| claimed.map(|it| comm.recv_claimed_vec(it)).transpose();
+            or_again(context, comm.try_claim(from, tag).and_then(receive))
         })
     }
 }

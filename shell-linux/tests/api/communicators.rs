@@ -6,7 +6,7 @@ use std::{env, fs};
 use rondo::raw::{Context, Process};
 use rondo::test::{Test, run};
 use rondo::{Collectives, Error, GroupError, Hardware, InPlace, InterComm, Neighborhood};
-use rondo::{Named, Similarity, Sum, Tag, Values, grid};
+use rondo::{Named, Similarity, Sum, Tag, Values, Vectors, grid};
 
 #[test]
 fn groups_follow_the_algebra_of_ordered_sets() {
@@ -179,7 +179,7 @@ fn several_programs_become_one_job_which_then_disconnects() {
             let claimed = Vec::from_iter(senders.map(|from| children.claim(from, Tag(0))));
             world.disconnect(children)?;
             for (from, message) in (0..).zip(claimed) {
-                assert_eq!(message?.recv_vec::<u32>()?.0, [from; 100]);
+                assert_eq!(world.recv_claimed_vec::<u32>(message?)?.0, [from; 100]);
             }
         }
         Ok(())

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use num_complex::{Complex32, Complex64};
 use rondo::test::{Test, run};
-use rondo::{Collectives, Comm, Commutative, Element, Error, InPlace, Max, Op, Sum, Tag, Transfer};
+use rondo::{Collectives, Comm, Commutative, Element, Error, InPlace, Max, Op, Sum, Tag};
+use rondo::{Transfer, Vectors};
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 enum Kind {

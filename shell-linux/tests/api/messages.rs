@@ -1,7 +1,7 @@
 //! Point-to-point calls.
 
 use rondo::test::{Test, run};
-use rondo::{ANY_SOURCE, ANY_TAG, Collectives, Error, NodeBuffer, Request, Tag, Transfer};
+use rondo::{ANY_SOURCE, ANY_TAG, Collectives, Error, NodeBuffer, Request, Tag, Transfer, Vectors};
 
 #[test]
 fn a_claimed_message_sizes_its_buffer_and_cannot_be_stolen() {
@@ -153,7 +153,7 @@ fn a_message_that_ends_within_an_element_is_an_error_in_every_receive() {
             &|room| world.scope(|scope| scope.recv_claimed(room, world.claim(0, None)?).map(drop)),
             &|room| Transfer::recv(world, room.to_vec(), 0, None)?.wait().map(drop),
             &|_| world.recv_vec::<u32>(0, None).map(drop),
-            &|_| world.try_claim(0, Tag(0))?.unwrap().recv_vec::<u32>().map(drop),
+            &|_| world.recv_claimed_vec::<u32>(world.try_claim(0, Tag(0))?.unwrap()).map(drop),
             &|room| world.sendrecv(&odd, 0, room, 0, Tag(0)).map(drop),
         ];
         for (index, receive) in receives.iter().enumerate() {

@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread;
 
 use rondo::test::Test;
-use rondo::{ANY_SOURCE, AnyThread, Collectives, Commutative, Error, Tag};
+use rondo::{ANY_SOURCE, AnyThread, Collectives, Commutative, Error, Tag, Vectors};
 
 #[test]
 fn threads_that_receive_vectors_at_once_each_get_whole_messages() {

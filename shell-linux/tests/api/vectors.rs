@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rondo::test::run;
-use rondo::{Collectives, Error, Tag, ValueError, Values};
+use rondo::{Collectives, Error, Tag, ValueError, Values, Vectors};
 use serde::{Deserialize, Serialize};
 
 #[test]

@@ -1,7 +1,7 @@
 //! Views of arrays, against loops over their indices.
 
 use rondo::test::run;
-use rondo::{Collectives, Element, Error, InPlace, Indexed, Sum, Tag, View, ViewError};
+use rondo::{Collectives, Element, Error, InPlace, Indexed, Sum, Tag, Vectors, View, ViewError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Element)]
 struct Cell(u32, bool);

@@ -83,7 +83,9 @@ fn padding_travels_as_zeros() {
                     world.send(&particles[..len], 1, Tag(0))?;
                 } else {
                     let expected = Vec::from_iter(particles[..len].iter().map(packed));
-                    assert_eq!(world.recv_vec::<[u8; SIZE]>(0, None)?.0, expected);
+                    let mut got = vec![[0; SIZE]; len];
+                    assert_eq!(world.recv(&mut got, 0, None)?.count::<[u8; SIZE]>(), len);
+                    assert_eq!(got, expected);
                 }
             }
             Ok::<_, Error>(())
@@ -141,7 +143,10 @@ fn an_element_may_be_longer_than_many_fragments() {
     for seed in 0..8 {
         rondo_sim::run_seeded(2, seed, |world| match world.rank() {
             0 => world.send(&clouds, 1, Tag(0)),
-            _ => world.recv_vec::<Cloud>(0, None).map(|(got, _)| assert!(got == clouds)),
+            _ => {
+                let mut got = [Cloud(0, [particle(0); 300], false); 2];
+                world.recv(&mut got, 0, None).map(|_| assert!(got == clouds))
+            }
         });
     }
 }
