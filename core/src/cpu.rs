@@ -57,6 +57,16 @@ pub(crate) fn prefetch_for_write<T>(_line: *const T) {
     }
 }
 
+/// Sends a value's cache line back to memory, and says whether this processor can.
+pub(crate) fn evict<T>(_value: &T) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has both instructions, and they change no value.
+    unsafe {
+        core::arch::asm!("clflush [{}]", "mfence", in(reg) _value, options(nostack, preserves_flags));
+    }
+    cfg!(target_arch = "x86_64")
+}
+
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 #[cold]
 fn detect() -> Option<Simd> {

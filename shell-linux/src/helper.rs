@@ -115,7 +115,7 @@ impl HelperThread {
 
     fn start(&'static self, runtime: Served) -> Option<JoinHandle<()>> {
         // Registering takes a microsecond in a process with one thread, and else many milliseconds.
-        if thread::count() == Some(1) && !membarrier(REGISTER) {
+        if thread::count() == Some(1) && !thread::prepare_barrier() {
             return None;
         }
         thread::spawn("rondo-helper", move || self.run(runtime)).ok()
@@ -123,7 +123,7 @@ impl HelperThread {
 
     fn run(&self, Served(runtime): Served) {
         let interval = Duration::from_micros(runtime.settings().progress.helper_interval.into());
-        let may_help = membarrier(REGISTER);
+        let may_help = thread::prepare_barrier();
         loop {
             let ticket = Cell::new(self.bell.ticket());
             let turn = Turn { bell: self.bell, ticket, epoch: Instant::now() };
@@ -137,14 +137,6 @@ impl HelperThread {
     }
 }
 
-const REGISTER: libc::c_int = libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED;
-const BARRIER: libc::c_int = libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED;
-
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: it touches no memory.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-}
-
 /// One call of [`Runtime::help`].
 struct Turn {
     bell: &'static Bell,
@@ -156,7 +148,7 @@ struct Turn {
 // SAFETY: `barrier` returns true only after the kernel has fenced every running thread of the process.
 unsafe impl Helper for Turn {
     fn barrier(&self) -> bool {
-        membarrier(BARRIER)
+        thread::barrier()
     }
 
     fn pause(&self, idle: &mut Idle) -> bool {

@@ -38,3 +38,18 @@ pub(crate) fn count() -> Option<u64> {
     // The directory has two links, and one more for each thread.
     fs::metadata("/proc/self/task").ok()?.nlink().checked_sub(2)
 }
+
+/// Says whether [`barrier`] will work.
+pub(crate) fn prepare_barrier() -> bool {
+    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+}
+
+/// Fences every running thread of the process, and says whether it could.
+pub(crate) fn barrier() -> bool {
+    membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED)
+}
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: it touches no memory.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}

@@ -244,6 +244,12 @@ impl Waiter for Futex {
         std::thread::yield_now();
     }
 
+    #[inline(always)]
+    fn has_one_thread(&self) -> bool {
+        self.rivals.load(Ordering::Relaxed) & THREADS == 0
+    }
+
+    #[inline]
     fn thread(&self) -> usize {
         // SAFETY: it has no preconditions.
         let thread = unsafe { libc::pthread_self() as usize };

@@ -4,6 +4,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -123,13 +124,20 @@ impl<T: Transport> Suite<'_, T> {
 
     fn send(&mut self, from: u32, to: u32, len: usize) -> Outcome<bool> {
         let ((header, payload), mut filled) = (self.noise(len), false);
-        let sent = self.ends[from as usize].send(to, header, len, |slot| {
+        let mut fill = |slot: *mut u8, range: Range<usize>| {
             filled = true;
-            if len != 0 {
-                // SAFETY: the transport lends `len` bytes.
-                unsafe { slot.copy_from(payload.as_ptr(), len) };
+            if !range.is_empty() {
+                // SAFETY: the transport lends `len` bytes, and the range is within the payload.
+                unsafe {
+                    slot.add(range.start).copy_from(payload[range.clone()].as_ptr(), range.len())
+                };
             }
-        });
+        };
+        let end = &mut self.ends[from as usize];
+        let sent = match header[0] % 2 {
+            0 => end.send(to, header, len, |slot| fill(slot, 0..len)),
+            _ => end.send_in_pieces(to, header, (len, MIN_FRAGMENT), fill),
+        };
         require!(sent == filled, Fill, "send returned {sent} for {len} bytes");
         self.due(from, to).extend(sent.then_some((header, payload)));
         Ok(sent)

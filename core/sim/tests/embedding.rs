@@ -64,7 +64,8 @@ fn the_figures_of_the_manual_are_close_upper_bounds() {
         Runtime::<Echo>::storage_bytes(&pools(change).memory, ranks)
     };
     let base = bytes(4, |_| {});
-    let no_scratch = pools(|pools| (pools.scratch_memory, pools.eager_memory) = (0, 0));
+    let mut no_scratch = pools(|pools| (pools.scratch_memory, pools.eager_memory) = (0, 0));
+    no_scratch.collectives.replay_limit = None;
     let runtime = start(&Seat::new(0, 1), &no_scratch).unwrap();
     let Err(Error::NoScratch(run)) = Comm::world(&runtime).scope(|on| on.barrier().map(drop))
     else {
@@ -118,7 +119,9 @@ fn a_pool_of_any_size_gives_the_result_or_an_error_that_names_it() {
     ];
     for (name, resize) in sweeps {
         let outcome = |nth| {
-            let runtime = start(&Seat::new(0, 1), &pools(|pools| resize(pools, nth)))?;
+            let mut settings = pools(|pools| pools.object_memory = 5 << 10);
+            resize(&mut settings.memory, nth);
+            let runtime = start(&Seat::new(0, 1), &settings)?;
             program(&Comm::world(&runtime)).and_then(|()| runtime.finish())
         };
         for error in (0..200).filter_map(|nth| outcome(nth).err()) {

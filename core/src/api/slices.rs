@@ -8,7 +8,7 @@ use super::indexed::check_distinct;
 use crate::arguments::{Blocks, Side};
 use crate::datatype::{Datatype, TypeError};
 use crate::runtime::Buffer;
-use crate::store::{Array, Heap};
+use crate::store::Heap;
 use crate::{Element, Error};
 
 /// An address, the number of elements, and how they lie from there unless they are consecutive.
@@ -239,7 +239,8 @@ impl<T: Element> Blocks for Cut<'_, T> {
         self.whole.in_place
     }
 
-    fn cut(&self, heap: Heap, n: usize) -> Result<Array<Buffer>, Error> {
+    fn cut(&self, blocks: &mut [Buffer]) -> Result<(), Error> {
+        let n = blocks.len();
         let (listed, each) = match self.counts {
             Counts::Listed(counts) => (one_each(counts, n)?, 0),
             Counts::Each(count) => (&[][..], count),
@@ -247,7 +248,13 @@ impl<T: Element> Blocks for Cut<'_, T> {
         let counts = (0..n).map(|block| listed.get(block).copied().unwrap_or(each));
         let (whole, _) =
             self.whole.elements(counts.clone().fold(0, usize::saturating_add) as u64)?;
-        whole.blocks::<T>(heap, counts)
+        let mut end = 0;
+        for (block, count) in blocks.iter_mut().zip(counts) {
+            let bytes = (count * size_of::<T>()) as u64;
+            *block = whole.slice(end, bytes);
+            end += bytes;
+        }
+        Ok(())
     }
 
     fn exact_count(&self, block: u32) -> Option<u64> {

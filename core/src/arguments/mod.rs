@@ -15,7 +15,7 @@ use crate::catalog::Collective;
 use crate::communicator::Communicator;
 use crate::engine::{Operation, Root};
 pub use crate::error::ArgumentError;
-use crate::store::{Array, Heap};
+use crate::store::Heap;
 
 /// The send or the receive buffer of a call, with its count and its datatype. Where the standard
 /// gives it no meaning it may be anything, so it is checked only when it is asked for.
@@ -55,8 +55,8 @@ pub trait Blocks {
     /// Whether it is `MPI_IN_PLACE`.
     fn is_in_place(&self) -> bool;
 
-    /// Its blocks, of which there must be `n`.
-    fn cut(&self, heap: Heap, n: usize) -> Result<Array<Buffer>, Self::Error>;
+    /// Fills in its `blocks`, which are empty. It must have as many.
+    fn cut(&self, blocks: &mut [Buffer]) -> Result<(), Self::Error>;
 
     /// The count of a block, in a language that holds the call's other side to it. C does not.
     fn exact_count(&self, _block: u32) -> Option<u64> {

@@ -115,7 +115,16 @@ impl Arguments<'_> {
         all: &impl Blocks<Error = S::Error>,
         own: &S,
     ) -> Result<&Operation, S::Error> {
-        let blocks = role.is_root.then(|| all.cut(self.heap, self.peers() as usize)).transpose()?;
+        let (scatters, mut own_block) =
+            (self.operation.collective == Collective::Scatterv, Buffer::EMPTY);
+        if role.is_root {
+            let (n, comm) = (self.peers() as usize, self.comm);
+            let lengths = if scatters { [n, 0] } else { [0, n] };
+            self.operation.cut_blocks(self.heap, lengths, &[], |input, output| {
+                let blocks = if scatters { input } else { output };
+                all.cut(blocks).map(|()| own_block = block_of(comm, blocks).clone())
+            })?;
+        }
         let has_own = role.is_leaf && !self.operation.in_place;
         let has_block = role.is_root && !self.is_inter();
         let own = match all.exact_count(self.comm.rank()).filter(|_| has_block) {
@@ -123,15 +132,10 @@ impl Arguments<'_> {
             Some(count) => own.elements(count)?.0,
             None => whole(own)?,
         };
-        let block = blocks.as_ref().map_or(Ok(0), |blocks| self.own_block(blocks, &own))?;
+        refuse_overlap(own_block.aliases(0, &own))?;
         let operation = &mut *self.operation;
-        operation.bytes = if has_own { own.bytes() } else { block };
-        let scatters = operation.collective == Collective::Scatterv;
+        operation.bytes = if has_own { own.bytes() } else { own_block.bytes() };
         fill(if scatters { &mut operation.output } else { &mut operation.input }, own);
-        if role.is_root {
-            let (input, output) = if scatters { (blocks, None) } else { (None, blocks) };
-            operation.set_blocks(self.heap, input, output, &[])?;
-        }
         Ok(operation)
     }
 
@@ -180,13 +184,21 @@ impl Arguments<'_> {
     /// `MPI_Alltoallv` and `MPI_Alltoallw`
     pub fn alltoallv<B: Blocks>(&mut self, send: &B, receive: &B) -> Result<&Operation, B::Error> {
         self.unrooted(Collective::Alltoallv, send.is_in_place())?;
-        let (heap, n) = (self.heap, self.peers() as usize);
-        let input = (!self.operation.in_place).then(|| send.cut(heap, n)).transpose()?;
-        let output = receive.cut(heap, n)?;
-        if let Some(own) = input.as_ref().and_then(|blocks| blocks.get(self.comm.rank() as usize)) {
-            self.own_block(&output, own)?;
-        }
-        self.operation.set_blocks(heap, input, Some(output), &[])?;
+        let (comm, n, in_place) = (self.comm, self.peers() as usize, self.operation.in_place);
+        self.operation.cut_blocks(
+            self.heap,
+            [if in_place { 0 } else { n }, n],
+            &[],
+            |input, output| {
+                if !in_place {
+                    send.cut(input)?;
+                }
+                receive.cut(output)?;
+                Ok::<_, B::Error>(refuse_overlap(
+                    block_of(comm, output).aliases(0, block_of(comm, input)),
+                )?)
+            },
+        )?;
         Ok(&self.operation)
     }
 
@@ -196,10 +208,12 @@ impl Arguments<'_> {
         send: &S,
         receive: &impl Blocks<Error = S::Error>,
     ) -> Result<&Operation, S::Error> {
-        self.among_neighbors(receive, |heap, n| {
+        self.among_neighbors(receive, |blocks| {
             // A rank that sends to nobody may pass anything.
-            let own = if n == 0 { Buffer::EMPTY } else { whole(send)? };
-            Ok(heap.filled(own, n).map_err(Error::from)?)
+            if !blocks.is_empty() {
+                blocks.fill(whole(send)?);
+            }
+            Ok(())
         })
     }
 
@@ -209,29 +223,31 @@ impl Arguments<'_> {
         send: &B,
         receive: &B,
     ) -> Result<&Operation, B::Error> {
-        self.among_neighbors(receive, |heap, n| send.cut(heap, n))
+        self.among_neighbors(receive, |blocks| send.cut(blocks))
     }
 
-    /// `send` gives a block for each of so many destinations.
+    /// `send` fills in a block for each destination.
     fn among_neighbors<B: Blocks>(
         &mut self,
         receive: &B,
-        send: impl FnOnce(Heap, usize) -> Result<Array<Buffer>, B::Error>,
+        send: impl FnOnce(&mut [Buffer]) -> Result<(), B::Error>,
     ) -> Result<&Operation, B::Error> {
         let topology = self.comm.topology().ok_or(Error::from(grid::Error::NoTopology))?;
-        let input = send(self.heap, topology.destinations().len())?;
-        let output = receive.cut(self.heap, topology.sources().len())?;
-        fill(&mut *self.operation, Operation::among_neighbors(self.heap, topology, input, output)?);
+        let lengths = [topology.destinations().len(), topology.sources().len()];
+        self.operation.collective = Collective::Neighbor;
+        let edges = topology.transfers().map_err(Error::from)?;
+        let cut = |input: &mut _, output: &mut _| send(input).and_then(|()| receive.cut(output));
+        self.operation.cut_blocks(self.heap, lengths, edges, cut)?;
         Ok(&self.operation)
     }
+}
 
-    /// The size of this rank's block, which an intercommunicator does not have. `own` is the same
-    /// data on the call's other side, and must lie elsewhere.
-    #[inline]
-    fn own_block(&self, blocks: &[Buffer], own: &Buffer) -> Result<u64, Error> {
-        let block = blocks.get(self.comm.rank() as usize).filter(|_| !self.is_inter());
-        block.map_or(Ok(0), |block| refuse_overlap(block.aliases(0, own)).map(|()| block.bytes()))
-    }
+/// This rank's own block, which is empty on an intercommunicator. The same data on the call's other side
+/// must lie elsewhere.
+#[inline]
+fn block_of<'a>(comm: &Communicator, blocks: &'a [Buffer]) -> &'a Buffer {
+    const NONE: &Buffer = &Buffer::EMPTY;
+    blocks.get(comm.rank() as usize).filter(|_| comm.remote_group().is_none()).unwrap_or(NONE)
 }
 
 /// Refuses `own` if it is this rank's block of `all`.

@@ -73,8 +73,7 @@ impl Arguments<'_> {
         let operands = counts.clone().fold(0, u64::saturating_add);
         let results = counts.clone().nth(self.comm.rank() as usize);
         let size = self.set_buffers((send, Some(operands)), (receive, results))?;
-        let shares = self.heap.array(counts.map(|count| count * size)).map_err(Error::from)?;
-        self.operation.set_shares(self.heap, shares)?;
+        self.operation.list_shares(self.heap, counts.len(), counts.map(|count| count * size))?;
         Ok(self.combining(operands * size, op()?))
     }
 

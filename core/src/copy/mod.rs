@@ -31,6 +31,7 @@ pub struct Copier {
     string_min: usize,
     stream_min: u64,
     far_min: usize,
+    prefetch: usize,
 }
 
 impl Default for Copier {
@@ -41,6 +42,7 @@ impl Default for Copier {
             string_min: usize::MAX,
             stream_min: u64::MAX,
             far_min: usize::MAX,
+            prefetch: 0,
         }
     }
 }
@@ -56,6 +58,7 @@ impl Copier {
                 .map_or(usize::MAX, |min| min as usize),
             stream_min: settings.copy_stream_min.or_else(machine::stream_min).unwrap_or(u64::MAX),
             far_min: (settings.copy_far_min as usize).max(machine::VECTOR_MIN),
+            prefetch: settings.copy_prefetch as usize,
         }
     }
 
@@ -121,7 +124,7 @@ impl Copier {
     #[inline(never)]
     pub(crate) unsafe fn stream(&self, to: *mut u8, from: *const u8, len: usize) {
         // SAFETY: the caller's contract, and `far_min` is at least `VECTOR_MIN`.
-        unsafe { machine::vectors::<true>(to, from, len) }
+        unsafe { machine::vectors::<true>(to, from, len, self.prefetch) }
     }
 
     #[inline(never)]
@@ -129,9 +132,9 @@ impl Copier {
         // SAFETY: the caller's contract, and `vector_min` is at least `VECTOR_MIN`.
         unsafe {
             match self.method(len, total) {
-                Method::Stream => machine::vectors::<true>(to, from, len),
+                Method::Stream => machine::vectors::<true>(to, from, len, self.prefetch),
                 Method::String => machine::string(to, from, len),
-                _ => machine::vectors::<false>(to, from, len),
+                _ => machine::vectors::<false>(to, from, len, self.prefetch),
             }
         }
     }
@@ -155,6 +158,7 @@ mod tests {
                 copy_vector_min: vector_min,
                 copy_string_min: string_min,
                 copy_stream_min: stream_min,
+                copy_prefetch: 128,
                 ..Protocol::default()
             };
             let copier = Copier::new(&settings);

@@ -14,7 +14,12 @@ pub(super) unsafe fn words(to: *mut u8, from: *const u8, len: usize) {
     unsafe { core::ptr::copy_nonoverlapping(from, to, len) }
 }
 
-pub(super) unsafe fn vectors<const STREAM: bool>(to: *mut u8, from: *const u8, len: usize) {
+pub(super) unsafe fn vectors<const STREAM: bool>(
+    to: *mut u8,
+    from: *const u8,
+    len: usize,
+    _ahead: usize,
+) {
     // SAFETY: as above.
     unsafe { words(to, from, len) }
 }

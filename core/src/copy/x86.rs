@@ -9,7 +9,7 @@ use core::mem::MaybeUninit;
 
 use raw_cpuid::{CpuId, CpuIdReaderNative};
 
-use crate::cpu::Simd;
+use crate::cpu::{Simd, prefetch, prefetch_for_write};
 
 const LINE: usize = 64;
 /// The vector loops start and end with a whole line.
@@ -95,30 +95,41 @@ pub(super) unsafe fn string(to: *mut u8, from: *const u8, len: usize) {
 /// `len` is at least [`VECTOR_MIN`]. AVX-512 is left out: a copy between cores is bound by the
 /// caches, not by the width of the moves.
 #[inline(always)]
-pub(super) unsafe fn vectors<const STREAM: bool>(to: *mut u8, from: *const u8, len: usize) {
+pub(super) unsafe fn vectors<const STREAM: bool>(
+    to: *mut u8,
+    from: *const u8,
+    len: usize,
+    ahead: usize,
+) {
     #[target_feature(enable = "avx2")]
-    unsafe fn wide<const STREAM: bool>(to: *mut u8, from: *const u8, len: usize) {
+    unsafe fn wide<const STREAM: bool>(to: *mut u8, from: *const u8, len: usize, ahead: usize) {
         // SAFETY: the caller's contract; `lines` streams only to aligned places.
         unsafe {
-            lines::<__m256i, STREAM>(to, from, len, |to, vector| _mm256_stream_si256(to, vector))
+            lines::<__m256i, STREAM>(to, from, len, ahead, |to, vector| {
+                _mm256_stream_si256(to, vector)
+            })
         }
     }
     // SAFETY: as above, and the processor has been asked.
     unsafe {
         if Simd::best() >= Simd::Avx2 {
-            wide::<STREAM>(to, from, len);
+            wide::<STREAM>(to, from, len, ahead);
         } else {
-            lines::<__m128i, STREAM>(to, from, len, |to, vector| _mm_stream_si128(to, vector));
+            lines::<__m128i, STREAM>(to, from, len, ahead, |to, vector| {
+                _mm_stream_si128(to, vector)
+            });
         }
     }
 }
 
-/// Copies the destination's whole lines, and an overlapping line at each end where one is needed.
+/// Copies the destination's whole lines, and an overlapping line at each end where one is needed. Lines
+/// are asked for `ahead` bytes early, but none beyond the ranges, which another core may be using.
 #[inline(always)]
 unsafe fn lines<V, const STREAM: bool>(
     to: *mut u8,
     from: *const u8,
     len: usize,
+    ahead: usize,
     stream: impl Fn(*mut V, V),
 ) {
     let parts = || (0..LINE / size_of::<V>()).map(|part| part * size_of::<V>());
@@ -129,19 +140,18 @@ unsafe fn lines<V, const STREAM: bool>(
         if at != 0 {
             line(0);
         }
-        while at + LINE <= len {
-            if STREAM {
-                parts().for_each(|part| {
-                    stream(
-                        to.add(at + part).cast(),
-                        from.add(at + part).cast::<V>().read_unaligned(),
-                    )
-                });
-            } else {
-                line(at);
+        let fetched = if ahead == 0 { 0 } else { len.saturating_sub(ahead) };
+        while at + LINE <= fetched {
+            prefetch(from.add(at + ahead));
+            if !STREAM {
+                prefetch_for_write(to.add(at + ahead));
             }
+            aligned_line::<V, STREAM>(to, from, at, &stream);
             at += LINE;
-            keep_loop();
+        }
+        while at + LINE <= len {
+            aligned_line::<V, STREAM>(to, from, at, &stream);
+            at += LINE;
         }
         if STREAM {
             _mm_sfence();
@@ -150,4 +160,22 @@ unsafe fn lines<V, const STREAM: bool>(
             line(len - LINE);
         }
     }
+}
+
+/// One turn of the loop of [`lines`].
+#[inline(always)]
+unsafe fn aligned_line<V, const STREAM: bool>(
+    to: *mut u8,
+    from: *const u8,
+    at: usize,
+    stream: impl Fn(*mut V, V),
+) {
+    // SAFETY: the caller keeps the line within both ranges, and it is a whole one of the destination.
+    (0..LINE / size_of::<V>()).map(|part| at + part * size_of::<V>()).for_each(|at| unsafe {
+        match STREAM {
+            true => stream(to.add(at).cast(), from.add(at).cast::<V>().read_unaligned()),
+            false => one::<V>(to, from, at),
+        }
+    });
+    keep_loop();
 }

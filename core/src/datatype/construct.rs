@@ -94,6 +94,7 @@ impl Datatype {
         Self::assemble(heap, self.repeated_shape(offset, count, stride), fits(bounds)?)
     }
 
+    #[inline(always)]
     fn repeated_shape(&self, offset: i64, count: u64, stride: i64) -> Shape {
         if count == 0 || self.size() == 0 {
             return Shape::Empty;
@@ -148,6 +149,7 @@ impl Datatype {
     }
 
     /// Works out everything else that a node records.
+    #[inline(always)]
     fn assemble(heap: Heap, shape: Shape, bounds: Bounds) -> Result<Self, TypeError> {
         let mut primitive = shape.parts().next().and_then(|first| first.node.primitive);
         let (mut size, mut elements, mut alignment, mut depth) = (0i64, 0, 1, 0);

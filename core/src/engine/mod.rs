@@ -13,7 +13,9 @@ mod messages;
 
 pub(crate) use self::collectives::{CallMode, Replayed};
 pub use self::collectives::{Operation, Root};
-pub(crate) use self::messages::{ANY_TAG, Address, Envelope, Mover, Pattern, RANK_BITS, SendKind};
+pub(crate) use self::messages::{
+    ANY_TAG, Address, Envelope, Flow, Mover, Pattern, RANK_BITS, SendKind,
+};
 pub use self::messages::{Awaits, MessageId, Pending, RequestId, Route, Status};
 pub(crate) use self::messages::{Direction, End, Handover, Runs};
 
@@ -60,7 +62,10 @@ impl<S: Shell> Engine<S> {
         if let Some(&fault) = self.messages.fault() {
             return self.messages.wind_down(fault);
         }
-        let moved = self.messages.poll_transport();
+        let moved = match self.collectives.has_paused() {
+            false => self.messages.poll_transport(),
+            true => self.collectives.resume_paused(&mut self.messages),
+        };
         let moved = self.messages.has_queued_work() && self.do_queued_work() || moved;
         Ok(self.messages.count_poll(moved))
     }
@@ -91,11 +96,14 @@ impl<S: Shell> Engine<S> {
     }
 
     pub(crate) fn prepare_sleep(&mut self) {
+        self.collectives.end_pause(&mut self.messages);
         self.messages.prepare_sleep();
     }
 
     /// Every unfinished send and receive, and every unclaimed message.
-    pub(crate) fn pending(&self) -> impl Iterator<Item = Pending> {
+    pub(crate) fn pending(&mut self) -> impl Iterator<Item = Pending> {
+        self.collectives.end_pause(&mut self.messages);
+        self.messages.handle_held();
         // SAFETY: the data is that of a parent which is running.
         self.messages.pending(|data| unsafe { collectives::collective_of(data) })
     }
@@ -110,11 +118,25 @@ impl<S: Shell> Engine<S> {
         buffer: &Buffer,
         (kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
-        if kind == SendKind::Standard && self.messages.lacks_credit(to.peer, buffer.len) {
+        if kind.is_standard() && self.messages.lacks_credit(to.peer, buffer.len) {
             // A rank that only sends never polls, and its credit may have come back long ago.
             self.drain(|_| false)?;
         }
         self.messages.start_send(to, buffer, (kind, nonblocking))
+    }
+
+    /// See [`Messages::receive_short`]. It watches only the transport, so it would not advance a paused replay.
+    #[inline(always)]
+    pub(crate) fn receive_short<const FULL: bool>(
+        &mut self,
+        pattern: &Pattern,
+        buffer: &Buffer,
+        give_up: impl FnMut() -> bool,
+    ) -> Option<Status> {
+        if self.collectives.has_paused() {
+            return None;
+        }
+        self.messages.receive_short::<FULL>(pattern, buffer, give_up)
     }
 
     /// See [`Executor::start`].
@@ -137,16 +159,6 @@ impl<S: Shell> Engine<S> {
         give_up: impl FnMut() -> bool,
     ) -> Replayed {
         self.collectives.replay::<S, PROBED>(&mut self.messages, comm, operation, give_up)
-    }
-
-    /// See [`Executor::take_over`].
-    #[inline(never)]
-    pub(crate) fn take_over(
-        &mut self,
-        comm: &Communicator,
-        operation: &Operation,
-    ) -> Result<RequestId, Error> {
-        self.collectives.take_over(&mut self.messages, comm, operation)
     }
 
     /// See [`collectives::start_check`].

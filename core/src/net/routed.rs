@@ -136,6 +136,17 @@ impl<L: Transport, N: Transport> Routed<L, N> {
 }
 
 impl<N: Transport> Routes<N> {
+    /// A packet is about to go to `peer`. Gives the local transport's number for it, or else the network.
+    #[inline(always)]
+    fn turn_to(routes: &mut Option<Self>, peer: u32) -> Result<u32, &mut N> {
+        let Some(routes) = routes else { return Ok(peer) };
+        cold_path();
+        let local = routes.neighbours.local(Peer(peer));
+        (routes.local_has_last, routes.deferred) =
+            local.map_or((false, 0), |_| (true, routes.deferral));
+        local.map(u32::from).ok_or(&mut routes.transport)
+    }
+
     /// `None` follows a look at both transports, so a rank may go to sleep on it.
     #[inline(never)]
     fn receive(&mut self, local: &mut impl Transport) -> Option<Arrival> {
@@ -182,16 +193,30 @@ unsafe impl<L: Transport, N: Transport> Transport for Routed<L, N> {
 
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
-        let mut to = peer;
-        if let Some(network) = &mut self.network {
-            cold_path();
-            let Some(NodeRank(rank)) = network.neighbours.local(Peer(peer)) else {
-                (network.local_has_last, network.deferred) = (false, 0);
-                return network.transport.send(peer, header, len, fill);
-            };
-            (to, network.local_has_last, network.deferred) = (rank, true, network.deferral);
+        match Routes::turn_to(&mut self.network, peer) {
+            Ok(to) => self.local.send(to, header, len, fill),
+            Err(network) => network.send(peer, header, len, fill),
         }
-        self.local.send(to, header, len, fill)
+    }
+
+    #[inline(always)]
+    fn send_in_pieces(
+        &mut self,
+        peer: u32,
+        header: Header,
+        sizes: (usize, usize),
+        fill: impl FnMut(*mut u8, Range<usize>),
+    ) -> bool {
+        match Routes::turn_to(&mut self.network, peer) {
+            Ok(to) => self.local.send_in_pieces(to, header, sizes, fill),
+            Err(network) => network.send_in_pieces(peer, header, sizes, fill),
+        }
+    }
+
+    #[inline]
+    fn unfinished(&mut self, peer: u32) -> Option<Arrival> {
+        let arrival = route!(self.local, &mut self.network, unfinished(peer))?;
+        Some(Arrival { peer, ..arrival })
     }
 
     #[inline(always)]

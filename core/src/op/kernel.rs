@@ -49,24 +49,49 @@ mod wide {
     }
 
     /// Combines as many whole registers as lie between `done` and `len`, and says where they end.
+    ///
+    /// A store across two cache lines costs twice, and `malloc` aligns to less than a register. So the loop
+    /// begins where `out` is aligned. The first and the last register overlap it, and are computed before it
+    /// and stored after it, in case `out` is an operand. The same elements pass through registers at any alignment.
     #[inline(always)]
     unsafe fn registers<C: Combine, R: Register>(
         left: *const u8,
         right: *const u8,
         out: *mut u8,
-        mut done: usize,
+        done: usize,
         len: usize,
     ) -> usize {
-        while len - done >= size_of::<R>() {
-            // SAFETY: the register lies within `len`, and the caller's processor has it.
-            unsafe {
-                let a = left.add(done).cast::<R>().read_unaligned();
-                let b = right.add(done).cast::<R>().read_unaligned();
-                out.add(done).cast::<R>().write_unaligned(C::combine_lanes(a, b));
-            }
-            done += size_of::<R>();
+        let width = size_of::<R>();
+        let end = len - (len - done) % width;
+        if end == done {
+            return end;
         }
-        done
+        let skew = out.addr().wrapping_add(done).wrapping_neg() % width;
+        let mut at = done
+            + if skew != 0 && skew.is_multiple_of(size_of::<C::Value>()) { skew } else { width };
+        // SAFETY: each register lies within `len`, and the caller's processor has it.
+        unsafe {
+            let (first, last) =
+                (lanes::<C, R>(left, right, done), lanes::<C, R>(left, right, end - width));
+            while at + width < end {
+                out.add(at).cast::<R>().write_unaligned(lanes::<C, R>(left, right, at));
+                at += width;
+            }
+            out.add(done).cast::<R>().write_unaligned(first);
+            out.add(end - width).cast::<R>().write_unaligned(last);
+        }
+        end
+    }
+
+    #[inline(always)]
+    unsafe fn lanes<C: Combine, R: Register>(left: *const u8, right: *const u8, at: usize) -> R {
+        // SAFETY: the caller keeps the register within both operands.
+        unsafe {
+            C::combine_lanes(
+                left.add(at).cast::<R>().read_unaligned(),
+                right.add(at).cast::<R>().read_unaligned(),
+            )
+        }
     }
 
     /// Combines the elements that fill no register.

@@ -49,30 +49,23 @@ impl<S: Shell> Runtime<S> {
         operation: &Operation,
     ) -> Result<(), Error> {
         let mut idle = Idle::default();
-        match self.replay::<false>(Mode::empty(), comm, operation, &mut idle) {
+        match self.replay(comm, operation, &mut idle) {
             Replayed::Wholly => Ok(()),
             replayed => self.run(comm, operation, replayed, idle),
         }
     }
 
     #[inline(never)]
-    fn replay<const PROBED: bool>(
-        &self,
-        mode: Mode,
-        comm: &Communicator,
-        operation: &Operation,
-        idle: &mut Idle,
-    ) -> Replayed {
+    fn replay(&self, comm: &Communicator, operation: &Operation, idle: &mut Idle) -> Replayed {
         self.guard
-            .enter_if(
-                mode,
+            .enter_plain(
                 #[inline(always)]
-                |engine| engine.replay::<PROBED>(comm, operation, || self.waiter.pause(idle)),
+                |engine| engine.replay::<false>(comm, operation, || self.waiter.pause(idle)),
             )
             .unwrap_or(Replayed::Not)
     }
 
-    /// Runs what a replay has left of a blocking collective.
+    /// Runs what the plain path has left of a blocking collective.
     #[inline(never)]
     fn run(
         &self,
@@ -81,15 +74,20 @@ impl<S: Shell> Runtime<S> {
         mut replayed: Replayed,
         mut idle: Idle,
     ) -> Result<(), Error> {
-        // A profile has to show the path that the program takes without one.
-        if self.guard.mode() == Mode::PROBED {
-            self.note_collective(comm, operation);
-            replayed = self.replay::<true>(Mode::PROBED, comm, operation, &mut idle);
+        if matches!(replayed, Replayed::Not)
+            && !self.guard.mode().is_empty()
+            && self.may_spin_inside()
+        {
+            if self.active_probe().is_some() {
+                self.note_collective(comm, operation);
+            }
+            let give_up = || self.pause_inside(&mut idle);
+            replayed = self.enter(|engine| Ok(engine.replay::<true>(comm, operation, give_up)))?;
         }
         let request = match replayed {
             Replayed::Wholly => return Ok(()),
             Replayed::Not => self.launch(comm, operation, CallMode::Blocking)?,
-            Replayed::Partly => self.enter(|engine| engine.take_over(comm, operation))?,
+            Replayed::Partly(request) => request,
         };
         self.wait_from(request, idle)?.check().map(drop)
     }

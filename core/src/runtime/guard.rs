@@ -127,13 +127,10 @@ impl<S: Shell> Guard<S> {
         self.mode().contains(Mode::BUSY) || self.contended.load(Ordering::Relaxed)
     }
 
-    /// Runs `work` if the mode is exactly `mode`, which has neither `BUSY` nor `THREADED`.
+    /// Runs `work` if there is no reason to leave the fast path.
     #[inline(always)]
-    pub(super) fn enter_if<R>(
-        &self,
-        mode: Mode,
-        work: impl FnOnce(&mut Engine<S>) -> R,
-    ) -> Option<R> {
+    pub(super) fn enter_plain<R>(&self, work: impl FnOnce(&mut Engine<S>) -> R) -> Option<R> {
+        let mode = Mode::empty();
         if self.mode() != mode {
             return None;
         }
@@ -159,7 +156,7 @@ impl<S: Shell> Guard<S> {
     ) -> Result<R, Error> {
         let mode = self.mode();
         if mode.intersects(Mode::BUSY | Mode::THREADED) {
-            self.lock(waiter)?;
+            self.lock(waiter).then_some(()).ok_or(Error::Reentered)?;
         } else if !self.set_busy(mode) {
             self.await_helper(waiter);
         }
@@ -211,17 +208,24 @@ impl<S: Shell> Guard<S> {
         self.holder.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed).is_ok()
     }
 
+    /// Says whether it could: a thread that is inside already cannot.
     #[cold]
-    fn lock(&self, waiter: &S::Waiter) -> Result<(), Error> {
+    fn lock(&self, waiter: &S::Waiter) -> bool {
         let thread = waiter.thread();
-        if self.mode().contains(Mode::BUSY) || self.holder.load(Ordering::Relaxed) == thread {
-            return Err(Error::Reentered);
+        !self.mode().contains(Mode::BUSY)
+            && (self.try_lock(thread) || self.await_lock(waiter, thread))
+    }
+
+    #[inline(never)]
+    fn await_lock(&self, waiter: &S::Waiter, thread: usize) -> bool {
+        if self.holder.load(Ordering::Relaxed) == thread {
+            return false;
         }
         while !self.try_lock(thread) {
             self.contended.store(true, Ordering::Relaxed);
             waiter.yield_now();
         }
-        Ok(())
+        true
     }
 
     #[cold]

@@ -146,9 +146,6 @@ impl<S: Shell> Runtime<S> {
     /// Polls as a waiting rank would, until it is time to sleep.
     fn stand_in(&self, engine: &mut Engine<S>, helper: &impl Helper) -> Rest {
         let (mut idle, mut last_look) = (Idle::default(), None);
-        // The rank may be between the two halves of a blocking receive, and a poll would find the
-        // packet that it holds a second time.
-        engine.messages.handle_held();
         while !self.guard.is_wanted() {
             match (engine.poll(), last_look) {
                 // The rank's next call reports the fault.

@@ -7,7 +7,6 @@ use loom::sync::atomic::{AtomicBool, Ordering, fence};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::{self, JoinHandle};
 
-use super::guard::Mode;
 use super::request::{Partitioned, Request};
 use super::{Buffer, Runtime, Seat};
 use crate::Tag;
@@ -148,7 +147,7 @@ fn a_rouse_wakes_a_thread_that_waits_for_a_flag() {
 #[test]
 fn a_rank_and_its_helper_take_turns_at_the_engine() {
     let call = |runtime: &Runtime<Sleeper>, engine: &UnsafeCell<()>| {
-        runtime.guard.enter_if(Mode::empty(), |_| engine.with_mut(|_| ()));
+        runtime.guard.enter_plain(|_| engine.with_mut(|_| ()));
         runtime.enter(|_| Ok(engine.with_mut(|_| ()))).unwrap();
     };
     let help = |runtime: &Runtime<Sleeper>, engine: &UnsafeCell<()>| {

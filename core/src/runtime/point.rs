@@ -4,7 +4,7 @@
 
 use super::guard::Mode;
 use super::{Buffer, Communicator, MessageId, RequestId, Runtime};
-use crate::engine::{ANY_TAG, Address, Envelope, Pattern, SendKind};
+use crate::engine::{ANY_TAG, Address, Engine, Envelope, Flow, Pattern, SendKind};
 use crate::rank::{Peer, Rank};
 use crate::seam::{Idle, Observation, Shell, Waiter};
 use crate::{Error, Status, Tag};
@@ -17,6 +17,16 @@ pub enum SendMode {
     Standard,
     /// Not before its receive has started.
     Synchronous,
+}
+
+impl From<SendMode> for SendKind {
+    #[inline(always)]
+    fn from(mode: SendMode) -> Self {
+        match mode {
+            SendMode::Standard => Self::Standard,
+            SendMode::Synchronous => Self::Synchronous,
+        }
+    }
 }
 
 #[inline(always)]
@@ -46,7 +56,7 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Result<RequestId, Error> {
-        self.begin_send(address(comm, to, tag)?, buffer, mode, true)
+        self.begin_send(address(comm, to, tag)?, buffer, mode.into(), true)
     }
 
     /// Unless the send is `nonblocking`, the caller waits for it before it leaves MPI.
@@ -55,21 +65,20 @@ impl<S: Shell> Runtime<S> {
         &self,
         to: Address,
         buffer: &Buffer,
-        mode: SendMode,
+        kind: SendKind,
         nonblocking: bool,
     ) -> Result<RequestId, Error> {
-        if mode == SendMode::Standard && self.send_short(&to, buffer) {
+        if kind.is_standard() && self.send_short(&to, buffer, kind.flow()) {
             return Ok(RequestId::COMPLETE);
         }
-        self.start_send(to, buffer, mode, nonblocking)
+        self.start_send(to, buffer, kind, nonblocking)
     }
 
     #[inline(always)]
-    fn send_short(&self, to: &Address, buffer: &Buffer) -> bool {
-        let sent = self.guard.enter_if(
-            Mode::empty(),
+    fn send_short(&self, to: &Address, buffer: &Buffer, flow: Flow) -> bool {
+        let sent = self.guard.enter_plain(
             #[inline(always)]
-            |engine| engine.messages.send_short::<false>(to, buffer),
+            |engine| engine.messages.send_short::<false>(to, buffer, flow),
         );
         sent == Some(true)
     }
@@ -79,13 +88,9 @@ impl<S: Shell> Runtime<S> {
         &self,
         to: Address,
         buffer: &Buffer,
-        mode: SendMode,
+        kind: SendKind,
         nonblocking: bool,
     ) -> Result<RequestId, Error> {
-        let kind = match mode {
-            SendMode::Standard => SendKind::Standard,
-            SendMode::Synchronous => SendKind::Synchronous,
-        };
         self.note_start(buffer.len, || Observation::Sending(to.traced(buffer.len)));
         let request = match self.guard.mode().intersects(Mode::STRICT | Mode::TYPED) {
             false => self.enter(|engine| engine.start_send(&to, buffer, (kind, nonblocking)))?,
@@ -104,7 +109,7 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         (mut kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
-        if kind == SendKind::Standard && self.guard.mode().contains(Mode::STRICT) {
+        if kind.is_standard() && self.guard.mode().contains(Mode::STRICT) {
             kind = SendKind::Unbuffered;
         }
         let (how, signature) = ((kind, nonblocking), self.signature_of(buffer));
@@ -127,7 +132,8 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Result<(), Error> {
-        self.wait(self.begin_send(address(comm, to, tag)?, buffer, mode, false)?).map(drop)
+        let kind = if mode == SendMode::Standard { SendKind::OneWay } else { mode.into() };
+        self.wait(self.begin_send(address(comm, to, tag)?, buffer, kind, false)?).map(drop)
     }
 
     /// A standard [`Runtime::send`], as the call `name`. Its fast path neither waits nor runs
@@ -140,11 +146,11 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
     ) -> Result<(), Error> {
         let to = address(comm, to, tag)?;
-        if self.send_short(&to, buffer) {
+        if self.send_short(&to, buffer, Flow::OneWay) {
             return Ok(());
         }
         self.as_call(name, || {
-            self.wait(self.start_send(to, buffer, SendMode::Standard, false)?).map(drop)
+            self.wait(self.start_send(to, buffer, SendKind::OneWay, false)?).map(drop)
         })
     }
 
@@ -179,7 +185,7 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
     ) -> Result<Status, Error> {
         let (pattern, mut idle) = (pattern(comm, from, tag)?, Idle::default());
-        match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
+        match self.receive_short(&pattern, buffer, &mut idle) {
             Some(status) => Ok(status),
             None => self.receive_any(pattern, buffer, idle),
         }
@@ -194,26 +200,17 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
     ) -> Result<Status, Error> {
         let (pattern, mut idle) = (pattern(comm, from, tag)?, Idle::default());
-        match self.receive_short::<false>(Mode::empty(), &pattern, buffer, &mut idle) {
+        match self.receive_short(&pattern, buffer, &mut idle) {
             Some(status) => Ok(status),
             None => self.as_call(name, || self.receive_any(pattern, buffer, idle)),
         }
     }
 
     #[inline(always)]
-    fn receive_short<const PROBED: bool>(
-        &self,
-        mode: Mode,
-        pattern: &Pattern,
-        buffer: &Buffer,
-        idle: &mut Idle,
-    ) -> Option<Status> {
-        self.guard.enter_if(
-            mode,
+    fn receive_short(&self, pattern: &Pattern, buffer: &Buffer, idle: &mut Idle) -> Option<Status> {
+        self.guard.enter_plain(
             #[inline(always)]
-            |engine| {
-                engine.messages.receive_short::<PROBED>(pattern, buffer, || self.waiter.pause(idle))
-            },
+            |engine| engine.receive_short::<false>(pattern, buffer, || self.waiter.pause(idle)),
         )?
     }
 
@@ -224,19 +221,22 @@ impl<S: Shell> Runtime<S> {
         buffer: &Buffer,
         mut idle: Idle,
     ) -> Result<Status, Error> {
-        // A profile has to show the path that the program takes without one.
-        if let Some(status) = self.receive_short::<true>(Mode::PROBED, &pattern, buffer, &mut idle)
-        {
+        let (is_plain, may_spin) = (self.guard.mode().is_empty(), self.may_spin_inside());
+        let mut received = None;
+        let request = self.enter(|engine| {
+            if may_spin && (!is_plain || engine.messages.needs_full_receive(buffer.len)) {
+                received =
+                    engine.receive_short::<true>(&pattern, buffer, || self.pause_inside(&mut idle));
+            }
+            if received.is_some() {
+                return Ok(RequestId::COMPLETE);
+            }
+            self.note_receiving(pattern.context);
+            engine.messages.start_receive(&pattern, buffer)
+        })?;
+        if let Some(status) = received {
             return Ok(status);
         }
-        self.note_receiving(pattern.context);
-        let request = self.enter(|engine| {
-            let request = engine.messages.start_receive(&pattern, buffer);
-            if engine.messages.handle_held() {
-                idle = Idle::default();
-            }
-            request
-        })?;
         let status = self.wait_from(request, idle)?;
         self.sized(status.bytes);
         Ok(status)
@@ -293,7 +293,7 @@ impl<S: Shell> Runtime<S> {
     ) -> Result<(RequestId, R), Error> {
         pattern(comm, from, receive_tag)?;
         let send =
-            self.begin_send(address(comm, to, tag)?, outgoing, SendMode::Standard, nonblocking)?;
+            self.begin_send(address(comm, to, tag)?, outgoing, SendKind::Standard, nonblocking)?;
         receive().map(|received| (send, received)).or_else(|error| {
             self.cancel(send)?;
             self.wait(send).and(Err(error))
@@ -307,7 +307,7 @@ impl<S: Shell> Runtime<S> {
         from: Option<u32>,
         tag: Option<Tag>,
     ) -> Result<Status, Error> {
-        Ok(self.await_message(pattern(comm, from, tag)?, false)?.1)
+        self.await_message(pattern(comm, from, tag)?, |engine, it| engine.messages.probe(it))
     }
 
     /// Looks for a message without waiting, and leaves it to be received.
@@ -317,7 +317,7 @@ impl<S: Shell> Runtime<S> {
         from: Option<u32>,
         tag: Option<Tag>,
     ) -> Result<Option<Status>, Error> {
-        Ok(self.seek_message(pattern(comm, from, tag)?, false)?.map(|(_, status)| status))
+        self.seek_message(pattern(comm, from, tag)?, |engine, it| engine.messages.probe(it))
     }
 
     /// Waits for a message, and reserves it for [`Runtime::imrecv`].
@@ -327,7 +327,7 @@ impl<S: Shell> Runtime<S> {
         from: Option<u32>,
         tag: Option<Tag>,
     ) -> Result<(MessageId, Status), Error> {
-        self.await_message(pattern(comm, from, tag)?, true)
+        self.await_message(pattern(comm, from, tag)?, |engine, it| engine.messages.reserve(it))
     }
 
     /// Looks for a message without waiting, and reserves it for [`Runtime::imrecv`].
@@ -337,22 +337,30 @@ impl<S: Shell> Runtime<S> {
         from: Option<u32>,
         tag: Option<Tag>,
     ) -> Result<Option<(MessageId, Status)>, Error> {
-        self.seek_message(pattern(comm, from, tag)?, true)
+        self.seek_message(pattern(comm, from, tag)?, |engine, it| engine.messages.reserve(it))
     }
 
-    fn await_message(&self, pattern: Pattern, reserve: bool) -> Result<(MessageId, Status), Error> {
-        self.note_receiving(pattern.context);
-        self.wait_for(Idle::default(), |engine| Ok(engine.messages.probe(&pattern, reserve)))
-    }
-
-    fn seek_message(
+    fn await_message<R>(
         &self,
         pattern: Pattern,
-        reserve: bool,
-    ) -> Result<Option<(MessageId, Status)>, Error> {
+        look: impl Fn(&mut Engine<S>, &Pattern) -> Option<R>,
+    ) -> Result<R, Error> {
         self.note_receiving(pattern.context);
-        self.test_for(|engine| engine.messages.probe(&pattern, false).is_none())?;
-        self.inspect(|engine| Ok(engine.messages.probe(&pattern, reserve)))
+        self.wait_for(Idle::default(), |engine| Ok(look(engine, &pattern)))
+    }
+
+    fn seek_message<R>(
+        &self,
+        pattern: Pattern,
+        look: impl Fn(&mut Engine<S>, &Pattern) -> Option<R>,
+    ) -> Result<Option<R>, Error> {
+        self.note_receiving(pattern.context);
+        let mut found = None;
+        self.test_for(|engine| {
+            found = look(engine, &pattern);
+            found.is_none()
+        })?;
+        Ok(found)
     }
 
     /// Starts to receive a reserved message.

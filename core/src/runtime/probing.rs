@@ -18,7 +18,7 @@ impl<S: Shell> Runtime<S> {
             self.probed.store(probed, Relaxed);
             Ok(probed)
         })?;
-        // With threads the mode never changes, and the fast paths are off anyway.
+        // With threads the mode never changes, and every path asks the probe.
         let mut mode = self.guard.mode();
         if !mode.contains(Mode::THREADED) {
             mode.set(Mode::PROBED, probed);

@@ -74,7 +74,7 @@ impl<S: Shell> Runtime<S> {
                 }?),
             };
             let message = self.wait_for(Idle::default(), |engine| {
-                let message = engine.messages.probe(&pattern, true);
+                let message = engine.messages.reserve(&pattern);
                 Ok((message.is_some() || engine.outcome(awaited, true)?.is_some())
                     .then_some(message))
             })?;

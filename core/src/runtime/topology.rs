@@ -23,22 +23,6 @@ struct End {
     outgoing: u32,
 }
 
-impl Buffer {
-    /// Cuts a buffer of `T` into consecutive blocks of these lengths.
-    pub(crate) fn blocks<T>(
-        &self,
-        heap: Heap,
-        counts: impl ExactSizeIterator<Item = usize>,
-    ) -> Result<Array<Self>, Error> {
-        let mut end = 0;
-        Ok(heap.array(counts.map(|count| {
-            let bytes = (count * size_of::<T>()) as u64;
-            end += bytes;
-            self.slice(end - bytes, bytes)
-        }))?)
-    }
-}
-
 impl Operation {
     /// A neighbourhood collective with a block for each destination and each source of `topology`.
     pub fn among_neighbors(

@@ -1,5 +1,6 @@
 //! Completing requests. All waiting goes through one loop.
 
+use super::guard::Mode;
 use super::{RequestId, Runtime};
 use crate::atomic::{Ordering, fence};
 use crate::engine::Engine;
@@ -57,6 +58,27 @@ impl<S: Shell> Runtime<S> {
         }
         self.enter_phase(Phase::Protocol);
         result
+    }
+
+    /// Whether a call may spin inside the guard, and watch only the transport. Neither a probe nor the lock
+    /// changes the path of a thread that is alone.
+    #[inline(always)]
+    pub(super) fn may_spin_inside(&self) -> bool {
+        let mode = self.guard.mode();
+        (Mode::PROBED | Mode::THREADED).contains(mode)
+            && self.tasks.is_empty()
+            && !self.has_rival(mode)
+    }
+
+    /// Passes the time between such polls. Says whether it is time to leave the guard.
+    #[inline(always)]
+    pub(super) fn pause_inside(&self, idle: &mut Idle) -> bool {
+        self.has_rival(self.guard.mode()) || self.waiter.pause(idle)
+    }
+
+    #[inline(always)]
+    fn has_rival(&self, mode: Mode) -> bool {
+        mode.contains(Mode::THREADED) && !self.waiter.has_one_thread()
     }
 
     #[cold]
@@ -128,18 +150,26 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Waits for a request, and frees it. See [`Status::check`] for truncation.
-    #[inline]
+    #[inline(always)]
     pub fn wait(&self, request: RequestId) -> Result<Status, Error> {
-        if request == RequestId::COMPLETE {
-            Ok(Status::EMPTY)
-        } else {
-            self.wait_from(request, Idle::default())
+        match request {
+            RequestId::COMPLETE => Ok(Status::EMPTY),
+            _ => self.wait_from(request, Idle::default()),
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn wait_from(&self, request: RequestId, idle: Idle) -> Result<Status, Error> {
-        self.wait_for(idle, |engine| engine.outcome(request, true))
+        let mut status = Status::EMPTY;
+        self.wait_into(request, idle, &mut status).map(|()| status)
+    }
+
+    /// Within a result, a status would be copied in pieces of odd sizes, each of which stalls the core.
+    #[inline(never)]
+    fn wait_into(&self, request: RequestId, idle: Idle, status: &mut Status) -> Result<(), Error> {
+        self.wait_for(idle, |engine| {
+            Ok(engine.outcome(request, true)?.map(|found| *status = found))
+        })
     }
 
     /// The status of a request that has completed. It polls nothing and frees nothing.
@@ -155,11 +185,14 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// Advances all work as far as it goes without waiting, and frees the request if it completes.
+    #[inline]
     pub fn test(&self, request: RequestId) -> Result<Option<Status>, Error> {
+        let (mut status, mut outcome) = (Status::EMPTY, Ok(None));
         self.test_for(|engine| {
-            engine.outcome(request, false).is_ok_and(|status| status.is_none())
+            outcome = engine.outcome(request, true).map(|it| it.map(|found| status = found));
+            matches!(outcome, Ok(None))
         })?;
-        self.take(request)
+        Ok(outcome?.map(|()| status))
     }
 
     /// Advances all work as far as it goes without waiting.

@@ -100,6 +100,25 @@ pub unsafe trait Transport {
     /// release packets, whatever else they do.
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool;
 
+    /// As [`Transport::send`], but `fill` may be asked for one range of the slot after another, each of `piece`
+    /// bytes but the last. The peer can then see them by [`Transport::unfinished`].
+    #[inline(always)]
+    fn send_in_pieces(
+        &mut self,
+        peer: u32,
+        header: Header,
+        (len, _piece): (usize, usize),
+        mut fill: impl FnMut(*mut u8, Range<usize>),
+    ) -> bool {
+        self.send(peer, header, len, |slot| fill(slot, 0..len))
+    }
+
+    /// The pieces so far of the packet that will be received next from `peer`, if it is still being written.
+    /// They are readable until the next call. This takes nothing, so there is nothing to release.
+    fn unfinished(&mut self, _peer: u32) -> Option<Arrival> {
+        None
+    }
+
     /// The next packet from any peer, starving none. The engine releases it before it asks for
     /// another, and may send in between.
     fn receive(&mut self) -> Option<Arrival>;

@@ -51,6 +51,13 @@ pub trait Waiter {
         core::hint::spin_loop();
     }
 
+    /// Whether all calls of [`thread`](Self::thread) so far have come from one thread. Such a thread keeps the
+    /// runtime's lock while it spins, and has the paths that a rank without threads has.
+    #[inline]
+    fn has_one_thread(&self) -> bool {
+        false
+    }
+
     /// A number that no other live thread of this rank has, and that is not 0.
     fn thread(&self) -> usize {
         1

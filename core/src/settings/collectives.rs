@@ -66,7 +66,8 @@ section! {
         short_reduction: u64 = 4 * K => Bytes(0, T);
         /// The same, for an allreduce of two ranks.
         pair_reduction: u64 = 32 * K => Bytes(0, T);
-        /// The largest blocking collective whose schedule is kept, and run again without requests.
+        /// The largest collective whose schedule is kept, and run again without requests for its messages. In a
+        /// v, w or neighbourhood form, it is the largest block.
         replay_limit: Option<u64> = Some(32 * K) => Or("off", Bytes(0, G));
 
         /// What a rank reduces at a time, so that it is still in cache when it is sent on.

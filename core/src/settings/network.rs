@@ -61,6 +61,9 @@ section! {
         /// The most payload in one network packet. Rounded down to a multiple of 64, and to what
         /// the provider can carry.
         network_fragment: u64 = 32 * K => Bytes(64, 16 * M);
+        /// What network_eager_limit and network_fragment are over TCP, as long as both are left at their defaults.
+        /// Each packet costs system calls there, and a remote read takes three.
+        tcp_eager_limit: Option<u64> = Some(64 * K) => Or("off", Bytes(64, 16 * M));
         /// The smallest rendezvous message that the receiver reads straight from the sender's
         /// buffer on another node.
         network_direct_min: Option<u64> = Some(32 * K) => Or("never", Bytes(0, T));
@@ -80,5 +83,19 @@ section! {
         network_fork_safe: Option<bool> = None => Or("auto", Switch);
         /// Makes each rank print, as it ends, what it has received from each node by network.
         network_report: bool = false => Switch;
+    }
+}
+
+impl Network {
+    /// The settings for a provider that runs over TCP.
+    #[doc(hidden)]
+    pub fn over_tcp(&self) -> Self {
+        let sizes = |it: &Self| (it.network_eager_limit, it.network_fragment);
+        let mut settings = self.clone();
+        if let Some(size) = self.tcp_eager_limit.filter(|_| sizes(self) == sizes(&Self::default()))
+        {
+            (settings.network_eager_limit, settings.network_fragment) = (size, size);
+        }
+        settings
     }
 }

@@ -25,6 +25,9 @@ section! {
         inline_limit: u64 = 40 => Bytes(32, 40);
         /// The fragment: the most payload in one packet. Rounded down to a multiple of 64.
         max_send_size: u64 = 32 * K => Bytes(64, 16 * M);
+        /// The least piece of a packet that a waiting receiver copies while the next is being written. A blocking
+        /// send is written in quarters, as far as this allows. Rounded up to a multiple of 64.
+        piece_size: Option<u64> = Some(4 * K) => Or("off", Bytes(64, 16 * M));
         /// The ring between each pair of ranks, at 64 bytes a packet. Rounded up to a power of two.
         fifo_size: u64 = 4 * K => Bytes(256, 16 * M);
         /// On a node with more ranks than this, the rings are shortened to take no more memory, and each
@@ -39,6 +42,8 @@ section! {
         instruction_set: Option<Simd> = None => Or("auto", Choice(INSTRUCTION_SETS));
         /// The smallest copy that uses a vector loop, and not moves of up to 16 bytes.
         copy_vector_min: u64 = 65 => Bytes(64, T);
+        /// How far ahead the vector loop asks for the lines that it will read and write.
+        copy_prefetch: u64 = K => Bytes(0, 64 * K);
         /// The smallest copy that uses `rep movsb`. `auto` is 2K on Intel processors with ERMS and
         /// on AMD's from Zen 5, and never on others.
         copy_string_min: Option<u64> = None => Or("auto", Bytes(64, T));
@@ -51,6 +56,9 @@ section! {
         mapped_far_min: u64 = 2 * M => Bytes(0, T);
         /// A peer's core is far while it takes this many nanoseconds to read what it has written.
         far_latency: Option<u32> = Some(90) => Or("never", Count(0, u32::MAX));
+        /// While far_latency is left at its default, a core is also far if that read takes this percentage of
+        /// the time of a read from memory, which is measured once.
+        far_percent: Option<u32> = Some(75) => Or("off", Count(1, 1000));
         /// The most peers whose rings are polled. Others ring a bell, which costs an atomic more.
         watched_peers: u32 = 16 => Count(0, 64);
         /// How many microseconds a waiting rank keeps its core before it yields between polls. With
@@ -76,7 +84,7 @@ section! {
         eager_memory: u64 = 64 * M => Bytes(0, T);
         /// The room for the temporary buffers of collectives.
         scratch_memory: u64 = 64 * G => Bytes(0, 16 * T);
-        /// The room for the schedules that replay_limit keeps, at about 80 bytes a step. `auto` is
+        /// The room for the schedules that replay_limit keeps, at about 90 bytes a step. `auto` is
         /// 2K for each rank of the job, from 64K to 512K. A longer schedule runs with requests.
         replay_memory: Option<u64> = None => Or("auto", Bytes(0, G));
         /// How much memory a pool keeps for reuse once it has been freed. The rest goes back to the

@@ -23,6 +23,8 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 pub use bell::Bell;
+#[doc(hidden)]
+pub use distance::FarLatency;
 pub use host::{Host, OneAddressSpace};
 pub use layout::Layout;
 #[doc(hidden)]
@@ -46,6 +48,10 @@ use crate::store::{LINE, Lent, Region, bytes_for};
 
 /// About as many lines as a core can have in flight. Its own prefetcher serves longer copies.
 const MOST_PREFETCHED: usize = 2048;
+/// After so many packets in a row the senders are well ahead, so these later cells of a ring are fetched early.
+/// Otherwise that would take lines from a sender that is about to write them.
+const STREAK: u32 = 2;
+const STREAM_AHEAD: [u32; 2] = [2, 6];
 
 /// This rank's two rings with one peer.
 struct Pair {
@@ -87,8 +93,10 @@ pub struct SharedMemory<H> {
     inline_limit: usize,
     /// Where the last payload lies in the bulk space, and its size.
     last: Option<(usize, usize)>,
+    /// The packets that have come in a row, with no send and no fruitless poll between them.
+    streak: u32,
     limits: Limits,
-    far_latency: Option<u32>,
+    far_latency: FarLatency,
     /// The size of the bulk space, until it has been populated. On a large node it is touched as it is needed.
     unpopulated: Option<usize>,
     /// Present once there is room for peers of other regions.
@@ -149,8 +157,9 @@ impl<H: Host> SharedMemory<H> {
                 .ok_or(short)?,
             inline_limit: (settings.inline_limit as usize).min(ring::INLINE),
             last: None,
+            streak: 0,
             limits: Limits::new(settings.eager_limit, layout.chunk_bytes, settings.single_copy_min),
-            far_latency: settings.far_latency,
+            far_latency: FarLatency::new(settings),
             unpopulated: (!layout.is_large()).then(|| layout.chunks as usize * layout.chunk_bytes),
             vacancy: None,
             host,
@@ -168,6 +177,7 @@ impl<H: Host> SharedMemory<H> {
         let pair = &mut self.pairs[peer];
         pair.to.publish(header, payload_at, len);
         notify(&self.host, peer, pair);
+        self.streak = 0;
     }
 
     /// Whether the ring to `peer` has room for a cell.
@@ -270,14 +280,59 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
     }
 
     #[inline(always)]
+    fn send_in_pieces(
+        &mut self,
+        peer: u32,
+        header: Header,
+        (len, piece): (usize, usize),
+        mut fill: impl FnMut(*mut u8, Range<usize>),
+    ) -> bool {
+        let peer = NodeRank(peer);
+        check(&self.pairs, peer);
+        if len <= self.inline_limit {
+            return self.send(peer.0, header, len, |slot| fill(slot, 0..len));
+        }
+        let Some(offset) = self.has_room(peer).then(|| self.claim(peer, len)).flatten() else {
+            return false;
+        };
+        let (slot, mut done) = (self.pairs[self.rank].bulk.as_ptr().wrapping_add(offset), 0);
+        loop {
+            let end = len.min(piece.max(1).saturating_add(done));
+            fill(slot, done..end);
+            if end == len {
+                break;
+            }
+            self.pairs[peer].to.show(header, offset, end);
+            done = end;
+        }
+        self.publish(peer, header, Payload::Bulk(offset), len);
+        true
+    }
+
+    #[inline]
+    fn unfinished(&mut self, peer: u32) -> Option<Arrival> {
+        let pair = check(&self.pairs, NodeRank(peer));
+        pair.from.unfinished(pair.bulk).map(|(header, payload, len)| Arrival {
+            peer,
+            header,
+            payload,
+            len,
+        })
+    }
+
+    #[inline(always)]
     fn receive(&mut self) -> Option<Arrival> {
         loop {
             let pairs = &self.pairs;
             let peer = self.poll_set.next(
                 #[inline(always)]
                 |peer| &check(pairs, peer).from,
-            )?;
-            let pair = &pairs[peer];
+            );
+            self.streak = peer.map_or(0, |_| self.streak.saturating_add(1));
+            let (peer, pair) = (peer?, &pairs[peer?]);
+            if self.streak > STREAK {
+                STREAM_AHEAD.into_iter().for_each(|ahead| pair.from.prefetch(ahead));
+            }
             match pair.from.read(pair.bulk) {
                 Content::Packet(header, payload, len) => {
                     return Some(Arrival { peer: peer.0, header, payload, len });
@@ -326,7 +381,7 @@ unsafe impl<H: Host> Transport for SharedMemory<H> {
         let peer = NodeRank(peer);
         let pairs = if self.pairs.len() == 0 { &mut self.lent_pairs } else { &mut self.pairs };
         let Pair { to, distance, .. } = &mut pairs[peer];
-        let far_latency = self.far_latency.filter(|_| peer != self.rank);
+        let far_latency = self.far_latency.get(|| self.host.now()).filter(|_| peer != self.rank);
         far_latency.is_some_and(|far| distance.is_far(to, far.into(), || self.host.now()))
     }
 

@@ -112,7 +112,7 @@ impl PollSet {
     fn prefetch_row<'a>(&self, ring: impl Fn(NodeRank) -> &'a Consumer) {
         let mut left = self.left;
         while left != 0 && self.row + left.trailing_zeros() < self.ranks {
-            ring(NodeRank(self.row + left.trailing_zeros())).prefetch();
+            ring(NodeRank(self.row + left.trailing_zeros())).prefetch(0);
             left &= left - 1;
         }
     }

@@ -3,11 +3,14 @@
 //! A cell carries its own stamp, so a small message costs one cache line. The consumer's position
 //! is on another line, which the producer reads only when it is short of room.
 //!
+//! While a payload is being written to the bulk space, the stamp may be that of the cell before, with the size so far.
+//!
 //! A queue can *move* to other cells, of another number. The producer says where in a cell of its own, and
 //! positions simply go on counting.
 
 use core::cell::UnsafeCell;
 use core::ptr::NonNull;
+use core::sync::atomic::AtomicUsize;
 
 use crate::atomic::{AtomicU32, AtomicU64, Ordering};
 use crate::cpu::{prefetch, prefetch_for_write};
@@ -28,6 +31,20 @@ pub(super) struct Cell {
     header: [AtomicU64; 2],
     /// The cell's position plus one in the low half; the payload's size and [`IN_BULK`] above.
     stamp: AtomicU64,
+}
+
+impl Cell {
+    /// The first word of the payload, for a cell that points into the bulk space.
+    #[inline(always)]
+    fn offset(&self) -> &AtomicUsize {
+        // SAFETY: it is aligned, and the stamps keep its use as a payload apart from this one.
+        unsafe { AtomicUsize::from_ptr(self.payload.get().cast()) }
+    }
+
+    #[inline(always)]
+    fn header(&self) -> Header {
+        [self.header[0].load(Ordering::Relaxed), self.header[1].load(Ordering::Relaxed)]
+    }
 }
 
 /// What a cell that is ready holds.
@@ -152,20 +169,30 @@ impl Producer {
     /// The ring must have room.
     #[inline(always)]
     pub(super) fn publish(&mut self, header: Header, payload_at: Payload, len: usize) {
-        let cell = self.ring.cell(self.position);
         let next = self.position.wrapping_add(1);
-        let mut stamp = (len as u64) << 32 | u64::from(next);
+        self.write(header, payload_at, len, next);
+        self.position = next;
+        prefetch_for_write(self.ring.cell(next.wrapping_add(AHEAD)));
+    }
+
+    /// Shows the consumer the first `len` bytes of the payload that will be published next.
+    #[inline(always)]
+    pub(super) fn show(&mut self, header: Header, offset: usize, len: usize) {
+        self.write(header, Payload::Bulk(offset), len, self.position);
+    }
+
+    #[inline(always)]
+    fn write(&self, header: Header, payload_at: Payload, len: usize, mark: u32) {
+        let cell = self.ring.cell(self.position);
+        let mut stamp = (len as u64) << 32 | u64::from(mark);
         if let Payload::Bulk(offset) = payload_at {
-            // SAFETY: the consumer has finished with this cell.
-            unsafe { cell.payload.get().cast::<usize>().write(offset) };
+            cell.offset().store(offset, Ordering::Relaxed);
             stamp |= IN_BULK;
         }
         cell.header[0].store(header[0], Ordering::Relaxed);
         cell.header[1].store(header[1], Ordering::Relaxed);
-        // Pairs with the `Acquire` in `Consumer::is_ready`.
+        // Pairs with the `Acquire` in `Consumer::is_ready` and `Consumer::unfinished`.
         cell.stamp.store(stamp, Ordering::Release);
-        self.position = next;
-        prefetch_for_write(self.ring.cell(next.wrapping_add(AHEAD)));
     }
 }
 
@@ -185,7 +212,7 @@ impl Consumer {
 
     #[inline(always)]
     pub(super) fn is_ready(&self) -> bool {
-        // Pairs with the `Release` in `Producer::publish`.
+        // Pairs with the `Release` in `Producer::write`.
         self.ring.cell(self.position).stamp.load(Ordering::Acquire) as u32
             == self.position.wrapping_add(1)
     }
@@ -201,14 +228,23 @@ impl Consumer {
             if len == 0 {
                 return Content::Move;
             }
-            // SAFETY: the producer wrote an offset here, and leaves the cell alone until its release.
-            payload = bulk.as_ptr().wrapping_add(unsafe { payload.cast::<usize>().read() });
+            payload = bulk.as_ptr().wrapping_add(cell.offset().load(Ordering::Relaxed));
             // In a stream, the next cell arrives while this payload is being copied.
             prefetch(self.ring.cell(self.position.wrapping_add(1)));
         }
-        let header =
-            [cell.header[0].load(Ordering::Relaxed), cell.header[1].load(Ordering::Relaxed)];
-        Content::Packet(header, payload, len)
+        Content::Packet(cell.header(), payload, len)
+    }
+
+    /// The header of the next packet, and as much of its payload as [has been shown](Producer::show).
+    #[inline]
+    pub(super) fn unfinished(&self, bulk: NonNull<u8>) -> Option<(Header, *const u8, usize)> {
+        let cell = self.ring.cell(self.position);
+        // Pairs with the `Release` in `Producer::write`.
+        let stamp = cell.stamp.load(Ordering::Acquire);
+        (stamp as u32 == self.position && stamp & IN_BULK != 0).then(|| {
+            let payload = bulk.as_ptr().wrapping_add(cell.offset().load(Ordering::Relaxed));
+            (cell.header(), payload.cast_const(), ((stamp & !IN_BULK) >> 32) as usize)
+        })
     }
 
     /// Moves past a cell that holds [`Content::Move`], to where that says, and tells the producer.
@@ -222,8 +258,8 @@ impl Consumer {
     }
 
     #[inline(always)]
-    pub(super) fn prefetch(&self) {
-        prefetch(self.ring.cell(self.position));
+    pub(super) fn prefetch(&self, ahead: u32) {
+        prefetch(self.ring.cell(self.position.wrapping_add(ahead)));
     }
 
     /// Whether the cell may be left for later, which it may once.

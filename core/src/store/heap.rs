@@ -96,9 +96,24 @@ impl Heap {
     /// Moves `value` behind a counted reference.
     #[cfg_attr(not(rondo_all_items), doc(hidden))]
     pub fn share<T>(self, value: T) -> Result<Shared<T>, OutOfMemory> {
-        let place = self.allocate::<Counted<T>>(1)?;
-        // SAFETY: `place` is fresh, and fits the value.
-        unsafe { place.write(Counted { references: AtomicUsize::new(1), heap: self, value }) };
+        self.share_with_room(0, |_| value)
+    }
+
+    /// As [`Heap::share`], for a value that `make` gives `bytes` of room behind it, aligned for words.
+    #[inline(always)]
+    pub(crate) fn share_with_room<T>(
+        self,
+        bytes: usize,
+        make: impl FnOnce(NonNull<u8>) -> T,
+    ) -> Result<Shared<T>, OutOfMemory> {
+        const { assert!(align_of::<T>() <= LINE) };
+        let place = self.allocate::<u8>(bytes.saturating_add(size_of::<Counted<T>>()))?;
+        let place = place.cast::<Counted<T>>();
+        // SAFETY: `place` is fresh and begins a line. It fits the value, and the room.
+        unsafe {
+            let value = make(place.add(1).cast());
+            place.write(Counted { references: AtomicUsize::new(1), heap: self, value });
+        }
         Ok(Shared(place))
     }
 
@@ -188,6 +203,14 @@ impl<T> Shared<T> {
         a.0 == b.0
     }
 
+    /// # Safety
+    /// There is no other reference to the object.
+    #[inline(always)]
+    pub(crate) unsafe fn get_mut(this: &mut Self) -> &mut T {
+        // SAFETY: the caller's contract.
+        unsafe { &mut this.0.as_mut().value }
+    }
+
     /// Whether no other reference to the object is left.
     pub(crate) fn is_only(this: &Self) -> bool {
         Self::count(this) == 1
@@ -253,8 +276,11 @@ impl<T> Clone for Shared<T> {
 impl<T> Drop for Shared<T> {
     #[inline]
     fn drop(&mut self) {
-        // Pairs with the `Acquire` in `destroy`.
-        if self.counted().references.fetch_sub(1, Ordering::Release) == 1 {
+        // Pairs with the `Acquire` in `destroy`. Nobody can add to the count of an only reference.
+        let references = &self.counted().references;
+        if references.load(Ordering::Relaxed) == 1
+            || references.fetch_sub(1, Ordering::Release) == 1
+        {
             self.destroy();
         }
     }

@@ -29,15 +29,22 @@ impl<T> PartialEq for Slot<T> {
 /// A handle is a position in the low bits, and the entry's generation above them.
 const INDEX_BITS: u32 = 24;
 /// As many as leave a handle within the 26 bits that the C interface has for one.
-const GENERATIONS: u8 = 4;
+const GENERATIONS: u32 = 4;
 /// Positions count from 1, so that no handle is 0.
 pub(crate) const MAX_ENTRIES: u32 = (1 << INDEX_BITS) - 1;
 
 struct SlabEntry<T> {
     value: MaybeUninit<T>,
     next_free: Option<Slot<T>>,
-    generation: u8,
-    live: bool,
+    /// Counts its insertions and removals. So it is odd while the entry is live, and half of it is the generation.
+    changes: u32,
+}
+
+impl<T> SlabEntry<T> {
+    #[inline(always)]
+    fn is_live(&self) -> bool {
+        self.changes % 2 == 1
+    }
 }
 
 pub(crate) struct Slab<T> {
@@ -105,18 +112,13 @@ impl<T> Slab<T> {
                     self.mark += 1;
                     let slot = Slot(self.mark.try_into().ok()?, PhantomData);
                     let value = MaybeUninit::uninit();
-                    self.entry(slot).write(SlabEntry {
-                        value,
-                        next_free: None,
-                        generation: 0,
-                        live: false,
-                    });
+                    self.entry(slot).write(SlabEntry { value, next_free: None, changes: 0 });
                     slot
                 }
             };
             let entry = &mut *self.entry(slot);
             entry.value.write(make());
-            entry.live = true;
+            entry.changes += 1;
             Some(slot)
         }
     }
@@ -126,9 +128,8 @@ impl<T> Slab<T> {
         // SAFETY: a slot names a live entry.
         unsafe {
             let entry = &mut *self.entry(slot);
-            debug_assert!(entry.live);
-            entry.live = false;
-            entry.generation = (entry.generation + 1) % GENERATIONS;
+            debug_assert!(entry.is_live());
+            entry.changes = entry.changes.wrapping_add(1);
             entry.next_free = self.free.replace(slot);
             entry.value.assume_init_drop();
         }
@@ -137,7 +138,7 @@ impl<T> Slab<T> {
     #[inline(always)]
     pub(crate) fn handle(&self, slot: Slot<T>) -> u32 {
         // SAFETY: a slot names a live entry.
-        slot.0.get() | u32::from(unsafe { (*self.entry(slot)).generation }) << INDEX_BITS
+        slot.0.get() | (unsafe { (*self.entry(slot)).changes } / 2 % GENERATIONS) << INDEX_BITS
     }
 
     /// The live entry that `handle` names.
@@ -155,7 +156,7 @@ impl<T> Slab<T> {
     pub(crate) fn live(&self, position: u32) -> Option<Slot<T>> {
         let slot = Slot(position.try_into().ok()?, PhantomData);
         // SAFETY: entries up to the mark are initialized.
-        (position <= self.mark && unsafe { (*self.entry(slot)).live }).then_some(slot)
+        (position <= self.mark && unsafe { (*self.entry(slot)).is_live() }).then_some(slot)
     }
 
     /// Every live value, in time proportional to the most that there have ever been.
@@ -171,7 +172,7 @@ impl<T> Index<Slot<T>> for Slab<T> {
     fn index(&self, slot: Slot<T>) -> &T {
         // SAFETY: a slot names a live entry.
         unsafe {
-            debug_assert!((*self.entry(slot)).live);
+            debug_assert!((*self.entry(slot)).is_live());
             (*self.entry(slot)).value.assume_init_ref()
         }
     }
@@ -182,7 +183,7 @@ impl<T> IndexMut<Slot<T>> for Slab<T> {
     fn index_mut(&mut self, slot: Slot<T>) -> &mut T {
         // SAFETY: a slot names a live entry.
         unsafe {
-            debug_assert!((*self.entry(slot)).live);
+            debug_assert!((*self.entry(slot)).is_live());
             (*self.entry(slot)).value.assume_init_mut()
         }
     }

@@ -1,12 +1,15 @@
 //! `rondo info`.
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use rondo::settings::Chosen;
 use rondo_core::copy::{Copier, Method};
+use rondo_core::cpu::Simd;
 use rondo_core::runtime::Route;
 use rondo_core::seam::Limits;
-use rondo_core::settings::{Protocol, Settings, Transports};
+use rondo_core::settings::{Protocol, Settings, ShowBytes, Transports};
+use rondo_core::shm::FarLatency;
 
 use crate::args::{self, SettingsArgs};
 use crate::table::{FormatArgs, Table};
@@ -21,6 +24,9 @@ pub(crate) struct Args {
     /// The ranks in the job, who share the room for eager messages
     #[arg(short = 'n', long, value_name = "N", default_value_t = 2, requires = "size", value_parser = run::ranks)]
     ranks: u32,
+    /// Says what the settings that follow the processor come to on this one
+    #[arg(long, conflicts_with = "size")]
+    processor: bool,
     #[command(flatten)]
     settings: SettingsArgs,
     #[command(flatten)]
@@ -30,7 +36,10 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> Result<ExitCode> {
     let chosen = args.settings.load()?;
     let table = match args.size {
-        Some(bytes) => decisions_for_send(&chosen, bytes, args.ranks),
+        Some(bytes) => explain(&chosen, decisions(chosen.settings(), bytes, args.ranks)),
+        None if args.processor => {
+            explain(&chosen, processor_decisions(&chosen.settings().protocol))
+        }
         None => all(&chosen),
     };
     table.print(args.output.format)?;
@@ -47,10 +56,10 @@ fn all(chosen: &Chosen) -> Table {
     table
 }
 
-/// Each decision that is made about a standard send of contiguous bytes, and the setting behind it.
-fn decisions_for_send(chosen: &Chosen, bytes: u64, ranks: u32) -> Table {
+/// Each decision, and the setting behind it.
+fn explain(chosen: &Chosen, decisions: Vec<Decision>) -> Table {
     let mut table = Table::new(["decision", "outcome", "setting", "value", "source"]);
-    for (decision, outcome, name) in decisions(chosen.settings(), bytes, ranks) {
+    for (decision, outcome, name) in decisions {
         let row = Settings::find(name).expect("a decision names a setting");
         let (value, source) =
             (row.value(chosen.settings()).to_string(), chosen.source(row).to_string());
@@ -99,6 +108,24 @@ fn is_eager(route: Route) -> bool {
 /// What is decided, the outcome, and the setting behind it.
 type Decision = (&'static str, String, &'static str);
 
+/// What is taken from the processor's own report, or from a measurement.
+fn processor_decisions(protocol: &Protocol) -> Vec<Decision> {
+    let (copier, epoch) = (Copier::new(protocol), Instant::now());
+    let from = |method| {
+        copier.threshold(method).map_or("never".into(), |it| format!("from {}", ShowBytes(it)))
+    };
+    let vectors = Simd::best().min(protocol.instruction_set.unwrap_or(Simd::Avx512));
+    let far = FarLatency::new(protocol).get(|| Some(epoch.elapsed().as_nanos() as u64));
+    let far_setting = if far == protocol.far_latency { "far_latency" } else { "far_percent" };
+    vec![
+        ("vector instructions", format!("{vectors:?}").to_lowercase(), "instruction_set"),
+        ("rep movsb", from(Method::String), "copy_string_min"),
+        ("past the cache", from(Method::Stream), "copy_stream_min"),
+        ("far peer", far.map_or("never".into(), |it| format!("from {it} ns")), far_setting),
+    ]
+}
+
+/// Those about a standard send of contiguous bytes.
 fn decisions(settings: &Settings, bytes: u64, ranks: u32) -> Vec<Decision> {
     if settings.network.transport == Transports::Network {
         return network_decisions(settings, bytes, ranks);
@@ -141,12 +168,16 @@ fn network_decisions(settings: &Settings, bytes: u64, ranks: u32) -> Vec<Decisio
     let limits = Limits::new(network.network_eager_limit, fragment, network.network_direct_min);
     let route = route_within(&limits, settings, bytes, ranks);
     let fragments = bytes.div_ceil(limits.fragment as u64).max(1);
-    vec![
+    let mut decisions = vec![
         ("transport", "network".into(), "transport"),
         protocol_decision(settings, route, (&limits, "network_eager_limit"), bytes),
         match route {
             Route::SingleCopy => ("transfer", "remote read".into(), "network_direct_min"),
             _ => ("fragments", fragments.to_string(), "network_fragment"),
         },
-    ]
+    ];
+    if (limits.eager + 1..=network.over_tcp().network_eager_limit).contains(&bytes) {
+        decisions.push(("protocol over TCP", "eager".into(), "tcp_eager_limit"));
+    }
+    decisions
 }

@@ -26,9 +26,11 @@ struct Knob(&'static str, &'static str, &'static str, &'static str);
 /// The copy routine comes first, because all the others depend on it.
 const KNOBS: &[Knob] = &[
     Knob("copy_string_min", "512 2K 1T", "pingpong", "1K,4K,32K,1M"),
+    Knob("copy_prefetch", "0 1K 4K", "pingpong halo", "16K,1M"),
     Knob("copy_stream_min", "2M 8M 1T", "pingpong", "2M,8M,32M"),
     Knob("far_latency", "never 90 0", "pingpong halo", "8K,64K,1M"),
     Knob("max_send_size", "8K 16K 32K 64K", "pingpong halo", "16K,64K,1M"),
+    Knob("piece_size", "2K 4K off", "pingpong", "8K,32K"),
     Knob("bulk_size", "256K 1M 4M", "pingpong halo", "256K,4M"),
     Knob("eager_limit", "8K 64K 256K", "pingpong halo", "16K,64K,256K"),
     Knob("single_copy_min", "never 64K 1M", "pingpong halo", "256K,1M,8M"),

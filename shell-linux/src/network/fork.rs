@@ -4,9 +4,10 @@
 //! may be the one to get the copy, while the card goes on using the original. The providers efa
 //! and cxi prevent that if a variable tells them to, and efa aborts a fork otherwise.
 
-use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::{env, mem, ptr};
+use std::ffi::CStr;
+use std::{env, mem};
+
+use super::variables::add_variables;
 
 /// The first version of Linux that needs no help.
 const SAFE_KERNEL: (u32, u32) = (5, 13);
@@ -40,25 +41,6 @@ fn kernel_release() -> String {
 fn is_old(release: &str) -> bool {
     let mut numbers = release.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)) < SAFE_KERNEL
-}
-
-/// `setenv` may free the list of variables while another thread of the program reads it. So this
-/// publishes a longer copy, and leaves the old list as it is.
-fn add_variables(assignments: impl Iterator<Item = &'static CStr>) {
-    unsafe extern "C" {
-        static mut environ: *mut *const c_char;
-    }
-    // SAFETY: `environ` is null or a list that ends in null, as the new one does. Whoever changes
-    // the environment in the usual way must make sure that no other thread is reading it.
-    unsafe {
-        let list = AtomicPtr::from_ptr(&raw mut environ);
-        let old = list.load(Ordering::Relaxed);
-        let old = (0..).take_while(|_| !old.is_null()).map(|index| *old.add(index));
-        let new = old.take_while(|entry| !entry.is_null()).chain(assignments.map(CStr::as_ptr));
-        let new: Vec<_> = new.chain([ptr::null()]).collect();
-        // A reader in the C library reaches the entries through this pointer, and so after them.
-        list.store(new.leak().as_mut_ptr(), Ordering::Release);
-    }
 }
 
 #[cfg(test)]

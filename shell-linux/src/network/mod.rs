@@ -6,7 +6,9 @@ mod choice;
 mod endpoint;
 mod fork;
 mod library;
+mod limits;
 mod links;
+mod lock;
 mod nic;
 mod port;
 mod progress;
@@ -14,6 +16,7 @@ mod registrations;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -24,7 +27,7 @@ use std::time::Duration;
 
 use rondo_core::net::{Datagrams, Fault, Routed, Traffic};
 use rondo_core::seam::Transport;
-use rondo_core::settings::Transports;
+use rondo_core::settings::{Network, Transports};
 
 use self::addresses::Addresses;
 use self::endpoint::FabricEndpoint;
@@ -84,7 +87,7 @@ pub(crate) fn open<N: Transport>(
     }
     fork::prepare(settings.network_fork_safe);
     let library = Library::load(library::NAME)?;
-    let fabric = exchange_addresses(job, &library)?;
+    let (fabric, ref settings) = exchange_addresses(job, &library)?;
     let reserve = |bytes| memory::reserve(bytes).map_err(StartError::Memory);
     let storage = reserve(Datagrams::<FabricEndpoint>::storage_bytes(settings, size))?;
     let datagrams = Datagrams::new(fabric, (rank, size), settings, storage)?;
@@ -101,10 +104,16 @@ pub(crate) fn open<N: Transport>(
     Ok(control)
 }
 
-/// Opens an endpoint, and learns the addresses of all ranks if the job needs them.
-fn exchange_addresses(job: &Job, library: &Library) -> Result<FabricEndpoint, StartError> {
+/// Opens an endpoint, and learns the addresses of all ranks if the job needs them. Also gives the settings
+/// that suit its provider.
+fn exchange_addresses(
+    job: &Job,
+    library: &Library,
+) -> Result<(FabricEndpoint, Network), StartError> {
     let settings = &job.settings().network;
     let chosen = choice::choose(library, &settings.network_nics, |nics| nic::pick(job, nics))?;
+    // SAFETY: the description is never freed.
+    let suited = limits::suit(&choice::provider(unsafe { chosen.0.as_ref() }), settings);
     let port = Port::open(library, chosen, job.size(), settings.network_wait)?;
     let mut peers = Addresses::new(job.size(), |_| None);
     if job.needs_network() {
@@ -127,7 +136,7 @@ fn exchange_addresses(job: &Job, library: &Library) -> Result<FabricEndpoint, St
         }
         peers = Addresses::new(job.size(), move |rank| parts(rank)?.nth(1));
     }
-    Ok(FabricEndpoint::new(port, peers, settings.network_registrations))
+    Ok((FabricEndpoint::new(port, peers, settings.network_registrations), suited))
 }
 
 /// Ends the job, whether or not the cause can be printed.

@@ -13,8 +13,8 @@
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixDatagram;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 use std::{io, ptr, thread};
@@ -22,6 +22,7 @@ use std::{io, ptr, thread};
 use rondo_core::net::{Datagrams, Fault};
 
 use super::endpoint::FabricEndpoint;
+use super::lock::{BiasedLock, Guard};
 use super::port::Wait;
 
 /// A rank that has not polled for this long is away.
@@ -32,7 +33,7 @@ const GRACE: Duration = Duration::from_secs(1);
 /// What a rank and its progress thread share. The flags only decide who polls, and guard no data.
 pub(super) struct SharedEndpoint {
     /// `None` once the endpoint is closed.
-    datagrams: Mutex<Option<Datagrams<FabricEndpoint>>>,
+    pub datagrams: BiasedLock<Option<Datagrams<FabricEndpoint>>>,
     /// Whether the rank has polled since the progress thread last looked.
     pub polled: AtomicBool,
     /// Whether a thread of the rank is asleep, and has not been rung by the progress thread since.
@@ -53,7 +54,7 @@ impl SharedEndpoint {
         wakeup.0.set_nonblocking(true)?;
         wakeup.1.set_nonblocking(true)?;
         let (datagrams, (polled, asleep, has_windows, listening, stopped)) =
-            (Mutex::new(Some(datagrams)), Default::default());
+            (BiasedLock::new(Some(datagrams)), Default::default());
         Ok(Arc::new(Self { datagrams, polled, asleep, has_windows, listening, stopped, wakeup }))
     }
 
@@ -71,6 +72,7 @@ impl SharedEndpoint {
         self.stopped.store(false, Relaxed);
         let own = Arc::clone(self);
         let run = move || {
+            own.datagrams.allow_bias();
             let Some(fault) = own.run(poll_interval, ring) else { return };
             let noticed = Instant::now();
             while !own.stopped.load(Relaxed) {
@@ -91,9 +93,9 @@ impl SharedEndpoint {
         let _ = thread.join();
     }
 
-    #[inline(never)]
-    pub fn lock(&self) -> MutexGuard<'_, Option<Datagrams<FabricEndpoint>>> {
-        self.datagrams.lock().unwrap_or_else(PoisonError::into_inner)
+    /// For all but the transport, which owns the lock.
+    pub fn lock(&self) -> Guard<'_, Option<Datagrams<FabricEndpoint>>> {
+        self.datagrams.visit()
     }
 
     /// Has the progress thread take over at once.

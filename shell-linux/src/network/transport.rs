@@ -24,8 +24,9 @@ impl NetworkTransport {
 
     /// `None` once the endpoint is closed.
     #[inline(always)]
-    fn with<R>(&self, work: impl FnOnce(&mut Datagrams<FabricEndpoint>) -> R) -> Option<R> {
-        self.endpoint.lock().as_mut().map(work)
+    fn with<R>(&mut self, work: impl FnOnce(&mut Datagrams<FabricEndpoint>) -> R) -> Option<R> {
+        // SAFETY: an endpoint has one transport, which is borrowed for as long as the guard lives.
+        unsafe { self.endpoint.datagrams.own() }.as_mut().map(work)
     }
 }
 
@@ -38,7 +39,8 @@ unsafe impl Transport for NetworkTransport {
     /// Inlined so that what `fill` refers to stays in registers on the caller's path within a node.
     #[inline(always)]
     fn send(&mut self, peer: u32, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
-        match &mut *self.endpoint.lock() {
+        // SAFETY: as in `with`.
+        match &mut *unsafe { self.endpoint.datagrams.own() } {
             Some(datagrams) => datagrams.send(peer, header, len, fill),
             None => false,
         }
@@ -46,7 +48,8 @@ unsafe impl Transport for NetworkTransport {
 
     #[inline(never)]
     fn receive(&mut self) -> Option<Arrival> {
-        let mut guard = self.endpoint.lock();
+        // SAFETY: as in `with`.
+        let mut guard = unsafe { self.endpoint.datagrams.own() };
         let datagrams = guard.as_mut()?;
         let arrival = datagrams.receive();
         // It is the progress thread that reports a fault, so after one it must not be kept away.

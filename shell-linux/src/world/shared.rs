@@ -146,7 +146,8 @@ impl<C: Shareable> Shared<C> {
         let (from, tag) = (from.into(), tag.into());
         poll_fn(move |context| {
             let comm = self.0.comm();
-            let receive = |claimed: Option<_>| claimed.map(|it| comm.recv_claimed_vec(it)).transpose();
+            let receive =
+                |claimed: Option<_>| claimed.map(|it| comm.recv_claimed_vec(it)).transpose();
             or_again(context, comm.try_claim(from, tag).and_then(receive))
         })
     }

@@ -34,6 +34,9 @@ pub struct Traffic {
     /// The fences that cells have cost. Only [`Link::traffic`] counts them.
     #[doc(hidden)]
     pub fences: u64,
+    /// The looks that have found a packet while it was being written.
+    #[doc(hidden)]
+    pub unfinished: u64,
 }
 
 pub(super) enum Medium {
@@ -94,6 +97,13 @@ impl Link {
         happened
     }
 
+    fn count_sent(&self, sent: bool, len: usize) -> bool {
+        self.count(sent, |traffic| {
+            traffic.sent += 1;
+            traffic.written += len as u64;
+        })
+    }
+
     fn on_network(&self) -> bool {
         self.shared().is_none()
     }
@@ -121,10 +131,35 @@ unsafe impl Transport for Link {
         self.check_not_lent();
         self.turns.preempt();
         let sent = forward!(self, &mut self.medium, send(peer, header, len, fill));
-        self.count(sent, |traffic| {
-            traffic.sent += 1;
-            traffic.written += len as u64;
-        })
+        self.count_sent(sent, len)
+    }
+
+    fn send_in_pieces(
+        &mut self,
+        peer: u32,
+        header: Header,
+        sizes @ (len, _): (usize, usize),
+        mut fill: impl FnMut(*mut u8, Range<usize>),
+    ) -> bool {
+        self.check_not_lent();
+        let Medium::Shared(shared) = &mut self.medium else {
+            return self.send(peer, header, len, |slot| fill(slot, 0..len));
+        };
+        self.turns.preempt();
+        let sent = shared.send_in_pieces(peer, header, sizes, |slot, range| {
+            if range.start != 0 {
+                self.turns.preempt();
+            }
+            fill(slot, range);
+        });
+        self.count_sent(sent, len)
+    }
+
+    fn unfinished(&mut self, peer: u32) -> Option<Arrival> {
+        self.check_not_lent();
+        let part = self.if_shared(|shared| shared.unfinished(peer));
+        self.count(part.is_some(), |traffic| traffic.unfinished += 1);
+        part
     }
 
     fn receive(&mut self) -> Option<Arrival> {

@@ -1,6 +1,7 @@
 //! The production engine in the simulator.
 
 mod absent;
+mod blocking;
 mod borrows;
 mod collective;
 mod conformance;

@@ -31,7 +31,7 @@ enum Call {
 
 /// A word that is likely to mean something: a size, a request's handle, or a kind of packet.
 fn word(input: &mut Unstructured, old: u64) -> Result<u64> {
-    let (small, generation) = (input.int_in_range(0..=21)?, input.int_in_range(0..=1u64)?);
+    let (small, generation) = (input.int_in_range(0..=22)?, input.int_in_range(0..=1u64)?);
     Ok(match input.int_in_range(0..=7)? {
         0 | 1 => old,
         2 => old & !0xffff_ffff | generation << 24 | small,

@@ -14,6 +14,7 @@ pub fn tiny(input: &mut Unstructured, ranks: u32) -> Result<Setup> {
     let protocol = &mut setup.settings.protocol;
     protocol.eager_limit = *input.choose(&[256, 0, 8, 64, 100, 1000])?;
     protocol.max_send_size = *input.choose(&[64, 128, 256, 1024])?;
+    protocol.piece_size = Some(64);
     protocol.single_copy_min = *input.choose(&[None, Some(0), Some(300)])?;
     protocol.inline_limit = *input.choose(&[40, 32])?;
     protocol.fifo_size = *input.choose(&[256, 512, 1024])?;

@@ -4,22 +4,24 @@ use core::ptr::NonNull;
 
 use super::operation::{Operation, Root};
 use super::recording::{Pools, Recording, Unrecorded};
-use crate::communicator::Communicator;
 use crate::settings::{Memory, Settings};
 use crate::store::{Region, bytes_for, lendable};
 
-/// Everything that a call's schedule depends on, and the sizes of its buffers, packed so that it is
-/// quick to compare. The default is no call's, since communicators' serial numbers start at 1.
+/// Everything but its tables that a call's schedule depends on, and the sizes of its buffers, packed so
+/// that it is quick to compare. The default is no call's, since communicators' serial numbers start at 1.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct CallKey {
     comm: u64,
     /// The bytes, and above them the size of an element.
     sizes: u64,
-    /// The root, and above it the collective and two flags.
+    /// The root, and above it the collective, two flags and a hash of the tables.
     kind: u64,
     input: u64,
     output: u64,
 }
+
+/// The places for calls that differ only in their tables.
+const VARIANTS: usize = 8;
 
 /// `None` is a call that cannot be replayed.
 type CacheEntry = (CallKey, Option<Recording>);
@@ -31,7 +33,6 @@ pub(super) struct Recordings {
     mask: usize,
     /// Calls of this many bytes or more are not recorded.
     too_large: u64,
-    pub serials: u64,
     pools: Pools,
 }
 
@@ -57,25 +58,29 @@ impl Recordings {
         // SAFETY: there is room for that many.
         (0..count).for_each(|index| unsafe { entries.add(index).write(CacheEntry::default()) });
         let pools = Pools::new(region, bytes)?;
-        Some(Self { entries, mask: count - 1, too_large, serials: 0, pools })
+        Some(Self { entries, mask: count - 1, too_large, pools })
     }
 
-    /// The recording of a call, which `record` makes if it is new. It lasts until the next call.
+    /// The recording of a call on the communicator with the serial number `comm`, which `record` makes if it
+    /// is new. It lasts until the next call.
     #[inline(always)]
     pub(super) fn find(
         &mut self,
-        comm: &Communicator,
+        comm: u64,
         operation: &Operation,
-        record: impl Fn(&mut Pools) -> Result<Recording, Unrecorded>,
+        record: impl FnMut(&mut Pools) -> Result<Recording, Unrecorded>,
     ) -> Option<Recording> {
         let Operation { bytes, ref input, ref output, .. } = *operation;
         let Root::Rank(root) = operation.root else { return None };
         if bytes >= self.too_large
-            || input.layout.is_some() | output.layout.is_some()
-            || operation.tables.is_some() | operation.remote_bytes.is_some()
+            || input.layout.is_some() | output.layout.is_some() | operation.remote_bytes.is_some()
         {
             return None;
         }
+        let (shape, digest) = match &operation.tables {
+            None => (&[][..], 0),
+            Some(tables) => tables.shape(self.too_large, self.pools.most_shape_words())?,
+        };
         let (element, commutative) = operation
             .reduction
             .as_ref()
@@ -84,18 +89,21 @@ impl Recordings {
             | u64::from(operation.in_place) << 1
             | u64::from(commutative);
         let key = CallKey {
-            comm: comm.serial(&mut self.serials),
+            comm,
             sizes: bytes | element << 32,
-            kind: u64::from(root) | kind << 32,
+            kind: u64::from(root) | kind << 32 | u64::from(digest) << 48,
             input: input.len,
             output: output.len,
         };
-        // The roots of one call follow each other, so a rotating root does not evict its own.
+        // The roots of one call follow each other, so a rotating root does not evict its own. A call
+        // whose counts keep changing evicts only a few others.
         let hash = (key.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55;
-        // SAFETY: the index is within the table, all of which is initialized.
+        let variant = usize::from(digest) % VARIANTS;
+        // SAFETY: the index is within the table, all of which is initialized. An entry is dropped with the pools.
         unsafe {
-            let entry = self.entries.add((hash as usize + root as usize) & self.mask);
-            if entry.as_ref().0 != key {
+            let entry = self.entries.add((hash as usize + root as usize + variant) & self.mask);
+            let is_other = |it: &Recording| !shape.is_empty() && !it.shape.get().iter().eq(shape);
+            if entry.as_ref().0 != key || entry.as_ref().1.as_ref().is_some_and(is_other) {
                 entry.write((key, self.record(record)));
             }
             entry.as_ref().1
@@ -108,7 +116,7 @@ impl Recordings {
     #[inline(never)]
     fn record(
         &mut self,
-        record: impl Fn(&mut Pools) -> Result<Recording, Unrecorded>,
+        mut record: impl FnMut(&mut Pools) -> Result<Recording, Unrecorded>,
     ) -> Option<Recording> {
         match record(&mut self.pools) {
             Err(Unrecorded::NoRoom) => {

@@ -8,7 +8,7 @@ use super::check::finish_check;
 use super::run::{Run, finish_run};
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::engine::messages::{Messages, Ready, SendKind};
+use crate::engine::messages::{Flow, Messages, Ready, SendKind};
 use crate::schedule::{Peers, Round, Step};
 use crate::seam::{Phase, Shell};
 
@@ -107,7 +107,7 @@ unsafe fn start_step<S: Shell>(
     match step {
         Step::Send { to, from, direct } => {
             let (to, from) = (run.address(*to)?, run.resolve(from));
-            if *direct || !messages.send_short::<true>(&to, &from) {
+            if *direct || !messages.send_short::<true>(&to, &from, Flow::Exchange) {
                 let kind = if *direct { SendKind::SingleCopy } else { SendKind::Standard };
                 messages.send_child(run.parent, &to, from, kind)?;
             }
@@ -158,7 +158,7 @@ fn send_many<S: Shell>(
         if written && messages.repeat_short(&to, from.len) {
             continue;
         }
-        written = messages.send_short::<true>(&to, from);
+        written = messages.send_short::<true>(&to, from, Flow::Exchange);
         if !written {
             if index == 0 && messages.may_send_short(to.peer, from.len) && !messages.take_hurry() {
                 return Ok(false);

@@ -1,9 +1,9 @@
 //! Collectives: runs a schedule's steps as messages and local work.
 //!
-//! There are two ways. A [`run`] can do anything, and is advanced by polls ([`execute`]). A
-//! [`replay`] is a small blocking call that follows a [`recording`] from the [`cache`], and takes no
-//! request. Both send the same packets. [`check`] compares calls across the ranks. A user's schedule
-//! is a run that takes its rounds from a [`listing`].
+//! A small call of any form is a [`replay`]: it follows a [`recording`] from the [`cache`], and its messages
+//! take no requests. A non-blocking one is [`paused`] whenever it has to wait. A [`run`] can do anything, and
+//! is advanced by polls ([`execute`]). Both send the same packets. [`check`] compares calls across the ranks. A
+//! user's schedule is a run that takes its rounds from a [`listing`].
 //!
 //! All of it goes through the calls that [`super::messages`] lists.
 
@@ -12,10 +12,12 @@ mod check;
 mod execute;
 mod listing;
 mod operation;
+mod paused;
 mod plans;
 mod recording;
 mod replay;
 mod run;
+mod tables;
 
 pub(crate) use self::check::CallMode;
 pub(super) use self::check::{has_checked, start_check};
@@ -25,8 +27,8 @@ pub(crate) use self::replay::Replayed;
 pub(super) use self::run::collective_of;
 
 use self::cache::Recordings;
+use self::paused::Paused;
 use self::plans::Plans;
-use self::run::Handover;
 use crate::settings::{Collectives, Memory, Settings};
 use crate::store::Region;
 
@@ -34,8 +36,9 @@ use crate::store::Region;
 pub(super) struct Executor {
     recordings: Recordings,
     plans: Plans,
-    /// Where a replay has stopped, until a run takes over within the same call.
-    handover: Handover,
+    /// Counts the communicators that either cache has seen.
+    serials: u64,
+    paused: Option<Paused>,
     settings: Collectives,
 }
 
@@ -49,7 +52,8 @@ impl Executor {
         Some(Self {
             recordings,
             plans: Plans::default(),
-            handover: Handover::default(),
+            serials: 0,
+            paused: None,
             settings: settings.collectives.clone(),
         })
     }

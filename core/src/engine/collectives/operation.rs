@@ -1,8 +1,10 @@
 //! The arguments of a collective call.
 
+use core::iter::zip;
 use core::ptr::NonNull;
 
 use super::listing::Listing;
+use super::tables::{INPUT, Lengths, OUTPUT, Tables};
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
@@ -20,57 +22,6 @@ pub enum Root {
     Here,
     /// Another rank of this group, on an intercommunicator (`MPI_PROC_NULL`).
     Beside,
-}
-
-/// The blocks of one side of a v, w or neighbourhood form.
-#[derive(Debug, Default)]
-struct BlockTable {
-    buffers: Option<Array<Buffer>>,
-    sizes: Option<Array<u64>>,
-}
-
-impl BlockTable {
-    fn new(heap: Heap, buffers: Option<Array<Buffer>>) -> Result<Self, Error> {
-        let sizes = buffers.as_ref().map(|buffers| heap.array(buffers.iter().map(Buffer::bytes)));
-        Ok(Self { sizes: sizes.transpose()?, buffers })
-    }
-
-    /// A copy in which `change` has been applied to each buffer.
-    fn copy(&self, heap: Heap, change: impl Fn(&Buffer) -> Buffer) -> Result<Self, Error> {
-        let buffers = self.buffers.as_ref().map(|all| heap.array(all.iter().map(change)));
-        let sizes = self.sizes.as_ref().map(|all| heap.array(all.iter().copied()));
-        Ok(Self { buffers: buffers.transpose()?, sizes: sizes.transpose()? })
-    }
-
-    fn get(&self, block: u32) -> Option<&Buffer> {
-        self.buffers.as_ref()?.get(block as usize)
-    }
-
-    fn sizes(&self) -> &[u64] {
-        self.sizes.as_deref().unwrap_or_default()
-    }
-}
-
-/// The parts of a call that have no fixed size. A call that has any is never replayed.
-#[derive(Debug, Default)]
-pub(super) struct Tables {
-    input: BlockTable,
-    output: BlockTable,
-    edges: Option<Array<Edge>>,
-    listing: Option<Shared<Listing>>,
-}
-
-impl Tables {
-    /// A copy in which `change` has been applied to each buffer.
-    fn copy(&self, heap: Heap, change: impl Fn(&Buffer) -> Buffer) -> Result<Self, Error> {
-        let edges = self.edges.as_ref().map(|edges| heap.array(edges.iter().copied()));
-        Ok(Self {
-            input: self.input.copy(heap, &change)?,
-            output: self.output.copy(heap, &change)?,
-            edges: edges.transpose()?,
-            listing: self.listing.clone(),
-        })
-    }
 }
 
 /// One rank's arguments to a collective. [`Collective`] says what each buffer holds. A buffer that
@@ -129,21 +80,48 @@ impl Operation {
         output: Option<Array<Buffer>>,
         edges: &[Edge],
     ) -> Result<(), Error> {
-        let edges = (!edges.is_empty()).then(|| heap.array(edges.iter().copied())).transpose()?;
-        let tables = Tables {
-            input: BlockTable::new(heap, input)?,
-            output: BlockTable::new(heap, output)?,
-            edges,
-            listing: None,
-        };
-        self.tables = Some(heap.share(tables)?);
+        let sides = [&input, &output].map(|side| side.as_deref().unwrap_or_default());
+        self.cut_blocks(heap, sides.map(<[_]>::len), edges, |input, output| {
+            input.clone_from_slice(sides[INPUT]);
+            output.clone_from_slice(sides[OUTPUT]);
+            Ok(())
+        })
+    }
+
+    /// As [`Operation::set_blocks`], for so many blocks of the input and of the output, which `cut` fills in.
+    #[inline(always)]
+    pub(crate) fn cut_blocks<E: From<Error>>(
+        &mut self,
+        heap: Heap,
+        [inputs, outputs]: [usize; 2],
+        edges: &[Edge],
+        cut: impl FnOnce(&mut [Buffer], &mut [Buffer]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let lengths = Lengths { inputs, outputs, has_buffers: true };
+        self.tables = Some(Tables::new(heap, lengths, (edges, None), |buffers, _| {
+            let (input, output) = buffers.split_at_mut(inputs);
+            cut(input, output)
+        })?);
         Ok(())
     }
 
     /// Sets the size in bytes of each rank's share of a reduce-scatter.
     pub fn set_shares(&mut self, heap: Heap, shares: Array<u64>) -> Result<(), Error> {
-        let output = BlockTable { buffers: None, sizes: Some(shares) };
-        self.tables = Some(heap.share(Tables { output, ..Tables::default() })?);
+        self.list_shares(heap, shares.len(), shares.iter().copied())
+    }
+
+    /// As [`Operation::set_shares`], for the first `outputs` of `shares`.
+    pub(crate) fn list_shares(
+        &mut self,
+        heap: Heap,
+        outputs: usize,
+        shares: impl Iterator<Item = u64>,
+    ) -> Result<(), Error> {
+        let lengths = Lengths { inputs: 0, outputs, has_buffers: false };
+        self.tables = Some(Tables::new(heap, lengths, (&[], None), |_, sizes| {
+            zip(sizes, shares).for_each(|(size, share)| *size = share);
+            Ok::<_, Error>(())
+        })?);
         Ok(())
     }
 
@@ -164,16 +142,19 @@ impl Operation {
     }
 
     fn set_listing(&mut self, heap: Heap, listing: Listing) -> Result<(), Error> {
-        let tables = self.tables.as_ref().map(|tables| tables.copy(heap, Buffer::clone));
-        let (tables, listing) = (tables.transpose()?.unwrap_or_default(), heap.share(listing)?);
-        self.tables = Some(heap.share(Tables { listing: Some(listing), ..tables })?);
+        let listing = Some(heap.share(listing)?);
+        let none = Lengths { inputs: 0, outputs: 0, has_buffers: false };
+        self.tables = Some(match &self.tables {
+            Some(tables) => tables.copy(heap, listing, Buffer::clone)?,
+            None => Tables::new(heap, none, (&[], listing), |_, _| Ok::<_, Error>(()))?,
+        });
         Ok(())
     }
 
     /// The user's schedule, if the call has one.
     #[inline(always)]
     pub(super) fn listing(&self) -> Option<&Listing> {
-        self.tables.as_ref()?.listing.as_deref()
+        self.tables.as_ref()?.listing()
     }
 
     /// The buffer that a span lies in, unless that is scratch or a block that the call lacks.
@@ -183,9 +164,17 @@ impl Operation {
             Place::Input => Some(&self.input),
             Place::Output => Some(&self.output),
             Place::Scratch => None,
-            Place::InputBlock(block) => self.tables.as_ref()?.input.get(block),
-            Place::OutputBlock(block) => self.tables.as_ref()?.output.get(block),
+            Place::InputBlock(block) => self.tables.as_ref()?.block(INPUT, block),
+            Place::OutputBlock(block) => self.tables.as_ref()?.block(OUTPUT, block),
         }
+    }
+
+    /// Where a recording counts the places of the input and of the output from: the start of the buffer, or
+    /// of its lowest block.
+    #[inline(always)]
+    pub(super) fn origins(&self) -> [*mut u8; 2] {
+        let origin = |side| self.tables.as_ref().and_then(|tables| tables.origin(side));
+        [origin(INPUT).unwrap_or(self.input.base), origin(OUTPUT).unwrap_or(self.output.base)]
     }
 
     /// The size that a profile shows. With blocks of their own sizes, that is all that this rank sends, or all
@@ -194,8 +183,9 @@ impl Operation {
         if !self.collective.has_tables() {
             return self.bytes;
         }
-        let sum = |side: &BlockTable| side.sizes().iter().fold(0, |sum, it| it.saturating_add(sum));
-        let blocks = self.tables.as_deref().map_or(0, |it| sum(&it.input).max(sum(&it.output)));
+        let sum = |side: &[u64]| side.iter().fold(0, |sum, it| it.saturating_add(sum));
+        let blocks =
+            self.tables.as_deref().map(Tables::sizes).map_or(0, |it| sum(it.0).max(sum(it.1)));
         blocks.max(self.bytes).max(self.input.len).max(self.output.len)
     }
 
@@ -208,10 +198,8 @@ impl Operation {
             Buffer { base, ..buffer.clone() }
         };
         (self.input, self.output) = (anew(&self.input), anew(&self.output));
-        let has_blocks =
-            |it: &Shared<Tables>| it.input.buffers.is_some() | it.output.buffers.is_some();
-        if let Some(tables) = self.tables.as_ref().filter(|tables| has_blocks(tables)) {
-            self.tables = Some(heap.share(tables.copy(heap, anew)?)?);
+        if let Some(tables) = self.tables.as_ref().filter(|tables| tables.has_buffers()) {
+            self.tables = Some(tables.copy(heap, None, anew)?);
         }
         Ok(())
     }
@@ -255,8 +243,8 @@ impl Operation {
                 (reduction.element().max(1), reduction.is_commutative());
         }
         if let Some(tables) = &self.tables {
-            (call.input_blocks, call.output_blocks) = (tables.input.sizes(), tables.output.sizes());
-            call.edges = tables.edges.as_deref().unwrap_or_default();
+            (call.input_blocks, call.output_blocks) = tables.sizes();
+            call.edges = tables.edges();
         }
         if call.collective.has_tables() {
             call.check_blocks().map_err(Error::Call)?;

@@ -1,6 +1,5 @@
 //! The plans of recent calls. Beyond two ranks, choosing one takes longer than starting a small call.
 
-use crate::communicator::Communicator;
 use crate::schedule::{Call, Collective, Plan};
 use crate::settings::Collectives;
 
@@ -17,17 +16,12 @@ pub(super) struct Plans {
 }
 
 impl Plans {
-    /// What [`Plan::select`] gives. `serials` numbers the communicators.
+    /// What [`Plan::select`] gives, on the communicator with the serial number `comm`.
     #[inline(always)]
-    pub(super) fn select(
-        &mut self,
-        call: &Call,
-        settings: &Collectives,
-        (comm, serials): (&Communicator, &mut u64),
-    ) -> Plan {
+    pub(super) fn select(&mut self, call: &Call, settings: &Collectives, comm: u64) -> Plan {
         match call.size <= 2 && call.nodes.count() == 1 {
             true => Plan::select(call, settings),
-            false => self.find(call, settings, comm.serial(serials)),
+            false => self.find(call, settings, comm),
         }
     }
 

@@ -15,7 +15,8 @@ use crate::store::{Region, bytes_for};
 // A round has a bit for each of its steps.
 const _: () = assert!(MAX_STEPS <= u32::BITS as usize);
 
-/// The start of a span: the input, output or scratch by number in the top bits, and an offset.
+/// The start of a span: the input, output or scratch by number in the top bits, and an offset from its
+/// [origin](Operation::origins).
 #[derive(Clone, Copy)]
 pub(super) struct SpanStart(u32);
 
@@ -70,6 +71,8 @@ pub(super) struct RecordedRound {
 pub(super) struct Recording {
     pub scratch: u64,
     pub rounds: Pooled<RecordedRound>,
+    /// That of the tables that it was made for.
+    pub shape: Pooled<u64>,
 }
 
 /// Why a call has no recording.
@@ -127,17 +130,31 @@ pub(super) struct Pools {
     rounds: Pool<RecordedRound>,
     moves: Pool<Move>,
     readers: Pool<Peer>,
+    shapes: Pool<u64>,
 }
 
 impl Pools {
     /// How many of each fit in `bytes`. A round may have only one move.
     fn capacity(bytes: usize) -> usize {
-        bytes / (size_of::<RecordedRound>() + size_of::<Move>() + size_of::<Peer>())
+        bytes
+            / (size_of::<RecordedRound>()
+                + size_of::<Move>()
+                + size_of::<Peer>()
+                + size_of::<u64>())
+    }
+
+    /// A call with more would soon fill the pools.
+    #[inline(always)]
+    pub(super) fn most_shape_words(&self) -> usize {
+        self.shapes.capacity / 4
     }
 
     pub(super) fn storage_bytes(bytes: usize) -> usize {
         let count = Self::capacity(bytes);
-        bytes_for::<RecordedRound>(count) + bytes_for::<Move>(count) + bytes_for::<Peer>(count)
+        bytes_for::<RecordedRound>(count)
+            + bytes_for::<Move>(count)
+            + bytes_for::<Peer>(count)
+            + bytes_for::<u64>(count)
     }
 
     pub(super) fn new(region: &mut Region, bytes: usize) -> Option<Self> {
@@ -146,15 +163,16 @@ impl Pools {
             rounds: Pool::new(region, count)?,
             moves: Pool::new(region, count)?,
             readers: Pool::new(region, count)?,
+            shapes: Pool::new(region, count)?,
         })
     }
 
     pub(super) fn clear(&mut self) {
-        self.truncate([0; 3]);
+        self.truncate([0; 4]);
     }
 
-    fn truncate(&mut self, lens: [usize; 3]) {
-        [self.rounds.len, self.moves.len, self.readers.len] = lens;
+    fn truncate(&mut self, lens: [usize; 4]) {
+        [self.rounds.len, self.moves.len, self.readers.len, self.shapes.len] = lens;
     }
 }
 
@@ -170,7 +188,7 @@ pub(super) struct RecordingBuilder<'a> {
 impl RecordingBuilder<'_> {
     /// Leaves the pools as they were if it fails.
     pub(super) fn record(&self, plan: Plan, pools: &mut Pools) -> Result<Recording, Unrecorded> {
-        let before = [pools.rounds.len, pools.moves.len, pools.readers.len];
+        let before = [pools.rounds.len, pools.moves.len, pools.readers.len, pools.shapes.len];
         self.add_rounds(plan, pools).inspect_err(|_| pools.truncate(before))
     }
 
@@ -191,7 +209,10 @@ impl RecordingBuilder<'_> {
             pools.rounds.push(RecordedRound { moves, own, receives, later_sends })?;
             round.clear();
         }
-        Ok(Recording { scratch, rounds: pools.rounds.since(first_round) })
+        let (first_word, tables) = (pools.shapes.len, self.operation.tables.iter());
+        tables.flat_map(|it| it.shape_words()).try_for_each(|&word| pools.shapes.push(word))?;
+        let (rounds, shape) = (pools.rounds.since(first_round), pools.shapes.since(first_word));
+        Ok(Recording { scratch, rounds, shape })
     }
 
     fn move_of(
@@ -239,15 +260,24 @@ impl RecordingBuilder<'_> {
 
     /// Where a span starts, if it has `len` bytes and they all lie within its buffer.
     fn span_start(&self, span: Span, len: u64, scratch: u64) -> Option<SpanStart> {
-        let (buffer, room) = match span.place {
-            Place::Input => (0, self.operation.input.len),
-            Place::Output => (1, self.operation.output.len),
-            Place::Scratch => (2, scratch),
-            Place::InputBlock(_) | Place::OutputBlock(_) => return None,
+        let (buffer, start, room) = match span.place {
+            Place::Scratch => (2, 0, scratch),
+            place => {
+                let side = usize::from(matches!(place, Place::Output | Place::OutputBlock(_)));
+                let (buffer, origin) =
+                    (self.operation.buffer(place)?, self.operation.origins()[side]);
+                // The shape does not say where a whole buffer lies among blocks, or where an empty block does.
+                let has_blocks =
+                    self.operation.tables.as_ref().is_some_and(|it| it.origin(side).is_some());
+                if buffer.len == 0 || has_blocks && matches!(place, Place::Input | Place::Output) {
+                    return (len == 0 && span.len == 0).then_some(SpanStart(0));
+                }
+                (side as u32, buffer.base.addr().checked_sub(origin.addr())? as u64, buffer.len)
+            }
         };
-        let fits =
-            len <= room.saturating_sub(span.offset) && span.offset < 1 << SpanStart::OFFSET_BITS;
+        let offset = start.checked_add(span.offset)?;
+        let fits = len <= room.saturating_sub(span.offset) && offset < 1 << SpanStart::OFFSET_BITS;
         (fits && span.len == len)
-            .then_some(SpanStart(buffer << SpanStart::OFFSET_BITS | span.offset as u32))
+            .then_some(SpanStart(buffer << SpanStart::OFFSET_BITS | offset as u32))
     }
 }

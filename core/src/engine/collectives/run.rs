@@ -6,6 +6,7 @@ use super::Executor;
 use super::execute::advance;
 use super::listing::{self, Entry, Listing};
 use super::operation::Operation;
+use super::replay::Position;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::communicator::Communicator;
@@ -37,15 +38,13 @@ pub(super) struct Run {
 }
 
 /// A collective that a replay has begun.
-#[derive(Default)]
 pub(super) struct Handover {
     pub tag: u32,
-    /// The round that it stopped in, and a bit for each of its steps that is not done.
-    pub round: usize,
-    pub steps: u32,
-    /// See [`Run::served`] and [`Run::memory`].
-    pub served: usize,
+    pub position: Position,
+    /// See [`Run::memory`].
     pub memory: Option<NonNull<u8>>,
+    /// Its request, if it has one already.
+    pub parent: Option<Parent>,
 }
 
 /// Makes a run's rounds, one at a time.
@@ -74,9 +73,9 @@ impl Generator {
 
     /// Goes from the first round to the steps that a replay has left.
     #[cold]
-    fn catch_up(&mut self, handover: &Handover) {
-        (0..handover.round).for_each(|_| self.generate());
-        let mut left = (0..).map(|step| handover.steps >> step & 1 == 1);
+    fn catch_up(&mut self, position: &Position) {
+        (0..position.round).for_each(|_| self.generate());
+        let mut left = (0..).map(|step| position.steps >> step & 1 == 1);
         self.round.retain(|_| left.next() == Some(true));
     }
 }
@@ -121,15 +120,15 @@ pub(super) fn lay_out<const PARTS: usize>(sizes: [u64; PARTS]) -> ([u64; PARTS],
 
 impl Executor {
     /// Carries on where a replay has stopped. The peers count on it, so a failure is for good.
-    #[inline(always)]
-    pub(in crate::engine) fn take_over<S: Shell>(
+    #[cold]
+    #[inline(never)]
+    pub(super) fn take_over<S: Shell>(
         &mut self,
         messages: &mut Messages<S>,
-        comm: &Communicator,
-        operation: &Operation,
+        (comm, operation): (&Communicator, &Operation),
+        handover: Handover,
     ) -> Result<RequestId, Error> {
-        let handover = core::mem::take(&mut self.handover);
-        self.start_run(messages, comm, operation, Some(handover.tag), Some(&handover), None)
+        self.start_run(messages, comm, operation, Some(handover.tag), Some(&handover))
             .inspect_err(|fault| messages.fail(*fault))
     }
 
@@ -143,27 +142,13 @@ impl Executor {
         operation: &Operation,
         tag: Option<u32>,
     ) -> Result<RequestId, Error> {
-        match operation.listing() {
-            None => self.start_run(messages, comm, operation, tag, None, None),
-            listing => self.start_listed(messages, comm, operation, tag, listing),
+        match self.start_paused(messages, comm, operation, tag) {
+            Some(request) => Ok(request),
+            None => self.start_run(messages, comm, operation, tag, None),
         }
     }
 
-    /// A copy of [`Self::start_run`], so that the one for built-in schedules tests for nothing.
-    #[cold]
     #[inline(never)]
-    fn start_listed<S: Shell>(
-        &mut self,
-        messages: &mut Messages<S>,
-        comm: &Communicator,
-        operation: &Operation,
-        tag: Option<u32>,
-        listing: Option<&Listing>,
-    ) -> Result<RequestId, Error> {
-        self.start_run(messages, comm, operation, tag, None, listing)
-    }
-
-    #[inline(always)]
     fn start_run<S: Shell>(
         &mut self,
         messages: &mut Messages<S>,
@@ -171,8 +156,8 @@ impl Executor {
         operation: &Operation,
         tag: Option<u32>,
         handover: Option<&Handover>,
-        listing: Option<&Listing>,
     ) -> Result<RequestId, Error> {
+        let listing = operation.listing();
         let take_tag = || tag.unwrap_or_else(|| comm.next_tag(false));
         let Some(call) = operation.call(comm)? else {
             take_tag();
@@ -182,8 +167,7 @@ impl Executor {
         let call = unsafe { core::mem::transmute::<Call<'_>, Call<'static>>(call) };
         let (scratch, source) = match listing {
             None => {
-                let serials = &mut self.recordings.serials;
-                let plan = self.plans.select(&call, &self.settings, (comm, serials));
+                let plan = self.plans.select(&call, &self.settings, comm.serial(&mut self.serials));
                 (plan.scratch(&call), RoundSource::BuiltIn(plan))
             }
             Some(Listing { scratch, entries }) => {
@@ -194,9 +178,15 @@ impl Executor {
         };
         let envelope =
             Envelope { context: comm.context().for_collectives(), tag: 0, source: comm.own_rank() };
-        let parent = messages.new_parent(envelope.context)?;
+        let given = handover.and_then(|handover| handover.parent);
+        let parent = given.map_or_else(|| messages.new_parent(envelope.context), Ok)?;
+        let discard = |messages: &mut Messages<S>| {
+            if given.is_none() {
+                messages.discard_parent(parent);
+            }
+        };
         let block = messages.allocate(size_of::<Run>() as u64);
-        let run = block.inspect_err(|_| messages.discard_parent(parent))?.cast::<Run>();
+        let run = block.inspect_err(|_| discard(messages))?.cast::<Run>();
         // SAFETY: the block is fresh, and fits a run.
         unsafe {
             run.write(Run {
@@ -213,12 +203,12 @@ impl Executor {
                     pieces: None,
                 },
                 next_step: 0,
-                served: handover.map_or(0, |handover| handover.served),
+                served: handover.map_or(0, |handover| handover.position.served),
                 generator: Generator { call, source, round: Round::new() },
             });
             if let Err(error) = provide_memory(messages, &mut *run.as_ptr(), scratch) {
                 free_run(messages, run);
-                messages.discard_parent(parent);
+                discard(messages);
                 return Err(error);
             }
             if listing.is_some() && scratch > 0 {
@@ -228,7 +218,7 @@ impl Executor {
             (*run.as_ptr()).envelope.tag = take_tag();
             (*run.as_ptr()).generator.generate();
             if let Some(handover) = handover {
-                (*run.as_ptr()).generator.catch_up(handover);
+                (*run.as_ptr()).generator.catch_up(&handover.position);
             }
             let request = messages.start_parent(parent, run.cast());
             advance(messages, run);

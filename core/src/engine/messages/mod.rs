@@ -20,6 +20,7 @@
 mod counter;
 mod credit;
 mod direct;
+mod follow;
 mod matching;
 mod mover;
 mod one_sided;
@@ -29,6 +30,7 @@ mod partitioned;
 mod peer;
 mod peer_table;
 mod pending;
+mod probe;
 mod progress;
 mod pull;
 mod receive;
@@ -46,7 +48,7 @@ mod typed;
 use core::ptr::NonNull;
 
 pub(crate) use self::matching::{ANY_TAG, Pattern};
-pub(crate) use self::mover::Mover;
+pub(crate) use self::mover::{Flow, Mover};
 pub(crate) use self::packet::{Envelope, RANK_BITS};
 pub(super) use self::parent::{Parent, ParentData, Ready};
 pub(crate) use self::partitioned::{Direction, End, Handover, Runs};
@@ -96,8 +98,8 @@ pub(crate) struct Messages<S: Shell> {
     hurried: bool,
     presence: &'static Presence,
     settings: Progress,
-    /// A packet that has been received and is about to be handled, within one call. The guard is
-    /// open in between, so the helper looks here first.
+    /// A packet that has been received but not handled, because its receive is likely to be posted next.
+    /// It comes before any other.
     held: Option<Arrival>,
     /// Counts the announcements of a sleep, and a probe that has failed since the last one.
     sleeps: u32,

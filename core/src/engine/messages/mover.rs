@@ -9,19 +9,31 @@ use super::direct::DirectTransfers;
 use crate::buffer::Buffer;
 use crate::copy::Copier;
 use crate::rank::Peer;
-use crate::seam::{Header, Phase, Probe, Transport};
+use crate::seam::{Header, MIN_FRAGMENT, Phase, Probe, Transport};
 use crate::settings::Protocol;
 
 /// The bytes at a time that pass between two buffers of which neither is contiguous.
 const BOUNCE: usize = 2048;
 /// The bytes at a time that are packed for streaming: enough to outweigh the fence after each.
 const STREAMED_PIECE: usize = 8192;
+/// A payload that goes one way is written in this many pieces, as far as `piece_size` allows.
+const PIECES: usize = 4;
+
+/// What the receiver of a payload is likely to be doing while it is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    /// Waiting for it. So it is written in pieces, and the receiver can copy right behind the sender.
+    OneWay,
+    /// Writing a payload of its own.
+    Exchange,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Mover<P> {
     pub(crate) copier: Copier,
     /// A longer payload is sent by a call, which keeps the inlined path short.
     inline_limit: usize,
+    pub(super) piece_size: usize,
     probe: P,
     active: bool,
     /// Whether the helper is polling, and not the rank.
@@ -37,6 +49,9 @@ impl<P: Probe> Mover<P> {
         Self {
             copier,
             inline_limit,
+            piece_size: settings
+                .piece_size
+                .map_or(usize::MAX, |size| (size as usize).next_multiple_of(MIN_FRAGMENT)),
             least_probed,
             active: probe.is_active(),
             helping: false,
@@ -147,8 +162,8 @@ impl<P: Probe> Mover<P> {
         transport: &mut impl Transport,
         (peer, header): (Peer, Header),
         from: &Buffer,
-        offset: u64,
-        len: usize,
+        (offset, len): (u64, usize),
+        flow: Flow,
     ) -> bool {
         // SAFETY: the caller's contract, and the slot has `len` bytes.
         unsafe {
@@ -160,7 +175,7 @@ impl<P: Probe> Mover<P> {
                     #[inline(always)]
                     |slot| self.copy::<PROBED>(slot, start.wrapping_add(offset as usize), len),
                 ),
-                _ => self.send_long(transport, (peer, header), from, offset, len),
+                _ => self.send_long(transport, (peer, header), from, (offset, len), flow),
             }
         }
     }
@@ -171,21 +186,27 @@ impl<P: Probe> Mover<P> {
         transport: &mut impl Transport,
         (peer, header): (Peer, Header),
         from: &Buffer,
-        offset: u64,
-        len: usize,
+        (offset, len): (u64, usize),
+        flow: Flow,
     ) -> bool {
         // No phase is entered before there is room, because a try that fails is part of a wait.
         let streamed = self.copier.suits_far(len) && transport.is_far(peer.0);
+        let piece = match flow {
+            Flow::OneWay => (len / PIECES).next_multiple_of(MIN_FRAGMENT).max(self.piece_size),
+            Flow::Exchange => len,
+        };
         // SAFETY: as for `send`, and a range that is streamed suits.
-        let fill = |slot: *mut u8| unsafe {
-            match (streamed, from.dense()) {
-                (false, _) => self.pack(slot, from, offset, len),
-                (true, Some(start)) => self.copier.stream(slot, start.add(offset as usize), len),
-                (true, None) => self.stream_packed(slot, from, offset, len),
+        let fill = |to: *mut u8, offset: u64, len: usize| unsafe {
+            match (streamed && self.copier.suits_far(len), from.dense()) {
+                (false, _) => self.pack(to, from, offset, len),
+                (true, Some(start)) => self.copier.stream(to, start.add(offset as usize), len),
+                (true, None) => self.stream_packed(to, from, offset, len),
             }
         };
-        let sent =
-            transport.send(peer.0, header, len, |slot| self.moving(slot, len, || fill(slot)));
+        let sent = transport.send_in_pieces(peer.0, header, (len, piece), |slot, range| {
+            let to = slot.wrapping_add(range.start);
+            self.moving(to, range.len(), || fill(to, offset + range.start as u64, range.len()));
+        });
         if sent {
             self.enter::<true>(Phase::Copy);
             if !streamed && len > self.inline_limit {

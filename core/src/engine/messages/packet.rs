@@ -3,6 +3,7 @@
 //! ```text
 //! eager        Short >, or EagerStart >  EagerData ... >
 //! pipelined    RequestToSend >   < ClearToSend   RendezvousData ... >
+//! synchronous  SynchronousShort >   < ClearToSend for 0 bytes if its receive was posted, or else as pipelined
 //! pulled       RequestToSend >   < ClearToSend   (the receiver pulls)   < Pulled
 //! single copy  RequestToSend >   (the receiver fetches)   < ClearToSend for 0 bytes
 //! ```
@@ -50,6 +51,8 @@ pub(crate) enum Extra {
 }
 
 impl Rts {
+    /// What a `SynchronousShort` packet stands for. No handle is 0, so this names the one such send that the
+    /// sender has outstanding to the receiver.
     pub(super) const BLANK: Self =
         Self { sender: 0, extra: Extra::None, ticket: Ticket::NONE, lacks_credit: false };
 
@@ -78,6 +81,8 @@ impl Rts {
 pub(crate) enum Packet {
     /// A whole message, in the payload.
     Short(Envelope),
+    /// The same, and also the request to send of a blocking synchronous send: see [`Rts::BLANK`].
+    SynchronousShort(Envelope),
     /// A message whose bytes follow at once, before any other from this peer.
     EagerStart {
         envelope: Envelope,
@@ -177,6 +182,7 @@ mod kind {
     pub(super) const CLEAR_PARTITIONS: u64 = 19;
     pub(super) const PARTITION_DATA: u64 = 20;
     pub(super) const RTS_WITH_SIGNATURE: u64 = 21;
+    pub(super) const SYNCHRONOUS_SHORT: u64 = 22;
 }
 
 const KIND_SHIFT: u32 = u32::BITS + RANK_BITS;
@@ -196,6 +202,9 @@ impl Packet {
         let one = |word| ([word, 0, 0, 0], 1);
         match *self {
             Self::Short(envelope) => (addressed(kind::SHORT, envelope), none),
+            Self::SynchronousShort(envelope) => {
+                (addressed(kind::SYNCHRONOUS_SHORT, envelope), none)
+            }
             Self::EagerStart { envelope, size } => {
                 (addressed(kind::EAGER_START, envelope), one(size))
             }
@@ -251,6 +260,16 @@ impl Packet {
         (header[1] >> KIND_SHIFT == kind::SHORT).then(|| envelope(header))
     }
 
+    /// The envelope of a packet that has a whole message, and whether its sender waits for an answer.
+    #[inline(always)]
+    pub(super) fn parse_whole(header: Header) -> Option<(Envelope, bool)> {
+        match header[1] >> KIND_SHIFT {
+            kind::SHORT => Some((envelope(header), false)),
+            kind::SYNCHRONOUS_SHORT => Some((envelope(header), true)),
+            _ => None,
+        }
+    }
+
     /// # Safety
     /// The arrival has not been released.
     #[inline(always)]
@@ -266,6 +285,7 @@ impl Packet {
         };
         Some(match (arrival.header[1] >> KIND_SHIFT, arrival.len) {
             (kind::SHORT, _) => Self::Short(envelope),
+            (kind::SYNCHRONOUS_SHORT, _) => Self::SynchronousShort(envelope),
             (kind::EAGER_START, 8) => Self::EagerStart { envelope, size: word(0) },
             (kind::EAGER_DATA, _) => Self::EagerData,
             (kind::RTS, 16) => rts(Extra::None),
@@ -322,6 +342,7 @@ mod tests {
         let extra = Extra::Signature(Signature { hash: size, outline: Outline(u64::MAX) });
         for packet in [
             Packet::Short(envelope),
+            Packet::SynchronousShort(envelope),
             Packet::EagerStart { envelope, size },
             Packet::EagerData,
             Packet::RequestToSend { envelope, size, rts: Rts { sender, ..Rts::BLANK } },

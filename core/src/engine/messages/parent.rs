@@ -50,14 +50,15 @@ impl<S: Shell> Messages<S> {
         self.discard(parent.0);
     }
 
+    /// A parent that has been started already only gets other data.
     #[inline(always)]
     pub(in crate::engine) fn start_parent(
         &mut self,
         parent: Parent,
         data: ParentData,
     ) -> RequestId {
-        self.requests[parent.0].state = State::Parent(data);
-        count(&self.presence.collectives, 1);
+        let before = core::mem::replace(&mut self.requests[parent.0].state, State::Parent(data));
+        count(&self.presence.collectives, (!matches!(before, State::Parent(_))).into());
         self.id(parent.0)
     }
 

@@ -36,6 +36,8 @@ pub(super) struct PeerState {
     /// The bits of the peer's tickets whose messages have been pulled, and whose fragments are stale.
     pub pulled: u64,
     pub eager_target: EagerTarget,
+    /// The send whose `SynchronousShort` has not been answered.
+    pub synchronous: Option<Slot<Request>>,
     /// Sends that are clear to send, and have bytes left.
     pub streams: List<Request>,
     /// Requests with a small packet to send. It waits in the request, so it needs no pool entry.
@@ -68,6 +70,7 @@ impl PeerState {
             trickles: false,
             eager_target: EagerTarget::None,
             sends: List::EMPTY,
+            synchronous: None,
             streams: List::EMPTY,
             replies: List::EMPTY,
             cancelled: List::EMPTY,

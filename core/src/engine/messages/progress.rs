@@ -1,17 +1,40 @@
 //! The part of a poll that moves packets.
 
 use super::Messages;
-use super::packet::Packet;
+use super::packet::{Packet, Rts};
 use crate::Error;
-use crate::seam::{Arrival, Shell, Transport};
+use crate::seam::{Arrival, Phase, Shell, Transport};
 
 impl<S: Shell> Messages<S> {
+    #[inline(always)]
+    pub(in crate::engine) fn next_packet(&mut self) -> Option<Arrival> {
+        let Some(Arrival { peer, header: [first, second], payload, len }) = self.held else {
+            return self.transport.receive();
+        };
+        core::hint::cold_path();
+        self.held = None;
+        self.mover.enter::<true>(Phase::Protocol);
+        // Field by field, so that a packet from the transport can stay in registers.
+        Some(Arrival { peer, header: [first, second], payload, len })
+    }
+
     /// Handles the next packet, and says whether there was one.
     #[inline(always)]
     pub(in crate::engine) fn poll_transport(&mut self) -> bool {
-        let Some(arrival) = self.transport.receive() else { return false };
-        self.handle(&arrival);
-        true
+        if self.held.is_some() {
+            return self.handle_held();
+        }
+        self.transport.receive().as_ref().map(|arrival| self.handle(arrival)).is_some()
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(in crate::engine) fn handle_held(&mut self) -> bool {
+        self.held
+            .take()
+            .filter(|_| self.fault.is_none())
+            .map(|arrival| self.handle(&arrival))
+            .is_some()
     }
 
     /// A failed engine touches no buffer again, but must outwait the transfers that still do.
@@ -38,30 +61,43 @@ impl<S: Shell> Messages<S> {
         if self.is_probed() {
             self.trace_arrival();
         }
-        let handled = match Packet::parse_short(arrival.header) {
-            Some(envelope) if self.deliver_short(arrival, &envelope) => Ok(()),
+        match Packet::parse_short(arrival.header) {
+            Some(envelope) if self.deliver_short(arrival, &envelope) => {
+                self.transport.release(arrival)
+            }
             // Its receive is often posted as soon as the packets of other peers are in.
-            Some(_) if self.transport.postpone(arrival) => return,
-            Some(envelope) => self.store_short(arrival, &envelope),
-            None => self.dispatch(arrival),
-        };
-        self.transport.release(arrival);
-        if let Err(fault) = handled {
-            self.fault = Some(fault);
+            Some(_) if self.transport.postpone(arrival) => {}
+            _ if self.probing.is_some() && self.holds_for_probe(arrival) => {}
+            _ => self.take_in(arrival),
         }
     }
 
+    /// Deals with any packet but a short message that has a receive.
     #[inline(never)]
+    pub(super) fn take_in(&mut self, arrival: &Arrival) {
+        if let Err(fault) = self.dispatch(arrival) {
+            self.fault = Some(fault);
+        }
+        self.transport.release(arrival);
+    }
+
+    #[inline(always)]
     fn dispatch(&mut self, arrival: &Arrival) -> Result<(), Error> {
         let peer = arrival.sender();
         // SAFETY: the arrival is released only afterwards.
         match unsafe { Packet::parse(arrival) }.ok_or(Error::BadPacket(peer.0))? {
-            Packet::Short(_) => return Err(Error::BadPacket(peer.0)),
+            Packet::Short(envelope) => self.store_short(arrival, &envelope)?,
             Packet::EagerStart { envelope, size } => self.on_eager_start(peer, &envelope, size)?,
             Packet::EagerData => self.on_eager_data(arrival)?,
             Packet::RequestToSend { envelope, size, rts } => {
-                self.on_rts(peer, &envelope, size, rts)?
+                self.on_rts(peer, &envelope, (size, None), rts)?
             }
+            Packet::SynchronousShort(envelope) => self.on_rts(
+                peer,
+                &envelope,
+                (arrival.len as u64, Some(arrival.payload)),
+                Rts::BLANK,
+            )?,
             Packet::ClearToSend { sender, receiver, wanted } => {
                 self.on_cts(peer, sender, receiver, wanted)?
             }

@@ -5,13 +5,12 @@ use super::matching::{Content, Pattern, UnexpectedMessage};
 use super::packet::{Envelope, Extra, Packet, Rts};
 use super::peer::EagerTarget;
 use super::reduce::Operand;
-use super::request::{MessageId, Owner, Request, RequestId, State, Status};
+use super::request::{MessageId, Owner, Request, RequestId, State};
 use super::ticket::{Question, Ticket};
-use super::trace::traced;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::rank::{Peer, Rank};
-use crate::seam::{Arrival, Fetch, Milestone, Observation, Phase, Shell, Transport};
+use crate::seam::{Arrival, Fetch, Milestone, Phase, Shell, Transport};
 use crate::store::Slot;
 
 impl<S: Shell> Messages<S> {
@@ -43,27 +42,6 @@ impl<S: Shell> Messages<S> {
         buffer: &Buffer,
     ) -> Result<RequestId, Error> {
         self.post(pattern, buffer.clone(), Owner::Caller, None)
-    }
-
-    /// The earliest waiting message that `pattern` takes. With `reserve`, nothing else can match it.
-    pub(crate) fn probe(
-        &mut self,
-        pattern: &Pattern,
-        reserve: bool,
-    ) -> Option<(MessageId, Status)> {
-        let slot = self.find_unexpected(pattern, reserve);
-        self.probing = slot.is_none().then_some(*pattern);
-        let slot = slot?;
-        if reserve {
-            self.unexpected.unlink(slot);
-            self.unexpected.messages[slot].reserved = true;
-        }
-        let message = &self.unexpected.messages[slot];
-        let status = Status::new(&message.pattern, message.source, message.size, message.size);
-        if self.is_probed() {
-            self.observe(Observation::Found(traced(message.pattern, message.size)));
-        }
-        Some((MessageId(self.unexpected.messages.handle(slot)), status))
     }
 
     /// Starts to receive a message that a probe has reserved.
@@ -194,7 +172,6 @@ impl<S: Shell> Messages<S> {
         arrival: &Arrival,
         envelope: &Envelope,
     ) -> Result<(), Error> {
-        self.stall.traffic += 1;
         let message = self.store(arrival.sender(), envelope, arrival.len as u64)?;
         self.fill(message, arrival).map(drop)
     }
@@ -312,11 +289,12 @@ impl<S: Shell> Messages<S> {
         }
     }
 
+    /// If the `data` has come along and no receive is posted, it is dropped, and asked for later.
     pub(super) fn on_rts(
         &mut self,
         peer: Peer,
         envelope: &Envelope,
-        size: u64,
+        (size, data): (u64, Option<*const u8>),
         rts: Rts,
     ) -> Result<(), Error> {
         self.peers[peer].pulled &= !rts.ticket.bit();
@@ -325,6 +303,13 @@ impl<S: Shell> Messages<S> {
             || self.posted.find(&self.requests, &Pattern::of(peer, envelope)).is_some()
                 && self.claim((peer, false), rts.ticket, Question::Match);
         match may_match.then(|| self.match_posted(peer, envelope, size)).flatten() {
+            Some(slot) if let Some(data) = data => {
+                // SAFETY: the packet has `size` bytes there, and has not been released.
+                unsafe { self.deliver(slot, data, size as usize) };
+                let request = &mut self.requests[slot];
+                (request.rts, request.wanted) = (rts, 0);
+                self.reply(slot, State::SendingCts);
+            }
             Some(slot) => self.answer_rts(slot, rts),
             None => {
                 let message =

@@ -36,6 +36,12 @@ impl<S: Shell> Messages<S> {
         self.relieve(is_due)
     }
 
+    /// Whether so many polls have found nothing that helpers will soon be summoned.
+    #[inline]
+    pub(in crate::engine) fn is_stalling(&self) -> bool {
+        self.idle_polls >= FIRST_SUMMONS / 2 * (self.stall_mask + 1)
+    }
+
     /// Tries the first two remedies, and if they do nothing, perhaps the third. Says whether anything
     /// happened here.
     pub(crate) fn relieve(&mut self, summons: bool) -> bool {

@@ -2,6 +2,7 @@
 
 use super::Messages;
 use super::matching::{Pattern, UnexpectedMessage};
+use super::mover::Flow;
 use super::packet::Rts;
 use super::parent::{Parent, ParentData};
 use super::partitioned::EndRef;
@@ -132,12 +133,26 @@ impl RequestId {
 pub(crate) enum SendKind {
     /// Eager or rendezvous, by its size and the credit.
     Standard,
+    /// The same, for a rank that has nothing to receive meanwhile.
+    OneWay,
     /// Rendezvous, because the caller has asked for that.
     Synchronous,
     /// Rendezvous, for a standard send under `synchronous_sends`.
     Unbuffered,
     /// Rendezvous, and single copy if the transport has it.
     SingleCopy,
+}
+
+impl SendKind {
+    #[inline(always)]
+    pub(crate) fn is_standard(self) -> bool {
+        matches!(self, Self::Standard | Self::OneWay)
+    }
+
+    #[inline(always)]
+    pub(crate) fn flow(self) -> Flow {
+        if self == Self::OneWay { Flow::OneWay } else { Flow::Exchange }
+    }
 }
 
 /// The list that holds a request is given with its state.

@@ -3,6 +3,7 @@
 use super::Messages;
 use super::credit::MESSAGE_OVERHEAD;
 use super::matching::Pattern;
+use super::mover::Flow;
 use super::packet::{Envelope, Extra, Packet, Rts};
 use super::request::{Owner, Request, RequestId, SendKind, State};
 use super::route::Route;
@@ -44,7 +45,7 @@ impl<S: Shell> Messages<S> {
         buffer: &Buffer,
         (kind, nonblocking): (SendKind, bool),
     ) -> Result<RequestId, Error> {
-        if kind == SendKind::Standard && self.send_short::<true>(to, buffer) {
+        if kind.is_standard() && self.send_short::<true>(to, buffer, kind.flow()) {
             return Ok(match nonblocking && self.is_probed() {
                 true => self.request_for_probe(to, buffer.len),
                 false => RequestId::COMPLETE,
@@ -112,6 +113,9 @@ impl<S: Shell> Messages<S> {
     }
 
     fn send_head(&mut self, peer: Peer, slot: Slot<Request>, kind: SendKind) -> bool {
+        if kind == SendKind::Synchronous && self.send_synchronous_short(peer, slot) {
+            return true;
+        }
         let (state, request) = (&self.peers[peer], &mut self.requests[slot]);
         let (envelope, size) = (request.envelope(), request.buffer.len);
         request.wanted = size;
@@ -119,11 +123,13 @@ impl<S: Shell> Messages<S> {
             // An exposed buffer stays with the rendezvous that it was exposed for. A signature needs one
             // too, which is then pipelined because its buffer has a layout.
             _ if !matches!(request.rts.extra, Extra::None) => Route::SingleCopy,
-            SendKind::Standard => Route::choose(size, &state.limits, state.credit.left),
+            SendKind::Standard | SendKind::OneWay => {
+                Route::choose(size, &state.limits, state.credit.left)
+            }
             SendKind::Synchronous | SendKind::Unbuffered => Route::rendezvous(size, &state.limits),
             SendKind::SingleCopy => Route::SingleCopy,
         };
-        let lacks_credit = kind == SendKind::Standard && size <= state.limits.eager;
+        let lacks_credit = kind.is_standard() && size <= state.limits.eager;
         let is_cut = route == Route::Eager && state.trickles && size > SMALL_PAYLOAD as u64;
         let route = if is_cut { Route::EagerFragments } else { route };
         let sent = match route {
@@ -140,6 +146,37 @@ impl<S: Shell> Messages<S> {
             if route == Route::EagerFragments {
                 self.requests[slot].state = State::SendingEager;
             }
+        }
+        sent
+    }
+
+    /// A synchronous send is a rendezvous only for the sake of its answer. If it cannot be cancelled and fits
+    /// one packet, its bytes go along, which saves a round trip if the receive has been posted.
+    fn send_synchronous_short(&mut self, peer: Peer, slot: Slot<Request>) -> bool {
+        let (state, request) = (&mut self.peers[peer], &mut self.requests[slot]);
+        let (envelope, size) = (request.envelope(), request.buffer.len);
+        let suits = size <= state.short
+            && state.synchronous.is_none()
+            && !request.nonblocking
+            && matches!(request.rts.extra, Extra::None);
+        let (head, range) =
+            ((peer, Packet::SynchronousShort(envelope).emit().0), (0, size as usize));
+        // SAFETY: the buffer's owner keeps it readable.
+        let sent = suits
+            && unsafe {
+                self.mover.send::<true>(
+                    &mut self.transport,
+                    head,
+                    &request.buffer,
+                    range,
+                    Flow::OneWay,
+                )
+            };
+        if sent {
+            (request.state, request.wanted, state.synchronous) =
+                (State::AwaitingCts, size, Some(slot));
+            state.sends.remove(&mut self.requests, slot);
+            self.trace(SentRendezvous, Pattern::of(peer, &envelope), size);
         }
         sent
     }
@@ -202,7 +239,13 @@ impl<S: Shell> Messages<S> {
         let len = (request.wanted - request.moved).min(most as u64) as usize;
         // SAFETY: `wanted` is within the buffer, which its owner keeps readable.
         let sent = unsafe {
-            self.mover.send::<true>(&mut self.transport, head, &request.buffer, request.moved, len)
+            self.mover.send::<true>(
+                &mut self.transport,
+                head,
+                &request.buffer,
+                (request.moved, len),
+                Flow::Exchange,
+            )
         };
         sent.then(|| {
             request.moved += len as u64;
@@ -273,11 +316,14 @@ impl<S: Shell> Messages<S> {
     /// The send that `peer` has answered. Its request to send is over.
     fn close_rts(&mut self, peer: Peer, sender: u32) -> Result<Slot<Request>, Error> {
         let bad = Error::BadPacket(peer.0);
-        let slot = self
-            .requests
-            .find(sender)
-            .filter(|slot| self.requests[*slot].pattern.peer == peer)
-            .ok_or(bad)?;
+        let slot = match sender == Rts::BLANK.sender {
+            true => self.peers[peer].synchronous.take(),
+            false => self
+                .requests
+                .find(sender)
+                .filter(|slot| self.peers[peer].synchronous != Some(*slot)),
+        };
+        let slot = slot.filter(|slot| self.requests[*slot].pattern.peer == peer).ok_or(bad)?;
         match self.requests[slot].state {
             State::AwaitingCts => {}
             State::Cancelling => self.peers[peer].replies.remove(&mut self.requests, slot),

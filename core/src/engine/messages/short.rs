@@ -3,7 +3,8 @@
 use super::Messages;
 use super::credit::MESSAGE_OVERHEAD;
 use super::matching::{Content, Pattern};
-use super::packet::{Envelope, Packet};
+use super::mover::Flow;
+use super::packet::{Envelope, Packet, Rts};
 use super::request::Status;
 use super::send::Address;
 use crate::buffer::Buffer;
@@ -34,14 +35,20 @@ impl<S: Shell> Messages<S> {
 
     /// Sends a message as one eager packet, with no request, if that is possible now.
     #[inline(always)]
-    pub(crate) fn send_short<const PROBED: bool>(&mut self, to: &Address, buffer: &Buffer) -> bool {
+    pub(crate) fn send_short<const PROBED: bool>(
+        &mut self,
+        to: &Address,
+        buffer: &Buffer,
+        flow: Flow,
+    ) -> bool {
         let state = &mut self.peers[to.peer];
         if !state.may_send_short(buffer.len) {
             return false;
         }
         let (head, len) = ((to.peer, Packet::Short(to.envelope).emit().0), buffer.len as usize);
         // SAFETY: the buffer's owner keeps it readable.
-        let sent = unsafe { self.mover.send::<PROBED>(&mut self.transport, head, buffer, 0, len) };
+        let sent =
+            unsafe { self.mover.send::<PROBED>(&mut self.transport, head, buffer, (0, len), flow) };
         if sent {
             state.credit.left -= buffer.len + MESSAGE_OVERHEAD;
             self.note_short::<PROBED>(to, buffer.len);
@@ -67,9 +74,9 @@ impl<S: Shell> Messages<S> {
         }
     }
 
-    /// Polls the transport alone, until a packet arrives or `give_up` says to give up.
+    /// Polls the transport alone, until a packet arrives or `give_up` says to give up. None may be held.
     #[inline(always)]
-    fn await_packet<const PROBED: bool>(
+    pub(in crate::engine) fn await_packet<const PROBED: bool>(
         &mut self,
         mut give_up: impl FnMut() -> bool,
     ) -> Option<Arrival> {
@@ -88,48 +95,91 @@ impl<S: Shell> Messages<S> {
         arrival
     }
 
+    /// Whether a receive of up to `bytes` bytes needs the `FULL` form of [`Self::receive_short`].
+    #[inline(always)]
+    pub(crate) fn needs_full_receive(&self, bytes: u64) -> bool {
+        self.may_follow(bytes) | self.held.is_some()
+    }
+
     /// Completes a blocking receive from the slot, with no request, if the next packet is its
     /// whole message. Gives up when `give_up` says so.
+    ///
+    /// Only the `FULL` form tells the probe, takes a packet that is held, follows a message or answers a
+    /// synchronous one. The other is inlined into every receive.
     #[inline(always)]
-    pub(crate) fn receive_short<const PROBED: bool>(
+    pub(in crate::engine) fn receive_short<const FULL: bool>(
         &mut self,
         pattern: &Pattern,
         buffer: &Buffer,
-        give_up: impl FnMut() -> bool,
+        mut give_up: impl FnMut() -> bool,
     ) -> Option<Status> {
-        if self.needs_poll() || !self.unexpected.is_empty() && self.has_come(*pattern) {
+        if self.needs_poll() | (!FULL && self.needs_full_receive(buffer.len))
+            || !self.unexpected.is_empty() && self.has_come(*pattern)
+        {
             return None;
         }
-        let arrival = self.await_packet::<PROBED>(give_up)?;
-        let envelope = match Packet::parse_short(arrival.header) {
-            Some(envelope)
-                if pattern.takes(&Pattern::of(arrival.sender(), &envelope))
-                    && (self.posted.is_empty()
-                        || !self.is_awaited(Pattern::of(arrival.sender(), &envelope))) =>
-            {
-                envelope
-            }
-            _ => {
-                self.held = Some(arrival);
-                return None;
-            }
+        let mut early = 0;
+        if FULL && self.may_follow(buffer.len) {
+            early =
+                self.follow(pattern, buffer.len as usize, &mut give_up, |messages, from, range| {
+                    // SAFETY: the range is within the buffer, and its bytes have been written.
+                    unsafe {
+                        messages.mover.scatter::<true>(
+                            buffer,
+                            range.start as u64,
+                            from,
+                            range.len(),
+                            0,
+                        )
+                    }
+                });
+        }
+        let arrival = match FULL && self.held.is_some() {
+            true => self.next_packet()?,
+            false => self.await_packet::<FULL>(give_up)?,
         };
+        let (envelope, is_synchronous) =
+            match Packet::parse_whole(arrival.header).filter(|it| FULL || !it.1) {
+                Some((envelope, is_synchronous))
+                    if pattern.takes(&Pattern::of(arrival.sender(), &envelope))
+                        && (self.posted.is_empty()
+                            || !self.is_awaited(Pattern::of(arrival.sender(), &envelope)))
+                        && (!is_synchronous || self.acknowledge(arrival.sender())) =>
+                {
+                    (envelope, is_synchronous)
+                }
+                _ => {
+                    self.held = Some(arrival);
+                    return None;
+                }
+            };
         let status = Status::new(
             &Pattern::of(arrival.sender(), &envelope),
             envelope.source,
             arrival.len as u64,
             buffer.len,
         );
-        // SAFETY: the length is within both the buffer and the arrival, which is not yet released.
-        unsafe {
-            self.mover.scatter::<PROBED>(buffer, 0, arrival.payload, status.bytes as usize, 0)
-        };
+        let (from, len) = (arrival.payload.wrapping_add(early), status.bytes as usize - early);
+        // SAFETY: the range is within both the buffer and the arrival, which is not yet released.
+        unsafe { self.mover.scatter::<FULL>(buffer, early as u64, from, len, 0) };
         self.transport.release(&arrival);
-        self.return_credit(arrival.sender(), status.sent);
-        if PROBED && self.is_probed() {
+        if !is_synchronous {
+            self.return_credit(arrival.sender(), status.sent);
+        }
+        if FULL && self.is_probed() {
             self.trace_received(Pattern::of(arrival.sender(), &envelope), status.bytes);
         }
         Some(status)
+    }
+
+    /// Completes the send of a `SynchronousShort`, if there is room to say so.
+    #[cold]
+    #[inline(never)]
+    fn acknowledge(&mut self, peer: Peer) -> bool {
+        let sender = Rts::BLANK.sender;
+        let sent = self.send_control(peer, Packet::ClearToSend { sender, receiver: 0, wanted: 0 });
+        self.stall.traffic += u64::from(sent);
+        sent
     }
 
     /// Whether a new receive's message has come already.
@@ -142,14 +192,8 @@ impl<S: Shell> Messages<S> {
     /// Whether a message belongs to a receive that has been posted.
     #[cold]
     #[inline(never)]
-    fn is_awaited(&mut self, message: Pattern) -> bool {
+    pub(super) fn is_awaited(&mut self, message: Pattern) -> bool {
         self.posted.find(&self.requests, &message).is_some()
-    }
-
-    /// Handles the packet that `receive_short` could not use. Its receive has now been posted, so
-    /// it does not have to be stored. Says whether there was one.
-    pub(crate) fn handle_held(&mut self) -> bool {
-        self.held.take().map(|arrival| self.handle(&arrival)).is_some()
     }
 
     /// Whether the engine has more to do than to wait for a packet.
@@ -158,21 +202,18 @@ impl<S: Shell> Messages<S> {
         self.has_queued_work() | self.fault.is_some()
     }
 
-    /// Waits for a packet, and returns false if it is time to give up. If it is a short message
-    /// with the context and tag of `wanted`, `take` is shown its sender and its bytes, and says
-    /// whether it has used them. Any other packet is handled as usual, and `passed_on` is told its
-    /// sender.
+    /// If a packet is a short message with the context and tag of `wanted`, `take` is shown its sender and
+    /// its bytes, and says whether it has used them. Any other packet is handled as usual. Says whether it
+    /// was used.
     ///
     /// No posted receive or unexpected message may compete for what `take` uses.
     #[inline(always)]
-    pub(in crate::engine) fn take_next_short<const PROBED: bool>(
+    pub(in crate::engine) fn offer_short<const PROBED: bool>(
         &mut self,
+        arrival: Arrival,
         wanted: &Envelope,
-        give_up: impl FnMut() -> bool,
         take: impl FnOnce(&Self, Peer, *const u8, usize) -> bool,
-        passed_on: impl FnOnce(Peer),
     ) -> bool {
-        let Some(arrival) = self.await_packet::<PROBED>(give_up) else { return false };
         if Packet::parse_short(arrival.header)
             .is_some_and(|it| (it.context, it.tag) == (wanted.context, wanted.tag))
             && take(self, arrival.sender(), arrival.payload, arrival.len)
@@ -184,11 +225,21 @@ impl<S: Shell> Messages<S> {
             }
         } else {
             core::hint::cold_path();
-            passed_on(arrival.sender());
             self.handle(&{ arrival });
-            return !self.serves_windows();
+            return false;
         }
         true
+    }
+
+    #[inline(always)]
+    pub(in crate::engine) fn holds_packet(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// A number that changes whenever a message is stored, and at other times too.
+    #[inline(always)]
+    pub(in crate::engine) fn traffic(&self) -> u64 {
+        self.stall.traffic
     }
 
     /// Whether any message has come before its receive.

@@ -32,6 +32,10 @@ impl<S: Shell> Messages<S> {
     }
 
     pub(crate) fn set_probed(&mut self, probed: bool) {
+        // A tool counts the messages that wait.
+        if probed && !self.is_probed() {
+            self.handle_held();
+        }
         self.mover = self.mover.with_active(probed);
     }
 

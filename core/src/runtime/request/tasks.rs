@@ -25,6 +25,11 @@ impl<S: Shell> Tasks<S> {
         Self { count: AtomicUsize::new(0), list: SpinMutex::new(None) }
     }
 
+    #[inline(always)]
+    pub(in crate::runtime) fn is_empty(&self) -> bool {
+        self.count.load(Relaxed) == 0
+    }
+
     fn push(&self, task: Shared<State<S>>) {
         let mut list = self.list.lock();
         task.next.set(list.take());
@@ -52,7 +57,7 @@ impl<S: Shell> Runtime<S> {
     }
 
     /// The fast paths watch only the transport, so they are off while there are tasks. With threads
-    /// they always are.
+    /// the mode never changes, and they ask [`Tasks::is_empty`].
     fn note_tasks(&self) {
         let mut mode = self.guard.mode();
         if !mode.contains(Mode::THREADED) {
@@ -64,7 +69,7 @@ impl<S: Shell> Runtime<S> {
     /// Gives each task a turn, and says whether anything may have happened.
     #[inline(always)]
     pub(in crate::runtime) fn advance_tasks(&self) -> bool {
-        self.tasks.count.load(Relaxed) != 0 && self.advance_each_task()
+        !self.tasks.is_empty() && self.advance_each_task()
     }
 
     #[cold]
@@ -106,6 +111,6 @@ impl<S: Shell> Runtime<S> {
             }
         }
         self.note_tasks();
-        self.wait_until(|| (self.tasks.count.load(Relaxed) == 0).then_some(()))
+        self.wait_until(|| self.tasks.is_empty().then_some(()))
     }
 }

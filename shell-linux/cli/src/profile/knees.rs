@@ -2,6 +2,7 @@
 
 use rondo_core::copy::{Copier, Method};
 use rondo_core::runtime::Route;
+use rondo_core::seam::MIN_FRAGMENT;
 use rondo_core::settings::Settings;
 use serde::Serialize;
 
@@ -43,7 +44,13 @@ pub(super) fn find(settings: &Settings, largest: u64) -> Vec<Knee> {
             && copier.method(fragment.min(bytes) as usize, bytes) == Method::Stream
     });
     let far = protocol.far_latency.map(|_| protocol.copy_far_min).filter(|min| *min <= fragment);
+    let pieces = protocol.piece_size.map(|size| size.next_multiple_of(MIN_FRAGMENT as u64) + 1);
     let knees = [
+        (
+            pieces.filter(|bytes| route(*bytes) == Route::Eager),
+            "piece_size",
+            "a waiting receiver copies right behind the sender",
+        ),
         (
             far.filter(is_staged),
             "copy_far_min",
@@ -101,7 +108,8 @@ mod tests {
         let knees = |extra: &str| {
             let mut chosen = Chosen::default();
             let base = "inline_limit=40 copy_vector_min=100 copy_string_min=2K copy_stream_min=512K \
-                        max_send_size=16K eager_limit=64K single_copy_min=never far_latency=never";
+                        max_send_size=16K eager_limit=64K single_copy_min=never far_latency=never \
+                        piece_size=off";
             base.split(' ')
                 .chain(extra.split_whitespace())
                 .for_each(|set| chosen.assign(set).unwrap());
@@ -111,6 +119,8 @@ mod tests {
         assert_eq!(knees("max_send_size=1000"), [41, 100, 481, 961, 65537, 524288]);
         assert_eq!(knees("copy_stream_min=1K"), [41, 100, 2048, 8193, 16385, 16385, 65537]);
         assert_eq!(knees("far_latency=90 copy_far_min=3K")[3], 3072);
+        assert_eq!(knees("piece_size=4K")[3], 4097);
+        assert_eq!(knees("piece_size=16K"), knees(""));
         assert_eq!(knees("synchronous_sends=on"), [41, 100, 2048, 8193, 16385, 524288]);
         assert_eq!(knees("eager_limit=4K single_copy_min=8K"), [41, 100, 2048, 4097, 8192]);
     }

@@ -70,6 +70,8 @@ impl Sweep {
             if source == Source::Step {
                 // The distance to a peer is timed, so under stepping every peer would look far.
                 set_default(&mut chosen, ("far_latency", "never"))?;
+                // What a receiver takes piece by piece depends on when it looks.
+                set_default(&mut chosen, ("piece_size", "off"))?;
             }
             let (profile, status) =
                 record(chosen, workload.program(&sizes)?, Some(source), events)?;

@@ -114,7 +114,7 @@ impl<S: Shell> Messages<S> {
     }
 
     #[inline(always)]
-    pub(super) fn serves_windows(&self) -> bool {
+    pub(in crate::engine) fn serves_windows(&self) -> bool {
         self.one_sided.served != 0
     }
 

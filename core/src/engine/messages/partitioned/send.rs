@@ -4,6 +4,7 @@
 use super::{Direction, EndRef, Runs};
 use crate::Error;
 use crate::engine::messages::Messages;
+use crate::engine::messages::mover::Flow;
 use crate::engine::messages::packet::Packet;
 use crate::engine::messages::request::{Request, RequestId};
 use crate::error::PartitionError;
@@ -131,8 +132,16 @@ impl<S: Shell> Messages<S> {
         let mut send = |most: usize| {
             let (transport, len) = (&mut self.transport, rest.min(most as u64) as usize);
             // SAFETY: a run is within the buffer, and the program leaves a partition alone once it is ready.
-            unsafe { self.mover.send::<true>(transport, (peer, header), &end.buffer, offset, len) }
-                .then_some(len.max(1) as u64)
+            unsafe {
+                self.mover.send::<true>(
+                    transport,
+                    (peer, header),
+                    &end.buffer,
+                    (offset, len),
+                    Flow::Exchange,
+                )
+            }
+            .then_some(len.max(1) as u64)
         };
         let whole = send(state.limits.fragment);
         state.trickles &= whole.is_none();

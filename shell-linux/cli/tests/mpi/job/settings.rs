@@ -113,6 +113,19 @@ fn info_follows_a_message_that_is_made_to_take_the_network() {
     let table = |size| succeeds(&mut info(&format!("--set transport=network --size {size}")));
     assert_has(&table("32K"), &["network,transport", "eager,network_eager_limit,32K"]);
     assert_has(&table("40K"), &["rendezvous,network_eager_limit", "read,network_direct_min"]);
+    assert_has(&table("64K"), &["protocol over TCP,eager,tcp_eager_limit"]);
+    assert!(!table("65537").contains("TCP"));
+}
+
+#[test]
+fn info_says_what_follows_from_the_processor() {
+    let table = |settings| succeeds(&mut info(&format!("--processor {settings}")));
+    let forced = "--set copy_string_min=1K --set copy_stream_min=3M --set far_latency=150";
+    let rows = ["rep movsb,from 1K,", "past the cache,from 3M,", "far peer,from 150 ns,far_latency"];
+    assert_has(&table(forced), &rows);
+    assert_has(&table("--set instruction_set=sse2"), &["vector instructions,baseline,"]);
+    assert_has(&table("--set far_latency=never"), &["far peer,never,"]);
+    assert_has(&table("--set far_percent=off"), &["far peer,from 90 ns,far_latency"]);
 }
 
 #[test]

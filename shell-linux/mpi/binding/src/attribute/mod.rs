@@ -55,7 +55,10 @@ struct Attribute {
 
 /// An object's attributes, in the order in which they were set.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<Arc<Attribute>>>);
+pub struct Attributes {
+    list: Mutex<Vec<Arc<Attribute>>>,
+    has_had_any: AtomicBool,
+}
 
 /// A kind of object that has attributes.
 pub trait Bearer: Object {
@@ -114,12 +117,19 @@ impl Bearer for Type {
 }
 
 impl Attributes {
+    /// Unless it has, there is nothing to [clear](Attributes::clear).
+    #[inline]
+    pub(crate) fn has_had_any(&self) -> bool {
+        self.has_had_any.load(Relaxed)
+    }
+
     fn find(&self, key: &Named<Key>) -> Option<Arc<Attribute>> {
-        lock(&self.0).iter().rfind(|attribute| attribute.key.handle() == key.handle()).cloned()
+        lock(&self.list).iter().rfind(|attribute| attribute.key.handle() == key.handle()).cloned()
     }
 
     fn push(&self, key: &Named<Key>, value: Value) {
-        lock(&self.0).push(Arc::new(Attribute { key: key.hold(), value, dying: false.into() }));
+        self.has_had_any.store(true, Relaxed);
+        lock(&self.list).push(Arc::new(Attribute { key: key.hold(), value, dying: false.into() }));
     }
 
     /// An attribute whose callback fails stays.
@@ -128,7 +138,7 @@ impl Attributes {
             let deleted = attribute.key.delete(T::any(object.handle()), &attribute.value);
             deleted.inspect_err(|_| attribute.dying.store(false, Relaxed))?;
         }
-        let mut list = lock(&object.attributes().0);
+        let mut list = lock(&object.attributes().list);
         if let Some(index) = list.iter().rposition(|other| Arc::ptr_eq(other, attribute)) {
             list.remove(index);
         }
@@ -137,7 +147,7 @@ impl Attributes {
 
     /// Deletes the attributes, the newest first, up to one whose callback fails.
     pub(crate) fn clear<T: Bearer>(object: &Held<T>) -> Result {
-        let newest = || lock(&object.attributes().0).last().cloned();
+        let newest = || lock(&object.attributes().list).last().cloned();
         std::iter::from_fn(newest).try_for_each(|attribute| Self::delete(object, &attribute))
     }
 
@@ -148,7 +158,7 @@ impl Attributes {
         handle: Out<Handle<T::Kind>>,
     ) -> Result {
         let (old, new) = (old.hold(), T::get(duplicate.register()?, handle.name())?.hold());
-        let originals = lock(&old.attributes().0).clone();
+        let originals = lock(&old.attributes().list).clone();
         // A callback may have deleted or replaced an attribute that comes later.
         let mut remaining = originals.iter().filter(|attribute| !attribute.dying.load(Relaxed));
         let copied = remaining.try_for_each(|attribute| {

@@ -5,7 +5,6 @@ use std::iter::zip;
 
 use rondo::raw::Buffer;
 use rondo_core::arguments;
-use rondo_core::store::{Array, Heap};
 
 use crate::datatype::{FIRST_ADDRESS, Type};
 use crate::frame::*;
@@ -89,27 +88,27 @@ impl arguments::Blocks for Blocks<'_> {
         self.base.in_place
     }
 
-    fn cut(&self, heap: Heap, n: usize) -> Result<Array<Buffer>> {
-        let mut array = heap.filled(Buffer::EMPTY, n)?;
+    fn cut(&self, array: &mut [Buffer]) -> Result {
+        let n = array.len();
         match self.places {
             _ if n == 0 => {}
             Places::Even(count, datatype) => {
                 let places = (0..n).map(|i| (count, (i as i64).wrapping_mul(count)));
-                self.spaced(&mut array, places, datatype.get()?)?;
+                self.spaced(array, places, datatype.get()?)?;
             }
             Places::V(counts, places, datatype) => {
-                self.spaced(&mut array, zip(counts.read(n)?, places.read(n)?), datatype.get()?)?;
+                self.spaced(array, zip(counts.read(n)?, places.read(n)?), datatype.get()?)?;
             }
             Places::W(counts, places, types) => {
                 let blocks = zip(counts.read(n)?, places.read(n)?).zip(types.read(n)?);
-                for (slot, ((count, offset), datatype)) in zip(&mut *array, blocks) {
+                for (slot, ((count, offset), datatype)) in zip(array, blocks) {
                     if count != 0 {
                         *slot = self.block(offset, count, Type::get(datatype, types.name())?)?;
                     }
                 }
             }
         }
-        Ok(array)
+        Ok(())
     }
 }
 

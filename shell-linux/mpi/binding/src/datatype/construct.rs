@@ -12,33 +12,39 @@ type Old<'a> = &'a Named<Type>;
 type New = Out<DatatypeHandle>;
 
 pub fn contiguous(wide: bool, count: u64, old: Old, new: New) -> Result {
-    let contents = Contents::new(COMBINER_CONTIGUOUS, wide).counts([count as i64]);
+    let mut contents = Contents::new(COMBINER_CONTIGUOUS, wide);
+    contents.counts([count as i64]);
     contents.types([old]).create(new)
 }
 
 pub fn vector(wide: bool, count: u64, length: i64, stride: i64, old: Old, new: New) -> Result {
-    let contents = Contents::new(COMBINER_VECTOR, wide).counts([count as i64, length, stride]);
+    let mut contents = Contents::new(COMBINER_VECTOR, wide);
+    contents.counts([count as i64, length, stride]);
     contents.types([old]).create(new)
 }
 
 pub fn hvector(wide: bool, count: u64, length: i64, stride: i64, old: Old, new: New) -> Result {
-    let contents = Contents::new(COMBINER_HVECTOR, wide).counts([count as i64, length]);
+    let mut contents = Contents::new(COMBINER_HVECTOR, wide);
+    contents.counts([count as i64, length]);
     contents.addresses([stride]).types([old]).create(new)
 }
 
 pub fn resized(wide: bool, old: Old, lb: i64, extent: i64, new: New) -> Result {
-    let contents = Contents::new(COMBINER_RESIZED, wide).addresses([lb, extent]);
+    let mut contents = Contents::new(COMBINER_RESIZED, wide);
+    contents.addresses([lb, extent]);
     contents.types([old]).create(new)
 }
 
 pub fn type_indexed(count: u64, lengths: Counts, places: Counts, old: Old, new: New) -> Result {
-    let contents = Contents::new(COMBINER_INDEXED, lengths.is_wide()).counts([count as i64]);
+    let mut contents = Contents::new(COMBINER_INDEXED, lengths.is_wide());
+    contents.counts([count as i64]);
     let (lengths, places) = (lengths.read(count as usize)?, places.read(count as usize)?);
     contents.counts(lengths).counts(places).types([old]).create(new)
 }
 
 pub fn hindexed(count: u64, lengths: Counts, places: Counts, old: Old, new: New) -> Result {
-    let contents = Contents::new(COMBINER_HINDEXED, lengths.is_wide()).counts([count as i64]);
+    let mut contents = Contents::new(COMBINER_HINDEXED, lengths.is_wide());
+    contents.counts([count as i64]);
     let (lengths, places) = (lengths.read(count as usize)?, places.read(count as usize)?);
     contents.counts(lengths).addresses(places).types([old]).create(new)
 }
@@ -50,7 +56,7 @@ pub fn type_create_indexed_block(
     old: Old,
     new: New,
 ) -> Result {
-    let contents = Contents::new(COMBINER_INDEXED_BLOCK, places.is_wide());
+    let mut contents = Contents::new(COMBINER_INDEXED_BLOCK, places.is_wide());
     let places = places.read(count as usize)?;
     contents.counts([count as i64, length]).counts(places).types([old]).create(new)
 }
@@ -63,7 +69,8 @@ pub fn hindexed_block(
     old: Old,
     new: New,
 ) -> Result {
-    let contents = Contents::new(COMBINER_HINDEXED_BLOCK, wide).counts([count as i64, length]);
+    let mut contents = Contents::new(COMBINER_HINDEXED_BLOCK, wide);
+    contents.counts([count as i64, length]);
     let places = places.read(count as usize)?;
     contents.addresses(places).types([old]).create(new)
 }
@@ -75,7 +82,8 @@ pub fn structure(
     types: Slots<DatatypeHandle>,
     new: New,
 ) -> Result {
-    let contents = Contents::new(COMBINER_STRUCT, lengths.is_wide()).counts([count as i64]);
+    let mut contents = Contents::new(COMBINER_STRUCT, lengths.is_wide());
+    contents.counts([count as i64]);
     let (lengths, places) = (lengths.read(count as usize)?, places.read(count as usize)?);
     let types = types.read(count as usize)?.map(|handle| Type::get(handle, "one of types"));
     let types = types.collect::<Result<Vec<_>>>()?;
@@ -91,7 +99,7 @@ pub fn type_create_subarray(
     old: Old,
     new: New,
 ) -> Result {
-    let (n, contents) = (dimensions(ndims)?, Contents::new(COMBINER_SUBARRAY, sizes.is_wide()));
+    let (n, mut contents) = (dimensions(ndims)?, Contents::new(COMBINER_SUBARRAY, sizes.is_wide()));
     let (sizes, subsizes, starts) = (sizes.read(n)?, subsizes.read(n)?, starts.read(n)?);
     let contents = contents.integers([ndims]).counts(sizes.chain(subsizes).chain(starts));
     contents.integers([order]).types([old]).create(new)
@@ -109,7 +117,7 @@ pub fn type_create_darray(
     old: Old,
     new: New,
 ) -> Result {
-    let (n, contents) = (dimensions(ndims)?, Contents::new(COMBINER_DARRAY, gsizes.is_wide()));
+    let (n, mut contents) = (dimensions(ndims)?, Contents::new(COMBINER_DARRAY, gsizes.is_wide()));
     let (gsizes, distribs, dargs, psizes) =
         (gsizes.read(n)?, distribs.read(n)?, dargs.read(n)?, psizes.read(n)?);
     let contents = contents.integers([size, rank, ndims]).counts(gsizes);

@@ -1,65 +1,88 @@
 //! The call that made a type, kept so that a program can decode it (MPI 4.1, 5.1.13).
 
+use smallvec::SmallVec;
+
 use super::Type;
 use crate::frame::*;
 
-/// A constructor's arguments, sorted by kind and each kind in the constructor's order.
+/// A constructor's arguments, sorted by kind and each kind in the constructor's order. Those of a vector
+/// need no allocation, because some programs make one for each message.
 pub(super) struct Contents {
     pub(super) combiner: Constant,
     /// Whether the constructor was a large-count one, whose counts and addresses go together.
     pub(super) wide: bool,
-    pub(super) integers: Vec<Int>,
-    pub(super) addresses: Vec<i64>,
-    pub(super) large_counts: Vec<i64>,
-    pub(super) types: Vec<Held<Type>>,
+    pub(super) integers: SmallVec<[Int; 3]>,
+    /// Its addresses, and in a large-count constructor also its counts.
+    pub(super) longs: SmallVec<[i64; 3]>,
+    pub(super) types: SmallVec<[Held<Type>; 2]>,
 }
 
 impl Drop for Contents {
     /// Types that were made one from another may form a chain of any length, so this is a loop.
+    #[inline]
     fn drop(&mut self) {
         while let Some(held) = self.types.pop() {
-            if let Some(mut ended) = held.into_last() {
-                self.types.append(&mut ended.contents.types);
-            }
+            held.give_up_with(|ended| self.types.append(&mut ended.contents.types));
         }
     }
 }
 
 impl Contents {
+    #[inline(always)]
     pub(super) fn new(combiner: Constant, wide: bool) -> Self {
-        let (integers, addresses, large_counts, types) = Default::default();
-        Self { combiner, wide, integers, addresses, large_counts, types }
+        let (integers, longs, types) = Default::default();
+        Self { combiner, wide, integers, longs, types }
     }
 
-    pub(super) fn integers(mut self, values: impl IntoIterator<Item = impl Into<Int>>) -> Self {
-        self.integers.extend(values.into_iter().map(Into::into));
+    #[inline(always)]
+    pub(super) fn integers(
+        &mut self,
+        values: impl IntoIterator<Item = impl Into<Int>>,
+    ) -> &mut Self {
+        values.into_iter().for_each(|value| self.integers.push(value.into()));
         self
     }
 
     /// Arguments that are `int` in the narrow constructor.
-    pub(super) fn counts(mut self, values: impl IntoIterator<Item = i64>) -> Self {
+    #[inline(always)]
+    pub(super) fn counts(&mut self, values: impl IntoIterator<Item = i64>) -> &mut Self {
         match self.wide {
-            true => self.large_counts.extend(values),
-            false => self.integers.extend(values.into_iter().map(|value| Int::from(value as i32))),
+            true => self.addresses(values),
+            false => self.integers(values.into_iter().map(|value| value as i32)),
         }
-        self
     }
 
     /// Arguments that are `MPI_Aint` in the narrow constructor.
-    pub(super) fn addresses(mut self, values: impl IntoIterator<Item = i64>) -> Self {
-        if self.wide { &mut self.large_counts } else { &mut self.addresses }.extend(values);
+    #[inline(always)]
+    pub(super) fn addresses(&mut self, values: impl IntoIterator<Item = i64>) -> &mut Self {
+        values.into_iter().for_each(|value| self.longs.push(value));
         self
     }
 
-    pub(super) fn types<'a>(mut self, types: impl IntoIterator<Item = &'a Named<Type>>) -> Self {
-        self.types.extend(types.into_iter().map(Named::hold));
+    #[inline(always)]
+    pub(super) fn types<'a>(
+        &mut self,
+        types: impl IntoIterator<Item = &'a Named<Type>>,
+    ) -> &mut Self {
+        types.into_iter().for_each(|old| self.types.push(old.hold()));
         self
+    }
+
+    /// Ends a chain of the calls above.
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.combiner, self.wide))
+    }
+
+    /// What the program is given as addresses, and as large counts.
+    fn addresses_and_large_counts(&self) -> (&[i64], &[i64]) {
+        self.longs.split_at(if self.wide { 0 } else { self.longs.len() })
     }
 
     /// Hands the program the type that the call made.
-    pub(super) fn create(self, new: Out<DatatypeHandle>) -> Result {
+    pub(super) fn create(&mut self, new: Out<DatatypeHandle>) -> Result {
         let layout = self.layout(|old| Ok(old.layout.clone()))?;
-        new.set(Type::new(layout, self).register()?);
+        new.set(Type::new(layout, self.take()).register()?);
         Ok(())
     }
 
@@ -94,8 +117,8 @@ pub fn type_get_envelope_c(
     combiner: Out<Int>,
 ) -> Result {
     integers.set(contents.integers.len());
-    addresses.set(contents.addresses.len());
-    large_counts.set(contents.large_counts.len());
+    addresses.set(contents.addresses_and_large_counts().0.len());
+    large_counts.set(contents.addresses_and_large_counts().1.len());
     datatypes.set(contents.types.len());
     combiner.set(contents.combiner);
     Ok(())
@@ -130,7 +153,8 @@ pub fn type_get_contents_c(
     large_counts: Slots<i64>,
     datatypes: Slots<DatatypeHandle>,
 ) -> Result {
-    store((max_large_counts, large_counts), contents.large_counts.iter().copied(), "large_counts")?;
+    let counts = contents.addresses_and_large_counts().1.iter().copied();
+    store((max_large_counts, large_counts), counts, "large_counts")?;
     copy_out(
         contents,
         (max_integers, integers),
@@ -160,6 +184,6 @@ fn copy_out(
 ) -> Result {
     ensure!(contents.combiner != COMBINER_NAMED, ERR_TYPE, "a predefined datatype has no contents");
     store(integers, contents.integers.iter().copied(), "integers")?;
-    store(addresses, contents.addresses.iter().copied(), "addresses")?;
+    store(addresses, contents.addresses_and_large_counts().0.iter().copied(), "addresses")?;
     store(types, contents.types.iter().map(|held| held.reissue()), "datatypes")
 }

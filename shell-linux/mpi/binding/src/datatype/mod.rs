@@ -45,6 +45,7 @@ pub(crate) fn heap() -> Heap {
 
 impl Type {
     /// A type that is neither named nor committed.
+    #[inline(always)]
     fn new(layout: Datatype, contents: Contents) -> Self {
         Self {
             untyped_count: if entry::has_started() { runtime().untyped_count(&layout) } else { 0 },
@@ -61,7 +62,8 @@ impl Type {
     /// A committed type with `layout`, which is some number of `old`.
     pub(crate) fn standing_for(layout: Datatype, old: &Named<Self>) -> Result<DatatypeHandle> {
         let count = layout.size() / old.layout.size();
-        let contents = Contents::new(COMBINER_CONTIGUOUS, true).counts([count as i64]).types([old]);
+        let contents =
+            Contents::new(COMBINER_CONTIGUOUS, true).counts([count as i64]).types([old]).take();
         Self { committed: true.into(), is_section: true, ..Self::new(layout, contents) }.register()
     }
 
@@ -123,6 +125,7 @@ impl From<TypeError> for Error {
     }
 }
 
+#[inline(always)]
 pub fn type_commit(handle: Out<DatatypeHandle>) -> Result {
     Type::get(handle.get(), handle.name())?.committed.store(true, Relaxed);
     Ok(())
@@ -132,20 +135,21 @@ pub fn type_dup(old: &Named<Type>, new: Out<DatatypeHandle>) -> Result {
     let copy = Type {
         committed: old.committed.load(Relaxed).into(),
         is_operand: old.is_operand,
-        ..Type::new(old.layout.clone(), Contents::new(COMBINER_DUP, false).types([old]))
+        ..Type::new(old.layout.clone(), Contents::new(COMBINER_DUP, false).types([old]).take())
     };
     Attributes::duplicate(old, copy, new)
 }
 
+#[inline(always)]
 pub fn type_free(handle: Out<DatatypeHandle>) -> Result {
-    let datatype = Type::get(handle.get(), handle.name())?.hold();
+    let datatype = Type::get(handle.get(), handle.name())?;
     let combiner = datatype.contents.combiner;
     let is_kind =
         matches!(combiner, COMBINER_F90_INTEGER | COMBINER_F90_REAL | COMBINER_F90_COMPLEX);
     ensure!(!is_kind, ERR_TYPE, "datatype is a Fortran kind, which is predefined");
-    if datatype.has_last_handle() {
-        Attributes::clear(&datatype)?;
-    }
+    let held =
+        (datatype.has_last_handle() && datatype.attributes.has_had_any()).then(|| datatype.hold());
+    held.iter().try_for_each(Attributes::clear)?;
     Type::free(handle)
 }
 

@@ -167,7 +167,8 @@ fn intern(
     new.set(match lock(&KINDS).entry((combiner, arguments.iter().map(|it| it.number).collect())) {
         Entry::Occupied(known) => *known.get(),
         Entry::Vacant(place) => {
-            let contents = Contents::new(combiner, false).integers(arguments.iter().copied());
+            let contents =
+                Contents::new(combiner, false).integers(arguments.iter().copied()).take();
             *place.insert(predefined(primitive, contents).register()?)
         }
     });

@@ -22,8 +22,7 @@ fn take<'a, T>(list: &mut &'a [T], n: usize) -> &'a [T] {
 
 impl<'a> Arguments<'a> {
     fn of(contents: &'a Contents) -> Self {
-        let longs = if contents.wide { &contents.large_counts } else { &contents.addresses };
-        Self { integers: &contents.integers, longs, wide: contents.wide }
+        Self { integers: &contents.integers, longs: &contents.longs, wide: contents.wide }
     }
 
     fn integers(&mut self, n: usize) -> &'a [Int] {

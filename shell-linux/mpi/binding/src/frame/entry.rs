@@ -5,6 +5,7 @@
 //! decodes nothing for them.
 
 use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{LazyLock, Mutex};
@@ -169,15 +170,15 @@ pub fn engine<const N: usize>(
     handles: impl FnOnce() -> [AnyHandle; N],
     body: impl FnOnce() -> Result,
 ) -> Result {
-    let mut tracked = None;
+    let mut tracked = ManuallyDrop::new(None);
     if state() != through(abi, PLAIN) {
         std::hint::cold_path();
-        tracked = Some(Tracked::begin(abi, name, &handles())?);
+        Tracked::begin(&mut tracked, abi, name, &handles())?;
     }
     runtime().name_call(name);
     let result = body();
-    if let Some(tracked) = tracked {
-        tracked.end();
+    if tracked.is_some() {
+        Tracked::end(&mut tracked);
     }
     result
 }
@@ -223,17 +224,22 @@ struct HeldObjects {
 }
 
 impl Tracked {
+    /// Leaves `place` empty if there is nothing to do, as for most calls of a job that only has threads.
     #[inline(never)]
-    fn begin(abi: u8, name: &'static str, handles: &[AnyHandle]) -> Result<Self> {
+    fn begin(
+        place: &mut Option<Self>,
+        abi: u8,
+        name: &'static str,
+        handles: &[AnyHandle],
+    ) -> Result {
         if !runs_through(abi) {
             return Err(not_running());
         }
-        let mut tracked = Self::default();
-        for &handle in handles {
-            match handle {
-                AnyHandle::Comm(comm) => tracked.hold(comm, |it| &mut it.comms),
-                AnyHandle::Datatype(datatype) => tracked.hold(datatype, |it| &mut it.types),
-                AnyHandle::Op(op) => tracked.hold(op, |it| &mut it.op),
+        for handle in handles {
+            match *handle {
+                AnyHandle::Comm(comm) => Self::hold(place, comm, |it| &mut it.comms),
+                AnyHandle::Datatype(datatype) => Self::hold(place, datatype, |it| &mut it.types),
+                AnyHandle::Op(op) => Self::hold(place, op, |it| &mut it.op),
                 // No call on a window may be under way while it is freed.
                 AnyHandle::Win(_) => {}
             }
@@ -241,31 +247,37 @@ impl Tracked {
         if listening::is_engaged() {
             listening::catch_up();
         }
-        tracked.probe = runtime().active_probe().inspect(|probe| probe.begin(name));
-        Ok(tracked)
+        if let Some(probe) = runtime().active_probe() {
+            place.get_or_insert_default().probe = Some(probe);
+            probe.begin(name);
+        }
+        Ok(())
     }
 
     #[cold]
     #[inline(never)]
-    fn end(self) {
-        if let Some(probe) = self.probe {
+    fn end(place: &mut Option<Self>) {
+        if let Some(probe) = place.as_ref().and_then(|it| it.probe) {
             probe.end();
             if listening::is_engaged() {
                 listening::catch_up();
             }
         }
+        *place = None;
     }
 
     /// Holds the object if the program could free it.
     #[inline(always)]
     fn hold<T: Object>(
-        &mut self,
+        tracked: &mut Option<Self>,
         handle: Handle<T::Kind>,
         places: impl FnOnce(&mut HeldObjects) -> &mut [Option<Held<T>>],
     ) {
         if let Id::Object(_) = handle.id
             && let Some(place) =
-                places(self.held.get_or_insert_default()).iter_mut().find(|it| it.is_none())
+                places(tracked.get_or_insert_default().held.get_or_insert_default())
+                    .iter_mut()
+                    .find(|it| it.is_none())
         {
             *place = T::table().lookup(handle).map(|object| object.hold());
         }

@@ -72,6 +72,8 @@ names! {
     /// The predefined communicators.
     Comms { COMM_WORLD COMM_SELF }
     /// The predefined datatypes. One that has two names is here under the first.
+    // As wide as an object's number, so that an `Id` is a pair that stays in registers. So are requests.
+    #[repr(u32)]
     Datatypes {
         BYTE PACKED LB UB CHAR SIGNED_CHAR UNSIGNED_CHAR WCHAR SHORT UNSIGNED_SHORT INT UNSIGNED LONG
         UNSIGNED_LONG LONG_LONG_INT UNSIGNED_LONG_LONG FLOAT DOUBLE LONG_DOUBLE INT8_T INT16_T INT32_T
@@ -100,6 +102,7 @@ names! {
     /// The predefined operations.
     Ops { MAX MIN SUM PROD LAND BAND LOR BOR LXOR BXOR MINLOC MAXLOC REPLACE NO_OP }
     /// A receive from `MPI_PROC_NULL`, which is born complete. Programs have no name for it.
+    #[repr(u32)]
     Requests { REQUEST_NO_PROC }
     /// No session is predefined.
     Sessions {}

@@ -35,11 +35,13 @@ pub trait Object: Sized + Send + Sync + 'static {
     }
 
     /// Gives the object a handle, for the program to free.
+    #[inline(always)]
     fn register(self) -> Result<Handle<Self::Kind>> {
         Self::table().insert(self)
     }
 
     /// Gives up the program's handle, and sets it to null.
+    #[inline(always)]
     fn free(handle: Out<Handle<Self::Kind>>) -> Result {
         Self::release(handle.get(), handle.name())?;
         handle.set(Handle::NULL);
@@ -183,10 +185,12 @@ pub struct Named<T: Object> {
 }
 
 impl<T: Object> Named<T> {
-    fn leak(id: Id<T::Kind>, handles: usize, value: T) -> *mut Self {
-        let (handles, references) = (handles.into(), 1.into());
-        let number = if let Id::Object(number) = id { number } else { 0 };
-        Box::into_raw(Box::new(Self { id, number, handles, references, value }))
+    #[inline(always)]
+    fn boxed(id: Id<T::Kind>, handles: usize, value: T) -> Box<Self> {
+        Box::write(
+            Box::new_uninit(),
+            Self { id, number: 0, handles: handles.into(), references: 1.into(), value },
+        )
     }
 
     #[inline]
@@ -253,18 +257,22 @@ impl<T: Object> Clone for Held<T> {
 }
 
 impl<T: Object> Held<T> {
-    /// Gives up the reference, and hands over the object if that was its last.
-    pub(crate) fn into_last(self) -> Option<T> {
+    /// Gives up the reference. If that was its last, `last` sees the object before it is dropped.
+    #[inline(always)]
+    pub(crate) fn give_up_with(self, last: impl FnOnce(&mut T)) {
         // SAFETY: the reference is not used again.
-        unsafe { std::mem::ManuallyDrop::new(self).give_up() }.map(|object| object.value)
+        if let Some(mut object) = unsafe { std::mem::ManuallyDrop::new(self).give_up() } {
+            last(&mut object.value);
+        }
     }
 
     /// # Safety
     /// `self` is not used again, and not dropped.
+    #[inline(always)]
     unsafe fn give_up(&mut self) -> Option<Box<Named<T>>> {
         // Each `Release` pairs with the last owner's `Acquire`.
         let last = self.references.fetch_sub(1, AcqRel) == 1;
-        // SAFETY: the pointer is from `Named::leak`, and nothing refers to it any more.
+        // SAFETY: the pointer is that of a box, and nothing refers to it any more.
         last.then(|| unsafe { Box::from_raw(T::table().remove(self.id)) })
     }
 }
@@ -341,7 +349,7 @@ impl<T: Object> Table<T> {
         const { assert!(T::Kind::ALL.len() <= PREDEFINED) };
         let (id, _writing) = (Id::Predefined(name), lock(&self.spare));
         if self.occupant(id).is_none() {
-            self.used_slot(id).store(Named::leak(id, 0, value), Release);
+            self.used_slot(id).store(Box::into_raw(Named::boxed(id, 0, value)), Release);
         }
         self.occupant(id)
     }
@@ -371,17 +379,22 @@ impl<T: Object> Table<T> {
         look(&mut predefined.chain(others).filter_map(|id| self.occupant(id)))
     }
 
+    #[inline(always)]
     fn insert(&self, value: T) -> Result<Handle<T::Kind>> {
+        self.adopt(Named::boxed(Id::Unknown, 1, value))
+    }
+
+    fn adopt(&self, mut object: Box<Named<T>>) -> Result<Handle<T::Kind>> {
         let mut spare = lock(&self.spare);
         let spare = spare.get_or_insert_default();
-        let id = Id::Object(match spare.freed.pop_front() {
-            Some(number) => number,
-            None => self.grow(spare)?,
-        });
-        self.used_slot(id).store(Named::leak(id, 1, value), Release);
+        object.number = spare.freed.pop_front().map_or_else(|| self.grow(spare), Ok)?;
+        let id = Id::Object(object.number);
+        object.id = id;
+        self.used_slot(id).store(Box::into_raw(object), Release);
         Ok(Handle::new(id))
     }
 
+    #[cold]
     fn grow(&self, spare: &mut Spare) -> Result<u32> {
         let (index, noun) = (spare.fresh, T::Kind::NOUN);
         ensure!(
@@ -403,7 +416,9 @@ impl<T: Object> Table<T> {
             let next = (number + CAPACITY) % (1 << Id::<T::Kind>::BITS);
             spare.get_or_insert_default().freed.push_back(next);
         }
-        self.used_slot(id).swap(ptr::null_mut(), Relaxed)
+        let (slot, object) = (self.used_slot(id), self.used_slot(id).load(Relaxed));
+        slot.store(ptr::null_mut(), Relaxed);
+        object
     }
 
     fn used_slot(&self, id: Id<T::Kind>) -> &Slot<T> {

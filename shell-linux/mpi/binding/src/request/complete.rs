@@ -1,6 +1,6 @@
 //! The Wait, Test and get-status families (MPI 4.1, 3.7.3 to 3.7.6).
 
-use super::outcome::{Ask, Outcome, ask, is_active};
+use super::outcome::{Ask, Outcome, ask, ask_engine, ask_object, is_active};
 use super::wait_until;
 use crate::errors::codes;
 use crate::frame::*;
@@ -10,11 +10,15 @@ type Requests = Slots<RequestHandle>;
 
 #[inline(always)]
 fn ask_at(request: Out<RequestHandle>, how: Ask) -> Result<Option<Outcome>> {
-    let outcome = ask(request.get(), how)?;
+    Ok(forget_if_freed(request, ask(request.get(), how)?))
+}
+
+#[inline(always)]
+fn forget_if_freed(request: Out<RequestHandle>, outcome: Option<Outcome>) -> Option<Outcome> {
     if outcome.as_ref().is_some_and(|outcome| outcome.freed) {
         request.set(Handle::NULL);
     }
-    Ok(outcome)
+    outcome
 }
 
 #[inline(always)]
@@ -24,14 +28,11 @@ pub fn wait(request: Out<RequestHandle>, status: OutStatus) -> Result {
 
 #[inline(always)]
 pub fn test(request: Out<RequestHandle>, flag: Out<bool>, status: OutStatus) -> Result {
-    report(
-        poll(
-            #[inline(always)]
-            || ask_at(request, Ask::Take),
-        )?,
-        flag,
-        status,
-    )
+    let outcome = match request.get().id {
+        Id::Engine(_) => ask_at(request, Ask::Test)?,
+        _ => poll(|| ask_at(request, Ask::Take))?,
+    };
+    report(outcome, flag, status)
 }
 
 pub fn request_get_status(handle: RequestHandle, flag: Out<bool>, status: OutStatus) -> Result {
@@ -61,6 +62,13 @@ struct Statuses {
 }
 
 impl Statuses {
+    #[inline(always)]
+    fn collect(&mut self, index: usize, request: Out<RequestHandle>, outcome: Option<Outcome>) {
+        if let Some(outcome) = forget_if_freed(request, outcome) {
+            self.store(index, index, outcome);
+        }
+    }
+
     #[inline(always)]
     fn store(&mut self, position: usize, index: usize, outcome: Outcome) {
         let code = outcome.result.map_or_else(|error| self.fail(index, error), |()| Code::SUCCESS);
@@ -94,8 +102,10 @@ fn collect_all(
 ) -> Result {
     let mut statuses = Statuses { array, failure: None };
     for (index, request) in requests.enumerate() {
-        if let Some(outcome) = ask_at(request, how)? {
-            statuses.store(index, index, outcome);
+        // Apart, or a plain request's outcome would pass through memory as an object's does.
+        match request.get().id {
+            Id::Engine(bits) => statuses.collect(index, request, ask_engine(bits, how)?),
+            _ => statuses.collect(index, request, ask_object(request.get(), how)?),
         }
     }
     statuses.result()

@@ -7,7 +7,7 @@ use super::{Compound, Request, object, wait_until};
 use crate::comm;
 use crate::frame::*;
 
-/// Only `Wait` moves messages.
+/// Only `Test` and `Wait` move messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ask {
     /// Only whether it is complete: the outcome means nothing.
@@ -16,6 +16,8 @@ pub enum Ask {
     Peek,
     /// For its outcome, freeing it or making it inactive.
     Take,
+    /// As `Take`, but a plain request is polled for, as far as that goes without waiting.
+    Test,
     /// As `Take`, once it is complete.
     Wait,
 }
@@ -23,7 +25,7 @@ pub enum Ask {
 impl Ask {
     #[inline(always)]
     pub(super) fn takes(self) -> bool {
-        matches!(self, Self::Take | Self::Wait)
+        matches!(self, Self::Take | Self::Test | Self::Wait)
     }
 }
 
@@ -77,10 +79,18 @@ pub(super) fn is_active(handle: RequestHandle) -> Result<bool> {
 /// handle, and not the request's.
 #[inline(always)]
 pub(super) fn ask(handle: RequestHandle, how: Ask) -> Result<Option<Outcome>> {
-    let Id::Engine(bits) = handle.id else { return ask_object(handle, how) };
+    match handle.id {
+        Id::Engine(bits) => ask_engine(bits, how),
+        _ => ask_object(handle, how),
+    }
+}
+
+#[inline(always)]
+pub(super) fn ask_engine(bits: u32, how: Ask) -> Result<Option<Outcome>> {
     let status = match (RequestId::from_bits(bits), how) {
         (id, Ask::Ready | Ask::Peek) => runtime().peek(id)?,
         (id, Ask::Take) => runtime().take(id)?,
+        (id, Ask::Test) => runtime().test(id)?,
         (id, Ask::Wait) => Some(runtime().wait(id)?),
     };
     let Some(status) = status else { return Ok(None) };
@@ -94,7 +104,7 @@ fn failure(error: rondo::Error, context: rondo::raw::Context) -> Error {
 }
 
 #[inline(never)]
-fn ask_object(handle: RequestHandle, how: Ask) -> Result<Option<Outcome>> {
+pub(super) fn ask_object(handle: RequestHandle, how: Ask) -> Result<Option<Outcome>> {
     if handle.is_null() {
         return Ok(Some(Outcome::INACTIVE));
     }
@@ -133,7 +143,7 @@ impl Compound {
         let completion = match how {
             Ask::Wait => self.core.wait(runtime())?,
             _ if !self.core.is_complete(runtime())? => return Ok(None),
-            Ask::Take => self.core.take(),
+            Ask::Take | Ask::Test => self.core.take(),
             Ask::Ready | Ask::Peek => self.core.peek(),
         };
         let outcome = match completion {
