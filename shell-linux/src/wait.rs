@@ -15,6 +15,8 @@ use crate::oversubscription::{HomeCpu, NodeLoad};
 
 /// The clock is read once in this many polls.
 const POLLS_PER_CLOCK: u32 = 256;
+/// While another thread naps, a wait spins for about as long as a yield would take.
+const POLLS_BESIDE_NAP: u32 = 32;
 
 /// Ends the sleep on a bell that has just been rung.
 pub(crate) fn wake(load: NodeLoad, bell: &Bell) {
@@ -93,6 +95,9 @@ pub struct Futex {
     rivals: AtomicU8,
     yield_after: Duration,
     sleep_after: Duration,
+    nap_time: Option<Duration>,
+    /// How many threads are napping.
+    nappers: AtomicU32,
     yields: Yields,
     epoch: Instant,
     monitor: OnceLock<HangMonitor>,
@@ -115,6 +120,8 @@ impl Futex {
             rivals: AtomicU8::new(0),
             yield_after: Duration::from_micros(settings.spin_time.into()),
             sleep_after: Duration::from_micros(settings.sleep_after.into()),
+            nap_time: settings.nap_time.map(|time| Duration::from_micros(time.into())),
+            nappers: AtomicU32::new(0),
             yields: Yields::default(),
             epoch: Instant::now(),
             monitor: OnceLock::new(),
@@ -156,19 +163,35 @@ impl Futex {
         result
     }
 
-    /// A rank's threads may share one core, so once a second has called, no wait spins.
+    /// A rank's threads may share one core, so once a second has called, waits hardly spin.
     #[inline(always)]
     fn is_crowded(&self) -> bool {
         self.load.lacks_cores() || self.rivals.load(Ordering::Relaxed) != 0
     }
 
-    #[cold]
-    fn pause_longer(&self, idle: &mut Idle) -> bool {
+    /// Whether only other threads may want this one's core, and one of them has said that it does not.
+    fn has_core_beside_nap(&self) -> bool {
+        self.nappers.load(Ordering::Relaxed) != 0
+            && self.rivals.load(Ordering::Relaxed) == THREADS
+            && !self.load.lacks_cores()
+    }
+
+    /// The time, and how much of it has passed since the first such call for `idle`.
+    fn time(&self, idle: &mut Idle) -> (Duration, Duration) {
         let now = self.epoch.elapsed();
         if idle.since == 0 {
             idle.since = now.as_nanos() as u64;
         }
-        let waited = now.saturating_sub(Duration::from_nanos(idle.since));
+        (now, now.saturating_sub(Duration::from_nanos(idle.since)))
+    }
+
+    #[cold]
+    fn pause_longer(&self, idle: &mut Idle) -> bool {
+        if idle.polls < POLLS_BESIDE_NAP && self.has_core_beside_nap() {
+            std::hint::spin_loop();
+            return false;
+        }
+        let (now, waited) = self.time(idle);
         if waited < self.yield_after.min(self.sleep_after) && !self.is_crowded() {
             return false;
         }
@@ -242,6 +265,18 @@ impl Waiter for Futex {
 
     fn yield_now(&self) {
         std::thread::yield_now();
+    }
+
+    /// A nap adds at most a quarter to the wait so far.
+    fn nap(&self, wait: &mut Idle) -> bool {
+        let (_, waited) = self.time(wait);
+        let Some(longest) = self.nap_time.filter(|_| waited >= self.yield_after) else {
+            return false;
+        };
+        self.nappers.fetch_add(1, Ordering::Relaxed);
+        std::thread::sleep(longest.min(waited / 4));
+        self.nappers.fetch_sub(1, Ordering::Relaxed);
+        true
     }
 
     #[inline(always)]

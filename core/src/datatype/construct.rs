@@ -151,10 +151,11 @@ impl Datatype {
     /// Works out everything else that a node records.
     #[inline(always)]
     fn assemble(heap: Heap, shape: Shape, bounds: Bounds) -> Result<Self, TypeError> {
-        let mut primitive = shape.parts().next().and_then(|first| first.node.primitive);
+        let mut primitive = shape.part(0).and_then(|first| first.node.primitive);
         let (mut size, mut elements, mut alignment, mut depth) = (0i64, 0, 1, 0);
         let mut is_run = true;
-        for part in shape.parts() {
+        for index in 0.. {
+            let Some(part) = shape.part(index) else { break };
             let child = part.node;
             is_run &= child.is_run()
                 && (part.count == 1 || part.stride == child.size as i64)

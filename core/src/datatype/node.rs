@@ -156,16 +156,12 @@ pub(super) const fn dense_count(is_run: bool, size: u64, extent: i64) -> u64 {
 
 impl Shape {
     /// The children in type-map order. A basic element has none.
-    #[inline(always)]
     pub(super) fn parts(&self) -> impl Iterator<Item = Part<'_>> {
-        (0..).map_while(
-            #[inline(always)]
-            |i| self.part(i),
-        )
+        (0..).map_while(|i| self.part(i))
     }
 
     #[inline(always)]
-    fn part(&self, i: usize) -> Option<Part<'_>> {
+    pub(super) fn part(&self, i: usize) -> Option<Part<'_>> {
         match self {
             Self::Empty | Self::Coded(_) => None,
             Self::Primitive(pair) => {

@@ -7,6 +7,17 @@ use crate::engine::Engine;
 use crate::seam::{Idle, Phase, Presence, Shell, Waiter};
 use crate::{Error, Status};
 
+/// Other threads are busy in MPI once they have begun so many waits or tests.
+const BUSY_WAITS: u16 = 4;
+
+/// What a waiting thread has seen of the others.
+#[derive(Default)]
+struct Company {
+    /// The count of all waits and tests when it first looked, or before its last nap.
+    waits: Option<u16>,
+    wait: Idle,
+}
+
 /// What one turn of the waiting loop came to.
 enum Turn<R> {
     Ready(R),
@@ -24,6 +35,7 @@ impl<S: Shell> Runtime<S> {
         mut turn: impl FnMut(bool) -> Result<Turn<R>, Error>,
     ) -> Result<R, Error> {
         let (mut announced, mut ticket, mut is_counted) = (false, None::<u32>, false);
+        let mut company = Company::default();
         let result = loop {
             self.enter_phase(Phase::Wait);
             let mut moved = match turn(ticket.is_some()) {
@@ -37,6 +49,7 @@ impl<S: Shell> Runtime<S> {
             if moved {
             } else if let Some(ticket) = ticket.take() {
                 moved = self.sleep(ticket);
+            } else if self.guard.mode().contains(Mode::THREADED) && self.gives_way(&mut company) {
             } else if self.waiter.pause(&mut idle) {
                 match self.announce() {
                     Ok(new) => (announced, ticket) = (true, Some(new)),
@@ -79,6 +92,19 @@ impl<S: Shell> Runtime<S> {
     #[inline(always)]
     fn has_rival(&self, mode: Mode) -> bool {
         mode.contains(Mode::THREADED) && !self.waiter.has_one_thread()
+    }
+
+    /// A thread that polls beside busy ones takes their lock and their core, and one that has announced a sleep
+    /// is woken by each of their packets. So it naps instead. Says whether it has.
+    #[cold]
+    fn gives_way(&self, company: &mut Company) -> bool {
+        let waits = (self.presence.polls.load(Ordering::Relaxed) / Presence::POLL) as u16;
+        let are_busy = waits.wrapping_sub(*company.waits.get_or_insert(waits)) >= BUSY_WAITS;
+        let has_napped = are_busy && self.waiter.nap(&mut company.wait);
+        if has_napped {
+            company.waits = Some(waits);
+        }
+        has_napped
     }
 
     #[cold]

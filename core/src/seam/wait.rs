@@ -51,6 +51,12 @@ pub trait Waiter {
         core::hint::spin_loop();
     }
 
+    /// This thread waits while others keep calling, and so advance its work too. If it has waited for long, it may
+    /// sleep for a moment with no announcement, so that it is not in their way. Says whether it has.
+    fn nap(&self, _wait: &mut Idle) -> bool {
+        false
+    }
+
     /// Whether all calls of [`thread`](Self::thread) so far have come from one thread. Such a thread keeps the
     /// runtime's lock while it spins, and has the paths that a rank without threads has.
     #[inline]

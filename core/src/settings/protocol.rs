@@ -67,6 +67,9 @@ section! {
         /// How many microseconds a waiting rank keeps polling before it sleeps. With more than 8 ranks awake
         /// on each core, it polls that long for each 8.
         sleep_after: u32 = 2000 => Count(0, u32::MAX);
+        /// The most microseconds at a time for which a waiting thread sleeps unannounced, while other threads of
+        /// its rank keep calling MPI. It may notice the end of its wait that much later.
+        nap_time: Option<u32> = Some(500) => Or("off", Count(1, 1_000_000));
         /// Makes every standard send wait for its receive.
         synchronous_sends: bool = false => Switch;
     }

@@ -166,6 +166,31 @@ fn stream(cells: u64, len: usize, before: u8, total: u8) {
     });
 }
 
+/// A cell stands for each piece, and loom fails if one is read before its write.
+#[test]
+fn a_piece_is_written_before_it_is_shown() {
+    const PIECE: usize = BULK / 4;
+    model(2, || {
+        let [mut receiver, mut sender] = node(2, 1);
+        let pieces = Rc::new([(); BULK / PIECE].map(UnsafeCell::new));
+        let written = pieces.clone();
+        let sender = thread::spawn(move || {
+            let fill =
+                |_, range: core::ops::Range<usize>| written[range.start / PIECE].with_mut(|_| ());
+            assert!(sender.end.send_in_pieces(0, [7, 8], (BULK, PIECE), fill));
+        });
+        for _ in 0..2 {
+            if let Some(part) = receiver.end.unfinished(1) {
+                assert!(part.header == [7, 8] && part.len < BULK);
+                pieces[..part.len / PIECE].iter().for_each(|piece| piece.with(|_| ()));
+            }
+        }
+        sender.join().unwrap();
+        assert!(receiver.end.unfinished(1).is_none());
+        assert_eq!(receiver.end.receive().map(|it| it.len), Some(BULK));
+    });
+}
+
 #[test]
 fn a_ring_wraps_around() {
     stream(2, INLINE, 1, 4);

@@ -84,7 +84,7 @@ impl<'a> Job<'a> {
         Transfer { model, link, is_shared, route, len, fragment, readers: 1, reduces: false }
     }
 
-    /// Whether a blocking call is too large or too irregular to be replayed.
+    /// Whether a call is charged as a run. One with tables always is, as on many ranks, where they are too long to replay.
     pub fn is_run(&self, call: &Call) -> bool {
         use rondo_core::schedule::Collective::*;
         self.model.protocols.replay_limit.is_none_or(|limit| call.bytes > limit)

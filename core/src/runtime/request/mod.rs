@@ -282,12 +282,24 @@ impl<S: Shell> Request<S> {
     /// Advances all work until it is complete, and then does as [`Request::take`].
     #[inline(always)]
     pub fn wait(&self, runtime: &Runtime<S>) -> Result<Option<Completion>, Error> {
-        if self.0.phase() == LAST && self.0.upkeep != Upkeep::Polls {
-            let status = runtime.wait(self.0.awaited())?;
-            self.0.phase.store(INACTIVE, Relaxed);
-            return Ok(Some(Completion::Message(status)));
+        if self.is_in_last_step() {
+            return self.wait_last(runtime).map(|status| Some(Completion::Message(status)));
         }
         self.await_steps(runtime).map(|()| self.take())
+    }
+
+    /// Whether it only awaits one request of the engine's, as a persistent send or receive does.
+    #[inline(always)]
+    pub fn is_in_last_step(&self) -> bool {
+        self.0.phase() == LAST && self.0.upkeep != Upkeep::Polls
+    }
+
+    /// [`Request::wait`], for a request that [is in its last step](Request::is_in_last_step).
+    #[inline(always)]
+    pub fn wait_last(&self, runtime: &Runtime<S>) -> Result<Status, Error> {
+        let status = runtime.wait(self.0.awaited())?;
+        self.0.phase.store(INACTIVE, Relaxed);
+        Ok(status)
     }
 
     #[inline(never)]

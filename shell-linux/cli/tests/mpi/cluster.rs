@@ -133,6 +133,15 @@ needs_cluster! {
         }
     }
 
+    fn a_message_of_64k_is_eager_over_tcp() {
+        const SENT: u64 = 2 * 100 * (64 << 10);
+        let flood = |limit| {
+            let mut job = hydra((&[1, 1, 1], 3), "cluster", "floods_an_absent_rank");
+            crossings(job.env("RONDO_HELPER", "off").env("RONDO_TCP_EAGER_LIMIT", limit))[0]
+        };
+        assert_eq!([flood("64K"), flood("off")].map(|it| it.map(|bytes| bytes / SENT)), [[1, 0], [0, 1]]);
+    }
+
     fn a_reordered_grid_gives_each_node_a_tile() {
         let old = succeeds(&mut hydra((&[1; 4], 16), "topologies", "print_reordered"));
         let nodes = old.split_whitespace().map(|rank| rank.parse::<u32>().unwrap() % 4);

@@ -29,6 +29,7 @@ cases!(environment:
     the_clock_runs_in_seconds on [1],
     memory_is_aligned_as_asked on [1],
     threads_communicate_at_once on [1, 2],
+    a_thread_that_waits_lets_a_busy_one_in_and_still_hears on [1, 2],
 );
 cases!(abi:
     every_handle_has_an_integer on [1],

@@ -58,6 +58,19 @@ CASE(sends_one_buffer_often) {
     }
 }
 
+/* More of the largest eager messages over TCP than their receiver has posted buffers for. */
+CASE(floods_an_absent_rank) {
+    enum { BYTES = 64 << 10, MESSAGES = 100 };
+    if (rank == 0) usleep(300000);
+    for (int number = 0; number < MESSAGES; number++) {
+        if (rank != 0) OK(MPI_Send(memset(data, number + rank, BYTES), BYTES, MPI_BYTE, 0, 0, WORLD));
+        for (int from = 1; rank == 0 && from < size; from++) {
+            OK(MPI_Recv(data, BYTES, MPI_BYTE, from, 0, WORLD, IGNORE));
+            CHECK(data[0] == number + from && data[BYTES - 1] == number + from);
+        }
+    }
+}
+
 /* The job succeeds, although no exit handler runs. */
 BARE_CASE(leaves_abruptly_after_finalize) {
     OK(MPI_Init(NULL, NULL));

@@ -75,6 +75,31 @@ THREADED_CASE(threads_communicate_at_once) {
     for (int i = 0; i < LENGTH(threads); i++) pthread_join(threads[i], NULL);
 }
 
+static _Atomic int has_heard;
+
+static void *keep_busy(void *unused) {
+    for (int round = 0, got; !has_heard; round++) {
+        MPI_Request request;
+        OK(MPI_Irecv(&got, 1, MPI_INT, rank, 0, WORLD, &request));
+        OK(MPI_Ssend(&round, 1, MPI_INT, rank, 0, WORLD));
+        OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        EQUAL(got, round);
+        if (round == 20000) OK(MPI_Send(&round, 1, MPI_INT, rank, 1, WORLD));
+    }
+    return unused;
+}
+
+/* The main thread begins to wait while it is the only one, and so holds the lock. */
+THREADED_CASE(a_thread_that_waits_lets_a_busy_one_in_and_still_hears) {
+    pthread_t busy;
+    int round;
+    pthread_create(&busy, NULL, keep_busy, NULL);
+    OK(MPI_Recv(&round, 1, MPI_INT, rank, 1, WORLD, MPI_STATUS_IGNORE));
+    has_heard = 1;
+    pthread_join(busy, NULL);
+    EQUAL(round, 20000);
+}
+
 CASE(aborts_with_42) {
     if (rank == size - 1) MPI_Abort(WORLD, 42);
     MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, WORLD, MPI_STATUS_IGNORE);

@@ -32,8 +32,10 @@ fn an_eager_sends_protocol_does_not_depend_on_the_copys_path() {
     let paths = ["copy_vector_min=1M", "copy_string_min=1M", "copy_string_min=64"];
     let sweeps = paths
         .map(|path| Sweep::run(&format!("--sizes 512,1K --set copy_string_min=1M --set {path}")));
-    let [words, vectors, string] =
-        sweeps.each_ref().map(|sweep| sweep.branches("send", 1024, "copy"));
+    // The debug checks of this build blur the difference at one end alone.
+    let [words, vectors, string] = sweeps
+        .each_ref()
+        .map(|sweep| sweep.branches("send", 1024, "copy") + sweep.branches("recv", 1024, "copy"));
     assert!(words > vectors && vectors > string, "{words} {vectors} {string}");
     let protocol = sweeps[0].branches("send", 1024, "protocol");
     assert!(protocol > 0);

@@ -121,7 +121,8 @@ fn info_follows_a_message_that_is_made_to_take_the_network() {
 fn info_says_what_follows_from_the_processor() {
     let table = |settings| succeeds(&mut info(&format!("--processor {settings}")));
     let forced = "--set copy_string_min=1K --set copy_stream_min=3M --set far_latency=150";
-    let rows = ["rep movsb,from 1K,", "past the cache,from 3M,", "far peer,from 150 ns,far_latency"];
+    let rows =
+        ["rep movsb,from 1K,", "past the cache,from 3M,", "far peer,from 150 ns,far_latency"];
     assert_has(&table(forced), &rows);
     assert_has(&table("--set instruction_set=sse2"), &["vector instructions,baseline,"]);
     assert_has(&table("--set far_latency=never"), &["far peer,never,"]);

@@ -110,6 +110,12 @@ pub(super) fn ask_object(handle: RequestHandle, how: Ask) -> Result<Option<Outco
     }
     let outcome = match object(handle)? {
         None => Some(Outcome::new(Status::PROC_NULL, Ok(()))),
+        // On the general way its status would be copied from one result into the next.
+        Some(Request::Compound(Compound { core, .. }))
+            if how == Ask::Wait && core.is_persistent() && core.is_in_last_step() =>
+        {
+            return Ok(Some(Outcome::of_message(core.wait_last(runtime())?)));
+        }
         Some(Request::Compound(request)) => match request.ask(how)? {
             outcome if request.core.is_persistent() => return Ok(outcome),
             outcome => outcome,
