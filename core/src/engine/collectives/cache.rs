@@ -2,6 +2,7 @@
 
 use core::ptr::NonNull;
 
+use super::GOLDEN;
 use super::operation::{Operation, Root};
 use super::recording::{Pools, Recording, Unrecorded};
 use crate::settings::{Memory, Settings};
@@ -97,7 +98,7 @@ impl Recordings {
         };
         // The roots of one call follow each other, so a rotating root does not evict its own. A call
         // whose counts keep changing evicts only a few others.
-        let hash = (key.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 55;
+        let hash = (key.comm << 40 ^ bytes << 8 ^ kind).wrapping_mul(GOLDEN) >> 55;
         let variant = usize::from(digest) % VARIANTS;
         // SAFETY: the index is within the table, all of which is initialized. An entry is dropped with the pools.
         unsafe {

@@ -32,6 +32,9 @@ use self::plans::Plans;
 use crate::settings::{Collectives, Memory, Settings};
 use crate::store::Region;
 
+/// The multiplier of the hashes by which calls are found again.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// What the collectives keep between calls. A run in progress lies in temporary memory instead.
 pub(super) struct Executor {
     recordings: Recordings,

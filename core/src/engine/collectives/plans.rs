@@ -1,5 +1,6 @@
 //! The plans of recent calls. Beyond two ranks, choosing one takes longer than starting a small call.
 
+use super::GOLDEN;
 use crate::schedule::{Call, Collective, Plan};
 use crate::settings::Collectives;
 
@@ -32,8 +33,7 @@ impl Plans {
             _ => call.bytes,
         };
         let key = (comm, call.collective, bytes, call.commutative);
-        let hash =
-            (comm << 40 ^ bytes << 8 ^ call.collective as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (comm << 40 ^ bytes << 8 ^ call.collective as u64).wrapping_mul(GOLDEN);
         let entry = &mut self.entries[(hash >> (u64::BITS - INDEX_BITS)) as usize];
         entry.take_if(|entry| entry.0 != key);
         entry.get_or_insert_with(|| (key, Plan::select(call, settings))).1

@@ -4,6 +4,7 @@
 use core::iter::zip;
 use core::ptr::NonNull;
 
+use super::GOLDEN;
 use super::listing::Listing;
 use crate::Error;
 use crate::buffer::Buffer;
@@ -208,8 +209,6 @@ impl Tables {
         suits.then(|| (self.shape_words(), self.digest))
     }
 }
-
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Writes `items` at the start of `room`, which then begins behind them.
 ///
